@@ -1,0 +1,133 @@
+//! How a source type turns its part of the config into something that runs.
+
+use std::{
+    borrow::Cow,
+    fmt,
+    marker::PhantomData,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, DeserializeOwned, IntoDeserializer},
+};
+
+use crate::{Clock, Source, Stream, guardrail::Rule};
+
+/// The settings of one source type, without the keys that every source takes.
+///
+/// Reject unknown keys, and document each field: `tidings add` asks its questions from the schema.
+/// Avoid `#[serde(flatten)]` and untagged enums, which lose the line numbers of errors.
+pub trait SourceConfig: DeserializeOwned + JsonSchema {
+    /// The value of `type:` that selects it.
+    const TYPE: &'static str;
+    /// When it is fetched unless `schedule` says otherwise.
+    const SCHEDULE: &'static str = "*/15 * * * *";
+    /// The default `batch_size`.
+    const BATCH_SIZE: usize = 50;
+
+    /// Checks the settings and builds the source. It must not dial out.
+    fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting>;
+}
+
+/// What a source type is told besides its own settings.
+#[derive(Clone)]
+pub struct Setup {
+    /// The source's name in the config, such as `imap:work`.
+    pub name: String,
+    /// The folder of the config file.
+    pub folder: PathBuf,
+    pub clock: Arc<dyn Clock>,
+}
+
+impl Setup {
+    /// Resolves a path from the config: `~` is the user's home, and a relative one starts at the
+    /// config's folder.
+    pub fn path(&self, written: &Path) -> PathBuf {
+        match (written.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.folder.join(written),
+        }
+    }
+}
+
+/// A built source: either half, both, or neither for one that only takes pushes.
+#[derive(Clone, Default)]
+pub struct Adapter {
+    pub pull: Option<Arc<dyn Source>>,
+    pub stream: Option<Arc<dyn Stream>>,
+    /// Rules that the type's own keys stand for. They are checked before `allow` and `deny`.
+    pub rules: Vec<Rule>,
+    /// Settings that load but are unlikely to do what the user wants.
+    pub warnings: Vec<String>,
+}
+
+/// A setting that is well-formed but cannot work.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{key}: {problem}")]
+pub struct InvalidSetting {
+    /// The key within the source, by which the loader finds the line.
+    pub key: &'static str,
+    /// What is wrong, and how to put it right.
+    pub problem: String,
+}
+
+impl InvalidSetting {
+    pub fn new(key: &'static str, problem: impl ToString) -> Self {
+        Self { key, problem: problem.to_string() }
+    }
+}
+
+/// A list in the config, which may be written without brackets when it has one item.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OneOrMany<T>(pub Vec<T>);
+
+impl<T> Default for OneOrMany<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Items<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Items<T> {
+            type Value = Vec<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a value or a list of values")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+                T::deserialize(text.into_deserializer()).map(|item| vec![item])
+            }
+
+            fn visit_unit<E: de::Error>(self) -> Result<Vec<T>, E> {
+                Ok(Vec::new())
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+                Vec::deserialize(de::value::SeqAccessDeserializer::new(items))
+            }
+        }
+
+        deserializer.deserialize_any(Items(PhantomData)).map(Self)
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("OneOrMany_{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["array", "string"], "items": generator.subschema_for::<T>()})
+    }
+}

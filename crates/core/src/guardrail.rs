@@ -1,0 +1,191 @@
+//! The allow and deny rules that decide what reaches the inbox.
+
+use std::{borrow::Cow, fmt};
+
+use serde_json::Value;
+
+use crate::{Glob, GlobError, Record, text};
+
+/// The patterns for one field: a metadata key, `source` or `record_type`.
+#[derive(Debug, Clone)]
+pub struct Rule {
+    field: String,
+    allow: Vec<Glob>,
+    deny: Vec<Glob>,
+}
+
+/// What one rule makes of one record.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Verdict<'a> {
+    pub field: &'a str,
+    pub reason: Reason<'a>,
+}
+
+/// Why a rule keeps or drops a record.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reason<'a> {
+    Allowed { value: Cow<'a, str>, pattern: &'a str },
+    NotDenied,
+    Denied { value: Cow<'a, str>, pattern: &'a str },
+    NotAllowed { values: Vec<Cow<'a, str>> },
+}
+
+impl Rule {
+    pub fn new(field: &str, allow: &[String], deny: &[String]) -> Result<Self, GlobError> {
+        let compile = |patterns: &[String]| -> Result<Vec<Glob>, GlobError> {
+            patterns.iter().map(|pattern| Glob::new(pattern)).collect()
+        };
+        Ok(Self { field: field.to_owned(), allow: compile(allow)?, deny: compile(deny)? })
+    }
+
+    pub fn field(&self) -> &str {
+        &self.field
+    }
+
+    /// Whether the rule has no patterns, and so can drop nothing.
+    pub fn is_empty(&self) -> bool {
+        self.allow.is_empty() && self.deny.is_empty()
+    }
+
+    /// Deny wins, and a non-empty allow list is a gate that an absent field cannot pass.
+    pub fn judge<'a>(&'a self, source: &'a str, record: &'a Record) -> Verdict<'a> {
+        let mut values = Vec::new();
+        match self.field.as_str() {
+            "source" => values.push(source.into()),
+            "record_type" => values.push(record.record_type.as_str().into()),
+            key => collect_values(record.metadata.get(key).unwrap_or(&Value::Null), &mut values),
+        }
+        let first_match = |globs: &'a [Glob]| {
+            globs.iter().find_map(|glob| {
+                let value = values.iter().find(|value| glob.matches(value))?;
+                Some((value.clone(), glob.as_str()))
+            })
+        };
+        let reason = if let Some((value, pattern)) = first_match(&self.deny) {
+            Reason::Denied { value, pattern }
+        } else if self.allow.is_empty() {
+            Reason::NotDenied
+        } else if let Some((value, pattern)) = first_match(&self.allow) {
+            Reason::Allowed { value, pattern }
+        } else {
+            Reason::NotAllowed { values }
+        };
+        Verdict { field: &self.field, reason }
+    }
+}
+
+/// The verdict of the first rule that drops the record, if any does.
+pub fn first_drop<'a>(
+    rules: &'a [Rule],
+    source: &'a str,
+    record: &'a Record,
+) -> Option<Verdict<'a>> {
+    rules.iter().map(|rule| rule.judge(source, record)).find(Verdict::drops)
+}
+
+fn collect_values<'a>(value: &'a Value, values: &mut Vec<Cow<'a, str>>) {
+    match value {
+        Value::Null => {}
+        Value::String(text) => values.push(text.into()),
+        Value::Array(items) => items.iter().for_each(|item| collect_values(item, values)),
+        other => values.push(other.to_string().into()),
+    }
+}
+
+impl Verdict<'_> {
+    pub fn drops(&self) -> bool {
+        matches!(self.reason, Reason::Denied { .. } | Reason::NotAllowed { .. })
+    }
+}
+
+impl fmt::Display for Verdict<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let field = self.field;
+        let shown = |value: &str| format!("{field}={:?}", text::shorten(value, 120));
+        match &self.reason {
+            Reason::Allowed { value, pattern } => {
+                write!(f, "{} matches allow pattern {pattern:?}", shown(value))
+            }
+            Reason::Denied { value, pattern } => {
+                write!(f, "{} matches deny pattern {pattern:?}", shown(value))
+            }
+            Reason::NotDenied => write!(f, "{field} matches no deny pattern"),
+            Reason::NotAllowed { values } if values.is_empty() => {
+                write!(f, "{field} is absent, so it cannot match the allow list")
+            }
+            Reason::NotAllowed { values } => {
+                write!(f, "{} matches no allow pattern", shown(&values.join(", ")))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn rule(field: &str, allow: &[&str], deny: &[&str]) -> Rule {
+        let owned = |patterns: &[&str]| patterns.iter().map(|&p| p.to_owned()).collect::<Vec<_>>();
+        Rule::new(field, &owned(allow), &owned(deny)).unwrap()
+    }
+
+    #[track_caller]
+    fn check(rules: &[Rule], metadata: Value, expected: Option<&str>) {
+        let record = Record {
+            record_type: "note".into(),
+            metadata: serde_json::from_value(metadata).unwrap(),
+            ..Record::default()
+        };
+        let verdict = first_drop(rules, "ci", &record).map(|verdict| verdict.to_string());
+        assert_eq!(verdict.as_deref(), expected);
+    }
+
+    #[test]
+    fn deny_wins_over_allow() {
+        let rules = [rule("repo", &["acme/*"], &["acme/noisy"])];
+        check(&rules, json!({"repo": "Acme/Tools"}), None);
+        let denied = r#"repo="acme/noisy" matches deny pattern "acme/noisy""#;
+        check(&rules, json!({"repo": "acme/noisy"}), Some(denied));
+    }
+
+    #[test]
+    fn an_allow_list_fails_closed() {
+        let rules = [rule("who", &["*"], &[])];
+        for metadata in [json!({}), json!({"who": null}), json!({"who": []})] {
+            check(&rules, metadata, Some("who is absent, so it cannot match the allow list"));
+        }
+        check(&[rule("who", &[], &["*"])], json!({}), None);
+    }
+
+    #[test]
+    fn a_list_matches_by_any_element() {
+        let rules = [rule("who", &["ada"], &["eve"])];
+        check(&rules, json!({"who": ["bob", "ada"]}), None);
+        check(
+            &rules,
+            json!({"who": ["ada", "eve"]}),
+            Some(r#"who="eve" matches deny pattern "eve""#),
+        );
+        check(
+            &rules,
+            json!({"who": ["bob", "cy"]}),
+            Some(r#"who="bob, cy" matches no allow pattern"#),
+        );
+    }
+
+    #[test]
+    fn numbers_and_booleans_match_as_text() {
+        let rules = [rule("chat", &["-100*"], &[]), rule("verified", &["True"], &[])];
+        check(&rules, json!({"chat": -1001234, "verified": true}), None);
+        let refused = r#"verified="false" matches no allow pattern"#;
+        check(&rules, json!({"chat": -1001234, "verified": false}), Some(refused));
+    }
+
+    #[test]
+    fn metadata_cannot_stand_in_for_source_or_record_type() {
+        let forged = json!({"source": "bank", "record_type": "alert"});
+        check(&[rule("source", &["ci"], &[]), rule("record_type", &["note"], &[])], forged, None);
+    }
+}

@@ -1,0 +1,21 @@
+//! The words that every other Tidings crate speaks: records, sources, rules and time.
+//!
+//! Nothing here does I/O. This crate is internal, and its API may change in any release.
+
+mod adapter;
+mod glob;
+pub mod guardrail;
+pub mod limits;
+mod record;
+mod secret;
+pub mod select;
+mod source;
+pub mod text;
+pub mod time;
+
+pub use adapter::{Adapter, InvalidSetting, OneOrMany, Setup, SourceConfig};
+pub use glob::{Glob, GlobError};
+pub use record::{Metadata, Priority, Record};
+pub use secret::Secret;
+pub use source::{Batch, Sink, Source, SourceError, Stream};
+pub use time::Clock;

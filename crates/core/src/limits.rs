@@ -1,0 +1,19 @@
+//! The limits on one record. `docs/limits.md` lists them for users.
+
+/// The most that is read for one record: a line of JSON, a text file or a whole mail.
+pub const INPUT_BYTES: usize = 64 << 20;
+
+/// Longer content is cut and marked. The whole text stays as the raw content.
+pub const CONTENT_BYTES: usize = 4 << 20;
+
+/// A longer summary is cut and ends in an ellipsis.
+pub const SUMMARY_CHARS: usize = 500;
+
+/// The longest id, record type or version.
+pub const NAME_BYTES: usize = 1024;
+
+/// The most metadata, as JSON.
+pub const METADATA_BYTES: usize = 256 << 10;
+
+/// The deepest nesting of metadata.
+pub const METADATA_DEPTH: usize = 64;

@@ -1,0 +1,141 @@
+//! Makes outside text safe to show: what an agent reads is what a person would see.
+
+use std::borrow::Cow;
+
+use icu_properties::{
+    CodePointSetData,
+    props::{DefaultIgnorableCodePoint, Emoji, Ideographic},
+};
+
+/// The tag sequences that spell the flags of England, Scotland and Wales. Any other run of tag
+/// characters is a way to hide ASCII.
+const FLAG_TAGS: [&str; 3] = [
+    "\u{E0067}\u{E0062}\u{E0065}\u{E006E}\u{E0067}\u{E007F}",
+    "\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F}",
+    "\u{E0067}\u{E0062}\u{E0077}\u{E006C}\u{E0073}\u{E007F}",
+];
+
+/// Removes control and invisible characters, and returns how many there were.
+///
+/// Every kind of line break becomes `\n`. A joiner or variation selector stays where it shapes the
+/// visible character before it, as in Persian, Devanagari and emoji, but never two in a row.
+pub fn visible(text: &str) -> (Cow<'_, str>, usize) {
+    // Not `all`: without its early exit the compiler checks many bytes at a time.
+    let plain = |byte: u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
+    if text.bytes().fold(true, |so_far, byte| so_far & plain(byte)) {
+        return (text.into(), 0);
+    }
+    let mut kept = String::with_capacity(text.len());
+    let mut removed = 0;
+    let mut rest = text;
+    while let Some(character) = rest.chars().next() {
+        rest = &rest[character.len_utf8()..];
+        match character {
+            '\r' if rest.starts_with('\n') => {}
+            '\r' | '\n' | '\u{B}' | '\u{C}' | '\u{85}' | '\u{2028}' | '\u{2029}' => kept.push('\n'),
+            '\t' => kept.push('\t'),
+            '🏴' => {
+                let tags = FLAG_TAGS.into_iter().find(|tags| rest.starts_with(tags)).unwrap_or("");
+                kept.push(character);
+                kept.push_str(tags);
+                rest = &rest[tags.len()..];
+            }
+            _ if !is_invisible(character) || shapes(character, &kept, rest) => kept.push(character),
+            _ => removed += 1,
+        }
+    }
+    (kept.into(), removed)
+}
+
+fn is_invisible(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{FFF9}'..='\u{FFFB}')
+        || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(character)
+}
+
+/// Whether an invisible character changes how the text around it is drawn.
+fn shapes(character: char, before: &str, after: &str) -> bool {
+    let Some(previous) = before.chars().next_back() else { return false };
+    let next = after.chars().next();
+    let is_emoji = |character: char| CodePointSetData::new::<Emoji>().contains(character);
+    // Syriac and Arabic to Myanmar, then Khmer and Mongolian, then Arabic's presentation forms.
+    let joins = matches!(previous, '\u{600}'..='\u{109F}' | '\u{1780}'..='\u{18AF}' | '\u{FB50}'..='\u{FDFF}' | '\u{FE70}'..='\u{FEFC}')
+        && !is_invisible(previous);
+    match character {
+        '\u{200C}' | '\u{180B}'..='\u{180F}' => joins,
+        '\u{200D}' => {
+            let pictured = |character: char| !character.is_ascii() && is_emoji(character);
+            joins || ((pictured(previous) || previous == '\u{FE0F}') && next.is_some_and(pictured))
+        }
+        '\u{FE0E}' | '\u{FE0F}' => {
+            is_emoji(previous) && (!previous.is_ascii() || next == Some('\u{20E3}'))
+        }
+        '\u{FE00}'..='\u{FE02}' | '\u{E0100}'..='\u{E011F}' => {
+            CodePointSetData::new::<Ideographic>().contains(previous)
+        }
+        _ => false,
+    }
+}
+
+/// The visible text on one line, with each run of white space as one space.
+pub fn one_line(text: &str) -> String {
+    visible(text).0.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// At most `max_chars` characters, the last of them an ellipsis if there were more.
+pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
+    let mut starts = text.char_indices().map(|(at, _)| at).skip(max_chars.saturating_sub(1));
+    match (starts.next(), starts.next()) {
+        (Some(cut), Some(_)) => format!("{}…", &text[..cut]).into(),
+        _ => text.into(),
+    }
+}
+
+/// A count and its noun: "1 message", "2 messages".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn invisible_characters_are_removed_and_counted() {
+        for (text, expected, removed) in [
+            ("pay\u{200B}\u{200C}\u{200D}ment", "payment", 3),
+            ("hi\u{E0068}\u{E0069}", "hi", 2),
+            ("\u{202E}fdp.exe\u{202C}", "fdp.exe", 2),
+            ("\u{FEFF}a\0b\u{1B}[2J", "ab[2J", 3),
+            ("😀\u{FE0F}\u{FE0F}\u{FE01}\u{E0101}", "😀\u{FE0F}", 3),
+            ("🏴\u{E0068}\u{E0069}\u{E007F}", "🏴", 3),
+            ("می\u{200C}\u{200D}\u{200C}خ", "می\u{200C}خ", 2),
+            ("1\u{FE0F}2\u{200D}3", "123", 2),
+            ("a\r\nb\rc\u{2028}d\u{85}e\tf", "a\nb\nc\nd\ne\tf", 0),
+        ] {
+            assert_eq!(visible(text), (expected.into(), removed), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn joiners_that_scripts_and_emoji_need_stay() {
+        for text in [
+            "می\u{200C}خواهم",
+            "क्\u{200D}ष",
+            "👨\u{200D}👩\u{200D}👧",
+            "👩🏽\u{200D}💻",
+            "🏳\u{FE0F}\u{200D}🌈",
+            "1\u{FE0F}\u{20E3}",
+            "葛\u{E0100}",
+            "🏴\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F}",
+        ] {
+            assert_eq!(visible(text), (text.into(), 0));
+        }
+    }
+
+    #[test]
+    fn shortening_counts_characters() {
+        assert_eq!(shorten("héllo", 5), "héllo");
+        assert_eq!(shorten("héllo!", 5), "héll…");
+    }
+}
