@@ -1,0 +1,135 @@
+//! Whom a TLS client trusts. There is no way to turn verification off.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    crypto::{self, WebPkiSupportedAlgorithms},
+    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+};
+use rustls_platform_verifier::Verifier;
+
+/// The certificates that a server may present. The default is the platform's roots.
+#[derive(Debug, Clone, Default)]
+pub struct Trust(Anchors);
+
+#[derive(Debug, Clone, Default)]
+enum Anchors {
+    #[default]
+    Platform,
+    PlatformAnd(Vec<CertificateDer<'static>>),
+    Pinned(CertificateDer<'static>),
+}
+
+/// Why a client cannot be set up.
+#[derive(Debug, thiserror::Error)]
+pub enum TlsError {
+    #[error("cannot use {}: {problem}", path.display())]
+    File { path: PathBuf, problem: String },
+    #[error("cannot set up TLS: {0}")]
+    Setup(#[from] rustls::Error),
+}
+
+impl Trust {
+    /// The platform's roots, and the authorities in a PEM file.
+    pub fn ca_file(path: &Path) -> Result<Self, TlsError> {
+        let authorities = read_certificates(path)?;
+        for authority in &authorities {
+            RootCertStore::empty().add(authority.clone()).map_err(|error| unusable(path, error))?;
+        }
+        Ok(Self(Anchors::PlatformAnd(authorities)))
+    }
+
+    /// Only the first certificate in a PEM file, whatever its names, dates and issuer.
+    ///
+    /// This serves servers whose self-signed certificate is marked as an authority, which path
+    /// validation refuses even when that certificate is trusted.
+    pub fn pinned(path: &Path) -> Result<Self, TlsError> {
+        Ok(Self(Anchors::Pinned(read_certificates(path)?.swap_remove(0))))
+    }
+
+    /// Reads the platform's roots from disk, so call it only when about to connect.
+    pub fn client_config(&self) -> Result<ClientConfig, TlsError> {
+        let provider = Arc::new(crypto::aws_lc_rs::default_provider());
+        let verifier: Arc<dyn ServerCertVerifier> = match self.0.clone() {
+            Anchors::Platform => Arc::new(Verifier::new(provider.clone())?),
+            Anchors::PlatformAnd(authorities) => {
+                Arc::new(Verifier::new_with_extra_roots(authorities, provider.clone())?)
+            }
+            Anchors::Pinned(certificate) => Arc::new(Pin {
+                certificate,
+                algorithms: provider.signature_verification_algorithms,
+            }),
+        };
+        Ok(ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .dangerous()
+            .with_custom_certificate_verifier(verifier)
+            .with_no_client_auth())
+    }
+}
+
+/// At least one certificate.
+fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, TlsError> {
+    let certificates: Vec<_> = CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .map_err(|error| unusable(path, error))?;
+    if certificates.is_empty() {
+        return Err(unusable(path, "it holds no PEM certificate"));
+    }
+    Ok(certificates)
+}
+
+fn unusable(path: &Path, problem: impl ToString) -> TlsError {
+    TlsError::File { path: path.to_owned(), problem: problem.to_string() }
+}
+
+/// Accepts one certificate. The server must still prove that it holds the key.
+#[derive(Debug)]
+struct Pin {
+    certificate: CertificateDer<'static>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Pin {
+    fn verify_server_cert(
+        &self,
+        presented: &CertificateDer<'_>,
+        _intermediates: &[CertificateDer<'_>],
+        _name: &ServerName<'_>,
+        _ocsp: &[u8],
+        _now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        if *presented == self.certificate {
+            Ok(ServerCertVerified::assertion())
+        } else {
+            Err(CertificateError::ApplicationVerificationFailure.into())
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

@@ -1,0 +1,97 @@
+//! Splits an mbox file into mails, holding one at a time.
+
+use std::io::{self, BufRead, ErrorKind, Read};
+
+use tidings_core::limits::INPUT_BYTES;
+
+use crate::reader::{BYTE_ORDER_MARK, starts_with_header};
+
+/// The mails of an mbox file, without their `From ` lines and with `>From ` quoting undone.
+///
+/// A mail over the size limit is an error item, and the next mail follows it. A failed read, or
+/// input that is no mbox, is the last item.
+pub fn mbox(input: impl BufRead) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    let mut mails = Mails { input, ahead: Vec::new(), started: false };
+    let mut failed = false;
+    std::iter::from_fn(move || {
+        if failed {
+            return None;
+        }
+        let mail = mails.read().transpose()?;
+        failed = mail.as_ref().is_err_and(|error| error.kind() != ErrorKind::FileTooLarge);
+        Some(mail)
+    })
+}
+
+struct Mails<R> {
+    input: R,
+    /// The next line. It is empty at the end of the input.
+    ahead: Vec<u8>,
+    started: bool,
+}
+
+impl<R: BufRead> Mails<R> {
+    fn read(&mut self) -> io::Result<Option<Vec<u8>>> {
+        if !std::mem::replace(&mut self.started, true) {
+            self.skip_to_first_mail()?;
+        }
+        if self.ahead.is_empty() {
+            return Ok(None);
+        }
+        let mut mail = Vec::new();
+        let mut line = Vec::new();
+        while !self.ahead.is_empty() {
+            std::mem::swap(&mut line, &mut self.ahead);
+            self.advance()?;
+            // Not every writer quotes a sentence that starts with "From ", but only a real
+            // separator has a header under it.
+            if line.starts_with(b"From ") && starts_with_header(&self.ahead) {
+                break;
+            }
+            // One blank line may still come off the end.
+            if mail.len() <= INPUT_BYTES + "\r\n".len() {
+                mail.extend_from_slice(unquote(&line));
+            }
+        }
+        if mail.ends_with(b"\r\n\r\n") {
+            mail.truncate(mail.len() - 2);
+        } else if mail.ends_with(b"\n\n") {
+            mail.pop();
+        }
+        if mail.len() > INPUT_BYTES {
+            let problem = format!("the mail is larger than {} MiB", INPUT_BYTES >> 20);
+            return Err(io::Error::new(ErrorKind::FileTooLarge, problem));
+        }
+        Ok(Some(mail))
+    }
+
+    fn skip_to_first_mail(&mut self) -> io::Result<()> {
+        loop {
+            self.advance()?;
+            let line = self.ahead.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.ahead);
+            if self.ahead.is_empty() || line.starts_with(b"From ") {
+                return self.advance();
+            }
+            if !line.trim_ascii().is_empty() {
+                let problem = "not an mbox file: it does not start with a \"From \" line";
+                return Err(io::Error::new(ErrorKind::InvalidData, problem));
+            }
+        }
+    }
+
+    /// Reads a line, keeping no more of it than shows that its mail is too large.
+    fn advance(&mut self) -> io::Result<()> {
+        self.ahead.clear();
+        let most = INPUT_BYTES + 2;
+        let length = self.input.by_ref().take(most as u64).read_until(b'\n', &mut self.ahead)?;
+        if length == most && !self.ahead.ends_with(b"\n") {
+            self.input.skip_until(b'\n')?;
+        }
+        Ok(())
+    }
+}
+
+fn unquote(line: &[u8]) -> &[u8] {
+    let quotes = line.iter().take_while(|&&byte| byte == b'>').count();
+    if quotes > 0 && line[quotes..].starts_with(b"From ") { &line[1..] } else { line }
+}

@@ -1,0 +1,173 @@
+//! Turns the bytes of a mail into a record. Nothing here does I/O.
+
+mod body;
+mod boilerplate;
+mod headers;
+mod html;
+mod mime;
+mod verify;
+
+use std::panic;
+
+use serde_json::Value;
+use tidings_core::{Record, limits::INPUT_BYTES};
+
+pub(crate) use self::body::Attachment;
+use self::{body::Body, headers::Headers, mime::Part};
+
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// The most addresses or attachments named under one metadata key.
+const LISTED: usize = 50;
+
+/// Reads the mail of one account.
+#[derive(Debug, Clone)]
+pub struct Reader {
+    /// Opens each summary, in brackets.
+    pub label: String,
+    pub record_type: &'static str,
+    /// Mail from these addresses wakes nobody.
+    pub own_addresses: Vec<String>,
+    /// The servers whose `Authentication-Results` are believed.
+    pub trusted_receivers: Vec<String>,
+}
+
+/// Why the body of a mail is withheld, as a clause.
+#[derive(Debug)]
+struct Unreadable(String);
+
+impl Reader {
+    /// Never fails: mail that is unparsable or over a limit gives a flagged placeholder.
+    pub fn read(&self, raw: Vec<u8>) -> Record {
+        self.read_with_attachments(raw).0
+    }
+
+    pub(crate) fn read_with_attachments(&self, raw: Vec<u8>) -> (Record, Vec<Attachment>) {
+        let mail = without_preamble(&raw);
+        // A parser's panic would otherwise stop the mailbox at this mail for good.
+        let (mut record, attachments) = panic::catch_unwind(|| self.parse(mail))
+            .unwrap_or_else(|_| (self.placeholder(b"", "it could not be parsed"), Vec::new()));
+        record.id = id(mail);
+        record.raw = (raw.len() <= INPUT_BYTES).then_some(raw);
+        (record, attachments)
+    }
+
+    /// Stands in for a mail whose body is not to be had. The caller gives it an id.
+    pub(crate) fn placeholder(&self, header: &[u8], reason: &str) -> Record {
+        let headers = Part::parse(header).map(|part| part.headers).unwrap_or_default();
+        let body = Body {
+            text: format!("[This mail could not be read: {reason}.]"),
+            problem: Some(reason.to_owned()),
+            ..Body::default()
+        };
+        let mut record = self.record(&headers, &body);
+        record.metadata.insert("placeholder".into(), true.into());
+        record
+    }
+
+    fn parse(&self, mail: &[u8]) -> (Record, Vec<Attachment>) {
+        let parsed = Part::parse(mail).and_then(|root| {
+            if mail.len() > INPUT_BYTES {
+                return Err(Unreadable(too_large()));
+            }
+            if !root.headers.are_of_a_mail() {
+                return Err(Unreadable("it has no mail headers".into()));
+            }
+            let body = Body::read(&root)?;
+            Ok((self.record(&root.headers, &body), body.attachments))
+        });
+        parsed.unwrap_or_else(|Unreadable(reason)| (self.placeholder(mail, &reason), Vec::new()))
+    }
+
+    fn record(&self, headers: &Headers<'_>, body: &Body) -> Record {
+        let (subject, from, address) =
+            (headers.subject(), headers.from(), headers.sender_address());
+        let verdict = verify::sender(headers, &self.trusted_receivers);
+        let verifies = !self.trusted_receivers.is_empty();
+        let claims_self = address.as_ref().is_some_and(|address| {
+            self.own_addresses.iter().any(|own| own.trim().to_lowercase() == *address)
+        });
+        // The account's own copies never pass its receiver, and so carry no verdict at all.
+        let disowned = verifies && verdict.is_err() && headers.authentication_results().is_some();
+        let problem = body.problem.clone().or_else(|| headers.problem());
+        let attachments = body.attachments.iter().map(|attachment| attachment.name.clone());
+
+        let facts: [(&str, Value); 14] = [
+            ("from", from.clone().into()),
+            ("from_address", address.into()),
+            ("to", list(headers.addresses("To"))),
+            ("cc", list(headers.addresses("Cc"))),
+            ("subject", subject.clone().into()),
+            ("attachments", list(attachments)),
+            ("message_id", headers.message_id().into()),
+            ("thread_id", headers.thread_id().into()),
+            ("list_id", headers.list_id().into()),
+            ("automated", headers.is_automated().into()),
+            ("from_self", (claims_self && !disowned).into()),
+            ("sender_verified", verdict.is_ok().into()),
+            ("unverified_reason", verdict.err().filter(|_| verifies).into()),
+            ("problem", problem.into()),
+        ];
+        let mut record = Record {
+            record_type: self.record_type.to_owned(),
+            summary: format!(
+                "[{}] {} — from {}",
+                self.label,
+                subject.as_deref().unwrap_or("(no subject)"),
+                from.as_deref().unwrap_or("(unknown sender)"),
+            ),
+            content: format!("{}\n{}", headers.heading(), body.text).trim_end().to_owned(),
+            timestamp: headers.timestamp(),
+            metadata: facts
+                .into_iter()
+                .filter(|(_, value)| !value.is_null())
+                .map(|(key, value)| (key.to_owned(), value))
+                .collect(),
+            immutable: true,
+            quiet: claims_self || headers.is_draft(),
+            ..Record::default()
+        };
+        record.count_hidden(body.hidden);
+        record
+    }
+}
+
+/// Whether the bytes open with the headers of a mail.
+pub fn looks_like_mail(bytes: &[u8]) -> bool {
+    let mail = without_preamble(bytes);
+    starts_with_header(mail) && Part::parse(mail).is_ok_and(|part| part.headers.are_of_a_mail())
+}
+
+/// The id of whatever these bytes identify: 128 bits of their hash.
+pub(crate) fn id(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_hex()[..32].to_owned()
+}
+
+pub(crate) fn too_large() -> String {
+    format!("it is larger than {} MiB", INPUT_BYTES >> 20)
+}
+
+pub(crate) fn starts_with_header(bytes: &[u8]) -> bool {
+    let name = bytes.iter().take_while(|&&byte| byte.is_ascii_graphic() && byte != b':').count();
+    name > 0 && bytes[name..].iter().find(|&&byte| byte != b' ') == Some(&b':')
+}
+
+/// Skips what editors and mail stores put before the first header.
+fn without_preamble(raw: &[u8]) -> &[u8] {
+    let mail = raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(raw).trim_ascii_start();
+    if mail.starts_with(b"From ") && !starts_with_header(mail) {
+        return memchr::memchr(b'\n', mail).map_or(mail, |end| &mail[end + 1..]);
+    }
+    mail
+}
+
+/// The first items and a count of the rest; null when there are none.
+fn list(mut items: impl Iterator<Item = String>) -> Value {
+    let mut listed: Vec<_> = items.by_ref().take(LISTED).collect();
+    match items.count() {
+        0 if listed.is_empty() => return Value::Null,
+        0 => {}
+        rest => listed.push(format!("({rest} more)")),
+    }
+    listed.into()
+}

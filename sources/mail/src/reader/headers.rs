@@ -1,0 +1,178 @@
+//! What the headers say, each value on one line and of bounded length.
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use mail_parser::{
+    Addr, Header, HeaderValue, decoders::charsets::map::charset_decoder, parsers::MessageStream,
+};
+use regex::bytes::Regex;
+use tidings_core::text::shorten;
+
+/// The longest subject or sender: a whole line of a mail.
+const LINE_CHARS: usize = 998;
+
+/// The longest address, id or file name.
+const NAME_CHARS: usize = 255;
+
+/// The headers of a mail or of a part. Of a repeated header, the topmost counts.
+#[derive(Default)]
+pub(super) struct Headers<'a> {
+    raw: &'a [u8],
+    fields: Vec<Header<'a>>,
+}
+
+impl<'a> Headers<'a> {
+    pub(super) fn new(raw: &'a [u8], fields: Vec<Header<'a>>) -> Self {
+        Self { raw, fields }
+    }
+
+    pub(super) fn are_of_a_mail(&self) -> bool {
+        ["From", "To", "Subject", "Date", "Message-ID", "Received", "MIME-Version", "Content-Type"]
+            .iter()
+            .any(|name| self.value(name).is_some())
+    }
+
+    /// The lines that open a record's content.
+    pub(super) fn heading(&self) -> String {
+        [("Subject", self.subject()), ("From", self.from()), ("Date", self.decoded("Date"))]
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("{name}: {}\n", value?)))
+            .collect()
+    }
+
+    pub(super) fn subject(&self) -> Option<String> {
+        line(self.value("Subject")?.as_text()?, LINE_CHARS)
+    }
+
+    pub(super) fn from(&self) -> Option<String> {
+        self.decoded("From")
+    }
+
+    pub(super) fn sender_address(&self) -> Option<String> {
+        self.addresses("From").next()
+    }
+
+    /// The bare addresses in every header of this name, in lower case.
+    pub(super) fn addresses(&self, name: &'static str) -> impl Iterator<Item = String> {
+        self.all(name)
+            .filter_map(|field| field.value.as_address())
+            .flat_map(|list| list.iter().filter_map(Addr::address))
+            .filter_map(|address| line(&address.to_lowercase(), NAME_CHARS))
+    }
+
+    pub(super) fn timestamp(&self) -> Option<Timestamp> {
+        let date = self.value("Date")?.as_datetime().filter(|date| date.is_valid())?;
+        Timestamp::from_second(date.to_timestamp()).ok()
+    }
+
+    pub(super) fn message_id(&self) -> Option<String> {
+        self.first_id("Message-ID")
+    }
+
+    /// The id of the mail that began the conversation.
+    pub(super) fn thread_id(&self) -> Option<String> {
+        ["References", "In-Reply-To", "Message-ID"].into_iter().find_map(|name| self.first_id(name))
+    }
+
+    pub(super) fn first_id(&self, name: &'static str) -> Option<String> {
+        line(self.value(name)?.as_text_list()?.first()?, NAME_CHARS)
+    }
+
+    pub(super) fn list_id(&self) -> Option<String> {
+        let written = self.decoded("List-ID")?.to_lowercase();
+        let id = written.rsplit('<').next()?.split('>').next()?;
+        line(id, NAME_CHARS)
+    }
+
+    /// Whether a program sent it. A person's post to a mailing list is not automated.
+    pub(super) fn is_automated(&self) -> bool {
+        let word = |name| self.decoded(name).map(|value| value.to_lowercase());
+        let sender = self.sender_address().unwrap_or_default().replace(['-', '_', '.'], "");
+        let mailbox = sender.split('@').next().unwrap_or_default();
+        word("Auto-Submitted").is_some_and(|value| !value.starts_with("no"))
+            || matches!(word("Precedence").as_deref(), Some("bulk" | "junk" | "auto_reply"))
+            || word("Return-Path").as_deref() == Some("<>")
+            || (self.value("List-Unsubscribe").is_some() && self.value("List-Post").is_none())
+            || ["noreply", "donotreply", "mailerdaemon"].iter().any(|name| mailbox.contains(name))
+    }
+
+    pub(super) fn is_draft(&self) -> bool {
+        self.decoded("X-Unsent").as_deref() == Some("1")
+            || self.value("X-Mozilla-Draft-Info").is_some()
+    }
+
+    /// The topmost verdict, undecoded: an encoded word in it would be the sender's text.
+    pub(super) fn authentication_results(&self) -> Option<String> {
+        Some(String::from_utf8_lossy(self.written("Authentication-Results")?).into_owned())
+    }
+
+    /// Why the subject or the sender may be garbled.
+    pub(super) fn problem(&self) -> Option<String> {
+        static ENCODED_WORD: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?-u)=\?([\w.:-]+)(?:\*[\w-]*)?\?[bBqQ]\?").expect("a valid pattern")
+        });
+        ["Subject", "From"]
+            .into_iter()
+            .filter_map(|name| self.written(name))
+            .flat_map(|value| ENCODED_WORD.captures_iter(value))
+            .find_map(|word| unknown_charset(&String::from_utf8_lossy(&word[1])))
+    }
+
+    /// Such as `text/plain`, in lower case.
+    pub(super) fn media_type(&self) -> Option<String> {
+        let content_type = self.value("Content-Type")?.as_content_type()?;
+        let subtype = content_type.subtype()?;
+        line(&format!("{}/{subtype}", content_type.ctype()).to_lowercase(), NAME_CHARS)
+    }
+
+    pub(super) fn parameter(&self, header: &'static str, name: &str) -> Option<&str> {
+        self.value(header)?.as_content_type()?.attribute(name)
+    }
+
+    pub(super) fn file_name(&self) -> Option<String> {
+        let name = self.parameter("Content-Disposition", "filename");
+        line(name.or_else(|| self.parameter("Content-Type", "name"))?, NAME_CHARS)
+    }
+
+    pub(super) fn is_attachment(&self) -> bool {
+        let disposition = self.value("Content-Disposition").and_then(HeaderValue::as_content_type);
+        disposition.is_some_and(|disposition| disposition.is_attachment())
+    }
+
+    pub(super) fn is_transfer_encoded(&self) -> bool {
+        let encoding = self.decoded("Content-Transfer-Encoding").map(|name| name.to_lowercase());
+        matches!(encoding.as_deref(), Some("base64" | "quoted-printable"))
+    }
+
+    pub(super) fn all(&self, name: &'static str) -> impl Iterator<Item = &Header<'a>> {
+        self.fields.iter().filter(move |field| field.name.as_str().eq_ignore_ascii_case(name))
+    }
+
+    fn value(&self, name: &'static str) -> Option<&HeaderValue<'a>> {
+        self.all(name).next().map(|field| &field.value)
+    }
+
+    fn written(&self, name: &'static str) -> Option<&'a [u8]> {
+        let field = self.all(name).next()?;
+        self.raw.get(field.offset_start as usize..field.offset_end as usize)
+    }
+
+    /// The value as written, with its encoded words decoded.
+    fn decoded(&self, name: &'static str) -> Option<String> {
+        line(MessageStream::new(self.written(name)?).parse_unstructured().as_text()?, LINE_CHARS)
+    }
+}
+
+/// The problem with a charset that has no decoder, and whose text is thus read as UTF-8.
+pub(super) fn unknown_charset(label: &str) -> Option<String> {
+    let is_utf8 = ["utf-8", "utf8"].iter().any(|name| label.eq_ignore_ascii_case(name));
+    (!is_utf8 && charset_decoder(label.as_bytes()).is_none())
+        .then(|| format!("unknown charset {:?}", shorten(label, 40)))
+}
+
+/// Invisible characters stay, so that they are counted where they are removed for every source.
+fn line(text: &str, max_chars: usize) -> Option<String> {
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    (!text.is_empty()).then(|| shorten(&text, max_chars).into_owned())
+}

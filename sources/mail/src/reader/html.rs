@@ -1,0 +1,132 @@
+//! HTML as the text that a person sees.
+//!
+//! The converters on offer keep hidden text, draw layout tables and recurse. This one walks a
+//! browser's parse tree in a loop, with just enough CSS to know what shows.
+
+mod css;
+mod look;
+mod property;
+mod writer;
+
+use std::{cell::Cell, time::Instant};
+
+use ego_tree::{NodeId, iter::Edge};
+use html5ever::{
+    ParseOpts,
+    tendril::TendrilSink,
+    tree_builder::{Tracer, TreeBuilderOpts},
+};
+use scraper::{ElementRef, Html, HtmlTreeSink, Node};
+
+use self::{css::Stylesheet, look::Look, writer::Writer};
+use super::Unreadable;
+
+const MAX_DEPTH: usize = 1_000;
+const MAX_NODES: usize = 1_000_000;
+
+/// The limits are checked each time that this much has been parsed.
+const CHUNK_BYTES: usize = 1024;
+
+pub(super) struct Rendered {
+    pub text: String,
+    /// How many characters were left out for being hidden, white space aside.
+    pub hidden: usize,
+    pub has_image: bool,
+}
+
+/// Gives nothing of a document that is over a limit: a style in the unread rest could hide text in
+/// the part that was read.
+pub(super) fn render(source: &str, deadline: Instant) -> Result<Rendered, Unreadable> {
+    let document = parse(source, deadline)?;
+    let mut stylesheet = Stylesheet::of(&document);
+    let mut writer = Writer::default();
+    let mut looks = Vec::new();
+    let (mut hidden, mut has_image) = (0, false);
+    for edge in document.tree.root().traverse() {
+        let look = looks.last().copied().unwrap_or(Look::PAGE);
+        match edge {
+            Edge::Open(node) => {
+                if let Some(element) = ElementRef::wrap(node) {
+                    in_time(deadline)?;
+                    let look = look.of_child(element.value(), &stylesheet.cascade(element));
+                    if look.is_drawn() {
+                        has_image |= element.value().name() == "img";
+                        writer.open(element.value(), &look);
+                    }
+                    looks.push(look);
+                } else if let Node::Text(text) = node.value() {
+                    if look.is_legible() {
+                        writer.text(text, &look);
+                    } else if !look.is_code {
+                        hidden += text.chars().filter(|c| !c.is_whitespace()).count();
+                        if look.is_drawn() && text.contains(char::is_whitespace) {
+                            writer.text(" ", &look);
+                        }
+                    }
+                }
+            }
+            Edge::Close(node) => {
+                if let Node::Element(element) = node.value() {
+                    looks.pop();
+                    if look.is_drawn() {
+                        writer.close(element, &look);
+                    }
+                }
+            }
+        }
+    }
+    Ok(Rendered { text: writer.finish(), hidden, has_image })
+}
+
+fn parse(mut source: &str, deadline: Instant) -> Result<Html, Unreadable> {
+    let tree_builder = TreeBuilderOpts { scripting_enabled: false, ..Default::default() };
+    let options = ParseOpts { tree_builder, ..Default::default() };
+    let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), options);
+    while !source.is_empty() {
+        let (chunk, rest) = source.split_at(source.floor_char_boundary(CHUNK_BYTES));
+        source = rest;
+        parser.process(chunk.into());
+
+        let builder = &parser.tokenizer.sink;
+        let open = OpenElements::default();
+        builder.trace_handles(&open);
+        if open.0.get() > MAX_DEPTH {
+            return Err(Unreadable(format!("its HTML is nested more than {MAX_DEPTH} deep")));
+        }
+        if builder.sink.0.borrow().tree.values().len() > MAX_NODES {
+            return Err(Unreadable(format!("its HTML has more than {MAX_NODES} nodes")));
+        }
+        in_time(deadline)?;
+    }
+    Ok(parser.finish())
+}
+
+fn in_time(deadline: Instant) -> Result<(), Unreadable> {
+    if Instant::now() >= deadline {
+        return Err(Unreadable("its HTML takes too long to read".into()));
+    }
+    Ok(())
+}
+
+/// Counts the elements that the parser holds open, which it may search at every tag.
+#[derive(Default)]
+struct OpenElements(Cell<usize>);
+
+impl Tracer for OpenElements {
+    type Handle = NodeId;
+
+    fn trace_handle(&self, _: &NodeId) {
+        self.0.set(self.0.get() + 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_rendered_after_the_deadline() {
+        let Err(Unreadable(reason)) = render("<p>Late", Instant::now()) else { panic!() };
+        assert_eq!(reason, "its HTML takes too long to read");
+    }
+}
