@@ -14,7 +14,7 @@ use serde::{
     de::{self, DeserializeOwned, IntoDeserializer},
 };
 
-use crate::{Clock, Source, Stream, guardrail::Rule};
+use crate::{Clock, Record, Source, Stream, guardrail::Rule};
 
 /// The settings of one source type, without the keys that every source takes.
 ///
@@ -53,11 +53,17 @@ impl Setup {
     }
 }
 
-/// A built source: either half, both, or neither for one that only takes pushes.
+/// Makes a record of one raw mail.
+pub type ReadMail = Arc<dyn Fn(Vec<u8>) -> Record + Send + Sync>;
+
+/// A built source. It may have any of the ways in.
 #[derive(Clone, Default)]
 pub struct Adapter {
     pub pull: Option<Arc<dyn Source>>,
     pub stream: Option<Arc<dyn Stream>>,
+    pub takes_pushes: bool,
+    /// How it reads a mail that comes from a file, for `push` and `explain`.
+    pub read_mail: Option<ReadMail>,
     /// Rules that the type's own keys stand for. They are checked before `allow` and `deny`.
     pub rules: Vec<Rule>,
     /// Settings that load but are unlikely to do what the user wants.

@@ -13,7 +13,7 @@ mod source;
 pub mod text;
 pub mod time;
 
-pub use adapter::{Adapter, InvalidSetting, OneOrMany, Setup, SourceConfig};
+pub use adapter::{Adapter, InvalidSetting, OneOrMany, ReadMail, Setup, SourceConfig};
 pub use glob::{Glob, GlobError};
 pub use record::{Metadata, Priority, Record};
 pub use secret::Secret;

@@ -5,9 +5,12 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::limits;
 
 /// Facts about a record that rules can match and agents can read.
-pub type Metadata = serde_json::Map<String, serde_json::Value>;
+pub type Metadata = serde_json::Map<String, Value>;
 
 /// One item from outside, before cleaning and the guardrail. All of it is untrusted.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -42,13 +45,45 @@ impl Record {
         Self { id: id.into(), content: content.into(), ..Self::default() }
     }
 
+    /// Says which limit the record breaks, of those that cannot be met by cutting its text.
+    pub fn check_limits(&self) -> Result<(), String> {
+        let version = self.version.as_deref().unwrap_or_default();
+        for (field, value) in
+            [("id", &*self.id), ("record_type", &self.record_type), ("version", version)]
+        {
+            if value.len() > limits::NAME_BYTES {
+                return Err(format!("{field} is over {} bytes; shorten it", limits::NAME_BYTES));
+            }
+        }
+        if self.metadata.values().any(|value| is_deeper(value, limits::METADATA_DEPTH - 1)) {
+            return Err(format!(
+                "metadata is nested over {} deep; flatten it",
+                limits::METADATA_DEPTH
+            ));
+        }
+        if serde_json::to_vec(&self.metadata).is_ok_and(|json| json.len() > limits::METADATA_BYTES)
+        {
+            let limit = limits::METADATA_BYTES >> 10;
+            return Err(format!("metadata is over {limit} KiB; move the bulk of it to content"));
+        }
+        Ok(())
+    }
+
     /// Adds to the `hidden_removed` count, which tells a reader that text was withheld.
     pub fn count_hidden(&mut self, characters: usize) {
         const KEY: &str = "hidden_removed";
         if characters > 0 {
-            let before = self.metadata.get(KEY).and_then(serde_json::Value::as_u64).unwrap_or(0);
+            let before = self.metadata.get(KEY).and_then(Value::as_u64).unwrap_or(0);
             self.metadata.insert(KEY.into(), before.saturating_add(characters as u64).into());
         }
+    }
+}
+
+fn is_deeper(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper(item, levels - 1)),
+        Value::Object(map) => levels == 0 || map.values().any(|item| is_deeper(item, levels - 1)),
+        _ => false,
     }
 }
 

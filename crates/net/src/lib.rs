@@ -2,4 +2,11 @@
 //!
 //! This crate is internal, and its API may change in any release.
 
+pub mod http;
 pub mod tls;
+
+/// An error with all its causes. Client libraries keep the useful part at the bottom of the chain.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source());
+    causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))
+}

@@ -1,0 +1,123 @@
+//! What a database must supply for the store to run on it.
+
+use std::{collections::BTreeMap, path::Path};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use tokio::sync::oneshot;
+
+use crate::{
+    Fence, Lock, Query, Result, StoreError,
+    sql::{Row, Tx, Value},
+};
+
+/// A part of the store that one transaction at a time may change. List them in this order.
+///
+/// SQLite has one writer anyway. On PostgreSQL each is a lock, so that readers taking messages do
+/// not wait for sources adding them.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Scope {
+    /// Messages, and the counters that number them.
+    Log,
+    /// Consumers, their positions and leases, and the job runs that hold those.
+    Deliveries,
+    Search,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Access {
+    Read,
+    Write(&'static [Scope]),
+    /// A write that has the whole store to itself, and may take as long as it needs.
+    Exclusive,
+}
+
+/// The body of a transaction. It runs on a thread that may block, and an error rolls it back.
+pub(crate) type Work = Box<dyn FnOnce(&mut Tx) -> Result<()> + Send>;
+
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    async fn run(&self, access: Access, work: Work) -> Result<()>;
+
+    /// Takes the lock unless a living holder, in any process, has it.
+    async fn try_lock(&self, name: &str) -> Result<Option<Lock>>;
+
+    /// Returns when another process may have changed something. A false alarm is harmless.
+    async fn stirred(&self);
+
+    async fn backup(&self, to: &Path) -> Result<()>;
+}
+
+impl dyn Backend {
+    pub(crate) async fn transact<T: Send + 'static>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (send, receive) = oneshot::channel();
+        let work = move |tx: &mut Tx| {
+            // A caller that has gone away has no use for the value.
+            drop(send.send(work(tx)?));
+            Ok(())
+        };
+        self.run(access, Box::new(work)).await?;
+        receive.await.map_err(|_| StoreError::Failed("a transaction gave no result".into()))
+    }
+}
+
+/// One open transaction.
+///
+/// Statements number their parameters `$1`, `$2`. One parameter may be a list, written
+/// `= ANY($n)`; the rows of such a statement come in no particular order.
+pub(crate) trait Connection {
+    /// Returns how many rows changed.
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64>;
+
+    /// Gives each row of the result to `each`.
+    fn scan(
+        &mut self,
+        sql: &str,
+        params: &[Value],
+        each: &mut dyn FnMut(Row) -> Result<()>,
+    ) -> Result<()>;
+
+    fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        self.scan(sql, params, &mut |row| {
+            rows.push(row);
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    /// Inserts many rows as fast as the database can. `then` is an `ON CONFLICT` clause or empty.
+    fn insert(&mut self, table: &str, columns: &str, rows: &[Vec<Value>], then: &str)
+    -> Result<()>;
+
+    /// Each of the tables that both back ends have, with its columns.
+    fn tables(&mut self) -> Result<Vec<(String, Vec<String>)>>;
+
+    /// Whether the lock is still ours, and will be until this transaction ends.
+    fn holds(&mut self, fence: &Fence, now: Timestamp) -> Result<bool>;
+
+    /// Tells other nodes, on commit, to look for changes.
+    fn stir(&mut self) -> Result<()>;
+
+    /// Adds messages to the search index, each as its seq and its words joined by spaces.
+    fn index(&mut self, documents: &[(i64, String)]) -> Result<()>;
+
+    fn unindex(&mut self, seqs: &[i64]) -> Result<()>;
+
+    /// The query in the database's own syntax, and SQL that selects the `seq` of what matches it
+    /// when that is given as `$1`.
+    fn matching(&self, query: &Query) -> (String, &'static str);
+}
+
+/// Gathers rows of a table's name and a column's name into tables.
+pub(crate) fn group_columns(rows: Vec<Row>) -> Result<Vec<(String, Vec<String>)>> {
+    let mut tables = BTreeMap::<String, Vec<String>>::new();
+    for mut row in rows {
+        tables.entry(row.take()?).or_default().push(row.take()?);
+    }
+    Ok(tables.into_iter().collect())
+}
