@@ -1,0 +1,177 @@
+//! The work that needs a process to stay up: schedules, streams, jobs, hooks and upkeep.
+//!
+//! Each duty is a loop that reads what is due from the store and takes a lock to do it. So the
+//! loops hold no state of their own, and restarting one, or running it on many nodes, is safe.
+
+mod pulls;
+mod streams;
+
+use std::time::Duration;
+
+use tidings_core::time;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{Engine, Result, SourceSpec, jobs::Job, schedule::Doubling};
+
+/// A lock that some daemon holds whenever any is running.
+const PRESENCE: &str = "the daemon's presence";
+/// How soon to try again for a lock that another process holds.
+const WHILE_LOCKED: Duration = Duration::from_secs(2);
+/// A duty that fails while the store is away looks for it at least this often.
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
+/// Keeps a flood of messages from making a job look at the store for each one.
+const JOB_PAUSE: Duration = Duration::from_millis(20);
+
+/// The running duties of one engine, and the job runs that earlier engines have left to finish.
+#[derive(Default)]
+pub struct Daemon {
+    tasks: TaskTracker,
+    /// Ends the present engine's duties, but lets job runs finish.
+    retire: CancellationToken,
+    abort_jobs: CancellationToken,
+}
+
+impl Daemon {
+    /// Starts the engine's duties in place of those of the engine before it.
+    pub fn run(&mut self, engine: &Engine) {
+        self.keep_house(engine);
+        self.duty("presence".into(), engine, show_presence);
+        for source in &engine.settings.sources {
+            if source.dials_out() && source.pull.is_some() {
+                self.source_duty(engine, source, pulls::follow_schedule);
+            }
+            if source.dials_out() && source.stream.is_some() {
+                self.source_duty(engine, source, streams::host);
+            }
+            if source.drop_hook.is_some() {
+                self.source_duty(engine, source, feed_hook);
+            }
+        }
+        for job in &engine.settings.jobs {
+            let (engine, job, retire, abort) =
+                (engine.clone(), job.clone(), self.retire.clone(), self.abort_jobs.clone());
+            let name = format!("job {}", job.id);
+            self.tasks.spawn(persist(name, move || {
+                tend(engine.clone(), job.clone(), retire.clone(), abort.clone())
+            }));
+        }
+    }
+
+    /// Starts only expiry and indexing, for a process that serves readers and collects nothing.
+    pub fn keep_house(&mut self, engine: &Engine) {
+        std::mem::take(&mut self.retire).cancel();
+        self.duty("cleanup".into(), engine, async |engine| {
+            loop {
+                let wait = engine.clean_up_if_due().await?;
+                engine.clock.sleep_until(time::after(engine.clock.now(), wait)).await;
+            }
+        });
+        self.duty("indexing".into(), engine, async |engine| engine.keep_indexing().await);
+    }
+
+    /// Stops every duty. Job runs may finish until `hurry` returns; then they are ended, and their
+    /// batches are given back.
+    pub async fn stop(self, hurry: impl Future<Output = ()>) {
+        self.retire.cancel();
+        self.tasks.close();
+        tokio::select! {
+            () = self.tasks.wait() => {}
+            () = hurry => self.abort_jobs.cancel(),
+        }
+        self.tasks.wait().await;
+    }
+
+    fn source_duty<F>(
+        &self,
+        engine: &Engine,
+        source: &SourceSpec,
+        duty: fn(Engine, SourceSpec) -> F,
+    ) where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let source = source.clone();
+        self.duty(format!("source {}", source.name), engine, move |engine| {
+            duty(engine, source.clone())
+        });
+    }
+
+    /// Runs a duty that may be dropped at any point, as all but job runs may.
+    fn duty<F>(&self, name: String, engine: &Engine, duty: impl Fn(Engine) -> F + Send + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let engine = engine.clone();
+        self.tasks.spawn(
+            self.retire
+                .clone()
+                .run_until_cancelled_owned(persist(name, move || duty(engine.clone()))),
+        );
+    }
+}
+
+/// Starts a duty again whenever it fails or panics, until it returns `Ok`.
+async fn persist<F: Future<Output = Result<()>> + Send + 'static>(
+    name: String,
+    duty: impl Fn() -> F,
+) {
+    let (mut failures, mut last_error) = (0, String::new());
+    loop {
+        let error = match tokio_util::task::AbortOnDropHandle::new(tokio::spawn(duty())).await {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => error.to_string(),
+            Err(panic) => panic.to_string(),
+        };
+        failures = if error == last_error { failures + 1 } else { 1 };
+        if failures == 1 {
+            tracing::warn!("{name}: {error}; trying again");
+        }
+        last_error = error;
+        tokio::time::sleep(Doubling::EAGER.wait(failures).min(LONGEST_RETRY)).await;
+    }
+}
+
+impl Engine {
+    /// Whether a daemon is running on this store, on any machine.
+    pub async fn is_served(&self) -> Result<bool> {
+        let Some(lock) = self.store.try_lock(PRESENCE).await? else { return Ok(true) };
+        lock.release().await;
+        Ok(false)
+    }
+}
+
+async fn show_presence(engine: Engine) -> Result<()> {
+    loop {
+        match engine.store.try_lock(PRESENCE).await? {
+            Some(lock) => lock.lost().await,
+            None => tokio::time::sleep(WHILE_LOCKED).await,
+        }
+    }
+}
+
+async fn feed_hook(engine: Engine, source: SourceSpec) -> Result<()> {
+    let mut watch = engine.store.watch([source.name.as_str()]);
+    loop {
+        engine.run_drop_hook(&source).await?;
+        watch.changed().await;
+    }
+}
+
+async fn tend(
+    engine: Engine,
+    job: Job,
+    retire: CancellationToken,
+    abort: CancellationToken,
+) -> Result<()> {
+    let mut watch = engine.store.watch(job.lanes.iter().map(|lane| lane.source.as_str()));
+    while !retire.is_cancelled() {
+        let next = engine.tend_job(&job, &abort).await?;
+        // Another process may change a job's state without a word, so it is never left for long.
+        let next = next.min(time::after(engine.clock.now(), Duration::from_mins(1)));
+        tokio::select! {
+            () = engine.clock.sleep_until(next) => {}
+            () = watch.changed() => tokio::time::sleep(JOB_PAUSE).await,
+            () = retire.cancelled() => {}
+        }
+    }
+    Ok(())
+}

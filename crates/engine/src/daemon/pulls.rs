@@ -1,0 +1,69 @@
+//! Runs a pull source on its schedule.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tidings_core::time;
+use tidings_store::{Health, Part};
+
+use super::WHILE_LOCKED;
+use crate::{Engine, Result, SourceSpec, intake::RunReport};
+
+/// Other processes run sources too, so what is due is read again at least this often.
+const LOOK_AGAIN: Duration = Duration::from_secs(30);
+
+pub(super) async fn follow_schedule(engine: Engine, source: SourceSpec) -> Result<()> {
+    let mut watch = engine.store.watch([source.name.as_str()]);
+    let since = engine.clock.now();
+    loop {
+        let due = due_at(&engine, &source, since).await?;
+        let now = engine.clock.now();
+        if due > now {
+            tokio::select! {
+                () = engine.clock.sleep_until(due.min(time::after(now, LOOK_AGAIN))) => {}
+                () = watch.changed() => {}
+            }
+            continue;
+        }
+        match engine.lock_source(&source).await? {
+            // Another node may have run it between our look and our lock.
+            Some(lock) if due_at(&engine, &source, since).await? > now => lock.release().await,
+            Some(lock) => log(&source, &engine.sync_holding(&source, lock, &|_, _| ()).await?),
+            None => engine.clock.sleep_until(time::after(now, WHILE_LOCKED)).await,
+        }
+    }
+}
+
+async fn due_at(engine: &Engine, source: &SourceSpec, since: Timestamp) -> Result<Timestamp> {
+    if engine.store.source(&source.name).await?.paused {
+        return Ok(Timestamp::MAX);
+    }
+    let health = engine.health_of(source, Part::Pull).await?;
+    // A last run that lies ahead means that the clock was set back.
+    let last_run =
+        health.last_success_at.filter(|&last| last <= time::after(engine.clock.now(), LOOK_AGAIN));
+    let scheduled = last_run
+        .map_or(Timestamp::MIN, |last| source.schedule.next_after(last, &engine.settings.zone));
+    Ok(retry_at(&health, since).unwrap_or(scheduled))
+}
+
+/// When a failing part may be tried again. A failure from before `since` that needed a person is
+/// retried at once: they have just restarted or reloaded us, and may well have fixed it.
+pub(super) fn retry_at(health: &Health, since: Timestamp) -> Option<Timestamp> {
+    let maybe_fixed = health.remedy.is_some() && health.last_error_at < Some(since);
+    health.backoff_until.map(|until| if maybe_fixed { since } else { until })
+}
+
+pub(super) fn log(source: &SourceSpec, RunReport { tally, error, .. }: &RunReport) {
+    if tally.records_ingested + tally.records_dropped > 0 {
+        tracing::info!(
+            "{}: {} ingested, {} dropped",
+            source.name,
+            tally.records_ingested,
+            tally.records_dropped
+        );
+    }
+    if let Some(error) = error {
+        tracing::warn!("{}: {error}", source.name);
+    }
+}

@@ -1,0 +1,168 @@
+//! The inbox as one caller may see it.
+//!
+//! Every name and seq that a caller gives is resolved here, against the sources it is allowed.
+//! The others do not exist for it, in results, counts or errors.
+
+mod browse;
+mod consumers;
+mod page;
+mod poll;
+mod status;
+mod tokens;
+
+use std::{sync::Arc, time::Duration};
+
+use tidings_core::{
+    Glob,
+    select::{self, NoSuchSource, SYSTEM_SOURCE},
+};
+use tidings_store::Lane;
+
+pub use self::{
+    browse::{GetMessage, Read, Search},
+    consumers::{ConsumerRow, DeadLetterRow},
+    page::{MAX_TOKENS, Page, Shown},
+    poll::{Ack, Acked, Poll, Unconfirmed},
+    status::{
+        Action, Control, ListSources, SourceList, SourceRow, StatusList, StatusRow, SyncStatus,
+    },
+    tokens::estimate_tokens,
+};
+pub(crate) use self::{page::Budget, poll::backlog_notices};
+use crate::{DEFAULT_CONSUMER, Engine, Error, Result, SourceSpec, check_name};
+
+/// The most messages in one reply.
+pub const MAX_LIMIT: usize = 1000;
+
+/// The bounds on a caller. The default has none.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    /// The only consumer that it may read as.
+    pub consumer: Option<String>,
+    /// Exact names or globs. A family name grants nothing here, since it would grow unnoticed.
+    pub sources: Option<Vec<Glob>>,
+}
+
+impl Scope {
+    fn admits(&self, source: &str) -> bool {
+        let grants = |glob: &Glob| {
+            glob.as_str() == source
+                || (source != SYSTEM_SOURCE
+                    && glob.as_str().contains(['*', '?', '['])
+                    && glob.matches(source))
+        };
+        self.sources.as_ref().is_none_or(|globs| globs.iter().any(grants))
+    }
+}
+
+#[derive(Clone)]
+pub struct Inbox {
+    engine: Engine,
+    scope: Arc<Scope>,
+    /// Shown beside a consumer that this caller reads as.
+    reader: String,
+}
+
+impl Engine {
+    pub fn inbox(&self, scope: Arc<Scope>, reader: String) -> Inbox {
+        Inbox { engine: self.clone(), scope, reader }
+    }
+}
+
+impl Inbox {
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Every source that the caller may see, the built-in one included.
+    pub fn visible(&self) -> impl Iterator<Item = &SourceSpec> {
+        self.engine.settings.sources.iter().filter(|source| self.scope.admits(&source.name))
+    }
+
+    /// The sources that a name, family or glob picks. With none, all but the built-in one.
+    pub fn select(&self, selector: Option<&str>) -> Result<Vec<&SourceSpec>> {
+        let names: Vec<&str> = self.visible().map(|source| source.name.as_str()).collect();
+        let picked = match selector.filter(|&selector| selector != "all" || names.contains(&"all"))
+        {
+            Some(selector) => select::one(selector, &names)?,
+            None => names.into_iter().filter(|&name| name != SYSTEM_SOURCE).collect(),
+        };
+        Ok(self.visible().filter(|source| picked.contains(&source.name.as_str())).collect())
+    }
+
+    /// The names of the sources that [`Inbox::select`] picks.
+    pub fn select_names(&self, selector: Option<&str>) -> Result<Vec<String>> {
+        Ok(self.select(selector)?.into_iter().map(|source| source.name.clone()).collect())
+    }
+
+    /// The source that a selector picks, if it picks just one.
+    pub fn select_one(&self, selector: &str) -> Result<&SourceSpec> {
+        match *self.select(Some(selector))? {
+            [source] => Ok(source),
+            [] => Err(NoSuchSource { selector: selector.to_owned(), known: Vec::new() }.into()),
+            ref several => {
+                let names: Vec<&str> = several.iter().map(|source| source.name.as_str()).collect();
+                Err(Error::Invalid(format!(
+                    "{selector:?} matches several sources; name one of: {}",
+                    names.join(", ")
+                )))
+            }
+        }
+    }
+
+    /// The consumer to read as: the one asked for if that is allowed, else the caller's default.
+    fn consumer<'a>(&'a self, asked: Option<&'a str>) -> Result<&'a str> {
+        match (asked, self.scope.consumer.as_deref()) {
+            (Some(asked), Some(own)) if asked != own => {
+                Err(Error::Forbidden(format!("this token reads only as consumer {own}")))
+            }
+            (asked, own) => {
+                let name = asked.or(own).unwrap_or(DEFAULT_CONSUMER);
+                check_name(name)
+                    .map_err(|problem| Error::Invalid(format!("consumer {problem}")))?;
+                Ok(name)
+            }
+        }
+    }
+
+    /// The consumer's lanes through the selected sources or, with none, through its subscriptions.
+    fn lanes(&self, consumer: &str, selector: Option<&str>) -> Result<Vec<Lane>> {
+        let routes = &self.engine.settings.routes;
+        let sources = match selector {
+            Some(_) => self.select(selector)?,
+            None => self
+                .visible()
+                .filter(|source| routes.is_subscribed(consumer, &source.name))
+                .collect(),
+        };
+        Ok(sources.into_iter().map(|source| routes.lane(consumer, &source.name)).collect())
+    }
+
+    /// The consumer's lanes through every visible source, subscribed or not.
+    fn all_lanes(&self, consumer: &str) -> Vec<Lane> {
+        self.visible()
+            .map(|source| self.engine.settings.routes.lane(consumer, &source.name))
+            .collect()
+    }
+}
+
+/// A `limit` argument, checked.
+fn limit(asked: Option<i64>, default: usize) -> Result<usize> {
+    let Some(asked) = asked else { return Ok(default) };
+    let allowed = usize::try_from(asked).ok().filter(|limit| (1..=MAX_LIMIT).contains(limit));
+    allowed.ok_or_else(|| {
+        Error::Invalid(format!("limit is {asked}; it must be from 1 to {MAX_LIMIT}"))
+    })
+}
+
+/// An argument in seconds, checked. Zero is the same as leaving it out.
+fn seconds(name: &str, asked: Option<f64>, most: Duration) -> Result<Option<Duration>> {
+    let Some(asked) = asked.filter(|&asked| asked != 0.0) else { return Ok(None) };
+    match Duration::try_from_secs_f64(asked) {
+        Ok(duration) if duration <= most => Ok(Some(duration)),
+        _ => Err(Error::Invalid(format!(
+            "{name} is {asked}; it must be from 0 to {}",
+            most.as_secs()
+        ))),
+    }
+}

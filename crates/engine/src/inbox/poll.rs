@@ -1,0 +1,201 @@
+//! Taking new messages as a consumer.
+
+use std::{fmt, time::Duration};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tidings_core::{text::count, time};
+use tidings_store::{Backlog, Lane, LeaseRequest, Store};
+use tokio::runtime::Handle;
+
+use super::{Budget, Inbox, MAX_LIMIT, Page};
+use crate::Result;
+
+/// The lease behind a plain poll, which only has to last while the reply is written.
+const PLAIN_LEASE: Duration = Duration::from_secs(30);
+const LONGEST_WAIT: Duration = Duration::from_hours(1);
+const LONGEST_LEASE: Duration = Duration::from_hours(24);
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Poll {
+    /// A name, family or glob.
+    pub source: Option<String>,
+    /// Whose position moves. Default inbox.
+    pub consumer: Option<String>,
+    /// Default 50.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<i64>,
+    /// Default 8000.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub max_tokens: Option<i64>,
+    /// Wait this long if there is nothing yet. Keep it under 50.
+    pub wait_seconds: Option<f64>,
+    /// The messages return after this long unless acknowledged.
+    pub lease_seconds: Option<f64>,
+    /// Whether `limit` holds for each source rather than for all together.
+    #[serde(skip)]
+    pub limit_is_per_source: bool,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ack {
+    pub receipt: String,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Acked {
+    pub acknowledged: u64,
+}
+
+impl fmt::Display for Acked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.acknowledged {
+            0 => writeln!(
+                f,
+                "That receipt holds nothing: it was acknowledged, leased again or voided, or it is mistyped."
+            ),
+            settled => writeln!(f, "Acknowledged {}.", count(settled, "message")),
+        }
+    }
+}
+
+/// The lease behind a plain poll, to be settled when it is known what became of the reply.
+/// Dropping it returns the messages.
+#[must_use]
+pub struct Unconfirmed(Option<(Store, String)>);
+
+impl Unconfirmed {
+    /// Acknowledges the messages if their reply was written out, and returns them at once if not.
+    pub async fn settle(mut self, written: bool) {
+        let Some((store, receipt)) = self.0.take() else { return };
+        let outcome = match written {
+            true => store.ack(&receipt, None).await.map(drop),
+            false => store.give_back(&receipt).await,
+        };
+        if let Err(error) = outcome {
+            tracing::warn!("a poll was not settled, so its messages will come again: {error}");
+        }
+    }
+}
+
+impl Drop for Unconfirmed {
+    fn drop(&mut self) {
+        if let (Some((store, receipt)), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
+            // If this fails or never runs, the lease lapses by itself.
+            runtime.spawn(async move { store.give_back(&receipt).await });
+        }
+    }
+}
+
+impl Inbox {
+    /// Hands out unread messages, waiting for some if asked to.
+    pub async fn poll(&self, poll: Poll) -> Result<(Page, Option<Unconfirmed>)> {
+        let (store, clock) = (&self.engine.store, &self.engine.clock);
+        let consumer = self.consumer(poll.consumer.as_deref())?;
+        let lanes = self.lanes(consumer, poll.source.as_deref())?;
+        let limit = super::limit(poll.limit, 50)?;
+        let wait = super::seconds("wait_seconds", poll.wait_seconds, LONGEST_WAIT)?;
+        let lease = super::seconds("lease_seconds", poll.lease_seconds, LONGEST_LEASE)?;
+        // A bad budget is refused before the wait rather than after it.
+        Budget::new(poll.max_tokens, Vec::new(), false, clock.now())?;
+
+        let deadline = time::after(clock.now(), wait.unwrap_or_default());
+        let sources: Vec<String> = lanes.iter().map(|lane| lane.source.clone()).collect();
+        let mut watch = store.watch(sources.iter().filter(|_| wait.is_some()).map(String::as_str));
+        let welcome = self.greet(consumer, Some(self.reader.clone()), &sources).await?;
+        loop {
+            let backlogs = store.backlogs(lanes.clone()).await?;
+            let has_news = backlogs.iter().any(|backlog| backlog.unread > 0 || backlog.lost > 0);
+            if !has_news && clock.now() < deadline {
+                let lapse = backlogs.iter().filter_map(|backlog| backlog.next_lapse).min();
+                let until =
+                    lapse.map_or(deadline, |lapse| time::after(clock.now(), lapse).min(deadline));
+                tokio::select! {
+                    () = watch.changed() => continue,
+                    () = clock.sleep_until(until) => continue,
+                }
+            }
+
+            let mut notices = backlog_notices(consumer, &backlogs);
+            notices.extend(welcome.clone());
+            notices.extend(self.engine.health_notices(&sources).await?);
+            let budget = Budget::new(poll.max_tokens, notices, false, clock.now())?;
+            if !has_news {
+                return Ok((budget.page(Vec::new(), 0, 0), None));
+            }
+            let request = LeaseRequest {
+                lanes: lanes.clone(),
+                limit: if poll.limit_is_per_source { MAX_LIMIT } else { limit },
+                limit_per_source: limit,
+                duration: lease.unwrap_or(PLAIN_LEASE),
+                max_deliveries: Some(self.engine.settings.max_deliveries),
+                fence: None,
+            };
+            let taken = store.lease(request, budget.fits()).await?;
+            let reports_loss = taken.backlogs.iter().any(|backlog| backlog.lost > 0);
+            if taken.messages.is_empty() && !reports_loss && clock.now() < deadline {
+                // A competing poll got there first.
+                continue;
+            }
+            let receipt = (!taken.messages.is_empty()).then_some(taken.receipt);
+            let mut page = budget.page(
+                taken.messages,
+                0,
+                taken.backlogs.iter().map(|backlog| backlog.unread).sum(),
+            );
+            if lease.is_some() {
+                page.receipt = receipt;
+                return Ok((page, None));
+            }
+            return Ok((page, receipt.map(|receipt| Unconfirmed(Some((store.clone(), receipt))))));
+        }
+    }
+
+    /// Settles a leased poll. Doing so twice is harmless.
+    pub async fn ack(&self, ack: Ack) -> Result<Acked> {
+        let within: Option<Vec<Lane>> =
+            self.scope.consumer.as_deref().map(|own| self.all_lanes(own));
+        Ok(Acked { acknowledged: self.engine.store.ack(ack.receipt.trim(), within).await? })
+    }
+
+    /// Notes that a consumer is in use. One that is new, or back after expiring, is told what
+    /// lies behind it.
+    pub(super) async fn greet(
+        &self,
+        consumer: &str,
+        reader: Option<String>,
+        sources: &[String],
+    ) -> Result<Option<String>> {
+        if !self.engine.store.greet(consumer, reader).await? {
+            return Ok(None);
+        }
+        let states = self.engine.store.sources().await?;
+        let earlier: u64 =
+            sources.iter().filter_map(|name| states.get(name)).map(|state| state.messages()).sum();
+        Ok((earlier > 0).then(|| {
+            format!(
+                "This consumer is new or had expired, so it starts after {}. \
+                 Browse with read_source, or rewind with `tidings seek --consumer {consumer} --to start`.",
+                count(earlier, "earlier message")
+            )
+        }))
+    }
+}
+
+/// What a consumer should know besides its messages.
+pub(crate) fn backlog_notices(consumer: &str, backlogs: &[Backlog]) -> Vec<String> {
+    let lost: u64 = backlogs.iter().map(|backlog| backlog.lost).sum();
+    let dead: u64 = backlogs.iter().map(|backlog| backlog.dead).sum();
+    let lost = (lost > 0).then(|| {
+        format!(
+            "{} expired unread. Poll more often, or raise message_ttl_days.",
+            count(lost, "message")
+        )
+    });
+    let dead = (dead > 0).then(|| {
+        format!("{} set aside, never acknowledged. See `tidings dead-letters list --consumer {consumer}`.", count(dead, "dead letter"))
+    });
+    lost.into_iter().chain(dead).collect()
+}

@@ -1,0 +1,224 @@
+//! The one way into the inbox: clean, guardrail, commit.
+//!
+//! Syncs, streams, pushes and Tidings' own announcements all end in [`Engine::prepare`], the only
+//! maker of a [`Prepared`] batch, and [`Engine::commit`], which takes nothing else.
+
+mod clean;
+mod hook;
+mod log;
+mod pushed;
+mod sync;
+
+use std::ops::AddAssign;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use tidings_core::{Priority, Record, guardrail, text};
+use tidings_store::{Commit, DropNotice, NewMessage, RunKey};
+
+pub use self::{
+    log::RunRow,
+    pushed::PushedRecord,
+    sync::{Progress, RunReport},
+};
+use crate::{Engine, Error, Result, SourceSpec};
+
+/// A batch that has passed the guardrail and is ready to commit.
+pub struct Prepared(Commit);
+
+/// What became of some records.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Tally {
+    pub records_ingested: u64,
+    /// Kept out by a rule.
+    pub records_dropped: u64,
+    /// Already stored, and skipped.
+    pub records_unchanged: u64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.records_ingested += more.records_ingested;
+        self.records_dropped += more.records_dropped;
+        self.records_unchanged += more.records_unchanged;
+    }
+}
+
+/// What the rules would do to one record.
+#[derive(Debug, Clone, Serialize)]
+pub struct Explanation {
+    pub id: String,
+    pub summary: String,
+    pub kept: bool,
+    /// The field of the first rule that drops it.
+    pub dropped_on: Option<String>,
+    pub rules: Vec<RuleOutcome>,
+    /// What the rules saw, and what an agent would get.
+    pub metadata: tidings_core::Metadata,
+    pub content: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct RuleOutcome {
+    pub field: String,
+    pub passed: bool,
+    pub reason: String,
+}
+
+impl SourceSpec {
+    /// Fails unless records may be pushed to it.
+    pub fn check_takes_pushes(&self) -> Result<()> {
+        let Self { name, kind, .. } = self;
+        match &self.switched_off {
+            Some(why) => Err(Error::Invalid(format!("source {name} takes nothing: {why}"))),
+            None if self.takes_pushes => Ok(()),
+            None => Err(Error::Invalid(format!(
+                "source {name} has type {kind}; only a source of type push takes pushed records"
+            ))),
+        }
+    }
+}
+
+impl Engine {
+    /// Cleans records and passes them through the source's guardrail. It is all computing, so
+    /// the next batch can be prepared while this one is committed.
+    pub fn prepare(
+        &self,
+        source: &SourceSpec,
+        records: Vec<Record>,
+        run_started_at: Timestamp,
+    ) -> Prepared {
+        let now = self.clock.now();
+        let mut commit = Commit {
+            run: RunKey { source: source.name.clone(), started_at: run_started_at },
+            messages: Vec::with_capacity(records.len()),
+            dropped_on: Vec::new(),
+            drop_notices: Vec::new(),
+            cursor: None,
+            fence: None,
+        };
+        for mut record in records {
+            clean::make_visible(&mut record);
+            let Some(verdict) = guardrail::first_drop(&source.rules, &source.name, &record) else {
+                commit.messages.push(to_message(record, source, now));
+                continue;
+            };
+            let (id, summary) =
+                (text::shorten(&record.id, 80), text::shorten(&record.summary, 120));
+            tracing::info!("{}: dropped {id:?} because {verdict}: {summary:?}", source.name);
+            let field = verdict.field.to_owned();
+            if source.drop_hook.is_some() {
+                commit.drop_notices.push(to_drop_notice(record, source, &field, now));
+            }
+            commit.dropped_on.push(field);
+        }
+        Prepared(commit)
+    }
+
+    /// Returns once the batch is durable.
+    pub async fn commit(&self, Prepared(commit): Prepared) -> Result<Tally> {
+        let (kept, records_dropped) =
+            (commit.messages.len() as u64, commit.dropped_on.len() as u64);
+        let records_ingested = self.store.commit(commit).await?;
+        Ok(Tally { records_ingested, records_dropped, records_unchanged: kept - records_ingested })
+    }
+
+    /// Stores records that were pushed outside any run, all of them or none.
+    pub async fn push(&self, source: &SourceSpec, records: Vec<Record>) -> Result<Tally> {
+        source.check_takes_pushes()?;
+        self.commit(self.prepare(source, records, self.this_minute())).await
+    }
+
+    /// Says what each rule makes of a record, and stores nothing.
+    pub fn explain(source: &SourceSpec, mut record: Record) -> Explanation {
+        clean::make_visible(&mut record);
+        let verdicts = source.rules.iter().map(|rule| rule.judge(&source.name, &record));
+        let rules: Vec<RuleOutcome> = verdicts
+            .map(|verdict| RuleOutcome {
+                field: verdict.field.to_owned(),
+                passed: !verdict.drops(),
+                reason: verdict.to_string(),
+            })
+            .collect();
+        let dropped_on = rules.iter().find(|rule| !rule.passed).map(|rule| rule.field.clone());
+        clean::fit_limits(&mut record);
+        let Record { id, summary, metadata, content, .. } = record;
+        Explanation {
+            id,
+            summary,
+            kept: dropped_on.is_none(),
+            dropped_on,
+            rules,
+            metadata,
+            content,
+        }
+    }
+
+    /// Adds a message to the built-in source. Its first line is the summary.
+    pub(crate) async fn announce(
+        &self,
+        record_type: &str,
+        (what, name): (&str, &str),
+        priority: Priority,
+        news: String,
+    ) -> Result<()> {
+        tracing::warn!("{}", text::one_line(&news));
+        let record = Record {
+            record_type: record_type.to_owned(),
+            content: news,
+            metadata: [(what.to_owned(), name.into())].into_iter().collect(),
+            priority: Some(priority),
+            ..Record::default()
+        };
+        self.commit(self.prepare(&SourceSpec::system(), vec![record], self.this_minute()))
+            .await
+            .map(drop)
+    }
+
+    /// What arrives outside any run is logged as one run a minute, so a busy stream does not
+    /// flood the run log.
+    pub(crate) fn this_minute(&self) -> Timestamp {
+        let now = self.clock.now();
+        Timestamp::from_second(now.as_second() / 60 * 60).unwrap_or(now)
+    }
+}
+
+fn to_message(mut record: Record, source: &SourceSpec, now: Timestamp) -> NewMessage {
+    let hash = clean::fingerprint(&record);
+    clean::fit_limits(&mut record);
+    NewMessage {
+        hash,
+        id: record.id,
+        record_type: record.record_type,
+        summary: record.summary,
+        content: record.content,
+        raw: record.raw,
+        timestamp: record.timestamp.unwrap_or(now),
+        metadata: serde_json::Value::Object(record.metadata).to_string(),
+        priority: record.priority.unwrap_or(source.priority),
+        quiet: record.quiet,
+        version: record.version,
+    }
+}
+
+/// The content is left out, and so is a summary that was only the content's first line.
+fn to_drop_notice(
+    mut record: Record,
+    source: &SourceSpec,
+    field: &str,
+    now: Timestamp,
+) -> DropNotice {
+    if record.summary == clean::summary_of(&record.content) {
+        record.summary.clear();
+    }
+    clean::fit_limits(&mut record);
+    let Record { id, record_type, summary, timestamp, metadata, .. } = record;
+    let key = format!("{id} {}", timestamp.map(|time| time.to_string()).unwrap_or_default());
+    let line = json!({
+        "source": source.name, "id": id, "record_type": record_type, "summary": summary,
+        "timestamp": timestamp.unwrap_or(now), "metadata": metadata, "dropped_on": field,
+    });
+    DropNotice { key, line: line.to_string() }
+}

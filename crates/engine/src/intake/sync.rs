@@ -1,0 +1,154 @@
+//! One run of a pull source: batch after batch, until it has no more.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tidings_core::{Batch, Priority, Source, SourceError};
+use tidings_store::{CursorMove, Fence, Lock, Part, RunKey};
+
+use super::Tally;
+use crate::{Engine, Error, Result, SourceSpec, health::brief};
+
+/// How a sync or a push went.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct RunReport {
+    #[serde(flatten)]
+    pub tally: Tally,
+    /// What ended it early. What was counted before that is stored.
+    pub error: Option<String>,
+    /// Why it did not run at all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<String>,
+}
+
+/// Is told, after each batch, how many records it held and how many are thought to remain.
+pub type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
+
+impl RunReport {
+    fn skipped(why: &str) -> Self {
+        Self { skipped: Some(why.to_owned()), ..Self::default() }
+    }
+}
+
+impl Engine {
+    /// Runs a source now, whatever its schedule and backoff. If it is already running, in any
+    /// process, this returns at once and says so.
+    ///
+    /// The source's failure is part of the report. An error is the store's.
+    pub async fn sync(&self, source: &SourceSpec, progress: Progress<'_>) -> Result<RunReport> {
+        let Some(lock) = self.lock_source(source).await? else {
+            return Ok(RunReport::skipped("it is already running"));
+        };
+        self.sync_holding(source, lock, progress).await
+    }
+
+    /// Replaces the cursor, or with `None` makes the next run a first run.
+    pub async fn set_cursor(&self, source: &SourceSpec, cursor: Option<String>) -> Result<()> {
+        let name = &source.name;
+        if source.pull.is_none() && source.stream.is_none() {
+            return Err(Error::Invalid(format!("source {name} has no cursor")));
+        }
+        if let (Some(pull), Some(cursor)) = (&source.pull, &cursor) {
+            pull.validate_cursor(cursor)
+                .map_err(|problem| Error::Invalid(format!("source {name}: {problem}")))?;
+        }
+        Ok(self.store.set_cursor(name, cursor).await?)
+    }
+
+    pub(crate) async fn lock_source(&self, source: &SourceSpec) -> Result<Option<Lock>> {
+        Ok(self.store.try_lock(&format!("source {}", source.name)).await?)
+    }
+
+    pub(crate) async fn sync_holding(
+        &self,
+        source: &SourceSpec,
+        lock: Lock,
+        progress: Progress<'_>,
+    ) -> Result<RunReport> {
+        let report = match (&source.switched_off, &source.pull) {
+            (Some(why), _) => Ok(RunReport::skipped(why)),
+            (None, None) => Ok(RunReport::skipped("it has nothing to fetch")),
+            (None, Some(pull)) => self.run(source, &**pull, lock.fence(), progress).await,
+        };
+        lock.release().await;
+        report
+    }
+
+    async fn run(
+        &self,
+        source: &SourceSpec,
+        pull: &dyn Source,
+        fence: Fence,
+        progress: Progress<'_>,
+    ) -> Result<RunReport> {
+        let state = self.store.source(&source.name).await?;
+        if state.paused {
+            return Ok(RunReport::skipped("it is paused"));
+        }
+        let started_at = self.clock.now();
+        let mut cursor = state.cursor;
+        let mut tally = Tally::default();
+        let drained: Result<Option<SourceError>> = async {
+            loop {
+                let batch = match pull.fetch(cursor.as_deref(), source.batch_size).await {
+                    Ok(batch) => batch,
+                    Err(failure) => return Ok(Some(failure)),
+                };
+                let Batch { has_more, remaining, .. } = batch;
+                let (fetched, failure, before) =
+                    (batch.records.len(), batch.failure.clone(), cursor.clone());
+                tally += self
+                    .commit_batch(source, batch, &mut cursor, started_at, fence.clone())
+                    .await?;
+                progress(fetched as u64, remaining);
+                if failure.is_some() || !has_more || self.store.source(&source.name).await?.paused {
+                    return Ok(failure);
+                }
+                if cursor == before {
+                    return Ok(Some(SourceError::Retry(
+                        "it reports more, but its cursor stands still".into(),
+                    )));
+                }
+            }
+        }
+        .await;
+        pull.close().await;
+
+        let error = match &drained {
+            Ok(failure) => failure.as_ref().map(brief),
+            Err(error) => Some(brief(error)),
+        };
+        self.store
+            .end_run(RunKey { source: source.name.clone(), started_at }, error.clone())
+            .await?;
+        let failure = drained.unwrap_or_else(|error| Some(SourceError::Retry(error.to_string())));
+        self.note_health(source, Part::Pull, failure.as_ref(), fence).await?;
+        Ok(RunReport { tally, error, skipped: None })
+    }
+
+    /// Commits a source's batch with its cursor, provided that `cursor` is still the stored one.
+    pub(crate) async fn commit_batch(
+        &self,
+        source: &SourceSpec,
+        batch: Batch,
+        cursor: &mut Option<String>,
+        run_started_at: Timestamp,
+        fence: Fence,
+    ) -> Result<Tally> {
+        // First, so that the cursor never passes a gap that nobody was told of.
+        for gap in batch.gaps {
+            let news = format!("Source {} has a gap\n{gap}", source.name);
+            self.announce("source_gap", ("source", &source.name), Priority::High, news).await?;
+        }
+        let moved_to = batch.cursor.filter(|to| Some(to) != cursor.as_ref());
+        if batch.records.is_empty() && moved_to.is_none() {
+            return Ok(Tally::default());
+        }
+        let mut prepared = self.prepare(source, batch.records, run_started_at);
+        prepared.0.cursor = moved_to.clone().map(|to| CursorMove { from: cursor.clone(), to });
+        prepared.0.fence = Some(fence);
+        let tally = self.commit(prepared).await?;
+        *cursor = moved_to.or(cursor.take());
+        Ok(tally)
+    }
+}

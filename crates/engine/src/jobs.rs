@@ -1,0 +1,298 @@
+//! Jobs: agents that are started when there is something for them to read.
+
+mod action;
+mod batch;
+mod plan;
+mod run;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tidings_core::{select::SYSTEM_SOURCE, time};
+use tidings_store::{Fence, JobRun, JobState, Lane, RunStatus};
+use tokio_util::sync::CancellationToken;
+
+pub use self::action::Action;
+use self::plan::{Facts, Next};
+use crate::{Engine, Error, Result, Schedule};
+
+/// The id and the consumer of the job that tells the owner of trouble.
+pub const OWNER: &str = "@notify";
+
+/// How soon to look again at a job that another process is running.
+const WHILE_LOCKED: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Job {
+    pub id: String,
+    pub consumer: String,
+    /// What its batches are drawn from.
+    pub lanes: Vec<Lane>,
+    /// Each gate is some of its sources, and is open while one of those has something that wakes.
+    /// With no gates, its schedule starts it whatever waits.
+    pub gates: Vec<Vec<String>>,
+    pub schedule: Option<Schedule>,
+    pub on_delivery: bool,
+    pub debounce: Duration,
+    pub action: Action,
+    pub input: Input,
+    /// Gets the output of each successful run that printed something.
+    pub notify: Option<Action>,
+    pub timeout: Duration,
+    pub max_tokens: usize,
+    /// A metadata key. Messages with different values of it never share a run.
+    pub group_by: Option<String>,
+    pub max_runs_per_hour: u32,
+    pub max_runs_per_day: Option<u32>,
+}
+
+/// What a job is given.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Input {
+    /// The batch, framed as untrusted text.
+    #[default]
+    Text,
+    /// The batch, as `tidings poll --json` prints it.
+    Json,
+    /// Nothing: the agent polls by itself.
+    None,
+    /// The bare contents, for a person.
+    #[serde(skip)]
+    Plain,
+}
+
+impl Job {
+    /// A job that runs on delivery, with every other setting at its default.
+    pub fn new(id: &str, consumer: &str, lanes: Vec<Lane>, action: Action) -> Self {
+        Self {
+            id: id.to_owned(),
+            consumer: consumer.to_owned(),
+            gates: vec![lanes.iter().map(|lane| lane.source.clone()).collect()],
+            lanes,
+            schedule: None,
+            on_delivery: true,
+            debounce: Duration::from_mins(1),
+            action,
+            input: Input::Text,
+            notify: None,
+            timeout: Duration::from_mins(30),
+            max_tokens: 50_000,
+            group_by: None,
+            max_runs_per_hour: 12,
+            max_runs_per_day: None,
+        }
+    }
+
+    /// The top-level `notify`. As a job on the built-in source, it is durable and retried like any.
+    pub fn for_owner(action: Action) -> Self {
+        let lane = Lane { consumer: OWNER.into(), source: SYSTEM_SOURCE.into() };
+        Self {
+            input: Input::Plain,
+            debounce: Duration::from_secs(1),
+            timeout: action::NOTIFY_TIME_LIMIT,
+            max_runs_per_hour: 60,
+            ..Self::new(OWNER, OWNER, vec![lane], action)
+        }
+    }
+}
+
+/// How a job stands.
+#[derive(Debug, Clone, Serialize)]
+pub struct JobStatus {
+    pub id: String,
+    pub consumer: String,
+    pub schedule: Option<String>,
+    pub on_delivery: bool,
+    pub unread: u64,
+    /// Whether what waits opens its gates.
+    pub gate_open: bool,
+    /// When it will start if nothing more arrives.
+    pub next_run_at: Option<Timestamp>,
+    pub consecutive_failures: u32,
+    pub backoff_until: Option<Timestamp>,
+    /// Until when it has used up its runs.
+    pub limited_until: Option<Timestamp>,
+    pub last_run: Option<JobRunRow>,
+}
+
+/// One run in a job's log.
+#[derive(Debug, Clone, Serialize)]
+pub struct JobRunRow {
+    pub id: i64,
+    pub job: String,
+    pub cause: String,
+    pub group: Option<String>,
+    pub status: &'static str,
+    pub started_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    pub messages: u64,
+    pub output: String,
+    pub error: Option<String>,
+}
+
+impl From<JobRun> for JobRunRow {
+    fn from(run: JobRun) -> Self {
+        let JobRun {
+            id,
+            job,
+            cause,
+            group_key,
+            status,
+            started_at,
+            finished_at,
+            messages,
+            output,
+            error,
+            ..
+        } = run;
+        let group = Some(group_key).filter(|key| !key.is_empty());
+        Self {
+            id,
+            job,
+            cause,
+            group,
+            status: status.as_str(),
+            started_at,
+            finished_at,
+            messages,
+            output,
+            error,
+        }
+    }
+}
+
+impl Engine {
+    pub fn job(&self, id: &str) -> Result<&Job> {
+        let jobs = &self.settings.jobs;
+        jobs.iter().find(|job| job.id == id).ok_or_else(|| {
+            let ids: Vec<&str> = jobs.iter().map(|job| job.id.as_str()).collect();
+            let known = if ids.is_empty() {
+                "the config has none".into()
+            } else {
+                format!("the jobs are: {}", ids.join(", "))
+            };
+            Error::Invalid(format!("there is no job {id:?}; {known}"))
+        })
+    }
+
+    /// Does whatever the job is due, which is at most one run, and returns when to look again
+    /// if no message comes sooner. `abort` stops a run and gives its batch back.
+    pub async fn tend_job(&self, job: &Job, abort: &CancellationToken) -> Result<Timestamp> {
+        // Most looks change nothing, and those need no lock.
+        let (stored, facts) = self.job_facts(job).await?;
+        let mut state = stored.clone();
+        let open_runs = self.store.open_job_runs(&job.id).await?;
+        let chore_at = open_runs
+            .iter()
+            .map(|run| run.notify_at.unwrap_or(facts.now))
+            .min()
+            .unwrap_or(Timestamp::MAX);
+        if let Next::Wait(until) = plan::next(job, &self.settings.zone, &mut state, &facts)
+            && state == stored
+            && chore_at > facts.now
+        {
+            return Ok(until.min(chore_at).min(facts.next_lapse));
+        }
+
+        let tended = self.holding_job(job, abort, async |fence| {
+            let (mut state, facts) = self.job_facts(job).await?;
+            match plan::next(job, &self.settings.zone, &mut state, &facts) {
+                Next::Run(cause) => self.run_job(job, cause, state, fence, abort).await.map(drop),
+                Next::Wait(_) => Ok(self.store.set_job_state(&job.id, state, fence).await?),
+            }
+        });
+        match tended.await {
+            Err(Error::Busy(_)) => Ok(time::after(facts.now, WHILE_LOCKED)),
+            tended => tended.map(|()| facts.now),
+        }
+    }
+
+    /// Runs a job now, whatever its timers, backoff and limits. `None` if it has nothing to read.
+    pub async fn run_job_now(
+        &self,
+        job: &Job,
+        abort: &CancellationToken,
+    ) -> Result<Option<JobRunRow>> {
+        let ran = self.holding_job(job, abort, async |fence| {
+            let (mut state, facts) = self.job_facts(job).await?;
+            if facts.unread == 0 && !job.gates.is_empty() {
+                return Ok(false);
+            }
+            state.backoffs.values_mut().for_each(|backoff| backoff.until = facts.now);
+            self.run_job(job, run::MANUAL, state, fence, abort).await
+        });
+        Ok(if ran.await? { self.job_log(Some(job), 1).await?.pop() } else { None })
+    }
+
+    pub async fn job_status(&self, job: &Job) -> Result<JobStatus> {
+        let (mut state, facts) = self.job_facts(job).await?;
+        let worst = state.backoffs.values().max_by_key(|backoff| backoff.failures).copied();
+        let next_run_at = match plan::next(job, &self.settings.zone, &mut state, &facts) {
+            Next::Run(_) => Some(facts.now),
+            Next::Wait(until) => Some(until).filter(|&until| until != Timestamp::MAX),
+        };
+        Ok(JobStatus {
+            id: job.id.clone(),
+            consumer: job.consumer.clone(),
+            schedule: job.schedule.as_ref().map(Schedule::to_string),
+            on_delivery: job.on_delivery,
+            unread: facts.unread,
+            gate_open: facts.urgency.is_some() || job.gates.is_empty(),
+            next_run_at,
+            consecutive_failures: worst.map_or(0, |backoff| backoff.failures),
+            backoff_until: worst.map(|backoff| backoff.until),
+            limited_until: Some(facts.limited_until).filter(|&until| until > facts.now),
+            last_run: self.job_log(Some(job), 1).await?.pop(),
+        })
+    }
+
+    /// The newest runs of one job, or of all.
+    pub async fn job_log(&self, job: Option<&Job>, limit: usize) -> Result<Vec<JobRunRow>> {
+        let runs = self.store.job_runs(job.map(|job| job.id.clone()), limit).await?;
+        Ok(runs.into_iter().map(JobRunRow::from).collect())
+    }
+
+    async fn job_facts(&self, job: &Job) -> Result<(JobState, Facts)> {
+        let backlogs = self.store.backlogs(job.lanes.clone()).await?;
+        let mut limited_until = Timestamp::MIN;
+        for (most, hours) in [(Some(job.max_runs_per_hour), 1), (job.max_runs_per_day, 24)] {
+            let Some(most) = most else { continue };
+            if let Some(start) = self.store.nth_last_start(&job.id, most).await? {
+                limited_until = limited_until.max(time::after(start, Duration::from_hours(hours)));
+            }
+        }
+        let facts = Facts::new(job, &backlogs, limited_until, self.clock.now());
+        Ok((self.store.job_state(&job.id).await?, facts))
+    }
+
+    /// Does `work` under the job's lock, after closing a run whose process died and before
+    /// sending any output that waits.
+    async fn holding_job<T>(
+        &self,
+        job: &Job,
+        abort: &CancellationToken,
+        work: impl AsyncFnOnce(Fence) -> Result<T>,
+    ) -> Result<T> {
+        let busy = || Error::Busy(format!("job {} is already running", job.id));
+        let lock = self.store.try_lock(&format!("job {}", job.id)).await?.ok_or_else(busy)?;
+        let done = async {
+            for run in self.store.open_job_runs(&job.id).await? {
+                if run.status == RunStatus::Running {
+                    self.close_dead_run(&run, lock.fence()).await?;
+                }
+            }
+            let value = work(lock.fence()).await?;
+            self.send_outputs(job, lock.fence(), abort).await?;
+            Ok(value)
+        };
+        let outcome = tokio::select! {
+            outcome = done => outcome,
+            () = lock.lost() => Err(Error::Busy(format!("this node lost its hold on job {}", job.id))),
+        };
+        lock.release().await;
+        outcome
+    }
+}

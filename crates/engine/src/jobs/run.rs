@@ -1,0 +1,232 @@
+//! One run of a job, from its lease to its owner hearing of it.
+
+use serde_json::json;
+use tidings_core::{Priority, time};
+use tidings_store::{Backlog, Backoff, Fence, JobRun, JobState, NewRun, RunEnd, RunStatus};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Input, Job,
+    action::{NOTIFY_TIME_LIMIT, Task},
+    batch::{Batch, LEASE},
+    plan::WHOLE_JOB,
+};
+use crate::{Engine, Result, program::Outcome, schedule::Doubling};
+
+pub(super) const MANUAL: &str = "manual";
+const NOTIFY_TRIES: u32 = 8;
+
+impl Engine {
+    /// Returns whether it ran: it does not if there turns out to be nothing to read after all.
+    pub(super) async fn run_job(
+        &self,
+        job: &Job,
+        cause: &'static str,
+        mut state: JobState,
+        fence: Fence,
+        abort: &CancellationToken,
+    ) -> Result<bool> {
+        let before = self.store.backlogs(job.lanes.clone()).await?;
+        let batch = match job.input {
+            Input::None => None,
+            _ => Some(self.lease_batch(job, &state, fence.clone()).await?),
+        };
+        let receipt = batch.as_ref().and_then(|batch| batch.receipt.clone());
+        let group = batch.as_ref().map_or(WHOLE_JOB, |batch| &batch.group).to_owned();
+        let ungated = job.gates.is_empty() && matches!(cause, "schedule" | MANUAL);
+        let empty = batch.is_some() && receipt.is_none() && !ungated;
+        state.burst_at = None;
+        state.draining = batch.as_ref().is_some_and(|batch| batch.leaves_work);
+        self.store.set_job_state(&job.id, state.clone(), fence.clone()).await?;
+        if empty {
+            return Ok(false);
+        }
+
+        let run = NewRun {
+            job: job.id.clone(),
+            cause,
+            group_key: group.clone(),
+            started_at: self.clock.now(),
+            messages: batch.as_ref().map_or(0, |batch| batch.page.messages.len()),
+            receipt: receipt.clone(),
+            consumer: batch.is_some().then(|| job.consumer.clone()),
+        };
+        tracing::info!(
+            "job {}: starting on {cause}, with {}",
+            job.id,
+            tidings_core::text::count(run.messages as u64, "message")
+        );
+        let id = self.store.begin_job_run(run, fence.clone()).await?;
+        let Outcome { output, mut error } = tokio::select! {
+            outcome = job.action.perform(self.task(job, id, batch.as_ref()), &*self.clock, abort) => outcome,
+            never = self.keep_leased(receipt.as_deref(), &fence) => match never {},
+        };
+
+        let status = match &error {
+            None => RunStatus::Succeeded,
+            Some(_) if abort.is_cancelled() => RunStatus::Interrupted,
+            Some(_) => RunStatus::Failed,
+        };
+        if batch.is_none() && status == RunStatus::Succeeded && has_work(&before) {
+            let after = self.store.backlogs(job.lanes.clone()).await?;
+            let read_some = before
+                .iter()
+                .zip(&after)
+                .any(|(was, is)| is.position > was.position || is.unread < was.unread);
+            error = (!read_some)
+                .then(|| format!("it read nothing; have it poll as consumer {}", job.consumer));
+            state.draining = has_work(&after);
+        }
+        state.draining |= error.is_some();
+        let news = self.update_backoff(
+            job,
+            &mut state,
+            group,
+            error.as_deref().filter(|_| status != RunStatus::Interrupted),
+        );
+
+        let notify =
+            job.notify.is_some() && status == RunStatus::Succeeded && !output.trim().is_empty();
+        let end = RunEnd { status, finished_at: self.clock.now(), output, error, notify };
+        self.store.end_job_run(id, end, state, fence).await?;
+        if let Some((kind, priority, news)) = news.filter(|_| status != RunStatus::Interrupted) {
+            self.announce(kind, ("job", &job.id), priority, news).await?;
+        }
+        Ok(true)
+    }
+
+    /// Returns what the owner should hear: only that the job began to fail, or stopped failing.
+    fn update_backoff(
+        &self,
+        job: &Job,
+        state: &mut JobState,
+        group: String,
+        error: Option<&str>,
+    ) -> Option<(&'static str, Priority, String)> {
+        let was_failing = !state.backoffs.is_empty();
+        let failures = state.backoffs.remove(&group).map_or(0, |backoff| backoff.failures);
+        let Some(error) = error else {
+            let recovered = was_failing && state.backoffs.is_empty();
+            return recovered.then(|| {
+                ("job_recovery", Priority::Normal, format!("Job {} works again", job.id))
+            });
+        };
+        let wait = Doubling::PATIENT.wait(failures + 1);
+        tracing::warn!("job {}: {error}; trying again in {}", job.id, time::rough(wait));
+        state.backoffs.insert(
+            group,
+            Backoff { failures: failures + 1, until: time::after(self.clock.now(), wait) },
+        );
+        (!was_failing)
+            .then(|| ("job_failure", Priority::High, format!("Job {} is failing\n{error}", job.id)))
+    }
+
+    fn task(&self, job: &Job, run: i64, batch: Option<&Batch>) -> Task {
+        let page = batch.map(|batch| &batch.page);
+        let group = batch.map(|batch| batch.group.clone()).filter(|group| group != WHOLE_JOB);
+        let stdin = page.map(|page| match job.input {
+            Input::Json => format!("{}\n", json!(page)),
+            Input::Plain => page
+                .messages
+                .iter()
+                .map(|message| format!("{}\n", message.content))
+                .collect::<Vec<_>>()
+                .join("\n"),
+            Input::Text | Input::None => page.to_string(),
+        });
+        let mut env = vec![
+            ("TIDINGS_JOB", job.id.clone()),
+            ("TIDINGS_RUN", run.to_string()),
+            ("TIDINGS_CONSUMER", job.consumer.clone()),
+        ];
+        env.extend(group.clone().map(|group| ("TIDINGS_GROUP", group)));
+
+        let mut body = json!({"type": "job.run", "timestamp": self.clock.now(), "job": job.id, "run": run, "consumer": job.consumer, "group": group});
+        if let (Some(body), serde_json::Value::Object(page)) = (body.as_object_mut(), json!(page)) {
+            body.extend(page);
+            body.insert("text".into(), json!(stdin.as_ref().filter(|_| job.input != Input::Json)));
+        }
+        let seqs: Vec<i64> =
+            page.iter().flat_map(|page| &page.messages).map(|message| message.seq).collect();
+        let work = if seqs.is_empty() { format!("run {run}") } else { format!("{seqs:?}") };
+        Task {
+            stdin: stdin.unwrap_or_default(),
+            env,
+            webhook_id: webhook_id(job, &work),
+            webhook_body: body,
+            time_limit: job.timeout,
+        }
+    }
+
+    async fn keep_leased(&self, receipt: Option<&str>, fence: &Fence) -> std::convert::Infallible {
+        let Some(receipt) = receipt else { return std::future::pending().await };
+        loop {
+            self.clock.sleep_until(time::after(self.clock.now(), LEASE / 3)).await;
+            if let Err(error) = self.store.extend(receipt, LEASE, fence.clone()).await {
+                tracing::warn!("cannot renew a job's lease: {error}");
+            }
+        }
+    }
+
+    /// Gives back the batch of a run that is marked as running although nobody holds its lock.
+    pub(super) async fn close_dead_run(&self, run: &JobRun, fence: Fence) -> Result<()> {
+        tracing::warn!("job {}: run {} was cut short; its batch is unread again", run.job, run.id);
+        let state = JobState { draining: true, ..self.store.job_state(&run.job).await? };
+        let end = RunEnd {
+            status: RunStatus::Interrupted,
+            finished_at: self.clock.now(),
+            output: String::new(),
+            error: Some("the process that was running it died".into()),
+            notify: false,
+        };
+        Ok(self.store.end_job_run(run.id, end, state, fence).await?)
+    }
+
+    /// Sends the outputs that are due to the job's `notify`. A failure never repeats the run.
+    pub(super) async fn send_outputs(
+        &self,
+        job: &Job,
+        fence: Fence,
+        abort: &CancellationToken,
+    ) -> Result<()> {
+        let runs = self.store.open_job_runs(&job.id).await?;
+        for run in
+            runs.into_iter().filter(|run| run.notify_at.is_some_and(|at| at <= self.clock.now()))
+        {
+            let task = Task {
+                env: vec![("TIDINGS_JOB", job.id.clone()), ("TIDINGS_RUN", run.id.to_string())],
+                webhook_id: webhook_id(job, &format!("output {}", run.id)),
+                webhook_body: json!({"type": "job.output", "timestamp": run.finished_at, "job": job.id, "run": run.id, "text": run.output}),
+                stdin: run.output,
+                time_limit: NOTIFY_TIME_LIMIT,
+            };
+            let error = match &job.notify {
+                Some(notify) => notify.perform(task, &*self.clock, abort).await.error,
+                None => None,
+            };
+            let tries = run.notify_tries + 1;
+            let again = error.is_some() && tries < NOTIFY_TRIES;
+            let again_at =
+                again.then(|| time::after(self.clock.now(), Doubling::PATIENT.wait(tries)));
+            self.store.tried_to_notify(run.id, again_at, fence.clone()).await?;
+            if let Some(error) = error.filter(|_| tries == 1 || !again) {
+                let id = &job.id;
+                let next = if again { "It will be tried again" } else { "That was the last try" };
+                let news = format!(
+                    "Job {id} could not send the output of run {}\n{error}\n{next}; `tidings jobs log {id}` has it.",
+                    run.id
+                );
+                self.announce("job_failure", ("job", id), Priority::High, news).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn has_work(backlogs: &[Backlog]) -> bool {
+    backlogs.iter().any(|backlog| backlog.urgency.is_some())
+}
+
+fn webhook_id(job: &Job, work: &str) -> String {
+    format!("msg_{}", &blake3::hash(format!("{} {work}", job.id).as_bytes()).to_hex()[..32])
+}

@@ -1,0 +1,85 @@
+//! The config, checked and built.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::tz::TimeZone;
+use tidings_core::{Priority, ReadMail, Source, Stream, guardrail::Rule, select::SYSTEM_SOURCE};
+use tidings_store::Retention;
+
+use crate::{Program, Routes, Schedule, jobs::Job};
+
+#[derive(Clone)]
+pub struct Settings {
+    pub sources: Vec<SourceSpec>,
+    pub routes: Routes,
+    pub jobs: Vec<Job>,
+    pub retention: Retention,
+    /// After this many lapsed leases a message becomes a dead letter.
+    pub max_deliveries: u32,
+    /// For schedules, and for days and times that carry no offset.
+    pub zone: TimeZone,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            sources: Vec::new(),
+            routes: Routes::default(),
+            jobs: Vec::new(),
+            retention: Retention {
+                messages: Duration::from_hours(7 * 24),
+                consumers: Duration::from_hours(2 * 24),
+            },
+            max_deliveries: 5,
+            zone: TimeZone::UTC,
+        }
+    }
+}
+
+/// One configured source.
+#[derive(Clone)]
+pub struct SourceSpec {
+    pub name: String,
+    /// Its `type`.
+    pub kind: String,
+    /// Why it collects nothing, if it does not. What it has stored stays readable.
+    pub switched_off: Option<String>,
+    pub takes_pushes: bool,
+    pub read_mail: Option<ReadMail>,
+    pub pull: Option<Arc<dyn Source>>,
+    pub stream: Option<Arc<dyn Stream>>,
+    pub schedule: Schedule,
+    pub batch_size: usize,
+    pub rules: Vec<Rule>,
+    pub drop_hook: Option<Program>,
+    pub priority: Priority,
+}
+
+impl SourceSpec {
+    /// A source that nothing feeds yet.
+    pub fn new(name: &str, kind: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind: kind.to_owned(),
+            switched_off: None,
+            takes_pushes: false,
+            read_mail: None,
+            pull: None,
+            stream: None,
+            schedule: Schedule::Every(Duration::from_mins(15)),
+            batch_size: 50,
+            rules: Vec::new(),
+            drop_hook: None,
+            priority: Priority::Normal,
+        }
+    }
+
+    pub(crate) fn system() -> Self {
+        Self::new(SYSTEM_SOURCE, "system")
+    }
+
+    /// Whether Tidings goes out to collect for it.
+    pub fn dials_out(&self) -> bool {
+        self.switched_off.is_none() && (self.pull.is_some() || self.stream.is_some())
+    }
+}
