@@ -1,0 +1,85 @@
+//! Every failure as JSON that names its cause.
+
+use axum::{
+    Json,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use schemars::JsonSchema;
+use serde::Serialize;
+use tidings_engine::Error;
+use tidings_store::StoreError;
+
+pub(super) type Result<T, E = ApiError> = std::result::Result<T, E>;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(super) struct ApiError {
+    #[serde(skip)]
+    status: StatusCode,
+    /// The cause, and what to do about it.
+    detail: String,
+}
+
+impl ApiError {
+    pub(super) fn new(status: StatusCode, detail: impl ToString) -> Self {
+        Self { status, detail: detail.to_string() }
+    }
+
+    pub(super) fn invalid(detail: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    pub(super) fn unavailable(detail: impl ToString) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
+    }
+
+    pub(super) fn stopping() -> Self {
+        Self::unavailable("Tidings is shutting down; try again shortly")
+    }
+
+    pub(super) fn no_route() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
+    }
+
+    pub(super) fn wrong_method() -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
+    }
+}
+
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        let status = match &error {
+            Error::Invalid(_) => StatusCode::BAD_REQUEST,
+            Error::NoSuchSource(_) | Error::NotFound(_) => StatusCode::NOT_FOUND,
+            Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            Error::Busy(_) | Error::Store(StoreError::Superseded(_)) => StatusCode::CONFLICT,
+            Error::Store(StoreError::Unavailable(_)) => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Store(StoreError::Failed(_) | StoreError::Newer { .. }) => {
+                tracing::error!("{error}");
+                StatusCode::INTERNAL_SERVER_ERROR
+            }
+        };
+        Self::new(status, error)
+    }
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        Error::from(error).into()
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let advice = match self.status {
+            StatusCode::UNAUTHORIZED => {
+                Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
+            }
+            StatusCode::SERVICE_UNAVAILABLE => {
+                Some([(header::RETRY_AFTER, HeaderValue::from_static("2"))])
+            }
+            _ => None,
+        };
+        (self.status, advice, Json(self)).into_response()
+    }
+}

@@ -1,0 +1,96 @@
+//! Prometheus metrics. They are read from the store at each scrape, so every node gives the same.
+
+use axum::{
+    http::header,
+    response::{IntoResponse, Response},
+};
+use serde_json::{Value, json};
+use tidings_engine::{health::Report, inbox::ConsumerRow, jobs::JobStatus};
+use tidings_store::SourceState;
+
+use super::{Call, NoParams, Result, table::Answer};
+
+#[derive(Default)]
+pub(super) struct Metrics(String);
+
+impl Answer for Metrics {
+    fn content() -> Value {
+        json!({"text/plain": {}})
+    }
+}
+
+impl IntoResponse for Metrics {
+    fn into_response(self) -> Response {
+        ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], self.0)
+            .into_response()
+    }
+}
+
+impl Metrics {
+    /// Adds one metric, with a sample for each of the labelled items.
+    fn add<T>(&mut self, name: &str, help: &str, items: &[(String, T)], value: impl Fn(&T) -> u64) {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        self.0 += &format!("# HELP tidings_{name} {help}\n# TYPE tidings_{name} {kind}\n");
+        self.0.extend(
+            items
+                .iter()
+                .map(|(labels, item)| format!("tidings_{name}{{{labels}}} {}\n", value(item))),
+        );
+    }
+}
+
+/// Names are one line, so JSON's quoting is the same as Prometheus's.
+fn label(name: &str, value: &str) -> String {
+    format!("{name}={}", json!(value))
+}
+
+pub(super) async fn metrics(call: Call, _: NoParams) -> Result<Metrics> {
+    let (engine, mut out) = (call.engine(), Metrics::default());
+
+    let names = call.inbox.select_names(None)?;
+    let visible = engine.health().await?.into_iter().filter(|(name, _)| names.contains(name));
+    let sources: Vec<(String, (Report, SourceState))> =
+        visible.map(|(name, source)| (label("source", &name), source)).collect();
+    out.add("messages", "Messages stored.", &sources, |(_, state)| state.messages());
+    out.add("stored_bytes", "Size of the messages stored.", &sources, |(_, state)| state.bytes);
+    out.add("ingested_total", "Messages ever stored.", &sources, |(_, state)| state.ingested());
+    out.add("dropped_total", "Records ever dropped by a rule.", &sources, |(_, state)| {
+        state.dropped
+    });
+    out.add("source_state", "0 healthy, 1 degraded, 2 open.", &sources, |(report, _)| {
+        report.state as u64
+    });
+    out.add("source_paused", "1 if paused.", &sources, |(report, _)| report.paused.into());
+    out.add("source_failures", "Failures in a row.", &sources, |(report, _)| {
+        report.consecutive_failures.into()
+    });
+    out.add(
+        "source_last_contact_seconds",
+        "Unix time of the last success, or 0.",
+        &sources,
+        |(report, _)| report.last_success_at.map_or(0, |time| time.as_second().unsigned_abs()),
+    );
+
+    let labelled = |row: ConsumerRow| {
+        (format!("{},{}", label("consumer", &row.consumer), label("source", &row.source)), row)
+    };
+    let consumers: Vec<_> = call.inbox.consumers(None).await?.into_iter().map(labelled).collect();
+    out.add("unread", "Messages that a poll would get.", &consumers, |row| row.unread);
+    out.add("leased", "Messages handed out and not yet acknowledged.", &consumers, |row| {
+        row.leased
+    });
+    out.add("dead_letters", "Messages set aside.", &consumers, |row| row.dead_letters);
+
+    let mut jobs: Vec<(String, JobStatus)> = Vec::new();
+    for job in engine.settings().jobs.iter().filter(|_| call.caller.is_operator()) {
+        jobs.push((label("job_id", &job.id), engine.job_status(job).await?));
+    }
+    out.add("job_failures", "Failed runs in a row.", &jobs, |job| job.consecutive_failures.into());
+    out.add(
+        "job_last_run_seconds",
+        "Unix time at which the last run started, or 0.",
+        &jobs,
+        |job| job.last_run.as_ref().map_or(0, |run| run.started_at.as_second().unsigned_abs()),
+    );
+    Ok(out)
+}

@@ -1,0 +1,339 @@
+//! The shape of the command line. `commands` holds what each command does.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use tidings_server::access::Can;
+use tidings_store::SeekTo;
+
+use crate::{commands::Add, input::Format};
+
+/// An inbox for AI agents
+#[derive(Parser)]
+#[command(name = "tidings", version)]
+pub(crate) struct Cli {
+    /// The folder of the database, the config and the operator token [default: ~/.tidings]
+    #[arg(
+        long,
+        global = true,
+        env = "TIDINGS_HOME",
+        value_name = "DIR",
+        help_heading = "Global options"
+    )]
+    pub(crate) home: Option<PathBuf>,
+    /// The config, YAML or TOML by its ending [default: tidings.yaml in the home]
+    #[arg(
+        long,
+        global = true,
+        env = "TIDINGS_CONFIG",
+        value_name = "FILE",
+        help_heading = "Global options"
+    )]
+    pub(crate) config: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub(crate) json: bool,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Create the home and a starter config
+    Init,
+    /// Add a source to the config, after testing it
+    Add(Add),
+    /// Check the config, the store, every source and every job
+    Doctor,
+    /// Run schedules, streams and jobs, and serve HTTP
+    Serve {
+        /// In place of the config's `listen`
+        #[arg(long, value_name = "HOST:PORT")]
+        listen: Option<String>,
+    },
+    /// Serve MCP on standard input and output
+    Mcp(Agent),
+    #[command(flatten)]
+    Collect(Collect),
+    #[command(flatten)]
+    Read(Read),
+    #[command(flatten)]
+    Consume(Consume),
+    /// Call a tool as an agent would
+    Tool {
+        name: String,
+        /// Its arguments, as a JSON object
+        #[arg(default_value = "{}", value_name = "JSON")]
+        arguments: String,
+        #[command(flatten)]
+        agent: Agent,
+    },
+    /// Show or run jobs
+    #[command(subcommand)]
+    Jobs(Jobs),
+    /// Manage tokens for HTTP
+    #[command(subcommand)]
+    Token(Token),
+    #[command(flatten)]
+    Maintain(Maintain),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub(crate) fn runs_for_long(&self) -> bool {
+        matches!(self, Self::Serve { .. } | Self::Mcp(_))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Agent {
+    /// The agent's name, shown beside the consumers that it reads as
+    #[arg(long = "as", value_name = "NAME", default_value = "agent")]
+    pub(crate) name: String,
+    /// The only consumer that it may read as
+    #[arg(long, env = "TIDINGS_CONSUMER")]
+    pub(crate) consumer: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Collect {
+    /// Run pull sources until they have no more
+    Sync {
+        /// A name, family or glob [default: all]
+        source: Option<String>,
+    },
+    /// Store records from files or standard input
+    Push {
+        source: String,
+        /// .eml, .mbox, .jsonl, .json or plain text [default: standard input]
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// In place of what the file's ending says
+        #[arg(long, ignore_case = true)]
+        format: Option<Format>,
+    },
+    /// Say what a source's rules would do to a sample, storing nothing
+    Explain {
+        source: String,
+        /// Any file that `push` takes, or - for standard input
+        file: PathBuf,
+        /// In place of what the file's ending says
+        #[arg(long, ignore_case = true)]
+        format: Option<Format>,
+    },
+    /// Stop a source collecting, until it is resumed
+    Pause { source: String },
+    /// Let a paused source go on from where it stopped
+    Resume { source: String },
+    /// Show the run log, newest first
+    Runs {
+        /// A name, family or glob [default: all]
+        source: Option<String>,
+        /// The most runs to show
+        #[arg(long, default_value_t = 20, value_name = "N")]
+        limit: usize,
+    },
+    /// Show or set where a source has got to upstream
+    #[command(subcommand)]
+    Cursor(Cursor),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Cursor {
+    /// Print the cursors
+    Show {
+        /// A name, family or glob [default: all]
+        source: Option<String>,
+    },
+    /// Replace a cursor. An empty one makes the next run a first run
+    Set { source: String, cursor: String },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Read {
+    /// List the sources, with their counts and health
+    Sources(Whose),
+    /// Browse stored messages, newest first, marking nothing as read
+    Read {
+        /// A name, family or glob [default: all]
+        source: Option<String>,
+        /// Page forward from here, oldest first
+        #[arg(long, value_name = "SEQ")]
+        after_seq: Option<i64>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Search stored messages, newest first
+    Search {
+        /// Words, "phrases", prefixes* and OR
+        #[arg(required = true)]
+        query: Vec<String>,
+        /// A name, family or glob [default: all]
+        #[arg(long)]
+        source: Option<String>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Show one message whole
+    Show {
+        seq: i64,
+        /// Print the bytes that it was made from, which no agent sees
+        #[arg(long)]
+        raw: bool,
+    },
+    /// Print messages as they arrive, marking nothing as read
+    Tail {
+        /// A name, family or glob [default: all]
+        source: Option<String>,
+        /// Start after this message rather than from now
+        #[arg(long, value_name = "SEQ")]
+        after_seq: Option<i64>,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Filter {
+    /// The most messages to show [default: 20]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub(crate) limit: Option<i64>,
+    /// Page back from here
+    #[arg(long, value_name = "SEQ")]
+    pub(crate) before_seq: Option<i64>,
+    /// A time, or an age: today, 6h, 2d
+    #[arg(long, value_name = "WHEN")]
+    pub(crate) since: Option<String>,
+    /// Leave out contents and metadata
+    #[arg(long)]
+    pub(crate) summaries_only: bool,
+    /// The budget of the reply [default: 8000]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub(crate) max_tokens: Option<i64>,
+}
+
+#[derive(Args)]
+pub(crate) struct Whose {
+    /// The consumer [default: inbox]
+    #[arg(long, env = "TIDINGS_CONSUMER")]
+    pub(crate) consumer: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Consume {
+    /// Take unread messages
+    Poll {
+        /// A name, family or glob [default: the consumer's sources]
+        source: Option<String>,
+        #[command(flatten)]
+        whose: Whose,
+        /// The most messages to take [default: 50]
+        #[arg(long, value_name = "N", allow_negative_numbers = true)]
+        limit: Option<i64>,
+        /// The budget of the reply [default: 8000]
+        #[arg(long, value_name = "N", allow_negative_numbers = true)]
+        max_tokens: Option<i64>,
+        /// Wait this long if there is nothing yet
+        #[arg(long, value_name = "SECONDS")]
+        wait: Option<f64>,
+        /// The messages return after this long unless acknowledged
+        #[arg(long, value_name = "SECONDS")]
+        lease: Option<f64>,
+    },
+    /// Acknowledge a leased poll
+    Ack { receipt: String },
+    /// Move a consumer, voiding its receipts
+    Seek {
+        /// A name, family or glob [default: the consumer's sources]
+        source: Option<String>,
+        #[command(flatten)]
+        whose: Whose,
+        /// Where the next poll begins
+        #[arg(long, value_name = "start|end|SEQ", value_parser = seek_to)]
+        to: SeekTo,
+    },
+    /// List the consumers, and who last read as each
+    Consumers,
+    /// List or retry messages that were never acknowledged
+    #[command(subcommand)]
+    DeadLetters(DeadLetters),
+}
+
+fn seek_to(text: &str) -> Result<SeekTo, String> {
+    match text.to_lowercase().as_str() {
+        "start" => Ok(SeekTo::Start),
+        "end" => Ok(SeekTo::End),
+        seq => seq.parse().map(SeekTo::Seq).map_err(|_| "it must be start, end or a seq".into()),
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum DeadLetters {
+    /// List them, oldest first
+    List(Whose),
+    /// Make them unread again
+    Retry {
+        /// Only this one
+        seq: Option<i64>,
+        #[command(flatten)]
+        whose: Whose,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Jobs {
+    /// List the jobs, and what each is waiting for
+    List,
+    /// Show runs with their output, newest first
+    Log {
+        /// Only this job's
+        job: Option<String>,
+        /// The most runs to show
+        #[arg(long, default_value_t = 10, value_name = "N")]
+        limit: usize,
+    },
+    /// Run a job now, whatever its timers and limits
+    Run {
+        job: String,
+        /// Show the batch that it would get, and run nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Token {
+    /// Make a token and print it, this once
+    Create {
+        name: String,
+        /// The only consumer that it may read as [default: any]
+        #[arg(long)]
+        consumer: Option<String>,
+        /// The only sources that it sees: exact names or globs [default: all]
+        #[arg(long, num_args = 1.., value_delimiter = ',', value_name = "GLOB")]
+        sources: Option<Vec<String>>,
+        /// Any of read, push, edit, control, shell and approve
+        #[arg(long, value_delimiter = ',', default_value = "read", value_name = "LIST")]
+        can: Vec<Can>,
+    },
+    /// List the tokens
+    List,
+    /// End a token at once
+    Revoke { name: String },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Maintain {
+    /// Remove what has expired, now
+    Cleanup,
+    /// Copy the SQLite store to a new file, safely while it is in use
+    Backup {
+        /// [default: tidings-DATE.db in the current folder]
+        file: Option<PathBuf>,
+    },
+    /// Copy the SQLite store into an empty PostgreSQL database
+    Migrate {
+        /// A postgres:// URL
+        #[arg(long, value_name = "URL", env = "TIDINGS_MIGRATE_TO", hide_env_values = true)]
+        to: String,
+    },
+}

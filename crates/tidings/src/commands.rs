@@ -1,0 +1,99 @@
+//! What each command does.
+
+mod add;
+mod collect;
+mod consume;
+mod doctor;
+mod init;
+mod jobs;
+mod maintain;
+mod push;
+mod read;
+mod serve;
+mod tokens;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use serde_json::json;
+use tidings_engine::{Engine, Error, check_name, daemon::Daemon, inbox::Inbox};
+use tidings_server::{access::Caller, mcp, tools};
+
+pub(crate) use self::add::Add;
+use crate::{
+    cli::{Agent, Cli, Command},
+    config::Purpose,
+    home::Home,
+    output::Output,
+};
+
+pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> {
+    let (home, out) = (Home::locate(home, config)?, Output { json });
+    // A job is not given the sources' secrets, and must still be able to read its inbox.
+    let purpose = if std::env::var_os("TIDINGS_JOB").is_some() {
+        Purpose::Agent
+    } else {
+        Purpose::Everything
+    };
+    let open = async |purpose| home.open(&home.load(purpose)?).await;
+    let operator = async || {
+        Ok::<Inbox, anyhow::Error>(
+            Caller::operator("command line", None).inbox(&open(purpose).await?, None),
+        )
+    };
+    match command {
+        Command::Init => init::run(&home, out),
+        Command::Add(add) => add.run(&home, out).await,
+        Command::Doctor => doctor::run(&home, out).await,
+        Command::Serve { listen } => serve::run(home.clone(), listen, out).await,
+        Command::Mcp(agent) => serve_mcp(open(Purpose::Agent).await?, agent).await,
+        Command::Collect(command) => collect::run(command, &operator().await?, out).await,
+        Command::Read(command) => read::run(command, &operator().await?, out).await,
+        Command::Consume(command) => consume::run(command, &operator().await?, out).await,
+        Command::Tool { name, arguments, agent } => {
+            call_tool(&open(purpose).await?, &name, &arguments, agent, out).await
+        }
+        Command::Jobs(command) => jobs::run(command, &open(Purpose::Everything).await?, out).await,
+        Command::Token(command) => tokens::run(command, &open(purpose).await?, out).await,
+        Command::Maintain(command) => maintain::run(command, &home, out).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tidings", &mut script);
+            let script = String::from_utf8_lossy(&script);
+            out.print(json!({"script": script}), &script)
+        }
+    }
+}
+
+fn caller(Agent { name, consumer }: Agent) -> Result<Caller, Error> {
+    check_name(&name).map_err(Error::Invalid)?;
+    Ok(Caller::operator(&name, consumer))
+}
+
+async fn serve_mcp(engine: Engine, agent: Agent) -> Result<()> {
+    let mut upkeep = Daemon::default();
+    upkeep.keep_house(&engine);
+    let served = mcp::serve_stdio(engine, caller(agent)?).await;
+    upkeep.stop(std::future::ready(())).await;
+    Ok(served?)
+}
+
+/// What an agent would be told as a tool's error is a result here too.
+async fn call_tool(
+    engine: &Engine,
+    name: &str,
+    arguments: &str,
+    agent: Agent,
+    out: Output,
+) -> Result<()> {
+    let tool = tools::find(name).map_err(|error| Error::Invalid(error.to_string()))?;
+    let arguments = serde_json::from_str(arguments)
+        .map_err(|error| Error::Invalid(format!("the arguments must be a JSON object: {error}")))?;
+    let caller = caller(agent)?;
+    match tool.call(&caller, caller.inbox(engine, None), arguments).await {
+        Ok(reply) => out.reply(reply).await,
+        Err(Error::Store(error)) => Err(error.into()),
+        Err(refusal) => {
+            out.print(json!({"error": refusal.to_string()}), format!("Refused: {refusal}"))
+        }
+    }
+}

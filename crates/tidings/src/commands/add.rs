@@ -1,0 +1,210 @@
+//! `tidings add TYPE`. Its flags and questions come from the type's schema, so a new source type
+//! needs nothing here.
+
+mod edit;
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind};
+use console::Term;
+use serde_json::{Value, json};
+use tidings_engine::Error;
+
+use super::init;
+use crate::{
+    config::{self, Common, ConfigFile, Purpose},
+    home::{Home, replace_file},
+    output::Output,
+    registry::{SOURCE_TYPES, SourceType, properties, schema_of},
+};
+
+pub(crate) struct Add {
+    kind: &'static SourceType,
+    flags: ArgMatches,
+}
+
+/// One key that can be given as a flag.
+struct Setting {
+    key: String,
+    help: String,
+    is_required: bool,
+    is_secret: bool,
+    is_list: bool,
+}
+
+fn settings(kind: &SourceType) -> Vec<Setting> {
+    let mut settings = Vec::new();
+    for schema in [(kind.schema)(), schema_of::<Common>()] {
+        let required =
+            schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+        for (key, property) in properties(&schema) {
+            let has_type = |name: &str| {
+                property["type"] == name
+                    || property["type"].as_array().is_some_and(|types| types.contains(&name.into()))
+            };
+            if key != "type" && !has_type("object") {
+                settings.push(Setting {
+                    key: key.clone(),
+                    help: property["description"].as_str().unwrap_or_default().replace('\n', " "),
+                    is_required: required.contains(&key.as_str().into()),
+                    is_secret: property["writeOnly"] == true,
+                    is_list: has_type("array"),
+                });
+            }
+        }
+    }
+    settings
+}
+
+impl Args for Add {
+    fn augment_args(command: Command) -> Command {
+        let for_type = |kind: &SourceType| {
+            let about = (kind.schema)()
+                .get("description")
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .to_owned();
+            let flag = |setting: Setting| {
+                let action = if setting.is_list { ArgAction::Append } else { ArgAction::Set };
+                let (dashed, value) = (setting.key.replace('_', "-"), setting.key.to_uppercase());
+                Arg::new(setting.key)
+                    .long(dashed)
+                    .value_name(value)
+                    .help(setting.help)
+                    .action(action)
+                    .allow_hyphen_values(true)
+            };
+            Command::new(kind.name)
+                .about(about)
+                .arg(
+                    Arg::new("name")
+                        .long("name")
+                        .value_name("NAME")
+                        .default_value(kind.name)
+                        .help("The name of the source"),
+                )
+                .args(settings(kind).into_iter().map(flag))
+                .arg(
+                    Arg::new("no-check")
+                        .long("no-check")
+                        .action(ArgAction::SetTrue)
+                        .help("Save it without testing the connection"),
+                )
+        };
+        command
+            .subcommands(SOURCE_TYPES.iter().map(for_type))
+            .subcommand_required(true)
+            .subcommand_value_name("TYPE")
+            .subcommand_help_heading("Types")
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Add {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let chosen = matches.subcommand().and_then(|(name, flags)| {
+            Some((SOURCE_TYPES.iter().find(|kind| kind.name == name)?, flags.clone()))
+        });
+        chosen
+            .map(|(kind, flags)| Self { kind, flags })
+            .ok_or_else(|| clap::Error::new(ErrorKind::MissingSubcommand))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|updated| *self = updated)
+    }
+}
+
+impl Add {
+    /// Nothing is written unless the config that would result loads, and the source answers.
+    pub(super) async fn run(self, home: &Home, out: Output) -> Result<()> {
+        let name = self.flags.get_one::<String>("name").map_or(self.kind.name, String::as_str);
+        let local_path = config::local_path(&home.config);
+        let main = config::read(&home.config)?
+            .map_or_else(|| init::starter(&home.config).to_owned(), |file| file.text);
+        let local = config::read(&local_path)?.map(|file| file.text).unwrap_or_default();
+        let load = |main: &str, local: &str| {
+            let files = [(&home.config, main), (&local_path, local)]
+                .map(|(path, text)| ConfigFile { path: path.clone(), text: text.to_owned() });
+            config::build(home, Purpose::Agent, files, &|name| std::env::var(name).ok())
+        };
+        if load(&main, &local)?.settings.sources.iter().any(|source| source.name == name) {
+            return Err(Error::Invalid(format!(
+                "there is already a source named {name}; pick another with --name"
+            ))
+            .into());
+        }
+
+        let (mut shared, mut secret) =
+            (vec![("type".to_owned(), json!(self.kind.name))], Vec::new());
+        for setting in settings(self.kind) {
+            let list = if setting.is_secret { &mut secret } else { &mut shared };
+            list.extend(self.value(&setting)?.map(|value| (setting.key, value)));
+        }
+        let main = edit::with_source(&home.config, &main, name, &shared)?;
+        let local = if secret.is_empty() {
+            local
+        } else {
+            edit::with_source(&local_path, &local, name, &secret)?
+        };
+
+        let config = load(&main, &local)?;
+        let source = config.settings.sources.iter().find(|source| source.name == name);
+        let pull = source
+            .and_then(|source| source.pull.as_ref())
+            .filter(|_| !self.flags.get_flag("no-check"));
+        if let Some(pull) = pull {
+            pull.check()
+                .await
+                .with_context(|| format!("{name} was not added (--no-check adds it anyway)"))?;
+        }
+
+        home.create()?;
+        // The secrets go last: alone, they would be a source without a type, and nothing would load.
+        replace_file(&home.config, &main)?;
+        let mut text = format!(
+            "Added {name} to {}{}.",
+            home.config.display(),
+            if pull.is_some() { ", and it answers" } else { "" }
+        );
+        if !secret.is_empty() {
+            replace_file(&local_path, &local)?;
+            text +=
+                &format!("\nIts secrets are in {}, which only you can read.", local_path.display());
+        }
+        out.print(json!({"source": name, "config": home.config, "checked": pull.is_some()}), text)
+    }
+
+    /// The setting's value from its flag or, if it is needed, from asking.
+    fn value(&self, setting: &Setting) -> Result<Option<Value>> {
+        let given: Vec<&String> = self.flags.get_many(&setting.key).into_iter().flatten().collect();
+        match given.as_slice() {
+            [] if setting.is_required => Ok(Some(ask(setting)?.into())),
+            [] => Ok(None),
+            [one] => Ok(Some(json!(one))),
+            several => Ok(Some(json!(several))),
+        }
+    }
+}
+
+/// Answers may also be piped in, one on each line, which keeps a password out of the process list.
+fn ask(Setting { key, help, is_secret, .. }: &Setting) -> Result<String> {
+    let (terminal, interactive) = (Term::stderr(), io::stdin().is_terminal());
+    if interactive {
+        terminal.write_str(&format!("{help}\n  {key}: "))?;
+    }
+    let answer = match interactive && *is_secret {
+        true => terminal.read_secure_line()?,
+        false => io::stdin().lines().next().transpose()?.unwrap_or_default(),
+    };
+    if answer.trim().is_empty() {
+        return Err(
+            Error::Invalid(format!("{key} is needed; pass --{}", key.replace('_', "-"))).into()
+        );
+    }
+    Ok(if *is_secret { answer } else { answer.trim().to_owned() })
+}

@@ -1,0 +1,151 @@
+//! `tidings doctor`: tries everything that could be wrong, and says what to do about it.
+
+use std::{os::unix::fs::PermissionsExt, path::Path};
+
+use anyhow::Result;
+use futures::future::join_all;
+use serde::Serialize;
+use serde_json::json;
+use tidings_core::text::count;
+use tidings_engine::{Engine, SourceSpec, health::Report};
+
+use crate::{
+    config::{self, Config, Purpose, StoreChoice},
+    home::Home,
+    output::{AlreadyReported, Output, table},
+};
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    status: Status,
+    detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    Warning,
+    Failed,
+}
+
+fn check(name: &str, status: Status, detail: impl ToString) -> Check {
+    Check { name: name.to_owned(), status, detail: detail.to_string() }
+}
+
+pub(super) async fn run(home: &Home, out: Output) -> Result<()> {
+    let config = config::load(home, Purpose::Everything)?;
+    let loaded = if home.config.exists() {
+        home.config.display().to_string()
+    } else {
+        "there is none; `tidings init` writes one".into()
+    };
+    let mut checks = vec![check("config", Status::Ok, loaded)];
+    checks.extend(config.warnings.iter().map(|warning| check("config", Status::Warning, warning)));
+    checks.extend(
+        [(&home.folder, "700"), (&config::local_path(&home.config), "600")]
+            .into_iter()
+            .filter_map(|(path, mode)| exposed(path, mode)),
+    );
+    match home.open(&config).await {
+        Ok(engine) => checks.extend(check_engine(home, &config, &engine).await?),
+        Err(error) => checks.push(check("store", Status::Failed, format!("{error:#}"))),
+    }
+
+    let ok = checks.iter().all(|check| check.status != Status::Failed);
+    let rows = checks.iter().map(|check| {
+        [check.name.clone(), format!("{:?}", check.status).to_lowercase(), check.detail.clone()]
+    });
+    out.print(json!({"ok": ok, "checks": checks}), table(["CHECK", "STATUS", "DETAIL"], rows, ""))?;
+    if ok { Ok(()) } else { Err(AlreadyReported.into()) }
+}
+
+fn exposed(path: &Path, mode: &str) -> Option<Check> {
+    let is_open = path.metadata().ok()?.permissions().mode() & 0o077 != 0;
+    is_open.then(|| {
+        check(
+            "permissions",
+            Status::Warning,
+            format!("other users can read it; run: chmod {mode} {}", path.display()),
+        )
+    })
+}
+
+async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<Vec<Check>> {
+    let health = engine.health().await?;
+    let place = match &config.store {
+        StoreChoice::Sqlite => home.database().display().to_string(),
+        StoreChoice::Postgres(url) => url.to_string(),
+    };
+    let stored = count(health.values().map(|(_, state)| state.messages()).sum(), "message");
+    let mut checks = vec![check("store", Status::Ok, format!("{place}, with {stored}"))];
+    for (name, state) in engine.store().sources().await? {
+        if state.messages() > 0 && !health.contains_key(&name) {
+            let detail = format!(
+                "{} cannot be read, since the config has no such source",
+                count(state.messages(), "stored message")
+            );
+            checks.push(check(&format!("source {name}"), Status::Warning, detail));
+        }
+    }
+
+    let sources = config
+        .settings
+        .sources
+        .iter()
+        .filter_map(|source| Some(check_source(source, &health.get(&source.name)?.0)));
+    checks.extend(join_all(sources).await);
+    for job in &engine.settings().jobs {
+        let (status, name) = (engine.job_status(job).await?, format!("job {}", job.id));
+        checks.push(
+            match status
+                .last_run
+                .and_then(|run| run.error)
+                .filter(|_| status.consecutive_failures > 0)
+            {
+                Some(error) => check(&name, Status::Failed, error),
+                None => {
+                    check(&name, Status::Ok, format!("{} unread", count(status.unread, "message")))
+                }
+            },
+        );
+    }
+
+    let needs_daemon = !config.settings.jobs.is_empty()
+        || config.settings.sources.iter().any(SourceSpec::dials_out);
+    if needs_daemon && !engine.is_served().await? {
+        checks.push(check(
+            "daemon",
+            Status::Warning,
+            "it is not running, so nothing happens on schedule; start `tidings serve`",
+        ));
+    }
+    Ok(checks)
+}
+
+async fn check_source(source: &SourceSpec, report: &Report) -> Check {
+    let name = format!("source {}", source.name);
+    if let Some(why) = &source.switched_off {
+        return check(&name, Status::Ok, format!("switched off: {why}"));
+    }
+    let tried = match &source.pull {
+        Some(pull) => pull.check().await.map(|()| "it answers"),
+        None => Ok("it waits for records"),
+    };
+    match (tried, &report.last_error) {
+        (Err(error), _) => check(&name, Status::Failed, error),
+        (Ok(_), _) if report.paused => check(
+            &name,
+            Status::Warning,
+            format!("it is paused; run: tidings resume {}", source.name),
+        ),
+        (Ok(fine), Some(error)) => {
+            check(&name, Status::Warning, format!("{fine} now, but its last try failed: {error}"))
+        }
+        (Ok(fine), None) if report.overdue => {
+            check(&name, Status::Warning, format!("{fine}, but it is overdue for a sync"))
+        }
+        (Ok(fine), None) => check(&name, Status::Ok, fine),
+    }
+}

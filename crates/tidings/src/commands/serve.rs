@@ -1,0 +1,124 @@
+//! `tidings serve`: the daemon and the API, reloaded and stopped together.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use futures::FutureExt;
+use serde_json::json;
+use tidings_engine::{Engine, daemon::Daemon};
+use tidings_server::api::{self, App, Site};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::{mpsc, oneshot, watch},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    config::{Config, Purpose},
+    home::Home,
+    output::Output,
+};
+
+/// How long running jobs may take to finish once a stop is asked for.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(super) async fn run(home: Home, listen: Option<String>, out: Output) -> Result<()> {
+    let (mut hangup, mut terminate, mut interrupt) = (
+        signal(SignalKind::hangup())?,
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    let mut stop_asked = async || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+
+    let config = home.load(Purpose::Everything)?;
+    let site = watch::Sender::new(site(&home, &config, home.open(&config).await?)?);
+    let address = listen.as_deref().unwrap_or(&config.listen);
+    let listener = TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}; is Tidings already running?"))?;
+    let address = listener.local_addr()?;
+    if !address.ip().is_loopback() {
+        tracing::warn!(
+            "{address} can be reached from other machines, and tokens cross it in plain HTTP; put a TLS proxy in front"
+        );
+    }
+
+    let (ask_reload, mut reloads) =
+        mpsc::unbounded_channel::<oneshot::Sender<Result<(), String>>>();
+    let reload_and_wait = move || {
+        let (reply, outcome) = oneshot::channel();
+        // If nobody is listening any more, the reply is dropped, which is reported below.
+        ask_reload.send(reply).ok();
+        outcome
+            .map(|outcome| outcome.unwrap_or_else(|_| Err("Tidings is shutting down".into())))
+            .boxed()
+    };
+    let stopping = CancellationToken::new();
+    let app = App {
+        site: site.subscribe(),
+        reload: Box::new(reload_and_wait),
+        stopping: stopping.clone(),
+    };
+    let server = tokio::spawn(api::listen(listener, api::router(app), stopping.clone()));
+    let mut daemon = Daemon::default();
+    daemon.run(&site.borrow().engine);
+    let ready = format!("listening on http://{address}");
+    out.print(json!({"status": ready, "url": format!("http://{address}")}), &ready)?;
+
+    loop {
+        let reply = tokio::select! {
+            () = stop_asked() => break,
+            _ = hangup.recv() => None,
+            reply = reloads.recv() => reply,
+        };
+        let engine = site.borrow().engine.clone();
+        let outcome = reload(&home, &config, &engine)
+            .await
+            .map_err(|error| format!("the config was not reloaded: {error:#}"));
+        let outcome = outcome.map(|reloaded| {
+            daemon.run(&reloaded.engine);
+            site.send_replace(reloaded);
+        });
+        match &outcome {
+            Ok(()) => tracing::info!("reloaded the config"),
+            Err(error) => tracing::error!("{error}"),
+        }
+        if let Some(reply) = reply {
+            // The client may have left; the log has the outcome.
+            reply.send(outcome).ok();
+        }
+    }
+
+    tracing::info!("stopping");
+    drop(reloads);
+    stopping.cancel();
+    daemon.stop(tokio::time::timeout(GRACE, stop_asked()).map(drop)).await;
+    Ok(server.await?)
+}
+
+/// Builds all of the new config before any of it takes effect.
+async fn reload(home: &Home, started_with: &Config, engine: &Engine) -> Result<Site> {
+    let config = home.load(Purpose::Everything)?;
+    ensure!(config.store == started_with.store, "a change of `store` needs a restart");
+    ensure!(config.listen == started_with.listen, "a change of `listen` needs a restart");
+    site(
+        home,
+        &config,
+        Engine::new(engine.store().clone(), engine.clock().clone(), config.settings.clone())
+            .await?,
+    )
+}
+
+fn site(home: &Home, config: &Config, engine: Engine) -> Result<Site> {
+    Ok(Site {
+        engine,
+        operator_token: home.operator_token()?,
+        allowed_hosts: config.allowed_hosts.clone(),
+    })
+}

@@ -1,0 +1,104 @@
+//! The home folder, and opening what is in it.
+
+use std::{
+    fs::{self, DirBuilder},
+    io::{self, Write},
+    os::unix::fs::DirBuilderExt,
+    path::{self, Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, bail};
+use tempfile::NamedTempFile;
+use tidings_core::Secret;
+use tidings_engine::{Engine, SystemClock};
+use tidings_server::access;
+use tidings_store::Store;
+
+use crate::config::{self, Config, Purpose, StoreChoice};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Home {
+    pub(crate) folder: PathBuf,
+    pub(crate) config: PathBuf,
+    /// A config that was named must exist; the default one need not.
+    pub(crate) config_was_named: bool,
+}
+
+impl Home {
+    pub(crate) fn locate(folder: Option<PathBuf>, config: Option<PathBuf>) -> Result<Self> {
+        let folder = folder.or_else(|| Some(std::env::home_dir()?.join(".tidings")));
+        let folder = path::absolute(folder.context("there is no home directory; pass --home")?)?;
+        let config_was_named = config.is_some();
+        let config = config.map_or_else(|| Ok(folder.join("tidings.yaml")), path::absolute)?;
+        Ok(Self { folder, config, config_was_named })
+    }
+
+    pub(crate) fn create(&self) -> Result<()> {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
+        made.with_context(|| format!("cannot create {}", self.folder.display()))
+    }
+
+    pub(crate) fn database(&self) -> PathBuf {
+        self.folder.join("tidings.db")
+    }
+
+    /// Loads the config, and logs its warnings.
+    pub(crate) fn load(&self, purpose: Purpose) -> Result<Config> {
+        let config = config::load(self, purpose)?;
+        config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(config)
+    }
+
+    pub(crate) async fn open(&self, config: &Config) -> Result<Engine> {
+        self.create()?;
+        let clock = Arc::new(SystemClock);
+        let store = match &config.store {
+            StoreChoice::Sqlite => Store::sqlite(&self.database(), clock.clone()).await?,
+            StoreChoice::Postgres(url) => Store::postgres(url, None).await?,
+        };
+        Ok(Engine::new(store, clock, config.settings.clone()).await?)
+    }
+
+    /// Reads `operator.token`, making it first if there is none.
+    pub(crate) fn operator_token(&self) -> Result<Secret> {
+        let path = self.folder.join("operator.token");
+        if !path.exists() {
+            let file = private_file(&path, &format!("{}\n", access::generate()?.expose()))?;
+            // If another process has just made one, that is the token.
+            if let Err(refused) = file.persist_noclobber(&path)
+                && refused.error.kind() != io::ErrorKind::AlreadyExists
+            {
+                return Err(refused.error)
+                    .with_context(|| format!("cannot write {}", path.display()));
+            }
+        }
+        let token =
+            config::read_text(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        if token.trim().len() < 16 {
+            bail!("{} is too short to be safe; delete it, and a new one is made", path.display());
+        }
+        Ok(Secret::new(token.trim()))
+    }
+}
+
+/// Replaces a file whole or not at all, with one that only its owner can read.
+pub(crate) fn replace_file(path: &Path, text: &str) -> Result<()> {
+    // A config kept among dotfiles is often a link, which should stay one.
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    private_file(&path, text)?
+        .persist(&path)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(())
+}
+
+/// A synced temporary file with mode 0600, beside the path that it is meant for.
+fn private_file(path: &Path, text: &str) -> Result<NamedTempFile> {
+    let write = || {
+        let mut file = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        io::Result::Ok(file)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,86 @@
+//! The source types. This is the one place that names the adapters.
+
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, generate::SchemaSettings};
+use serde::Deserialize;
+use tidings_core::{Adapter, InvalidSetting, OneOrMany, ReadMail, Setup, SourceConfig};
+
+use crate::config::{ConfigError, Node};
+
+pub(crate) const SOURCE_TYPES: &[SourceType] = &[SourceType::of::<PushConfig>()];
+
+pub(crate) struct SourceType {
+    pub(crate) name: &'static str,
+    pub(crate) schedule: &'static str,
+    pub(crate) batch_size: usize,
+    pub(crate) schema: fn() -> Schema,
+    /// Builds it from its part of the config, passing over the given keys of all sources.
+    pub(crate) build: fn(&Node, &[String], &Setup) -> Result<Adapter, ConfigError>,
+}
+
+impl SourceType {
+    const fn of<C: SourceConfig>() -> Self {
+        Self {
+            name: C::TYPE,
+            schedule: C::SCHEDULE,
+            batch_size: C::BATCH_SIZE,
+            schema: schema_of::<C>,
+            build: |node, common_keys, setup| {
+                let config: C = node.read_beside(common_keys)?;
+                config
+                    .build(setup)
+                    .map_err(|InvalidSetting { key, problem }| node.error_at(key, problem))
+            },
+        }
+    }
+}
+
+pub(crate) fn schema_of<T: JsonSchema>() -> Schema {
+    let mut settings = SchemaSettings::draft2020_12();
+    settings.inline_subschemas = true;
+    settings.into_generator().into_root_schema_for::<T>()
+}
+
+/// The keys of a schema's object, each with its own schema.
+pub(crate) fn properties(schema: &Schema) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+    schema.get("properties").and_then(|properties| properties.as_object()).into_iter().flatten()
+}
+
+pub(crate) fn keys_of(schema: &Schema) -> Vec<String> {
+    properties(schema).map(|(key, _)| key.clone()).collect()
+}
+
+/// Takes records from `tidings push` and over HTTP.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+struct PushConfig {
+    /// For pushed mail: your own addresses. Mail from them wakes nobody.
+    own_addresses: OneOrMany<String>,
+    /// For pushed mail: the servers whose Authentication-Results are believed.
+    trusted_receivers: OneOrMany<String>,
+}
+
+impl SourceConfig for PushConfig {
+    const TYPE: &'static str = "push";
+    const BATCH_SIZE: usize = 1000;
+
+    fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
+        let read_mail = mail_reader(&setup.name, self.own_addresses.0, self.trusted_receivers.0);
+        Ok(Adapter { takes_pushes: true, read_mail: Some(read_mail), ..Adapter::default() })
+    }
+}
+
+pub(crate) fn mail_reader(
+    source: &str,
+    own_addresses: Vec<String>,
+    trusted_receivers: Vec<String>,
+) -> ReadMail {
+    let reader = tidings_mail::Reader {
+        label: source.to_owned(),
+        record_type: "mail_message",
+        own_addresses,
+        trusted_receivers,
+    };
+    Arc::new(move |raw| reader.read(raw))
+}
