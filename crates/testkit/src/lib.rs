@@ -3,6 +3,16 @@
 //! Helpers here panic when they cannot do their job, since that is a failed test.
 #![allow(clippy::unwrap_used)]
 
+mod certificates;
 mod clock;
+mod dovecot;
+pub mod fake_imap;
+mod inbox;
+mod mail;
+pub mod source_suite;
 
+pub use certificates::Certificates;
 pub use clock::ManualClock;
+pub use dovecot::Dovecot;
+pub use inbox::{Contents, Inbox};
+pub use mail::TestMail;

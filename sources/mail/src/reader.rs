@@ -7,7 +7,7 @@ mod html;
 mod mime;
 mod verify;
 
-use std::panic;
+use std::{panic, time::Instant};
 
 use serde_json::Value;
 use tidings_core::{Record, limits::INPUT_BYTES};
@@ -17,8 +17,8 @@ use self::{body::Body, headers::Headers, mime::Part};
 
 pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
-/// The most addresses or attachments named under one metadata key.
-const LISTED: usize = 50;
+/// The most text in one list of addresses or attachments.
+const LIST_BYTES: usize = 4096;
 
 /// Reads the mail of one account.
 #[derive(Debug, Clone)]
@@ -116,7 +116,7 @@ impl Reader {
                 subject.as_deref().unwrap_or("(no subject)"),
                 from.as_deref().unwrap_or("(unknown sender)"),
             ),
-            content: format!("{}\n{}", headers.heading(), body.text).trim_end().to_owned(),
+            content: format!("{}\n{}", headers.heading(), body.text).trim().to_owned(),
             timestamp: headers.timestamp(),
             metadata: facts
                 .into_iter()
@@ -152,6 +152,13 @@ pub(crate) fn starts_with_header(bytes: &[u8]) -> bool {
     name > 0 && bytes[name..].iter().find(|&&byte| byte != b' ') == Some(&b':')
 }
 
+fn in_time(deadline: Instant) -> Result<(), Unreadable> {
+    if Instant::now() >= deadline {
+        return Err(Unreadable("it takes too long to read".into()));
+    }
+    Ok(())
+}
+
 /// Skips what editors and mail stores put before the first header.
 fn without_preamble(raw: &[u8]) -> &[u8] {
     let mail = raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(raw).trim_ascii_start();
@@ -162,12 +169,14 @@ fn without_preamble(raw: &[u8]) -> &[u8] {
 }
 
 /// The first items and a count of the rest; null when there are none.
-fn list(mut items: impl Iterator<Item = String>) -> Value {
-    let mut listed: Vec<_> = items.by_ref().take(LISTED).collect();
-    match items.count() {
-        0 if listed.is_empty() => return Value::Null,
-        0 => {}
-        rest => listed.push(format!("({rest} more)")),
+fn list(items: impl Iterator<Item = String>) -> Value {
+    let mut bytes = 0;
+    let (mut listed, rest): (Vec<_>, Vec<_>) = items.partition(|item| {
+        bytes += item.len();
+        bytes <= LIST_BYTES
+    });
+    if !rest.is_empty() {
+        listed.push(format!("({} more)", rest.len()));
     }
-    listed.into()
+    if listed.is_empty() { Value::Null } else { listed.into() }
 }

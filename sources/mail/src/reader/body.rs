@@ -2,16 +2,17 @@
 
 use std::time::{Duration, Instant};
 
+use mail_parser::Encoding;
 use tidings_core::text::visible;
 
-use super::{Unreadable, boilerplate, headers::unknown_charset, html, mime::Part};
+use super::{Unreadable, boilerplate, headers::unknown_charset, html, in_time, mime::Part};
 
 const MAX_DEPTH: usize = 50;
 const MAX_PARTS: usize = 5_000;
 
-/// For all the HTML of one mail. It backs the limits on size, since HTML parsing and selector
-/// matching have more slow corners than can be counted beforehand.
-const TIME_FOR_HTML: Duration = Duration::from_secs(10);
+/// It backs the limits on size, since parsing and selector matching have more slow corners than
+/// can be counted beforehand.
+const TIME_TO_READ: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Body {
@@ -33,7 +34,7 @@ pub(crate) struct Attachment {
 
 impl Body {
     pub(super) fn read(root: &Part<'_>) -> Result<Self, Unreadable> {
-        let mut walk = Walk { parts: 0, deadline: Instant::now() + TIME_FOR_HTML };
+        let mut walk = Walk { parts: 0, deadline: Instant::now() + TIME_TO_READ };
         let mut body = walk.part(root, "text/plain", 0)?;
         body.text = boilerplate::remove(&body.text);
         Ok(body)
@@ -62,6 +63,7 @@ struct Walk {
 
 impl Walk {
     fn part(&mut self, part: &Part<'_>, default: &str, depth: usize) -> Result<Body, Unreadable> {
+        in_time(self.deadline)?;
         self.parts += 1;
         if depth > MAX_DEPTH {
             return Err(Unreadable(format!("its parts are nested more than {MAX_DEPTH} deep")));
@@ -80,7 +82,7 @@ impl Walk {
         };
         match media_type.split_once('/').unwrap_or_default() {
             ("multipart", subtype) => self.multipart(part, subtype, depth),
-            ("message", "rfc822" | "global") if !headers.is_transfer_encoded() => {
+            ("message", "rfc822" | "global") if headers.transfer_encoding() == Encoding::None => {
                 let inner = Part::parse(part.body)?;
                 let mut body = attached();
                 body.text = format!("[Attached mail]\n{}", inner.headers.heading().trim_end());
@@ -96,7 +98,7 @@ impl Walk {
 
     fn multipart(&mut self, part: &Part<'_>, kind: &str, depth: usize) -> Result<Body, Unreadable> {
         let default = if kind == "digest" { "message/rfc822" } else { "text/plain" };
-        let mut children = part
+        let children = part
             .children()
             .map(|child| self.part(&Part::parse(child)?, default, depth + 1))
             .collect::<Result<Vec<_>, _>>()?;
@@ -112,7 +114,7 @@ impl Walk {
             _ => None,
         };
         let mut body = Body::default();
-        for (index, child) in children.drain(..).enumerate() {
+        for (index, child) in children.into_iter().enumerate() {
             if shown.is_none_or(|shown| shown == index) {
                 body.append(child);
             } else {
@@ -130,7 +132,7 @@ impl Walk {
         Ok(Body {
             text: rendered.text,
             hidden: rendered.hidden,
-            problem: Some("its MIME boundary is missing".into()),
+            problem: (!text.trim().is_empty()).then(|| "its MIME boundary is missing".into()),
             ..Body::default()
         })
     }

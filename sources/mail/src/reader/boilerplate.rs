@@ -13,12 +13,12 @@ const FOOTER_BYTES: usize = 4096;
 /// Links that only a mass mail has.
 const LIST_LINKS: &str = "(?:click here to |to )?(?:unsubscribe|opt[ -]out)\
     (?: here| from (?:this|these|all|our) (?:list|e-?mails|alerts|newsletter))?(?:,? (?:click here|visit))?\
-    |(?:view|read|open)(?: this| it)?(?: e-?mail| message)? (?:in (?:your |a )?(?:web )?browser|as a web ?page)\
+    |(?:view|read|open)(?: this)? (?:e-?mail|message|newsletter) (?:in (?:your |a )?(?:web )?browser|as a web ?page)\
     |(?:manage|update)(?: your)? (?:e-?mail |subscription )?preferences|forward to a friend";
 
 /// Links that are a footer only in a row of them: alone, one may be what the mail is about.
 const SITE_LINKS: &str = "privacy(?: policy| notice)?|terms(?: of (?:service|use)| (?:and|&) conditions)?\
-    |cookie policy|contact us|help center|facebook|twitter|instagram|linkedin|youtube|tiktok";
+    |view in (?:your )?browser|cookie policy|contact us|help center|facebook|twitter|instagram|linkedin|youtube|tiktok";
 
 static URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"https?://[^\s<>"()\[\]]+"#));
 static LIST_LINK: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^(?:{LIST_LINKS})$")));

@@ -4,10 +4,18 @@ use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use mail_parser::{
-    Addr, Header, HeaderValue, decoders::charsets::map::charset_decoder, parsers::MessageStream,
+    Addr, Encoding, Header, HeaderName as Name, HeaderValue, MessageParser,
+    decoders::charsets::map::charset_decoder, parsers::MessageStream,
 };
 use regex::bytes::Regex;
 use tidings_core::text::shorten;
+
+use super::Unreadable;
+
+const HEADER_BYTES: usize = 1 << 20;
+
+/// A longer field is not read: parameters and encoded words can take quadratic time to parse.
+const FIELD_BYTES: usize = 32 << 10;
 
 /// The longest subject or sender: a whole line of a mail.
 const LINE_CHARS: usize = 998;
@@ -23,8 +31,36 @@ pub(super) struct Headers<'a> {
 }
 
 impl<'a> Headers<'a> {
-    pub(super) fn new(raw: &'a [u8], fields: Vec<Header<'a>>) -> Self {
-        Self { raw, fields }
+    /// The headers, and the body that follows them.
+    pub(super) fn parse(raw: &'a [u8]) -> Result<(Self, &'a [u8]), Unreadable> {
+        // It only finds the fields. Until one header is named, it would parse all that it knows.
+        static SPLITTER: LazyLock<MessageParser> =
+            LazyLock::new(|| MessageParser::new().ignore_header("From").default_header_ignore());
+
+        let mut stream = MessageStream::new(&raw[..raw.len().min(HEADER_BYTES)]);
+        let mut fields = Vec::new();
+        if !stream.parse_headers(&SPLITTER, &mut fields) && raw.len() > HEADER_BYTES {
+            return Err(Unreadable(format!("its headers exceed {} MiB", HEADER_BYTES >> 20)));
+        }
+        for field in &mut fields {
+            let parse: fn(&mut MessageStream<'a>) -> HeaderValue<'a> = match field.name {
+                Name::From | Name::To | Name::Cc => MessageStream::parse_address,
+                Name::Date => MessageStream::parse_date,
+                Name::MessageId | Name::InReplyTo | Name::References | Name::ContentId => {
+                    MessageStream::parse_id
+                }
+                Name::ContentType | Name::ContentDisposition => MessageStream::parse_content_type,
+                _ => continue,
+            };
+            let written = written(raw, field);
+            if written.len() <= FIELD_BYTES {
+                field.value = parse(&mut MessageStream::new(written));
+            } else if field.name == Name::ContentType {
+                let problem = format!("a Content-Type exceeds {} KiB", FIELD_BYTES >> 10);
+                return Err(Unreadable(problem));
+            }
+        }
+        Ok((Self { raw, fields }, raw.get(stream.offset()..).unwrap_or_default()))
     }
 
     pub(super) fn are_of_a_mail(&self) -> bool {
@@ -42,7 +78,7 @@ impl<'a> Headers<'a> {
     }
 
     pub(super) fn subject(&self) -> Option<String> {
-        line(self.value("Subject")?.as_text()?, LINE_CHARS)
+        self.decoded("Subject")
     }
 
     pub(super) fn from(&self) -> Option<String> {
@@ -58,6 +94,11 @@ impl<'a> Headers<'a> {
         self.all(name)
             .filter_map(|field| field.value.as_address())
             .flat_map(|list| list.iter().filter_map(Addr::address))
+            // Addresses with no comma between them come as one, which could match a rule for either.
+            .flat_map(|written| {
+                let several = written.matches('@').count() > 1;
+                written.split(move |character| several && character == ' ')
+            })
             .filter_map(|address| line(&address.to_lowercase(), NAME_CHARS))
     }
 
@@ -140,9 +181,12 @@ impl<'a> Headers<'a> {
         disposition.is_some_and(|disposition| disposition.is_attachment())
     }
 
-    pub(super) fn is_transfer_encoded(&self) -> bool {
-        let encoding = self.decoded("Content-Transfer-Encoding").map(|name| name.to_lowercase());
-        matches!(encoding.as_deref(), Some("base64" | "quoted-printable"))
+    pub(super) fn transfer_encoding(&self) -> Encoding {
+        match self.decoded("Content-Transfer-Encoding").map(|name| name.to_lowercase()).as_deref() {
+            Some("base64") => Encoding::Base64,
+            Some("quoted-printable") => Encoding::QuotedPrintable,
+            _ => Encoding::None,
+        }
     }
 
     pub(super) fn all(&self, name: &'static str) -> impl Iterator<Item = &Header<'a>> {
@@ -154,14 +198,18 @@ impl<'a> Headers<'a> {
     }
 
     fn written(&self, name: &'static str) -> Option<&'a [u8]> {
-        let field = self.all(name).next()?;
-        self.raw.get(field.offset_start as usize..field.offset_end as usize)
+        self.all(name).next().map(|field| written(self.raw, field))
     }
 
     /// The value as written, with its encoded words decoded.
     fn decoded(&self, name: &'static str) -> Option<String> {
-        line(MessageStream::new(self.written(name)?).parse_unstructured().as_text()?, LINE_CHARS)
+        let written = self.written(name).filter(|written| written.len() <= FIELD_BYTES)?;
+        line(MessageStream::new(written).parse_unstructured().as_text()?, LINE_CHARS)
     }
+}
+
+fn written<'a>(raw: &'a [u8], field: &Header<'_>) -> &'a [u8] {
+    raw.get(field.offset_start as usize..field.offset_end as usize).unwrap_or_default()
 }
 
 /// The problem with a charset that has no decoder, and whose text is thus read as UTF-8.

@@ -19,7 +19,7 @@ use html5ever::{
 use scraper::{ElementRef, Html, HtmlTreeSink, Node};
 
 use self::{css::Stylesheet, look::Look, writer::Writer};
-use super::Unreadable;
+use super::{Unreadable, in_time};
 
 const MAX_DEPTH: usize = 1_000;
 const MAX_NODES: usize = 1_000_000;
@@ -101,13 +101,6 @@ fn parse(mut source: &str, deadline: Instant) -> Result<Html, Unreadable> {
     Ok(parser.finish())
 }
 
-fn in_time(deadline: Instant) -> Result<(), Unreadable> {
-    if Instant::now() >= deadline {
-        return Err(Unreadable("its HTML takes too long to read".into()));
-    }
-    Ok(())
-}
-
 /// Counts the elements that the parser holds open, which it may search at every tag.
 #[derive(Default)]
 struct OpenElements(Cell<usize>);
@@ -127,6 +120,6 @@ mod tests {
     #[test]
     fn nothing_is_rendered_after_the_deadline() {
         let Err(Unreadable(reason)) = render("<p>Late", Instant::now()) else { panic!() };
-        assert_eq!(reason, "its HTML takes too long to read");
+        assert_eq!(reason, "it takes too long to read");
     }
 }

@@ -1,48 +1,42 @@
 //! The MIME tree, opened one level at a time.
 //!
-//! `mail-parser` reads every header and decodes every text part, but is never handed a container.
+//! `mail-parser` reads every header and decodes every text part, but never gets a whole mail.
 //! It follows attached mails to any depth and frees them recursively, so that a crafted mail would
 //! overflow the stack, and it decodes attachments of which only the names are wanted.
 
-use std::sync::LazyLock;
-
-use mail_parser::{MessageParser, parsers::MessageStream};
+use mail_parser::{Encoding, decoders::charsets::map::charset_decoder, parsers::MessageStream};
 use memchr::memmem;
 
 use super::{Unreadable, headers::Headers};
-
-const HEADER_BYTES: usize = 1 << 20;
-
-static PARSER: LazyLock<MessageParser> = LazyLock::new(MessageParser::default);
 
 /// A whole mail, or one part of it.
 pub(super) struct Part<'a> {
     pub headers: Headers<'a>,
     /// Still in its transfer encoding.
     pub body: &'a [u8],
-    raw: &'a [u8],
 }
 
 impl<'a> Part<'a> {
     pub(super) fn parse(raw: &'a [u8]) -> Result<Self, Unreadable> {
-        let mut stream = MessageStream::new(&raw[..raw.len().min(HEADER_BYTES)]);
-        let mut fields = Vec::new();
-        if !stream.parse_headers(&PARSER, &mut fields) && raw.len() > HEADER_BYTES {
-            return Err(Unreadable(format!("its headers exceed {} MiB", HEADER_BYTES >> 20)));
-        }
-        let body = raw.get(stream.offset()..).unwrap_or_default();
-        Ok(Self { headers: Headers::new(raw, fields), body, raw })
+        Headers::parse(raw).map(|(headers, body)| Self { headers, body })
     }
 
-    /// The body as text, and whether its transfer encoding was sound. Not for `message/*`.
+    /// The body as text, and whether its transfer encoding was sound. If not, it is left encoded.
     pub(super) fn text(&self) -> (String, bool) {
-        let message = PARSER.parse(self.raw);
-        let part = message.as_ref().and_then(|message| message.parts.first());
-        let text = part.and_then(|part| part.text_contents()).unwrap_or_default();
-        (
-            text.to_owned(),
-            self.body.is_empty() || part.is_some_and(|part| !part.is_encoding_problem),
-        )
+        let mut stream = MessageStream::new(self.body);
+        let (end, decoded) = match self.headers.transfer_encoding() {
+            Encoding::Base64 => stream.decode_base64_mime(b""),
+            Encoding::QuotedPrintable => stream.decode_quoted_printable_mime(b""),
+            Encoding::None => (0, self.body.into()),
+        };
+        let is_sound = end != usize::MAX;
+        let bytes = if is_sound { &decoded } else { self.body };
+        let charset = self.headers.parameter("Content-Type", "charset");
+        let text = match charset.and_then(|label| charset_decoder(label.as_bytes())) {
+            Some(decode) => decode(bytes),
+            None => String::from_utf8_lossy(bytes).into_owned(),
+        };
+        (text, is_sound)
     }
 
     /// The bytes of each part of a multipart body. The last may lack its closing boundary.

@@ -124,7 +124,9 @@ impl Writer {
     fn end_cell(&mut self) {
         match self.cells.pop() {
             Some(start) if start == self.text.len() => {}
-            Some(start) if self.line <= start + "\n\n".len() => self.gap = Gap::Cell,
+            Some(start) if self.text[start..self.line.max(start)].trim_start().is_empty() => {
+                self.gap = Gap::Cell
+            }
             _ => self.widen(Gap::Line),
         }
     }

@@ -1,0 +1,15 @@
+//! The IMAP source: it fetches what is new, and listens for more with IDLE.
+//!
+//! Mailboxes are only ever opened read-only, so nothing on the server changes.
+
+mod config;
+mod connection;
+mod cursor;
+mod idle;
+mod listing;
+mod login;
+mod mailbox;
+mod records;
+mod source;
+
+pub use config::{ImapConfig, MatchConfig, Tls};

@@ -1,0 +1,208 @@
+//! The settings of an `imap` source.
+
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tidings_core::{
+    Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, Stream, guardrail::Rule,
+};
+use tidings_net::tls::Trust;
+use tokio_rustls::rustls::pki_types::ServerName;
+
+use super::{idle::Idle, login::Account, mailbox, records::Mapper, source::Imap};
+use crate::Reader;
+
+const MAX_TIMEOUT_SECONDS: u64 = 600;
+
+/// Mail from an IMAP account.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ImapConfig {
+    /// The mail server, such as imap.example.net.
+    pub host: String,
+    /// The server's port: 993 unless set, or 143 with STARTTLS.
+    pub port: Option<u16>,
+    /// How the connection is encrypted.
+    #[serde(default)]
+    pub tls: Tls,
+    /// A PEM file of authorities to trust besides the platform's.
+    pub ca_file: Option<PathBuf>,
+    /// A PEM file of the one certificate that the server must present.
+    pub pinned_cert_file: Option<PathBuf>,
+    /// The login name, usually the mail address.
+    pub username: String,
+    /// The password. Most providers issue an app password for this.
+    #[schemars(required)]
+    pub password: Option<Secret>,
+    /// The mailbox to read, or several: INBOX unless set.
+    #[serde(default)]
+    pub mailbox: OneOrMany<String>,
+    /// How many days of old mail the first run takes. With 0 it takes none.
+    #[serde(default = "default_lookback")]
+    pub initial_lookback_days: u16,
+    /// Opens each summary: the username up to its @ unless set.
+    pub label: Option<String>,
+    /// Singles out mail by its sender or attachments.
+    #[serde(default)]
+    pub r#match: MatchConfig,
+    /// The servers whose Authentication-Results are believed, such as mx.google.com.
+    #[serde(default)]
+    pub trusted_receivers: OneOrMany<String>,
+    /// The account's addresses besides its username. Mail from them wakes nobody.
+    #[serde(default)]
+    pub own_addresses: OneOrMany<String>,
+    /// Whether the daemon stays connected, to hear of new mail at once.
+    #[serde(default = "default_idle")]
+    pub idle: bool,
+    /// How long the server may stay silent when an answer is due.
+    #[serde(default = "default_timeout")]
+    pub timeout_seconds: u64,
+}
+
+/// How the connection is encrypted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Tls {
+    /// From the first byte.
+    #[default]
+    Implicit,
+    /// After a plain greeting, and before the login.
+    Starttls,
+}
+
+/// Mail is `matched` if it has any of these texts, in any letter case.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MatchConfig {
+    /// Texts to look for in the From header.
+    pub sender_contains: OneOrMany<String>,
+    /// Texts to look for in the name or Content-ID of an attachment.
+    pub attachment_contains: OneOrMany<String>,
+    /// Whether all other mail is dropped.
+    pub only_matched: bool,
+}
+
+fn default_lookback() -> u16 {
+    1
+}
+
+fn default_idle() -> bool {
+    true
+}
+
+fn default_timeout() -> u64 {
+    60
+}
+
+impl SourceConfig for ImapConfig {
+    const TYPE: &'static str = "imap";
+    const SCHEDULE: &'static str = "*/30 * * * *";
+    const BATCH_SIZE: usize = 20;
+
+    fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
+        let account = Arc::new(self.account(setup)?);
+        let rules = self.r#match.rules()?;
+        let warnings = self.warnings();
+        let idle = self.idle.then(|| Arc::new(Idle(account.clone())) as Arc<dyn Stream>);
+        let lookback = Duration::from_hours(24 * u64::from(self.initial_lookback_days));
+
+        let local_part = self.username.split('@').next().unwrap_or_default();
+        let reader = Reader {
+            label: self.label.unwrap_or_else(|| local_part.to_owned()),
+            record_type: "imap_message",
+            own_addresses: [vec![self.username.clone()], self.own_addresses.0].concat(),
+            trusted_receivers: self.trusted_receivers.0,
+        };
+        let mapper = Mapper { reader, account: self.username, matching: self.r#match };
+        let pull = Imap::new(account, mapper, lookback, setup.clock.clone());
+        Ok(Adapter { pull: Some(Arc::new(pull)), stream: idle, rules, warnings })
+    }
+}
+
+impl ImapConfig {
+    fn account(&self, setup: &Setup) -> Result<Account, InvalidSetting> {
+        let name = ServerName::try_from(self.host.clone()).map_err(|_| {
+            InvalidSetting::new("host", "give a host name or IP address, with no scheme or port")
+        })?;
+        let password = self.password.clone().unwrap_or_else(|| Secret::new(""));
+        for (key, value) in [("username", self.username.as_str()), ("password", password.expose())]
+        {
+            if value.is_empty() {
+                return Err(InvalidSetting::new(key, "is missing or empty; the login needs it"));
+            }
+            if value.contains(['\r', '\n', '\0']) {
+                return Err(InvalidSetting::new(key, "holds a line break or NUL; remove it"));
+            }
+        }
+        if !(1..=MAX_TIMEOUT_SECONDS).contains(&self.timeout_seconds) {
+            let problem = format!("must be from 1 to {MAX_TIMEOUT_SECONDS}");
+            return Err(InvalidSetting::new("timeout_seconds", problem));
+        }
+        Ok(Account {
+            name,
+            port: self.port.unwrap_or(if self.tls == Tls::Starttls { 143 } else { 993 }),
+            tls: self.tls,
+            trust: self.trust(setup)?,
+            username: self.username.clone(),
+            password,
+            mailboxes: self.mailboxes()?,
+            timeout: Duration::from_secs(self.timeout_seconds),
+        })
+    }
+
+    fn trust(&self, setup: &Setup) -> Result<Trust, InvalidSetting> {
+        match (&self.ca_file, &self.pinned_cert_file) {
+            (None, None) => Ok(Trust::default()),
+            (Some(file), None) => {
+                Trust::ca_file(&setup.path(file)).map_err(|e| InvalidSetting::new("ca_file", e))
+            }
+            (None, Some(file)) => Trust::pinned(&setup.path(file))
+                .map_err(|e| InvalidSetting::new("pinned_cert_file", e)),
+            (Some(_), Some(_)) => {
+                Err(InvalidSetting::new("pinned_cert_file", "set this or ca_file, not both"))
+            }
+        }
+    }
+
+    fn mailboxes(&self) -> Result<Vec<String>, InvalidSetting> {
+        let mut names: Vec<_> =
+            self.mailbox.0.iter().map(|name| mailbox::canonical(name)).collect();
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        if names.iter().any(String::is_empty) {
+            return Err(InvalidSetting::new("mailbox", "a name is empty"));
+        }
+        Ok(if names.is_empty() { vec!["INBOX".into()] } else { names })
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if !self.username.contains('@') && self.own_addresses.0.is_empty() {
+            let warning = "the username is no address, so the account's own mail will wake agents; \
+                           set own_addresses";
+            warnings.push(warning.into());
+        }
+        warnings
+    }
+}
+
+impl MatchConfig {
+    fn rules(&self) -> Result<Vec<Rule>, InvalidSetting> {
+        let invalid = |problem: &str| InvalidSetting::new("match", problem);
+        let texts = [&self.sender_contains.0[..], &self.attachment_contains.0].concat();
+        if texts.iter().any(String::is_empty) {
+            return Err(invalid("an empty text would match every mail; remove it"));
+        }
+        if !self.only_matched {
+            return Ok(Vec::new());
+        }
+        if texts.is_empty() {
+            return Err(invalid(
+                "only_matched would drop every mail; add sender_contains or attachment_contains",
+            ));
+        }
+        let rule = Rule::new("matched", &["true".into()], &[]);
+        Ok(vec![rule.map_err(|error| InvalidSetting::new("match", error))?])
+    }
+}

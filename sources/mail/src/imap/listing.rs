@@ -1,0 +1,117 @@
+//! Works out, once a run, which mails of a mailbox are new.
+
+use std::{collections::VecDeque, time::Duration};
+
+use jiff::Timestamp;
+use tidings_core::{SourceError, time};
+
+use super::{
+    connection::Connection,
+    cursor::{Mark, Position},
+    mailbox::Opened,
+};
+
+const DAY: Duration = Duration::from_hours(24);
+
+/// What is left to fetch from one mailbox.
+pub(super) struct Backlog {
+    pub mailbox: String,
+    pub position: Position,
+    /// Oldest first.
+    pub uids: VecDeque<u32>,
+    /// The last mail at the time of the listing.
+    last_uid: u32,
+    /// What the position's mark will be once `uids` is empty.
+    next_mark: Mark,
+}
+
+/// What decides where a mailbox is read from when its UIDs cannot.
+#[derive(Clone, Copy)]
+pub(super) struct Start {
+    pub now: Timestamp,
+    pub lookback: Duration,
+}
+
+impl Backlog {
+    /// Lists the mailbox that is open on `connection`, and adds to `gaps` if mail may be lost.
+    pub(super) async fn list(
+        connection: &mut Connection,
+        mailbox: &str,
+        opened: &Opened,
+        stored: Option<Position>,
+        Start { now, lookback }: Start,
+        gaps: &mut Vec<String>,
+    ) -> Result<Self, SourceError> {
+        let last_uid = connection.last_uid(opened).await?;
+        let window = Mark::at(time::before(now, lookback.max(DAY)));
+        let mut mark = stored.and_then(|stored| stored.mark).unwrap_or(window);
+        let mut position = Position {
+            uidvalidity: opened.uidvalidity,
+            by_mark_until: Some(last_uid),
+            ..Position::default()
+        };
+        match stored {
+            Some(stored) if stored.uidvalidity == opened.uidvalidity => position = stored,
+            Some(Position { mark: Some(_), .. }) => {
+                tracing::warn!(mailbox, since = %mark.arrived, "the mailbox was renumbered");
+            }
+            Some(_) => gaps.push(format!(
+                "The cursor does not fit the UIDVALIDITY of {mailbox}, so only mail that arrived \
+                 since {} is fetched.",
+                mark.arrived
+            )),
+            None if lookback.is_zero() => {
+                for (_, arrived) in after(connection, mark, last_uid).await? {
+                    mark.pass(arrived, now);
+                }
+                position.pass(last_uid);
+            }
+            None => {}
+        }
+        position.mark = Some(mark);
+
+        let mut uids = VecDeque::new();
+        if let Some(until) = position.by_mark_until {
+            let by_mark = after(connection, mark, until).await?.into_iter();
+            uids.extend(by_mark.map(|(uid, _)| uid).filter(|&uid| uid > position.uid));
+        }
+        let by_uid_after = position.uid.max(position.by_mark_until.unwrap_or(0));
+        uids.extend(connection.search(by_uid_after, last_uid, "").await?);
+
+        let mut backlog =
+            Self { mailbox: mailbox.to_owned(), position, uids, last_uid, next_mark: mark };
+        backlog.finish_if_empty();
+        Ok(backlog)
+    }
+
+    /// Moves past the first mail.
+    pub(super) fn pass(&mut self, arrived: Option<Timestamp>, now: Timestamp) {
+        if let Some(uid) = self.uids.pop_front() {
+            self.position.pass(uid);
+            self.next_mark.pass(arrived, now);
+        }
+        self.finish_if_empty();
+    }
+
+    fn finish_if_empty(&mut self) {
+        if self.uids.is_empty() {
+            self.position.pass(self.last_uid);
+            self.position.mark = Some(self.next_mark);
+        }
+    }
+}
+
+/// The mails up to `last_uid` that lie after `mark`, with their times of arrival.
+async fn after(
+    connection: &mut Connection,
+    mark: Mark,
+    last_uid: u32,
+) -> Result<Vec<(u32, Option<Timestamp>)>, SourceError> {
+    // SINCE compares whole days, in a time zone of the server's choosing.
+    let since = time::before(mark.arrived, DAY).strftime("SINCE %d-%b-%Y").to_string();
+    let uids = connection.search(0, last_uid, &since).await?;
+    let mails = connection.arrivals(&uids).await?;
+    let mut is_after = mark.sieve();
+    let dated = uids.into_iter().map(|uid| (uid, mails.get(&uid).and_then(|mail| mail.arrived)));
+    Ok(dated.filter(|(_, arrived)| is_after(*arrived)).collect())
+}

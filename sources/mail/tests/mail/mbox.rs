@@ -1,0 +1,41 @@
+//! Splitting mbox files.
+
+use std::io::{self, BufReader, Read};
+
+use tidings_core::limits::INPUT_BYTES;
+use tidings_mail::mbox;
+
+fn split(input: impl Read) -> Vec<Result<String, String>> {
+    let text = |mail| String::from_utf8(mail).unwrap();
+    mbox(BufReader::new(input)).map(|mail| mail.map(text).map_err(|e| e.to_string())).collect()
+}
+
+#[test]
+fn mails_come_out_as_they_went_in() {
+    let file = "\u{FEFF}\n\nFrom a\nSubject: 1\n\n>From here\n>>From there\n\nFrom now on\nno.\n\n\
+                From b\nSubject: 2\n\nEnd";
+    let mails = ["Subject: 1\n\nFrom here\n>From there\n\nFrom now on\nno.\n", "Subject: 2\n\nEnd"];
+    for end in ["\n", "\r\n"] {
+        let expected = mails.map(|mail| Ok(mail.replace('\n', end)));
+        assert_eq!(split(file.replace('\n', end).as_bytes()), expected);
+    }
+}
+
+#[test]
+fn an_empty_file_holds_no_mail() {
+    assert_eq!(split(&b"\n"[..]), []);
+}
+
+#[test]
+fn another_kind_of_file_is_refused() {
+    let refusal = "not an mbox file: it does not start with a \"From \" line";
+    assert_eq!(split(&b"Subject: 1\n\nFrom a\nTo: b\n"[..]), [Err(refusal.into())]);
+}
+
+#[test]
+fn an_oversize_mail_does_not_stop_the_rest() {
+    let endless_line = io::repeat(b'x').take(INPUT_BYTES as u64 + 100);
+    let file = b"From a\nSubject: 1\n\n".chain(endless_line).chain(&b"\nFrom b\nSubject: 2\n"[..]);
+    let expected = [Err("the mail is larger than 64 MiB".into()), Ok("Subject: 2\n".into())];
+    assert_eq!(split(file), expected);
+}
