@@ -8,7 +8,8 @@ use tidings_core::{Adapter, InvalidSetting, OneOrMany, ReadMail, Setup, SourceCo
 
 use crate::config::{ConfigError, Node};
 
-pub(crate) const SOURCE_TYPES: &[SourceType] = &[SourceType::of::<PushConfig>()];
+pub(crate) const SOURCE_TYPES: &[SourceType] =
+    &[SourceType::of::<tidings_mail::ImapConfig>(), SourceType::of::<PushConfig>()];
 
 pub(crate) struct SourceType {
     pub(crate) name: &'static str,

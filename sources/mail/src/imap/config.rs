@@ -114,9 +114,17 @@ impl SourceConfig for ImapConfig {
             own_addresses: [vec![self.username.clone()], self.own_addresses.0].concat(),
             trusted_receivers: self.trusted_receivers.0,
         };
-        let mapper = Mapper { reader, account: self.username, matching: self.r#match };
+        let mapper = Arc::new(Mapper { reader, account: self.username, matching: self.r#match });
+        let read_mail = Some(mapper.clone().for_samples(account.mailboxes[0].clone()));
         let pull = Imap::new(account, mapper, lookback, setup.clock.clone());
-        Ok(Adapter { pull: Some(Arc::new(pull)), stream: idle, rules, warnings })
+        Ok(Adapter {
+            pull: Some(Arc::new(pull)),
+            stream: idle,
+            takes_pushes: false,
+            read_mail,
+            rules,
+            warnings,
+        })
     }
 }
 

@@ -1,6 +1,8 @@
 //! Adds to a mail's record what only the IMAP server and the source's settings know.
 
-use tidings_core::{OneOrMany, Record};
+use std::sync::Arc;
+
+use tidings_core::{OneOrMany, ReadMail, Record};
 
 use super::{MatchConfig, mailbox::Mail};
 use crate::reader::{self, Attachment, Reader};
@@ -16,6 +18,11 @@ impl Mapper {
         let raw = mail.bytes.take().unwrap_or_default();
         let (record, attachments) = self.reader.read_with_attachments(raw);
         self.complete(record, mailbox, &mail, &attachments)
+    }
+
+    /// Reads a mail from a file as if it had just arrived in the mailbox.
+    pub(super) fn for_samples(self: Arc<Self>, mailbox: String) -> ReadMail {
+        Arc::new(move |raw| self.record(&mailbox, Mail { bytes: Some(raw), ..Mail::default() }))
     }
 
     /// For a mail of which at most the header is to be had. `place` names it within the account.

@@ -105,11 +105,11 @@ impl Source for Imap {
 impl Imap {
     pub(super) fn new(
         account: Arc<Account>,
-        mapper: Mapper,
+        mapper: Arc<Mapper>,
         lookback: Duration,
         clock: Arc<dyn Clock>,
     ) -> Self {
-        Self { account, mapper: Arc::new(mapper), lookback, clock, run: Mutex::default() }
+        Self { account, mapper, lookback, clock, run: Mutex::default() }
     }
 
     /// Connects, and lists what is new in every mailbox.
