@@ -166,7 +166,7 @@ fn create(tx: &mut Tx, name: &str) -> Result<bool> {
         return Ok(false);
     }
     let sql = "INSERT INTO positions (consumer, source, seq, ordinal, lost)
-        SELECT $1, name, head_seq, head_ordinal, 0 FROM sources";
+        SELECT $1, name, head_seq, head_ordinal, 0 FROM sources WHERE true ON CONFLICT DO NOTHING";
     tx.execute(sql, &values![name])?;
     Ok(true)
 }

@@ -21,6 +21,9 @@ const BYTES_AT_ONCE: u64 = 1 << 20;
 /// How far past its limit a search goes on counting matches.
 const COUNTED_BEYOND: usize = 1000;
 
+/// Each message's seq and text.
+type Texts = Vec<(i64, String)>;
+
 impl Store {
     /// Indexes a few more messages, and returns how many still wait.
     pub async fn index_some(&self) -> Result<u64> {
@@ -31,7 +34,7 @@ impl Store {
         let through = texts.last().map_or(head, |&(seq, _)| seq);
         let split =
             move || texts.iter().map(|(seq, text)| (*seq, words::of(text).join(" "))).collect();
-        let mut documents: Vec<(i64, String)> = tokio::task::spawn_blocking(split).await?;
+        let mut documents: Texts = tokio::task::spawn_blocking(split).await?;
 
         self.write(&[Scope::Search], move |tx| {
             // Another node may have got here first, and cleanup may have removed some meanwhile.
@@ -92,7 +95,7 @@ impl Store {
 }
 
 /// The seqs where the index and the log end, and the texts that are next in line.
-fn next_texts(tx: &mut Tx) -> Result<(i64, i64, Vec<(i64, String)>)> {
+fn next_texts(tx: &mut Tx) -> Result<(i64, i64, Texts)> {
     let (indexed, head) = (tx.counter("indexed")?, tx.counter("seq")?);
     let sql = "SELECT seq, size FROM messages WHERE seq > $1 ORDER BY seq LIMIT $2";
     let (mut through, mut bytes) = (indexed, 0);

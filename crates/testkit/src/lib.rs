@@ -9,10 +9,14 @@ mod dovecot;
 pub mod fake_imap;
 mod inbox;
 mod mail;
+mod postgres;
 pub mod source_suite;
+mod wait;
 
 pub use certificates::Certificates;
 pub use clock::ManualClock;
 pub use dovecot::Dovecot;
 pub use inbox::{Contents, Inbox};
 pub use mail::TestMail;
+pub use postgres::Postgres;
+pub use wait::{eventually, is_running};

@@ -56,7 +56,7 @@ pub(crate) enum Command {
     #[command(flatten)]
     Collect(Collect),
     #[command(flatten)]
-    Read(Read),
+    Browse(Browse),
     #[command(flatten)]
     Consume(Consume),
     /// Call a tool as an agent would
@@ -151,7 +151,7 @@ pub(crate) enum Cursor {
 }
 
 #[derive(Subcommand)]
-pub(crate) enum Read {
+pub(crate) enum Browse {
     /// List the sources, with their counts and health
     Sources(Whose),
     /// Browse stored messages, newest first, marking nothing as read

@@ -1,6 +1,7 @@
 //! What each command does.
 
 mod add;
+mod browse;
 mod collect;
 mod consume;
 mod doctor;
@@ -8,7 +9,6 @@ mod init;
 mod jobs;
 mod maintain;
 mod push;
-mod read;
 mod serve;
 mod tokens;
 
@@ -47,7 +47,7 @@ pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> 
         Command::Serve { listen } => serve::run(home.clone(), listen, out).await,
         Command::Mcp(agent) => serve_mcp(open(Purpose::Agent).await?, agent).await,
         Command::Collect(command) => collect::run(command, &operator().await?, out).await,
-        Command::Read(command) => read::run(command, &operator().await?, out).await,
+        Command::Browse(command) => browse::run(command, &operator().await?, out).await,
         Command::Consume(command) => consume::run(command, &operator().await?, out).await,
         Command::Tool { name, arguments, agent } => {
             call_tool(&open(purpose).await?, &name, &arguments, agent, out).await

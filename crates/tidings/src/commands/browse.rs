@@ -7,19 +7,19 @@ use serde_json::json;
 use tidings_engine::inbox::{self, Inbox, ListSources, Search, Shown, SourceRow};
 
 use crate::{
-    cli::{Filter, Read},
+    cli::{Browse, Filter},
     output::{Output, table, when},
 };
 
-pub(super) async fn run(command: Read, inbox: &Inbox, out: Output) -> Result<()> {
+pub(super) async fn run(command: Browse, inbox: &Inbox, out: Output) -> Result<()> {
     let page = match command {
-        Read::Sources(whose) => return sources(inbox, whose.consumer, out).await,
-        Read::Tail { source, after_seq } => {
+        Browse::Sources(whose) => return sources(inbox, whose.consumer, out).await,
+        Browse::Tail { source, after_seq } => {
             return tail(inbox, source.as_deref(), after_seq, out).await;
         }
-        Read::Show { seq, raw: true } => return raw(inbox, seq, out).await,
-        Read::Show { seq, raw: false } => inbox.whole_message(seq).await?,
-        Read::Read {
+        Browse::Show { seq, raw: true } => return raw(inbox, seq, out).await,
+        Browse::Show { seq, raw: false } => inbox.whole_message(seq).await?,
+        Browse::Read {
             source,
             after_seq,
             filter: Filter { limit, before_seq, since, summaries_only, max_tokens },
@@ -37,7 +37,7 @@ pub(super) async fn run(command: Read, inbox: &Inbox, out: Output) -> Result<()>
                 })
                 .await?
         }
-        Read::Search {
+        Browse::Search {
             query,
             source,
             filter: Filter { limit, before_seq, since, summaries_only, max_tokens },

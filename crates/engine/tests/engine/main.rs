@@ -1,0 +1,10 @@
+//! The engine on a real SQLite store, with real programs and a clock that the tests move.
+#![allow(clippy::unwrap_used)]
+
+mod daemon;
+mod hook;
+mod intake;
+mod jobs;
+mod replies;
+mod rig;
+mod sync;

@@ -1,0 +1,180 @@
+use std::{
+    collections::VecDeque,
+    fs,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tempfile::TempDir;
+use tidings_core::{Batch, Record, Source, SourceError, guardrail::Rule};
+use tidings_engine::{
+    Engine, Program, Settings, SourceSpec,
+    inbox::{Inbox, Page, Poll, Read},
+    intake::Tally,
+};
+use tidings_store::Store;
+use tidings_testkit::ManualClock;
+
+pub(crate) const SECOND: Duration = Duration::from_secs(1);
+pub(crate) const MINUTE: Duration = Duration::from_mins(1);
+pub(crate) const HOUR: Duration = Duration::from_hours(1);
+
+pub(crate) struct Rig {
+    pub(crate) engine: Engine,
+    pub(crate) clock: Arc<ManualClock>,
+    pub(crate) folder: TempDir,
+}
+
+impl Rig {
+    /// Starts with one push source, `a`. `configure` may make scripts that run in the rig's folder.
+    pub(crate) async fn new(
+        configure: impl FnOnce(&mut Settings, &dyn Fn(&str) -> Program),
+    ) -> Self {
+        let (folder, clock) = (TempDir::new().unwrap(), ManualClock::new());
+        let script = |text: &str| Program {
+            path: "sh".into(),
+            args: vec!["-c".into(), text.into()],
+            cwd: Some(folder.path().into()),
+            ..Program::default()
+        };
+        let mut settings = Settings { sources: vec![push_source("a")], ..Settings::default() };
+        configure(&mut settings, &script);
+        let store = Store::sqlite(&folder.path().join("tidings.db"), clock.clone()).await.unwrap();
+        Self { engine: Engine::new(store, clock.clone(), settings).await.unwrap(), clock, folder }
+    }
+
+    pub(crate) async fn plain() -> Self {
+        Self::new(|_, _| ()).await
+    }
+
+    /// Starts again on the same file, keeping nothing in memory.
+    pub(crate) async fn restart(&mut self) {
+        let mut settings = self.engine.settings().clone();
+        settings.sources.retain(|source| source.name != "tidings");
+        let store = Store::sqlite(&self.folder.path().join("tidings.db"), self.clock.clone())
+            .await
+            .unwrap();
+        self.engine = Engine::new(store, self.clock.clone(), settings).await.unwrap();
+    }
+
+    pub(crate) fn inbox(&self) -> Inbox {
+        self.engine.inbox(Arc::default(), "a test".into())
+    }
+
+    pub(crate) fn source(&self, name: &str) -> &SourceSpec {
+        self.engine.settings().sources.iter().find(|source| source.name == name).unwrap()
+    }
+
+    pub(crate) async fn push(&self, records: impl IntoIterator<Item = Record>) -> Tally {
+        self.engine.push(self.source("a"), records.into_iter().collect()).await.unwrap()
+    }
+
+    /// A plain poll whose reply was written.
+    pub(crate) async fn poll(&self, poll: Poll) -> Page {
+        let (page, unconfirmed) = self.inbox().poll(poll).await.unwrap();
+        if let Some(unconfirmed) = unconfirmed {
+            unconfirmed.settle(true).await;
+        }
+        page
+    }
+
+    /// The summaries in a source, oldest first.
+    pub(crate) async fn summaries(&self, source: &str) -> Vec<String> {
+        let read = Read {
+            source: Some(source.into()),
+            limit: Some(1000),
+            max_tokens: Some(1_000_000),
+            ..Read::default()
+        };
+        self.inbox()
+            .read(read)
+            .await
+            .unwrap()
+            .messages
+            .into_iter()
+            .rev()
+            .map(|message| message.summary)
+            .collect()
+    }
+
+    /// What a script has written, or nothing.
+    pub(crate) fn file(&self, name: &str) -> String {
+        fs::read_to_string(self.folder.path().join(name)).unwrap_or_default()
+    }
+
+    pub(crate) fn json_lines(&self, name: &str) -> Vec<Value> {
+        self.file(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub(crate) fn write(&self, name: &str) {
+        fs::write(self.folder.path().join(name), "").unwrap();
+    }
+}
+
+pub(crate) fn push_source(name: &str) -> SourceSpec {
+    SourceSpec { takes_pushes: true, ..SourceSpec::new(name, "push") }
+}
+
+/// A record whose id, summary and content are all this text.
+pub(crate) fn record(text: &str) -> Record {
+    Record::new(text, text)
+}
+
+pub(crate) fn tagged(text: &str, key: &str, value: &str) -> Record {
+    Record { metadata: [(key.into(), value.into())].into_iter().collect(), ..record(text) }
+}
+
+pub(crate) fn deny(field: &str, pattern: &str) -> Vec<Rule> {
+    vec![Rule::new(field, &[], &[pattern.into()]).unwrap()]
+}
+
+pub(crate) fn as_consumer(name: &str) -> Poll {
+    Poll { consumer: Some(name.into()), ..Poll::default() }
+}
+
+pub(crate) fn summaries(page: &Page) -> Vec<&str> {
+    page.messages.iter().map(|message| message.summary.as_str()).collect()
+}
+
+pub(crate) fn batch(texts: &[&str], cursor: &str, has_more: bool) -> Batch {
+    Batch {
+        records: texts.iter().map(|text| record(text)).collect(),
+        cursor: Some(cursor.into()),
+        has_more,
+        ..Batch::default()
+    }
+}
+
+/// A pull source that gives its replies in turn, and then nothing.
+#[derive(Default)]
+pub(crate) struct Scripted {
+    pub(crate) replies: Mutex<VecDeque<Result<Batch, SourceError>>>,
+    pub(crate) cursors_asked: Mutex<Vec<Option<String>>>,
+    /// Fetches wait while a test holds this.
+    pub(crate) gate: tokio::sync::Mutex<()>,
+}
+
+impl Scripted {
+    pub(crate) fn new(replies: impl IntoIterator<Item = Result<Batch, SourceError>>) -> Arc<Self> {
+        Arc::new(Self { replies: Mutex::new(replies.into_iter().collect()), ..Self::default() })
+    }
+
+    pub(crate) fn spec(self: &Arc<Self>) -> SourceSpec {
+        SourceSpec { pull: Some(self.clone()), ..SourceSpec::new("pull", "scripted") }
+    }
+
+    pub(crate) fn fetches(&self) -> usize {
+        self.cursors_asked.lock().unwrap().len()
+    }
+}
+
+#[async_trait]
+impl Source for Scripted {
+    async fn fetch(&self, cursor: Option<&str>, _: usize) -> Result<Batch, SourceError> {
+        self.cursors_asked.lock().unwrap().push(cursor.map(Into::into));
+        let _open = self.gate.lock().await;
+        self.replies.lock().unwrap().pop_front().unwrap_or_else(|| Ok(Batch::default()))
+    }
+}

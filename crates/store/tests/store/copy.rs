@@ -1,0 +1,113 @@
+use tidings_core::Clock;
+use tidings_store::{
+    Backoff, Commit, CursorMove, DropNotice, Health, JobState, NewMessage, NewRun, Part, Query,
+    Token, Window,
+};
+
+use crate::fixture::{Fixture, contents, message};
+
+/// Puts a row in every table.
+async fn fill(f: &Fixture) {
+    let (store, now) = (&f.store, f.clock.now());
+    let lock = store.try_lock("everything").await.unwrap().unwrap();
+    store.declare(vec!["c".into()]).await.unwrap();
+    f.add("a", &["purged"]).await;
+    store.purge("a").await.unwrap();
+    let messages = (0..2500).map(|n| NewMessage {
+        raw: Some(vec![0, 255]),
+        ..message(&n.to_string(), &format!("word{n}"))
+    });
+    let commit = Commit {
+        dropped_on: vec!["from".into()],
+        drop_notices: vec![DropNotice { key: "k".into(), line: "{}".into() }],
+        cursor: Some(CursorMove { from: None, to: "cursor".into() }),
+        ..f.commit_of("a", messages.collect())
+    };
+    store.commit(commit).await.unwrap();
+    store.index_some().await.unwrap();
+    f.lease("c", 3).await;
+    store
+        .set_health("a", Part::Pull, Health { failures: 2, ..Health::default() }, lock.fence())
+        .await
+        .unwrap();
+    let backoffs = [("thread".into(), Backoff { failures: 1, until: now })].into();
+    store
+        .set_job_state("j", JobState { backoffs, ..JobState::default() }, lock.fence())
+        .await
+        .unwrap();
+    let run = NewRun {
+        job: "j".into(),
+        cause: "manual",
+        group_key: String::new(),
+        started_at: now,
+        messages: 0,
+        receipt: None,
+        consumer: None,
+    };
+    store.begin_job_run(run, lock.fence()).await.unwrap();
+    store
+        .add_token(Token {
+            name: "t".into(),
+            id: "i".into(),
+            hash: vec![1],
+            access: "{}".into(),
+            created_at: now,
+        })
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+async fn every_table_is_copied() {
+    let (from, to) = (Fixture::sqlite().await, Fixture::postgres().await);
+    fill(&from).await;
+    let counts = from.store.row_counts().await.unwrap();
+    for (table, rows) in &counts {
+        assert!(*rows > 0, "`fill` must put a row in the table {table}");
+    }
+    to.store.declare(vec!["inbox".into()]).await.unwrap();
+    assert_eq!(from.store.copy_to(&to.store, drop).await.unwrap(), counts);
+
+    let everything = async |f: &Fixture| {
+        let store = &f.store;
+        let reads = (
+            store.sources().await,
+            store.consumers().await,
+            store.health().await,
+            store.tokens().await,
+        );
+        let logs = (
+            store.runs(vec!["a".into()], None, 9).await,
+            store.job_runs(None, 9).await,
+            store.job_state("j").await,
+        );
+        (
+            reads,
+            logs,
+            f.all("a").await,
+            f.backlog("c").await,
+            store.raw(2).await,
+            store.next_drops("a").await,
+        )
+    };
+    assert_eq!(everything(&to).await, everything(&from).await);
+
+    assert_eq!(to.add("a", &["new"]).await + to.commit("a", vec![message("7", "word7")]).await, 1);
+    assert_eq!(to.store.head().await, Ok(2502));
+    while to.store.index_some().await.unwrap() > 0 {}
+    let found = to
+        .store
+        .search(Query::parse("word7").unwrap(), Window::newest(vec!["a".into()], 9), |_| true)
+        .await;
+    assert_eq!(contents(&found.unwrap().messages), ["word7"]);
+}
+
+#[tokio::test]
+async fn a_store_that_is_in_use_is_not_overwritten() {
+    let (from, to) = (Fixture::sqlite().await, Fixture::postgres().await);
+    fill(&from).await;
+    to.add("a", &["mine"]).await;
+    let refusal = from.store.copy_to(&to.store, drop).await.unwrap_err();
+    assert!(refusal.to_string().contains("already holds an inbox"), "{refusal}");
+    assert_eq!(contents(&to.all("a").await), ["mine"]);
+}
