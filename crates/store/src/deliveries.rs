@@ -46,6 +46,21 @@ pub struct Lease {
     pub backlogs: Vec<Backlog>,
 }
 
+/// The leases that a caller may settle. A receipt that reaches outside them settles nothing.
+#[derive(Debug, Clone)]
+pub struct Within {
+    pub sources: Vec<String>,
+    /// Any if `None`.
+    pub consumers: Option<Vec<String>>,
+}
+
+impl Within {
+    fn has(&self, lane: &Lane) -> bool {
+        self.sources.contains(&lane.source)
+            && self.consumers.as_ref().is_none_or(|names| names.contains(&lane.consumer))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DeadLetter {
     pub seq: i64,
@@ -104,16 +119,15 @@ impl Store {
     }
 
     /// Settles what the receipt still holds, lapsed or not, and returns how many that was.
-    /// With `within`, only what lies in those lanes.
-    pub async fn ack(&self, receipt: &str, within: Option<Vec<Lane>>) -> Result<u64> {
+    pub async fn ack(&self, receipt: &str, within: Option<Within>) -> Result<u64> {
         let receipt = receipt.to_owned();
         self.write(&[Scope::Deliveries], move |tx| {
-            let Some(lanes) = within else { return settle(tx, &receipt) };
-            let sql = "DELETE FROM deliveries WHERE receipt = $1 AND consumer = $2 AND source = $3";
-            lanes
-                .iter()
-                .map(|lane| tx.execute(sql, &values![receipt, lane.consumer, lane.source]))
-                .sum()
+            let sql = "SELECT DISTINCT source, consumer FROM deliveries WHERE receipt = $1";
+            let allowed = match within {
+                Some(within) => tx.all(sql, &values![receipt])?.iter().all(|lane| within.has(lane)),
+                None => true,
+            };
+            if allowed { settle(tx, &receipt) } else { Ok(0) }
         })
         .await
     }

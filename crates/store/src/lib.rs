@@ -36,7 +36,7 @@ pub use self::{
     append::{Commit, CursorMove, NewMessage},
     changes::Watch,
     consumers::{Backlog, Consumer, Lane, SeekTo},
-    deliveries::{DeadLetter, Lease, LeaseRequest},
+    deliveries::{DeadLetter, Lease, LeaseRequest, Within},
     drops::{DropNotice, QueuedDrops},
     error::{Result, StoreError},
     expiry::{Removed, Retention},

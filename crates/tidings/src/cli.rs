@@ -89,7 +89,7 @@ impl Command {
 #[derive(Args)]
 pub(crate) struct Agent {
     /// The agent's name, shown beside the consumers that it reads as
-    #[arg(long = "as", value_name = "NAME", default_value = "agent")]
+    #[arg(id = "as", long = "as", value_name = "NAME", default_value = "agent")]
     pub(crate) name: String,
     /// The only consumer that it may read as
     #[arg(long, env = "TIDINGS_CONSUMER")]

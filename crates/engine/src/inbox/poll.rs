@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidings_core::{text::count, time};
-use tidings_store::{Backlog, Lane, LeaseRequest, Store};
+use tidings_store::{Backlog, LeaseRequest, Store, Within};
 use tokio::runtime::Handle;
 
 use super::{Budget, Inbox, MAX_LIMIT, Page};
@@ -155,9 +155,19 @@ impl Inbox {
 
     /// Settles a leased poll. Doing so twice is harmless.
     pub async fn ack(&self, ack: Ack) -> Result<Acked> {
-        let within: Option<Vec<Lane>> =
-            self.scope.consumer.as_deref().map(|own| self.all_lanes(own));
-        Ok(Acked { acknowledged: self.engine.store.ack(ack.receipt.trim(), within).await? })
+        let sources = self.visible().map(|source| source.name.clone()).collect();
+        let consumers = self
+            .scope
+            .consumer
+            .as_deref()
+            .map(|own| self.all_lanes(own).into_iter().map(|lane| lane.consumer).collect());
+        Ok(Acked {
+            acknowledged: self
+                .engine
+                .store
+                .ack(ack.receipt.trim(), Some(Within { sources, consumers }))
+                .await?,
+        })
     }
 
     /// Notes that a consumer is in use. One that is new, or back after expiring, is told what

@@ -1,6 +1,6 @@
 use futures::future::join_all;
 use tidings_core::Priority;
-use tidings_store::{LeaseRequest, NewMessage, SeekTo};
+use tidings_store::{LeaseRequest, NewMessage, SeekTo, Within};
 
 use crate::fixture::{Fixture, MINUTE, contents, lanes, message, request};
 
@@ -47,7 +47,9 @@ async fn a_late_ack_settles_only_what_was_not_leased_again(f: Fixture) {
     f.clock.advance(MINUTE);
     f.lease("c", 1).await;
 
-    assert_eq!(f.store.ack(&late.receipt, Some(lanes("someone else", &["a"]))).await.unwrap(), 0);
+    let stranger =
+        Within { sources: vec!["a".into()], consumers: Some(vec!["someone else".into()]) };
+    assert_eq!(f.store.ack(&late.receipt, Some(stranger)).await.unwrap(), 0);
     assert_eq!(f.store.ack(&late.receipt, None).await.unwrap(), 1);
     f.clock.advance(MINUTE);
     assert_eq!(contents(&f.lease("c", 10).await.messages), ["1"]);

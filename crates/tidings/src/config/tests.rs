@@ -1,1 +1,243 @@
+use std::fs;
 
+use tidings_engine::jobs::Action;
+
+use super::*;
+
+const SECRET: &str = "hunter2";
+
+fn load(files: &[(&str, &str)], purpose: Purpose) -> Result<Config, String> {
+    let home = Home {
+        folder: "/home".into(),
+        config: Path::new("/etc").join(files[0].0),
+        config_was_named: true,
+    };
+    let files =
+        files.iter().map(|&(path, text)| ConfigFile { path: path.into(), text: text.into() });
+    let variable = |name: &str| match name {
+        "UNSET" => None,
+        "EMPTY" => Some(String::new()),
+        "PORT" => Some("1143".into()),
+        "TRICKY" => Some("x\nlisten: [".into()),
+        url if url.ends_with("_URL") => Some("https://example.net/hook".into()),
+        _ => Some(format!("whsec_{}", "AAAA".repeat(8))),
+    };
+    build(&home, purpose, files, &variable).map_err(|error| error.to_string())
+}
+
+fn yaml(text: &str) -> Config {
+    load(&[("tidings.yaml", text)], Purpose::Everything).unwrap_or_else(|error| panic!("{error}"))
+}
+
+#[track_caller]
+fn refused(file: &str, text: &str, expected: &str) {
+    let error = load(&[(file, text)], Purpose::Everything).err().unwrap();
+    assert!(error.contains(expected) && !error.contains(SECRET), "{error}");
+}
+
+#[test]
+fn with_no_config_there_is_one_push_source() {
+    for text in ["", "# nothing yet\n", "---\n", "sources:\n"] {
+        let sources = yaml(text).settings.sources;
+        assert!(
+            matches!(&*sources, [local] if local.name == "local" && local.takes_pushes),
+            "{text:?}"
+        );
+    }
+}
+
+#[test]
+fn an_error_gives_its_line_and_the_nearest_key_but_never_a_secret() {
+    let imap = |rest: &str| {
+        format!("sources:\n  work:\n    type: imap\n    host: h\n    username: u\n{rest}\n")
+    };
+    let unknown = "tidings.yaml, line 6: sources.work: unknown key `pasword`; did you mean `password`?\n    6 |     pasword: …";
+    for (text, expected) in [
+        (imap("    pasword: hunter2"), unknown),
+        (imap("    password: hunter2\n    batchsize: 5"), "did you mean `batch_size`?"),
+        (imap("    password: [hunter2]"), "line 6: sources.work.password: expected text"),
+        (
+            imap("    password: *hunter2"),
+            "line 6: a value that starts with * or & must be in quotes",
+        ),
+        (imap("    password: !hunter2"), "starts with ! must be in quotes"),
+        (imap("    password: \"hunter2\n"), "not valid YAML"),
+        (imap("    password hunter2\n    port: 1"), "not valid YAML"),
+        (
+            imap("    password: x\n    port: hunter2"),
+            "line 7: sources.work.port: expected a whole number",
+        ),
+        (imap("    password: x\n    port: 70000"), "out of range"),
+        (imap("    password: x\n    tls: startls"), "did you mean `starttls`?"),
+        (
+            imap("    password: x\n    schedule: often"),
+            "line 7: sources.work.schedule: \"often\" is not a schedule",
+        ),
+        (
+            imap("    password: ${UNSET}"),
+            "line 6: sources.work.password: the variable UNSET is not set",
+        ),
+        (
+            imap("    password: a\n    password: hunter2"),
+            "line 7: sources.work.password: this key is given twice",
+        ),
+        (imap(""), "line 2: sources.work: password"),
+        (
+            "sources: {w: {type: imap, password:hunter2}}".into(),
+            "a key is followed by a colon and a space",
+        ),
+        ("sources: {w: {type: imapp}}".into(), "did you mean `imap`?"),
+        ("sources: {tidings: {type: push}}".into(), "built-in source"),
+        ("Sources: {}".into(), "did you mean `sources`?"),
+        ("store: mysql://u:hunter2@h/db".into(), "must be sqlite or a postgres:// URL"),
+        ("timezone: Mars/Olympus".into(), "not a time zone"),
+        ("message_ttl_days: 0".into(), "above 0"),
+        (
+            "consumers: {c: {sources: [gmial]}}".into(),
+            "no source matches \"gmial\"; the sources are: local",
+        ),
+        ("jobs: [{id: j}]".into(), "either `run` or `webhook`"),
+        ("jobs: [{id: j, run: echo hello}]".into(), "expected a list"),
+        ("jobs: [{id: j, run: [a], debounce: 5}]".into(), "did you mean `debounce_seconds`?"),
+        (
+            "jobs: [{id: j, webhook: {url: 'http://h', secret: hunter2}}]".into(),
+            "its secret must be whsec_",
+        ),
+        ("a: &a [*a]".into(), "line 1"),
+    ] {
+        refused("tidings.yaml", &text, expected);
+    }
+    refused(
+        "tidings.toml",
+        "[sources.w]\ntype = \"imap\"\npasword = \"hunter2\"",
+        "line 3: sources.w: unknown key `pasword`",
+    );
+    refused("tidings.toml", "[sources.w]\npassword = hunter2", "tidings.toml, line 2");
+}
+
+#[test]
+fn aliases_cannot_blow_up() {
+    let levels = (1..12).map(|n| format!("l{n}: &l{n} [{}]\n", format!("*l{},", n - 1).repeat(9)));
+    refused(
+        "tidings.yaml",
+        &format!("l0: &l0 x\n{}", levels.collect::<String>()),
+        "repeat too much",
+    );
+}
+
+#[test]
+fn the_local_file_is_laid_over_and_errors_point_into_it() {
+    let main = "sources: {a: {type: push, batch_size: 5, priority: low}}\njobs: [{id: j, run: [a]}, {id: k, run: [b]}]";
+    let with =
+        |local| load(&[("tidings.yaml", main), ("tidings.local.yaml", local)], Purpose::Everything);
+    let settings =
+        with("sources: {a: {batch_size: 7}, b: {type: push}}\njobs: [{id: k, max_tokens: 900}]")
+            .unwrap()
+            .settings;
+    let a = &settings.sources[0];
+    assert_eq!((a.batch_size, a.priority.as_str(), settings.sources.len()), (7, "low", 2));
+    assert_eq!((settings.jobs.len(), settings.jobs[1].max_tokens), (2, 900));
+    assert!(
+        with("\nsources: {a: {batch_size: 0}}")
+            .err()
+            .unwrap()
+            .starts_with("tidings.local.yaml, line 2")
+    );
+}
+
+#[test]
+fn variables_expand_into_one_value_of_any_type() {
+    let config = yaml(
+        "sources: {a: {type: PUSH, batch_size: '${PORT}', enabled: '${EMPTY:-Yes}'}}\n\
+         jobs: [{id: j, run: [echo, '${TRICKY}', '${UNSET:-a b}', '$${HOME} $$ $1', 007, no]}]",
+    );
+    assert_eq!(config.settings.sources[0].batch_size, 1143);
+    let Action::Run(program) = &config.settings.jobs[0].action else { panic!("not a program") };
+    assert_eq!(program.args, ["x\nlisten: [", "a b", "${HOME} $$ $1", "007", "no"]);
+}
+
+#[test]
+fn an_agents_process_needs_none_of_the_secrets() {
+    let text = "sources: {w: {type: imap, host: h, username: u, password: '${UNSET}', target: t}}\n\
+        jobs: [{id: j, run: [a], env: {KEY: '${UNSET}'}}]";
+    let settings = load(&[("tidings.yaml", text)], Purpose::Agent).unwrap().settings;
+    assert!(
+        !settings.sources[0].dials_out()
+            && settings.jobs.is_empty()
+            && settings.routes.is_subscribed("t", "w")
+    );
+}
+
+#[test]
+fn what_is_wrong_with_a_drop_hook_is_a_warning() {
+    for (keys, warning, is_on) in [
+        ("drop_hook: [sh]", Some("will never run"), true),
+        ("deny: {a: b}, drop_hook: 'sh -c true'", Some("sh -c true is not an executable"), true),
+        ("deny: {a: b}, drop_hook: [./hook]", Some("/etc/./hook is not an executable"), true),
+        ("deny: {a: b}, drop_hook: {run: sh}", Some("the hook is off"), false),
+        ("deny: {a: b}, drop_hook: ['', x]", Some("the hook is off"), false),
+        ("deny: {a: b}, drop_hook: []", None, false),
+        ("deny: {a: b}, drop_hook: sh", None, true),
+    ] {
+        let config = yaml(&format!("sources: {{a: {{type: push, {keys}}}}}"));
+        assert_eq!(config.settings.sources[0].drop_hook.is_some(), is_on, "{keys}");
+        assert_eq!(config.warnings.len(), usize::from(warning.is_some()), "{keys}");
+        assert!(
+            config.warnings.iter().zip(warning).all(|(given, expected)| given.contains(expected)),
+            "{:?}",
+            config.warnings
+        );
+    }
+}
+
+#[test]
+fn targets_groups_and_gates_route_as_written() {
+    let settings = yaml(
+        "sources:\n  'mail:a': &push {type: push}\n  'mail:b': {<<: *push, target: oncall}\n  ci: {<<: *push, target: [all, inbox]}\n\
+         consumers: {triage: {sources: mail}}\n\
+         groups: {oncall: {members: [ada, bob], deliver: shared}, all: {members: [ada, cy]}}\n\
+         jobs:\n  - {id: j, run: [a], run_if: [{type: messages, consumer: triage}]}\n  - {id: ada, run: [a], schedule: 1h}",
+    )
+    .settings;
+    let lanes = |job: usize| {
+        settings.jobs[job]
+            .lanes
+            .iter()
+            .map(|lane| format!("{} {}", lane.source, lane.consumer))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(lanes(0), ["mail:a triage", "mail:b triage"]);
+    assert_eq!(lanes(1), ["mail:b @group:oncall", "ci ada"]);
+    assert!(
+        settings.jobs[0].on_delivery
+            && !settings.jobs[1].on_delivery
+            && settings.jobs[1].gates.is_empty()
+    );
+    assert!(
+        settings.routes.is_subscribed("inbox", "mail:a")
+            && !settings.routes.is_subscribed("inbox", "tidings")
+    );
+}
+
+#[test]
+fn every_config_in_the_docs_loads() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let mut examples = 0;
+    for page in pages.chain([root.join("README.md")]) {
+        for block in fs::read_to_string(&page).unwrap().split("```") {
+            if let Some((ending @ ("yaml" | "toml"), text)) = block.split_once('\n') {
+                examples += 1;
+                let error =
+                    load(&[(&format!("tidings.{ending}"), text)], Purpose::Everything).err();
+                // The certificates that examples name are the reader's own.
+                assert!(
+                    error.as_ref().is_none_or(|error| error.contains(".pem")),
+                    "{}: {error:?}",
+                    page.display()
+                );
+            }
+        }
+    }
+    assert!(examples > 5);
+}

@@ -1,0 +1,131 @@
+//! The daemon under load, and at rest.
+
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
+
+use futures::future::join_all;
+use serde_json::json;
+use tidings_testkit::Dovecot;
+
+use crate::{
+    Backend, quantile, record,
+    support::{Api, Home, each, imap_source},
+};
+
+const PUSH: &str = "/api/sources/feed/messages";
+
+/// Requests leave on a fixed schedule whether or not earlier ones were answered, and each is timed
+/// from when it was due, so a stall counts against every record that it delays.
+pub(crate) async fn latency(backend: Backend) {
+    const RECORDS: usize = 10_000;
+    let (home, _) = backend.home();
+    let server = home.serve();
+    let due = |start: Instant, number: usize| start + Duration::from_millis(number as u64);
+    let paced =
+        async |start: Instant,
+               request: fn(Api, usize) -> futures::future::BoxFuture<'static, ()>| {
+            let mut requests = Vec::new();
+            for number in 0..RECORDS {
+                tokio::time::sleep_until(due(start, number).into()).await;
+                let request = request(server.api.clone(), number);
+                requests.push(tokio::spawn(async move {
+                    request.await;
+                    due(start, number).elapsed()
+                }));
+            }
+            join_all(requests).await.into_iter().map(Result::unwrap).collect::<Vec<_>>()
+        };
+    let mut baseline =
+        paced(Instant::now(), |api, _| Box::pin(async move { drop(api.get("/healthz").await) }))
+            .await;
+
+    let start = Instant::now();
+    let read = async {
+        let mut delays = Vec::new();
+        while delays.len() < RECORDS {
+            let poll = json!({"wait_seconds": 30, "limit": 1000, "max_tokens": 1_000_000});
+            let ids = each(
+                &server.api.post("/api/tools/poll_all_sources", poll).await["messages"],
+                "/id",
+            );
+            delays.extend(
+                ids.iter().map(|id| due(start, id["id-".len()..].parse().unwrap()).elapsed()),
+            );
+        }
+        delays
+    };
+    let (mut delays, _) = tokio::join!(
+        read,
+        paced(start, |api, number| Box::pin(
+            async move { drop(api.post(PUSH, record(number)).await) }
+        ))
+    );
+    let (median, p99, bare) =
+        (quantile(&mut delays, 0.5), quantile(&mut delays, 0.99), quantile(&mut baseline, 0.99));
+    println!(
+        "  push to a waiting reader at 1000 records/s: median {median:.1?}, p99 {p99:.1?}; /healthz p99 {bare:.1?}"
+    );
+}
+
+/// Where one store stops: many clients that each do one small thing at a time.
+pub(crate) async fn throughput(backend: Backend) {
+    const CLIENTS: usize = 32;
+    const EACH: usize = 250;
+    let (home, _) = backend.home();
+    let server = home.serve();
+    let api = &server.api;
+    async fn rate(request: impl AsyncFn(usize)) -> f64 {
+        let started = Instant::now();
+        let client = async |client| {
+            for number in client * EACH..(client + 1) * EACH {
+                request(number).await;
+            }
+        };
+        join_all((0..CLIENTS).map(client)).await;
+        (CLIENTS * EACH) as f64 / started.elapsed().as_secs_f64()
+    }
+    let bare = rate(async |_| drop(api.get("/healthz").await)).await;
+    let pushes = rate(async |number| drop(api.post(PUSH, record(number)).await)).await;
+    let polls =
+        rate(async |_| drop(api.post("/api/tools/poll_all_sources", json!({"limit": 1})).await))
+            .await;
+    println!(
+        "  {CLIENTS} clients, one record a request: {pushes:.0} pushes/s, {polls:.0} acknowledged polls/s; /healthz {bare:.0}/s"
+    );
+}
+
+/// Reads the daemon's figures from /proc, so it needs Linux.
+pub(crate) async fn idle(backend: Backend) {
+    const REST: Duration = Duration::from_secs(20);
+    let dovecot = Dovecot::start();
+    let sources = json!({"mail": imap_source(&dovecot), "feed": {"type": "push"}});
+    let home = Home::with(
+        &json!({"store": backend.home().1, "sources": sources, "jobs": [{"id": "j", "run": ["true"]}]}),
+    );
+    let server = home.serve();
+    tokio::time::sleep(Duration::from_secs(2)).await;
+
+    let read =
+        |name: &str| fs::read_to_string(format!("/proc/{}/{name}", server.process.id())).unwrap();
+    // User and system time, in hundredths of a second.
+    let ticks = || {
+        read("stat")
+            .split(' ')
+            .skip(13)
+            .take(2)
+            .map(|field| field.parse::<f64>().unwrap())
+            .sum::<f64>()
+    };
+    let before = ticks();
+    tokio::time::sleep(REST).await;
+    let percent = (ticks() - before) / REST.as_secs_f64();
+    let resident = read("status").lines().find_map(|line| {
+        line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok()
+    });
+    println!(
+        "  idle, with IMAP IDLE and a job: {:.1} MB resident, {percent:.2}% of a core",
+        resident.unwrap() * 1.024 / 1000.0
+    );
+}

@@ -1,0 +1,60 @@
+//! The same reads on a small and a large inbox, in turns, so that both meet the same noise.
+
+use std::time::Instant;
+
+use serde_json::json;
+
+use crate::{Backend, json_lines, quantile, support::Home};
+
+const SIZES: [usize; 2] = [10_000, 1_000_000];
+const ROUNDS: usize = 101;
+
+fn filled(backend: Backend, messages: usize) -> Home {
+    let (home, _) = backend.home();
+    for from in (0..messages).step_by(100_000) {
+        home.write("records.jsonl", json_lines(from..messages.min(from + 100_000)));
+        home.json(&["push", "feed", "records.jsonl"]);
+    }
+    home.json(&["seek", "--consumer", "done", "--to", "end"]);
+    home
+}
+
+pub(crate) async fn run(backend: Backend) {
+    let homes = SIZES.map(|messages| filled(backend, messages));
+    for (name, arguments) in [
+        ("poll", &["poll", "--limit", "10"][..]),
+        ("sources --consumer", &["sources", "--consumer", "inbox"]),
+    ] {
+        compare(&format!("tidings {name}"), async |which| drop(homes[which].json(arguments))).await;
+    }
+
+    // Without the start of a process in them, these would show a slower query plainly.
+    let servers = homes.each_ref().map(Home::serve);
+    for (name, tool, arguments) in [
+        ("poll of a backlog", "poll_all_sources", json!({"limit": 10})),
+        ("empty poll", "poll_all_sources", json!({"consumer": "done"})),
+        ("list_sources", "list_sources", json!({"consumer": "inbox"})),
+        ("read_source", "read_source", json!({"limit": 10, "before_seq": 5000})),
+    ] {
+        let path = format!("/api/tools/{tool}");
+        compare(&format!("{name} over HTTP"), async |which| {
+            drop(servers[which].api.post(&path, arguments.clone()).await)
+        })
+        .await;
+    }
+}
+
+async fn compare(name: &str, read: impl AsyncFn(usize)) {
+    let mut times = [Vec::new(), Vec::new()];
+    for which in (0..2 * ROUNDS).map(|turn| turn % 2) {
+        let started = Instant::now();
+        read(which).await;
+        times[which].push(started.elapsed());
+    }
+    let [small, large] = times.map(|mut times| quantile(&mut times, 0.5));
+    let ratio = large.as_secs_f64() / small.as_secs_f64();
+    println!(
+        "  {name}: {small:.2?} at {}; {large:.2?} at {}; ratio {ratio:.2}",
+        SIZES[0], SIZES[1]
+    );
+}

@@ -1,0 +1,13 @@
+//! The real binary, against real servers and real clients.
+#![allow(clippy::unwrap_used)]
+
+mod cluster;
+mod commands;
+mod crashes;
+mod http;
+mod mail;
+mod peers;
+mod push;
+mod serve;
+mod support;
+mod tokens;
