@@ -14,7 +14,11 @@ use serde::{
     de::{self, DeserializeOwned, IntoDeserializer},
 };
 
-use crate::{Clock, Record, Source, Stream, guardrail::Rule};
+use crate::{
+    Clock, Record, Source, Stream,
+    document::{BlockOwner, DocumentSource},
+    guardrail::Rule,
+};
 
 /// The settings of one source type, without the keys that every source takes.
 ///
@@ -62,6 +66,8 @@ pub struct Adapter {
     pub pull: Option<Arc<dyn Source>>,
     pub stream: Option<Arc<dyn Stream>>,
     pub takes_pushes: bool,
+    pub documents: Option<Arc<dyn DocumentSource>>,
+    pub block_owner: Option<Arc<dyn BlockOwner>>,
     /// How it reads a mail that comes from a file, for `push` and `explain`.
     pub read_mail: Option<ReadMail>,
     /// Rules that the type's own keys stand for. They are checked before `allow` and `deny`.

@@ -3,6 +3,7 @@
 //! Nothing here does I/O. This crate is internal, and its API may change in any release.
 
 mod adapter;
+pub mod document;
 mod glob;
 pub mod guardrail;
 pub mod limits;

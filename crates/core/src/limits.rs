@@ -17,3 +17,12 @@ pub const METADATA_BYTES: usize = 256 << 10;
 
 /// The deepest nesting of metadata.
 pub const METADATA_DEPTH: usize = 64;
+
+/// The largest file that agents can read or edit.
+pub const FILE_BYTES: usize = 4 << 20;
+
+/// The largest block.
+pub const BLOCK_BYTES: usize = 1 << 20;
+
+/// The most blocks that one record refers to.
+pub const BLOCKS_ATTACHED: usize = 20;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::limits;
+use crate::{document::AttachedBlock, limits};
 
 /// Facts about a record that rules can match and agents can read.
 pub type Metadata = serde_json::Map<String, Value>;
@@ -33,6 +33,7 @@ pub struct Record {
     pub priority: Option<Priority>,
     /// Upstream's own version, a number or a time. A record older than the stored one is skipped.
     pub version: Option<String>,
+    pub blocks: Vec<AttachedBlock>,
     /// The item never changes, so a known id is skipped whatever its metadata says now.
     pub immutable: bool,
     /// Readable like any other, but never a reason to start an agent: the account's own mail.
@@ -54,6 +55,17 @@ impl Record {
             if value.len() > limits::NAME_BYTES {
                 return Err(format!("{field} is over {} bytes; shorten it", limits::NAME_BYTES));
             }
+        }
+        let is_oversize = |block: &AttachedBlock| {
+            block.id.len() + block.description.len() > limits::NAME_BYTES
+                || block.content.len() > limits::BLOCK_BYTES
+        };
+        if self.blocks.len() > limits::BLOCKS_ATTACHED || self.blocks.iter().any(is_oversize) {
+            let (most, name, size) =
+                (limits::BLOCKS_ATTACHED, limits::NAME_BYTES, limits::BLOCK_BYTES >> 10);
+            return Err(format!(
+                "a record takes up to {most} blocks, each with {name} bytes of id and description and {size} KiB of content"
+            ));
         }
         if self.metadata.values().any(|value| is_deeper(value, limits::METADATA_DEPTH - 1)) {
             return Err(format!(

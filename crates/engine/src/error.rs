@@ -1,4 +1,4 @@
-use tidings_core::{select::NoSuchSource, time::TimeError};
+use tidings_core::{document::DocumentError, select::NoSuchSource, time::TimeError};
 use tidings_store::StoreError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -21,6 +21,9 @@ pub enum Error {
     /// Someone else is doing it; try again when they are done.
     #[error("{0}")]
     Busy(String),
+    /// Something besides the store is out of reach: a disk, a folder, another host.
+    #[error("{0}")]
+    Unavailable(String),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -28,5 +31,18 @@ pub enum Error {
 impl From<TimeError> for Error {
     fn from(error: TimeError) -> Self {
         Self::Invalid(error.to_string())
+    }
+}
+
+impl From<DocumentError> for Error {
+    fn from(error: DocumentError) -> Self {
+        let text = error.to_string();
+        match error {
+            DocumentError::NotFound(_) => Self::NotFound(text),
+            DocumentError::Denied(_) => Self::Forbidden(text),
+            DocumentError::Unfit(_) => Self::Invalid(text),
+            DocumentError::Changed => Self::Busy(text),
+            DocumentError::Unavailable(_) => Self::Unavailable(text),
+        }
     }
 }

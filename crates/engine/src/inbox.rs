@@ -7,6 +7,7 @@ mod browse;
 mod consumers;
 mod page;
 mod poll;
+mod quoted;
 mod status;
 mod tokens;
 
@@ -21,12 +22,13 @@ use tidings_store::Lane;
 pub use self::{
     browse::{GetMessage, Read, Search},
     consumers::{ConsumerRow, DeadLetterRow},
-    page::{MAX_TOKENS, Page, Shown},
+    page::{Page, Shown},
     poll::{Ack, Acked, Poll, Unconfirmed},
+    quoted::Quoted,
     status::{
         Action, Control, ListSources, SourceList, SourceRow, StatusList, StatusRow, SyncStatus,
     },
-    tokens::estimate_tokens,
+    tokens::{MAX_TOKENS, cost_in_reply, estimate_tokens, fit, max_tokens},
 };
 pub(crate) use self::{page::Budget, poll::backlog_notices};
 use crate::{DEFAULT_CONSUMER, Engine, Error, Result, SourceSpec, check_name};
@@ -34,9 +36,11 @@ use crate::{DEFAULT_CONSUMER, Engine, Error, Result, SourceSpec, check_name};
 /// The most messages in one reply.
 pub const MAX_LIMIT: usize = 1000;
 
-/// The bounds on a caller. The default has none.
+/// Who a caller is, and the bounds on it. The default has none.
 #[derive(Debug, Clone, Default)]
 pub struct Scope {
+    /// The author of its edits, and the owner of its blocks.
+    pub name: String,
     /// The only consumer that it may read as.
     pub consumer: Option<String>,
     /// Exact names or globs. A family name grants nothing here, since it would grow unnoticed.
@@ -72,6 +76,10 @@ impl Engine {
 impl Inbox {
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    pub fn caller(&self) -> &str {
+        &self.scope.name
     }
 
     /// Every source that the caller may see, the built-in one included.
@@ -147,7 +155,7 @@ impl Inbox {
 }
 
 /// A `limit` argument, checked.
-fn limit(asked: Option<i64>, default: usize) -> Result<usize> {
+pub fn limit(asked: Option<i64>, default: usize) -> Result<usize> {
     let Some(asked) = asked else { return Ok(default) };
     let allowed = usize::try_from(asked).ok().filter(|limit| (1..=MAX_LIMIT).contains(limit));
     allowed.ok_or_else(|| {

@@ -15,15 +15,15 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
-use tidings_core::{Priority, Record, guardrail, text};
-use tidings_store::{Commit, DropNotice, NewMessage, RunKey};
+use tidings_core::{Priority, Record, guardrail, select::SYSTEM_SOURCE, text};
+use tidings_store::{Block, Commit, DropNotice, NewMessage, RunKey};
 
 pub use self::{
     log::RunRow,
     pushed::PushedRecord,
     sync::{Progress, RunReport},
 };
-use crate::{Engine, Error, Result, SourceSpec};
+use crate::{Engine, Error, Result, SourceSpec, attached};
 
 /// A batch that has passed the guardrail and is ready to commit.
 pub struct Prepared(Commit);
@@ -94,6 +94,7 @@ impl Engine {
         let mut commit = Commit {
             run: RunKey { source: source.name.clone(), started_at: run_started_at },
             messages: Vec::with_capacity(records.len()),
+            blocks: Vec::new(),
             dropped_on: Vec::new(),
             drop_notices: Vec::new(),
             cursor: None,
@@ -102,7 +103,7 @@ impl Engine {
         for mut record in records {
             clean::make_visible(&mut record);
             let Some(verdict) = guardrail::first_drop(&source.rules, &source.name, &record) else {
-                commit.messages.push(to_message(record, source, now));
+                commit.messages.push(to_message(record, source, now, &mut commit.blocks));
                 continue;
             };
             let (id, summary) =
@@ -157,7 +158,7 @@ impl Engine {
     }
 
     /// Adds a message to the built-in source. Its first line is the summary.
-    pub(crate) async fn announce(
+    pub async fn announce(
         &self,
         record_type: &str,
         (what, name): (&str, &str),
@@ -172,7 +173,12 @@ impl Engine {
             priority: Some(priority),
             ..Record::default()
         };
-        self.commit(self.prepare(&SourceSpec::system(), vec![record], self.this_minute()))
+        self.post(SYSTEM_SOURCE, record).await
+    }
+
+    /// Adds a message of Tidings' own to a source. The source's rules are for outsiders, not for it.
+    pub async fn post(&self, source: &str, record: Record) -> Result<()> {
+        self.commit(self.prepare(&SourceSpec::new(source, ""), vec![record], self.this_minute()))
             .await
             .map(drop)
     }
@@ -185,9 +191,15 @@ impl Engine {
     }
 }
 
-fn to_message(mut record: Record, source: &SourceSpec, now: Timestamp) -> NewMessage {
+fn to_message(
+    mut record: Record,
+    source: &SourceSpec,
+    now: Timestamp,
+    blocks: &mut Vec<Block>,
+) -> NewMessage {
     let hash = clean::fingerprint(&record);
     clean::fit_limits(&mut record);
+    blocks.extend(attached::take_from(&mut record, &source.name));
     NewMessage {
         hash,
         id: record.id,

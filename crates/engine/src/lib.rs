@@ -3,6 +3,7 @@
 //! It knows sources only by their contracts, and keeps all lasting state in the store, so any
 //! number of engines may share one. This crate is internal, and its API may change in any release.
 
+mod attached;
 mod clock;
 pub mod daemon;
 mod error;

@@ -61,7 +61,6 @@ pub struct TokenRow {
 
 #[derive(Debug, Clone)]
 pub struct Caller {
-    name: String,
     /// `None` for the operator, who may do everything.
     can: Option<BTreeSet<Can>>,
     scope: Arc<Scope>,
@@ -71,16 +70,15 @@ impl Caller {
     /// Whoever can read the home folder. `consumer` is the only one it will read as, if given.
     pub fn operator(name: &str, consumer: Option<String>) -> Self {
         Self {
-            name: name.to_owned(),
             can: None,
-            scope: Arc::new(Scope { consumer, sources: None }),
+            scope: Arc::new(Scope { name: name.to_owned(), consumer, sources: None }),
         }
     }
 
     /// A caller that may do and see nothing.
     pub(crate) fn anonymous() -> Self {
-        let scope = Scope { consumer: None, sources: Some(Vec::new()) };
-        Self { name: "anonymous".into(), can: Some(BTreeSet::new()), scope: Arc::new(scope) }
+        let scope = Scope { name: "anonymous".into(), consumer: None, sources: Some(Vec::new()) };
+        Self { can: Some(BTreeSet::new()), scope: Arc::new(scope) }
     }
 
     fn of_token(name: &str, Grant { can, consumer, sources }: Grant) -> Result<Self> {
@@ -89,9 +87,8 @@ impl Caller {
             .transpose()
             .map_err(|error: tidings_core::GlobError| Error::Invalid(error.to_string()))?;
         Ok(Self {
-            name: format!("token {name}"),
             can: Some(can),
-            scope: Arc::new(Scope { consumer, sources }),
+            scope: Arc::new(Scope { name: name.to_owned(), consumer, sources }),
         })
     }
 
@@ -106,8 +103,8 @@ impl Caller {
     pub(crate) fn require(&self, what: Can) -> Result<()> {
         let refusal = || {
             Error::Forbidden(format!(
-                "{} cannot {what}; that needs a token made with --can {what}",
-                self.name
+                "the token {} cannot {what}; that needs a token made with --can {what}",
+                self.scope.name
             ))
         };
         self.can(what).then_some(()).ok_or_else(refusal)
@@ -115,8 +112,10 @@ impl Caller {
 
     /// The inbox as this caller sees it. `client` is the program that it says it is using.
     pub fn inbox(&self, engine: &Engine, client: Option<&str>) -> Inbox {
-        let reader =
-            client.map_or_else(|| self.name.clone(), |client| format!("{client} ({})", self.name));
+        let reader = client.map_or_else(
+            || self.scope.name.clone(),
+            |client| format!("{client} ({})", self.scope.name),
+        );
         engine.inbox(self.scope.clone(), reader)
     }
 }

@@ -6,9 +6,9 @@ use jiff::{Timestamp, tz::TimeZone};
 use tidings_core::{Priority, time};
 
 use crate::{
-    DropNotice, Fence, Result, RunKey, SourceState, Store, StoreError,
+    Block, DropNotice, Fence, Result, RunKey, SourceState, Store, StoreError,
     backend::Scope,
-    drops, runs, sources,
+    blocks, drops, runs, sources,
     sql::{AnyOf, Tx, columns, values},
 };
 
@@ -38,6 +38,8 @@ pub struct NewMessage {
 pub struct Commit {
     pub run: RunKey,
     pub messages: Vec<NewMessage>,
+    /// The blocks that the messages refer to.
+    pub blocks: Vec<Block>,
     /// For each dropped record, the field of the rule that dropped it.
     pub dropped_on: Vec<String>,
     /// What to queue for the drop hook.
@@ -90,6 +92,7 @@ impl Store {
             let appended = append(tx, source, &commit.messages, &mut state)?;
             state.dropped += commit.dropped_on.len() as u64;
             sources::save(tx, source, &state)?;
+            blocks::attach(tx, &commit.blocks)?;
             drops::queue(tx, source, &commit.drop_notices)?;
             runs::count(tx, &commit, appended)?;
             if appended > 0 {

@@ -9,13 +9,14 @@ use crate::{
     Result, Store,
     append::SIGHTING_SLACK,
     backend::Scope,
-    messages, sources,
+    blocks, documents, messages, sources,
     sql::{AnyOf, Tx, values},
 };
 
 /// How long an id is remembered after it was last seen, so that old entries do not return.
 const SIGHTINGS_KEPT: Duration = Duration::from_hours(90 * 24);
 const RUNS_KEPT: Duration = Duration::from_hours(14 * 24);
+const DELETED_DOCUMENTS_KEPT: Duration = Duration::from_hours(90 * 24);
 const ROWS_AT_ONCE: usize = 500;
 const BYTES_AT_ONCE: u64 = 16 << 20;
 
@@ -59,6 +60,15 @@ impl Store {
             self.remove_sightings(&source, time::before(now, kept)).await?;
         }
 
+        self.write(&[Scope::Log], move |tx| {
+            blocks::expire(tx, time::before(now, retention.messages))
+        })
+        .await?;
+        self.write(&[], move |tx| {
+            documents::forget_deleted(tx, time::before(now, DELETED_DOCUMENTS_KEPT))
+        })
+        .await?;
+
         let logged_before = time::before(now, RUNS_KEPT);
         self.write(&[], move |tx| {
             for table in ["runs", "run_drops", "job_runs"] {
@@ -67,6 +77,8 @@ impl Store {
                     &values![logged_before],
                 )?;
             }
+            let sql = "DELETE FROM held_edits WHERE hold = 'conflict' AND created_at < $1";
+            tx.execute(sql, &values![logged_before])?;
             tx.execute("DELETE FROM job_backoffs WHERE until < $1", &values![logged_before])?;
             tx.execute("UPDATE counters SET value = $1 WHERE name = 'cleaned_at'", &values![now])
         })

@@ -9,14 +9,17 @@
 
 mod append;
 mod backend;
+mod blocks;
 mod changes;
 mod consumers;
 mod copy;
 mod deliveries;
+mod documents;
 mod drops;
 mod error;
 mod expiry;
 mod health;
+mod held;
 mod jobs;
 mod lock;
 mod messages;
@@ -34,13 +37,16 @@ use tidings_core::Clock;
 
 pub use self::{
     append::{Commit, CursorMove, NewMessage},
+    blocks::{BLOCKS, Block},
     changes::Watch,
     consumers::{Backlog, Consumer, Lane, SeekTo},
     deliveries::{DeadLetter, Lease, LeaseRequest, Within},
+    documents::{DocumentKey, Head, NewVersion, OutsideChange, Sighted, Version},
     drops::{DropNotice, QueuedDrops},
     error::{Result, StoreError},
     expiry::{Removed, Retention},
     health::{Health, Part},
+    held::{HeldEdit, Hold},
     jobs::{Backoff, JobRun, JobState, NewRun, RunEnd, RunStatus},
     lock::{Fence, Lock},
     messages::{Found, Message, Window},

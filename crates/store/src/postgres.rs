@@ -21,7 +21,10 @@ use crate::{
     sql::{Tx, values},
 };
 
-const MIGRATIONS: &[&str] = &[include_str!("postgres/migrations/0001_inbox.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("postgres/migrations/0001_inbox.sql"),
+    include_str!("postgres/migrations/0002_documents.sql"),
+];
 const POOL_SIZE: usize = 8;
 /// How long to wait for a connection, new or pooled.
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);

@@ -23,7 +23,10 @@ use crate::{
     sql::{Tx, values},
 };
 
-const MIGRATIONS: &[&str] = &[include_str!("sqlite/migrations/0001_inbox.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("sqlite/migrations/0001_inbox.sql"),
+    include_str!("sqlite/migrations/0002_documents.sql"),
+];
 const READERS: usize = 4;
 /// How often to ask whether another process has committed. Asking takes microseconds.
 const LOOK_EVERY: Duration = Duration::from_millis(50);

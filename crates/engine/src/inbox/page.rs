@@ -3,7 +3,10 @@
 //! In the text form every line that came from outside starts with `>`, and none of ours does.
 //! Unlike a closing tag, that cannot be imitated from within, and needs no secret.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt,
+};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -12,14 +15,12 @@ use serde_json::Value;
 use tidings_core::{Metadata, Priority, text, time};
 use tidings_store::Message;
 
-use super::estimate_tokens;
-use crate::{Error, Result};
+use super::{Quoted, estimate_tokens};
+use crate::{
+    Result,
+    attached::{self, ShownBlock},
+};
 
-/// The largest budget that may be asked for.
-pub const MAX_TOKENS: usize = 1_000_000;
-const DEFAULT_TOKENS: usize = 8000;
-/// A smaller budget is raised to this: the framing and the outline of one message.
-const MIN_TOKENS: usize = 500;
 /// The warning, the heading and the trailer, in either form.
 const FRAME_TOKENS: usize = 170;
 
@@ -34,6 +35,12 @@ pub struct Page {
     /// Of a leased poll: give it to ack_messages.
     pub receipt: Option<String>,
     pub notices: Vec<String>,
+    /// The blocks that the messages refer to, each once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<ShownBlock>,
+    /// The tokens that the messages have left unused.
+    #[serde(skip)]
+    pub(crate) room: usize,
     #[serde(skip)]
     now: Timestamp,
     #[serde(skip)]
@@ -109,15 +116,7 @@ impl Budget {
         summaries_only: bool,
         now: Timestamp,
     ) -> Result<Self> {
-        let tokens = match max_tokens.map(|asked| (asked, usize::try_from(asked))) {
-            None => DEFAULT_TOKENS,
-            Some((_, Ok(tokens @ 1..=MAX_TOKENS))) => tokens.max(MIN_TOKENS),
-            Some((asked, _)) => {
-                return Err(Error::Invalid(format!(
-                    "max_tokens is {asked}; it must be from 1 to {MAX_TOKENS}"
-                )));
-            }
-        };
+        let tokens = super::max_tokens(max_tokens)?;
         let mut spent = 0;
         notices.retain(|notice| {
             let cost = estimate_tokens(notice) + 8;
@@ -135,9 +134,13 @@ impl Budget {
     /// Takes messages while they fit whole. The first is always taken, to be cut if need be.
     pub(crate) fn fits(&self) -> impl FnMut(&Message) -> bool + Send + 'static {
         let budget = Self { notices: Vec::new(), ..*self };
-        let mut spent = 0;
+        let (mut spent, mut blocks) = (0, HashSet::new());
         move |message| {
             let first = spent == 0;
+            let labels = attached::labels(&message.source, &message.metadata)
+                .filter(|_| !budget.summaries_only);
+            spent += attached::RESERVED_TOKENS
+                * labels.filter(|&label| blocks.insert(label.to_owned())).count();
             spent += budget.cost(&budget.show(message.clone()));
             first || spent <= budget.tokens
         }
@@ -151,8 +154,20 @@ impl Budget {
             only.content.drain(..char_start(&only.content, offset));
             self.cut(only, offset);
         }
+        let room =
+            self.tokens.saturating_sub(messages.iter().map(|message| self.cost(message)).sum());
         let Self { notices, now, summaries_only, .. } = self;
-        Page { warning: WARNING, messages, remaining, receipt: None, notices, now, summaries_only }
+        Page {
+            warning: WARNING,
+            messages,
+            remaining,
+            receipt: None,
+            notices,
+            blocks: Vec::new(),
+            room,
+            now,
+            summaries_only,
+        }
     }
 
     fn show(&self, message: Message) -> Shown {
@@ -224,6 +239,7 @@ impl fmt::Display for Page {
                 };
                 write!(f, "\n{framed}")?;
             }
+            self.blocks.iter().try_for_each(|block| write!(f, "\n{block}"))?;
             writeln!(f, "\n{}", self.trailer())?;
         }
         if let Some(receipt) = &self.receipt {
@@ -274,14 +290,14 @@ impl fmt::Display for Framed<'_> {
         writeln!(f)?;
 
         let Shown { summary, record_type, metadata, content, .. } = self.message;
-        quote(f, summary)?;
+        Quoted(summary).fmt(f)?;
         if !self.summary_only {
             let pairs =
                 metadata.iter().filter(|(key, value)| is_worth_showing(key, value, summary));
             let pairs: String = pairs.map(|(key, value)| format!(" {key}={value}")).collect();
-            quote(f, &format!("type={record_type}{pairs}"))?;
+            Quoted(&format!("type={record_type}{pairs}")).fmt(f)?;
             if content.trim() != summary {
-                quote(f, &format!("\n{}", content.trim_end()))?;
+                Quoted(&format!("\n{}", content.trim_end())).fmt(f)?;
             }
         }
         match (self.message.truncated, self.message.next_offset) {
@@ -292,14 +308,6 @@ impl fmt::Display for Framed<'_> {
             (false, _) => Ok(()),
         }
     }
-}
-
-fn quote(f: &mut fmt::Formatter<'_>, outside: &str) -> fmt::Result {
-    // Stored text is already visible; this makes the framing hold even if some is not.
-    text::visible(outside).0.split('\n').try_for_each(|line| match line {
-        "" => writeln!(f, ">"),
-        line => writeln!(f, "> {line}"),
-    })
 }
 
 /// Empty values, and those that only repeat the summary or serve machines, cost tokens for nothing.

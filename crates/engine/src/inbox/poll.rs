@@ -145,6 +145,7 @@ impl Inbox {
                 0,
                 taken.backlogs.iter().map(|backlog| backlog.unread).sum(),
             );
+            self.engine.attach_blocks(&mut page).await?;
             if lease.is_some() {
                 page.receipt = receipt;
                 return Ok((page, None));

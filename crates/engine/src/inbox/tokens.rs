@@ -3,6 +3,13 @@
 //! Models differ and their tokenizers are large, while a budget only needs an upper bound. Prose
 //! is charged a token for three characters; hashes, encoded data and other scripts cost more.
 
+use crate::{Error, Result};
+
+/// The largest budget that may be asked for.
+pub const MAX_TOKENS: usize = 1_000_000;
+const DEFAULT_TOKENS: usize = 8000;
+/// A smaller budget is raised to this: the framing and the outline of one message.
+const MIN_TOKENS: usize = 500;
 /// In thirtieths of a token.
 const SCALE: usize = 30;
 /// Few words are longer than this, so a longer run of letters is probably not made of words.
@@ -42,4 +49,31 @@ pub fn estimate_tokens(text: &str) -> usize {
         previous = kind;
     }
     usize::div_ceil(total, SCALE)
+}
+
+/// A `max_tokens` argument, checked.
+pub fn max_tokens(asked: Option<i64>) -> Result<usize> {
+    let Some(asked) = asked else { return Ok(DEFAULT_TOKENS) };
+    let allowed = usize::try_from(asked).ok().filter(|tokens| (1..=MAX_TOKENS).contains(tokens));
+    let refusal =
+        || Error::Invalid(format!("max_tokens is {asked}; it must be from 1 to {MAX_TOKENS}"));
+    Ok(allowed.ok_or_else(refusal)?.max(MIN_TOKENS))
+}
+
+/// What text costs in a reply, whether as a JSON string or quoted line by line.
+pub fn cost_in_reply(text: &str) -> usize {
+    estimate_tokens(text)
+        + text.bytes().filter(|byte| matches!(byte, b'"' | b'\\' | ..b' ')).count() * 2
+}
+
+/// The start of a text that fits in so many tokens, in whole lines if at least one fits.
+pub fn fit(text: &str, tokens: usize) -> &str {
+    let (mut fitting, mut too_long) = (0, text.len().min(tokens.saturating_mul(3)) + 1);
+    while too_long - fitting > 1 {
+        let middle = usize::midpoint(fitting, too_long);
+        let fits = cost_in_reply(&text[..text.floor_char_boundary(middle)]) <= tokens;
+        *if fits { &mut fitting } else { &mut too_long } = middle;
+    }
+    let start = &text[..text.floor_char_boundary(fitting)];
+    start.rfind('\n').filter(|_| start.len() < text.len()).map_or(start, |end| &start[..=end])
 }

@@ -98,6 +98,7 @@ pub(super) fn fit_limits(record: &mut Record) {
     }
     if let Err(problem) = record.check_limits() {
         record.metadata = Metadata::from_iter([("metadata_cut".into(), problem.into())]);
+        record.blocks.clear();
     }
 }
 

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
-use tidings_core::{Metadata, Priority, Record, time};
+use tidings_core::{Metadata, Priority, Record, document::AttachedBlock, time};
 
 use crate::health::brief;
 
@@ -27,6 +27,9 @@ pub struct PushedRecord {
     priority: Option<String>,
     /// A number or a time. A record older than the stored one is skipped.
     version: Option<Scalar>,
+    /// Context that is delivered once with each batch that refers to it.
+    #[serde(default)]
+    blocks: Vec<AttachedBlock>,
 }
 
 impl PushedRecord {
@@ -62,6 +65,7 @@ impl PushedRecord {
             metadata: self.metadata.unwrap_or_default(),
             priority: given(self.priority).map(|text| text.parse()).transpose()?,
             version: scalar(self.version),
+            blocks: self.blocks,
             ..Record::default()
         };
         record.check_limits()?;

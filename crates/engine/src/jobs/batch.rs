@@ -40,7 +40,9 @@ impl Engine {
             .sum();
         let Sorted { taken, .. } = self.sort(job, &state, &budget, messages);
         let remaining = unread.saturating_sub(taken.len() as u64);
-        Ok(budget.page(taken, 0, remaining))
+        let mut page = budget.page(taken, 0, remaining);
+        self.attach_blocks(&mut page).await?;
+        Ok(page)
     }
 
     pub(super) async fn lease_batch(
@@ -62,7 +64,9 @@ impl Engine {
         }
         let receipt = (!taken.is_empty()).then_some(lease.receipt);
         let remaining = returned + lease.backlogs.iter().map(|backlog| backlog.unread).sum::<u64>();
-        Ok(Batch { page: budget.page(taken, 0, remaining), receipt, group, leaves_work })
+        let mut page = budget.page(taken, 0, remaining);
+        self.attach_blocks(&mut page).await?;
+        Ok(Batch { page, receipt, group, leaves_work })
     }
 
     async fn job_budget(&self, job: &Job) -> Result<Budget> {

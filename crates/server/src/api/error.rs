@@ -53,7 +53,9 @@ impl From<Error> for ApiError {
             Error::NoSuchSource(_) | Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Forbidden(_) => StatusCode::FORBIDDEN,
             Error::Busy(_) | Error::Store(StoreError::Superseded(_)) => StatusCode::CONFLICT,
-            Error::Store(StoreError::Unavailable(_)) => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Unavailable(_) | Error::Store(StoreError::Unavailable(_)) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             Error::Store(StoreError::Failed(_) | StoreError::Newer { .. }) => {
                 tracing::error!("{error}");
                 StatusCode::INTERNAL_SERVER_ERROR

@@ -1,7 +1,7 @@
 use tidings_core::Clock;
 use tidings_store::{
-    Backoff, Commit, CursorMove, DropNotice, Health, JobState, NewMessage, NewRun, Part, Query,
-    Token, Window,
+    Backoff, Block, Commit, CursorMove, DocumentKey, DropNotice, Health, HeldEdit, Hold, JobState,
+    NewMessage, NewRun, NewVersion, Part, Query, Token, Version, Window,
 };
 
 use crate::fixture::{Fixture, contents, message};
@@ -18,6 +18,12 @@ async fn fill(f: &Fixture) {
         ..message(&n.to_string(), &format!("word{n}"))
     });
     let commit = Commit {
+        blocks: vec![Block {
+            label: "@a/b".into(),
+            owner: "@a".into(),
+            settings: "{}".into(),
+            content: None,
+        }],
         dropped_on: vec!["from".into()],
         drop_notices: vec![DropNotice { key: "k".into(), line: "{}".into() }],
         cursor: Some(CursorMove { from: None, to: "cursor".into() }),
@@ -25,6 +31,39 @@ async fn fill(f: &Fixture) {
     };
     store.commit(commit).await.unwrap();
     store.index_some().await.unwrap();
+    let (source, path, author, note) =
+        ("files".to_owned(), "a.md".to_owned(), "ada".to_owned(), String::new());
+    let version = Version {
+        version: 1,
+        chain: 1,
+        author: author.clone(),
+        note: note.clone(),
+        created_at: now,
+        hash: None,
+    };
+    let versions = vec![NewVersion { version, delta: vec![0], from_outside: true }];
+    store
+        .add_versions(
+            DocumentKey { source: source.clone(), path: path.clone() },
+            versions,
+            9,
+            lock.fence(),
+        )
+        .await
+        .unwrap();
+    store.document_host(&source, Some("host".into())).await.unwrap();
+    let edit = HeldEdit {
+        id: 0,
+        source,
+        path,
+        author,
+        hold: Hold::Human,
+        base: 1,
+        note,
+        created_at: now,
+        diff: String::new(),
+    };
+    store.hold_edit(edit, None).await.unwrap();
     f.lease("c", 3).await;
     store
         .set_health("a", Part::Pull, Health { failures: 2, ..Health::default() }, lock.fence())

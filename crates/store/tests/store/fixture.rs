@@ -59,6 +59,7 @@ impl Fixture {
         Commit {
             run,
             messages,
+            blocks: Vec::new(),
             dropped_on: Vec::new(),
             drop_notices: Vec::new(),
             cursor: None,

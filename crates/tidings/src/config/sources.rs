@@ -85,11 +85,19 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
     }
 
     let common: Common = node.read_beside(&keys_of(&(kind.schema)()))?;
-    let Adapter { pull, stream, takes_pushes, read_mail, mut rules, warnings } =
-        match source.switched_off {
-            Some(_) => Adapter::default(),
-            None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
-        };
+    let Adapter {
+        pull,
+        stream,
+        documents,
+        block_owner,
+        takes_pushes,
+        read_mail,
+        mut rules,
+        warnings,
+    } = match source.switched_off {
+        Some(_) => Adapter::default(),
+        None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
+    };
     loading.warnings.extend(warnings.into_iter().map(|warning| node.error(warning).brief()));
     rules.extend(guardrail(node, &common)?);
     rules.retain(|rule| !rule.is_empty());
@@ -111,6 +119,8 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         read_mail,
         pull,
         stream,
+        documents,
+        block_owner,
         batch_size,
         rules,
         ..source

@@ -120,10 +120,10 @@ impl SourceConfig for ImapConfig {
         Ok(Adapter {
             pull: Some(Arc::new(pull)),
             stream: idle,
-            takes_pushes: false,
             read_mail,
             rules,
             warnings,
+            ..Adapter::default()
         })
     }
 }

@@ -1,0 +1,78 @@
+//! The file tools.
+
+mod browse;
+mod change;
+mod reconcile;
+
+use tidings_core::document::Located;
+use tidings_engine::{Error, Result, SourceSpec, inbox::Inbox};
+
+pub use self::{
+    browse::{
+        Compare, FileList, List, Look, Matches, ReadFile, Search, diff, history, list, read, search,
+    },
+    change::{Delete, Replace, Rollback, Save, Write, delete, replace, rollback, save, write},
+    reconcile::{Reconcile, Reconciled, Verdict, reconcile},
+};
+use crate::{blocking, document::Shelf, edit::Editor};
+
+/// The sources of files that a selector picks. With none, all that are on this host.
+fn shelves(inbox: &Inbox, selector: Option<&str>) -> Result<Vec<Shelf>> {
+    let engine = inbox.engine();
+    let sources: Vec<&SourceSpec> =
+        inbox.select(selector)?.into_iter().filter(|source| source.documents.is_some()).collect();
+    let shelf = |source: &&SourceSpec| {
+        let files = source.documents.clone().filter(|_| source.switched_off.is_none())?;
+        Some(Shelf {
+            store: engine.store().clone(),
+            clock: engine.clock().clone(),
+            source: source.name.clone(),
+            files,
+        })
+    };
+    match (sources.iter().filter_map(shelf).collect::<Vec<_>>(), sources.first()) {
+        (shelves, _) if !shelves.is_empty() => Ok(shelves),
+        (_, Some(SourceSpec { name, switched_off: Some(why), .. })) => {
+            Err(Error::Unavailable(format!("source {name}: {why}")))
+        }
+        _ => Err(Error::NotFound(format!(
+            "{} has no files; that takes a source of type file",
+            selector.unwrap_or("this inbox")
+        ))),
+    }
+}
+
+/// The caller's standing with the file at a path, in the source that is named or that has it.
+pub(crate) async fn editor(inbox: &Inbox, source: Option<&str>, path: &str) -> Result<Editor> {
+    let (shelves, asked) = (shelves(inbox, source)?, path.to_owned());
+    let attempts = blocking(move || {
+        shelves.into_iter().map(|shelf| (shelf.files.locate(&asked), shelf)).collect::<Vec<_>>()
+    })
+    .await?;
+    let (mut found, mut refusal) = (Vec::new(), None);
+    for (attempt, shelf) in attempts {
+        match attempt {
+            Ok(located) => found.push((located, shelf)),
+            Err(error) => refusal = refusal.or(Some(error)),
+        }
+    }
+    if found.len() > 1 {
+        found.retain(|(located, _)| located.path == path);
+    }
+    let Ok([(Located { path, permission, rule }, shelf)]) = <[_; 1]>::try_from(found) else {
+        return Err(refusal.map_or_else(
+            || Error::Invalid("several sources could hold that path; name the source".into()),
+            Error::from,
+        ));
+    };
+    let (engine, author) = (inbox.engine().clone(), inbox.caller().to_owned());
+    Ok(Editor {
+        engine,
+        document: shelf.document(&path),
+        author,
+        permission,
+        rule,
+        shape: None,
+        owner: None,
+    })
+}

@@ -1,0 +1,174 @@
+//! Reads and replaces files without following any link below the root.
+//!
+//! Paths arrive with their links already resolved and their rules checked. Opening them one part at
+//! a time, refusing links, means that a link made since then cannot lead anywhere else.
+
+use std::{
+    fs::{File, Metadata},
+    io::{self, Read, Write},
+    os::unix::fs::{MetadataExt, fchown},
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use rustix::{
+    fs::{AtFlags, Mode, OFlags, mkdirat, openat, renameat, unlinkat},
+    io::Errno,
+};
+use tidings_core::{document::DocumentError, limits::FILE_BYTES};
+
+/// The coarsest clock of any file system in use. A file can change twice in this time unseen.
+const CLOCK_TICK: Duration = Duration::from_secs(2);
+const SAFELY: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK);
+
+pub(super) enum Fault {
+    Unfit(String),
+    Changed,
+    Io(io::Error),
+}
+
+impl<E: Into<io::Error>> From<E> for Fault {
+    fn from(error: E) -> Self {
+        Self::Io(error.into())
+    }
+}
+
+impl Fault {
+    pub(super) fn about(self, path: &str) -> DocumentError {
+        match self {
+            Self::Unfit(why) => DocumentError::Unfit(format!("{path} {why}; it is left untouched")),
+            Self::Changed => DocumentError::Changed,
+            Self::Io(error) => match Errno::from_io_error(&error) {
+                Some(
+                    Errno::ACCESS
+                    | Errno::PERM
+                    | Errno::LOOP
+                    | Errno::NOTDIR
+                    | Errno::NAMETOOLONG
+                    | Errno::NXIO,
+                ) => DocumentError::Denied(format!("{path}: {error}")),
+                _ => DocumentError::Unavailable(format!("{path}: {error}")),
+            },
+        }
+    }
+}
+
+/// Unlike the time of modification, the time of change cannot be set back.
+pub(super) fn stamp(metadata: &Metadata) -> Option<i64> {
+    let changed = SystemTime::UNIX_EPOCH + Duration::from_secs(metadata.ctime().unsigned_abs() + 1);
+    let parts = [
+        metadata.ctime(),
+        metadata.ctime_nsec(),
+        metadata.mtime(),
+        metadata.size() as i64,
+        metadata.ino() as i64,
+    ];
+    let mixed = parts
+        .into_iter()
+        .fold(0_i64, |mixed, part| mixed.wrapping_mul(0x2545_F491_4F6C_DD1D).wrapping_add(part));
+    changed.elapsed().is_ok_and(|age| age >= CLOCK_TICK).then_some(mixed)
+}
+
+pub(super) fn read(root: &Path, path: &str) -> Result<Option<String>, Fault> {
+    match open_folder(root, path, false) {
+        Ok((folder, name)) => Ok(read_in(&folder, name)?.map(|(text, _)| text)),
+        Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub(super) fn write(
+    root: &Path,
+    path: &str,
+    expected: Option<&str>,
+    text: Option<&str>,
+) -> Result<(), Fault> {
+    let (folder, name) = open_folder(root, path, true)?;
+    let as_expected = || match read_in(&folder, name)? {
+        found if found.as_ref().map(|(text, _)| text.as_str()) == expected => {
+            Ok(found.map(|(_, metadata)| metadata))
+        }
+        _ => Err(Fault::Changed),
+    };
+    let old = as_expected()?;
+    let Some(text) = text else {
+        unlinkat(&folder, name, AtFlags::empty())?;
+        return Ok(folder.sync_all()?);
+    };
+
+    // Named after the file, so that one left by a crash is cleared by the next write.
+    let scratch = format!(".tidings-{}.tmp", &blake3::hash(name.as_bytes()).to_hex()[..16]);
+    let clear = || {
+        unlinkat(&folder, &scratch, AtFlags::empty())
+            .or_else(|error| if error == Errno::NOENT { Ok(()) } else { Err(error) })
+    };
+    clear()?;
+    let replace = || {
+        let mode = Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o666 });
+        let mut file = File::from(openat(
+            &folder,
+            &scratch,
+            SAFELY | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL,
+            mode,
+        )?);
+        file.write_all(text.as_bytes())?;
+        if let Some(old) = &old {
+            if let Err(error) = fchown(&file, Some(old.uid()), Some(old.gid())) {
+                tracing::debug!(
+                    "{path} changes owner, since only root may give a file away: {error}"
+                );
+            }
+            file.set_permissions(old.permissions())?;
+        }
+        file.sync_all()?;
+        // Syncing is slow, so the last look comes after it, as near to the rename as can be.
+        as_expected()?;
+        renameat(&folder, &scratch, &folder, name)?;
+        Ok(folder.sync_all()?)
+    };
+    let outcome = replace();
+    clear()?;
+    outcome
+}
+
+/// The folder that a path's file is in, and that file's name.
+fn open_folder<'a>(root: &Path, path: &'a str, create: bool) -> Result<(File, &'a str), Errno> {
+    let flags = SAFELY | OFlags::RDONLY | OFlags::DIRECTORY;
+    let mut folder = rustix::fs::open(root, flags, Mode::empty())?;
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    for part in folders.split('/').filter(|part| !part.is_empty()) {
+        folder = match openat(&folder, part, flags, Mode::empty()) {
+            Err(Errno::NOENT) if create => {
+                mkdirat(&folder, part, Mode::from_raw_mode(0o777))?;
+                rustix::fs::fsync(&folder)?;
+                openat(&folder, part, flags, Mode::empty())?
+            }
+            opened => opened?,
+        };
+    }
+    Ok((folder.into(), name))
+}
+
+fn read_in(folder: &File, name: &str) -> Result<Option<(String, Metadata)>, Fault> {
+    let file = match openat(folder, name, SAFELY | OFlags::RDONLY, Mode::empty()) {
+        Err(Errno::NOENT) => return Ok(None),
+        opened => File::from(opened?),
+    };
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(Fault::Unfit("is not a plain file".into()));
+    }
+    let too_large = || Fault::Unfit(format!("is over {} MiB", FILE_BYTES >> 20));
+    let size = usize::try_from(metadata.len())
+        .ok()
+        .filter(|&size| size <= FILE_BYTES)
+        .ok_or_else(too_large)?;
+    let mut bytes = Vec::with_capacity(size + 1);
+    if file.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? > FILE_BYTES {
+        return Err(too_large());
+    }
+    Ok(Some((
+        String::from_utf8(bytes).map_err(|_| Fault::Unfit("is not UTF-8 text".into()))?,
+        metadata,
+    )))
+}

@@ -1,0 +1,93 @@
+//! Which files exist for agents. Paths here start with their root's name.
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use tidings_core::text;
+
+/// Editors' scratch files and ours, and the files of a Tidings home that lies inside a root.
+pub(super) const NEVER_SHOWN: [&str; 15] = [
+    "*~",
+    "*.swp",
+    "*.swx",
+    "*.tmp",
+    "*.tmp.*",
+    ".#*",
+    r"\#*#",
+    "4913",
+    ".goutputstream-*",
+    "operator.token",
+    "tidings.db*",
+    "tidings.locks",
+    "tidings.yaml",
+    "tidings.local.*",
+    "tidings.logins",
+];
+
+/// Globs with gitignore's habits, each tried with and without the root's name.
+pub(super) struct Patterns(Gitignore);
+
+impl Patterns {
+    pub(super) fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, String> {
+        let mut builder = GitignoreBuilder::new(".");
+        builder.allow_unclosed_class(false);
+        for pattern in patterns {
+            let pattern = pattern.as_ref();
+            if pattern.trim().is_empty() || pattern.starts_with('#') {
+                return Err(format!("{pattern:?} would match nothing"));
+            }
+            builder
+                .add_line(None, pattern.trim_start_matches("./"))
+                .map_err(|error| error.to_string())?;
+        }
+        builder.build().map(Self).map_err(|error| error.to_string())
+    }
+
+    fn matches(&self, path: &str, is_folder: bool) -> bool {
+        let Some((_, inside)) = path.split_once('/') else {
+            return self.0.matched(path, true).is_ignore();
+        };
+        self.0.matched(inside, is_folder).or(self.0.matched(path, is_folder)).is_ignore()
+    }
+
+    /// Whether it matches the file, or any folder that the file is in.
+    pub(super) fn covers(&self, path: &str) -> bool {
+        self.matches(path, false) || folders_of(path).any(|folder| self.matches(folder, true))
+    }
+}
+
+fn folders_of(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..at])
+}
+
+pub(super) struct Visibility {
+    pub(super) recursive: bool,
+    pub(super) hidden: bool,
+    /// `None` includes everything.
+    pub(super) include: Option<Patterns>,
+    pub(super) exclude: Patterns,
+}
+
+impl Visibility {
+    pub(super) fn shows(&self, path: &str) -> bool {
+        self.shows_as(path, false)
+    }
+
+    pub(super) fn shows_as(&self, path: &str, is_folder: bool) -> bool {
+        folders_of(path).skip(1).all(|folder| self.shows_entry(folder, true))
+            && self.shows_entry(path, is_folder)
+    }
+
+    /// Whether an entry is shown, given that the folder it is in is.
+    pub(super) fn shows_entry(&self, path: &str, is_folder: bool) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let is_plain = !name.contains(['\n', '\t']) && text::visible(name).0 == name;
+        let is_wanted = if is_folder {
+            self.recursive
+        } else {
+            self.include.as_ref().is_none_or(|include| include.covers(path))
+        };
+        is_plain
+            && (self.hidden || !name.starts_with('.'))
+            && is_wanted
+            && !self.exclude.matches(path, is_folder)
+    }
+}

@@ -1,0 +1,152 @@
+//! What an agent sees of a text, and how its changes are carried back to the real one.
+
+use std::time::Duration;
+
+use similar::{DiffOp, TextDiff, TextDiffConfig};
+use tidings_core::{limits::FILE_BYTES, text::visible};
+use tidings_engine::Error;
+
+const BOM: &str = "\u{FEFF}";
+
+/// Past its time limit a diff is still right, but not the smallest.
+fn differ() -> TextDiffConfig {
+    let mut config = TextDiff::configure();
+    config.timeout(Duration::from_secs(2));
+    config
+}
+
+fn split_end(line: &str) -> (&str, &str) {
+    let body = line.strip_suffix("\r\n").or_else(|| line.strip_suffix('\n')).unwrap_or(line);
+    line.split_at(body.len())
+}
+
+/// The text without what a person would not see, line for line, and how much that was.
+pub(crate) fn view(text: &str) -> (String, usize) {
+    let (mut seen, mut hidden) = (String::with_capacity(text.len()), 0);
+    for (body, end) in text.strip_prefix(BOM).unwrap_or(text).split_inclusive('\n').map(split_end) {
+        let (body, removed) = visible(body);
+        seen.extend([&body.replace('\n', " "), end]);
+        hidden += removed;
+    }
+    (seen, hidden)
+}
+
+/// The view with plain line ends, in which an agent's words are looked for.
+pub(crate) fn plain(text: &str) -> String {
+    view(text).0.replace("\r\n", "\n")
+}
+
+/// Makes `original` read as `wanted` does. Lines that look the same keep their very bytes, new
+/// lines end as most old ones do, and a byte order mark stays.
+pub(crate) fn restyle(original: &str, wanted: &str) -> String {
+    if original.is_empty() {
+        return wanted.to_owned();
+    }
+    let (body, wanted) = (
+        original.strip_prefix(BOM).unwrap_or(original),
+        wanted.strip_prefix(BOM).unwrap_or(wanted),
+    );
+    let line_end =
+        if body.matches("\r\n").count() * 2 > body.matches('\n').count() { "\r\n" } else { "\n" };
+    let (old, new) = (lines(body), lines(wanted));
+    let looks = |lines: &[&str]| lines.iter().map(|line| plain(line)).collect::<Vec<_>>();
+    let (old_looks, new_looks) = (looks(&old), looks(&new));
+    let [old_looks, new_looks] =
+        [&old_looks, &new_looks].map(|looks| looks.iter().map(String::as_str).collect::<Vec<_>>());
+
+    let mut restyled = original[..original.len() - body.len()].to_owned();
+    for op in differ().diff_slices(&old_looks, &new_looks).ops() {
+        match op {
+            DiffOp::Equal { .. } => restyled.extend(old[op.old_range()].iter().copied()),
+            _ => {
+                for (body, end) in new[op.new_range()].iter().map(|line| split_end(line)) {
+                    restyled.extend([body, if end.is_empty() { "" } else { line_end }]);
+                }
+            }
+        }
+    }
+    restyled
+}
+
+/// Replaces each of `count` occurrences, unless the result would be absurdly large.
+pub(crate) fn replace_all(text: &str, old: &str, new: &str, count: usize) -> Result<String, Error> {
+    if count.saturating_mul(new.len()) > FILE_BYTES {
+        return Err(Error::Invalid(format!("the result would be over {} MiB", FILE_BYTES >> 20)));
+    }
+    Ok(text.replace(old, new))
+}
+
+fn lines(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+/// Joins two sets of changes to one base, or gives `None` if they touch the same lines.
+/// An absent text is a document that does not exist.
+pub(crate) fn merge(
+    base: Option<&str>,
+    ours: Option<&str>,
+    theirs: Option<&str>,
+) -> Option<Option<String>> {
+    match (base, ours, theirs) {
+        _ if base == theirs || ours == theirs => Some(ours.map(str::to_owned)),
+        _ if base == ours => Some(theirs.map(str::to_owned)),
+        (Some(base), Some(ours), Some(theirs)) => diffy::merge(base, ours, theirs).ok().map(Some),
+        _ => None,
+    }
+}
+
+/// A unified diff, in which invisible characters are spelt out so that no change can hide.
+pub(crate) fn diff(path: &str, from: Option<&str>, to: Option<&str>) -> String {
+    let name = |text: Option<&str>| if text.is_some() { path } else { "/dev/null" };
+    let (old, new) = (lines(from.unwrap_or_default()), lines(to.unwrap_or_default()));
+    let diff = differ().newline_terminated(true).diff_slices(&old, &new);
+    let unified = diff.unified_diff().header(name(from), name(to)).to_string();
+    let spelt_out = |(body, _): (&str, &str)| match visible(body).0 == body {
+        true => format!("{body}\n"),
+        false => body.chars().map(spell).chain(["\n".into()]).collect(),
+    };
+    unified.split_inclusive('\n').map(split_end).map(spelt_out).collect()
+}
+
+fn spell(character: char) -> String {
+    let alone = character.to_string();
+    if visible(&alone).0 == alone { alone } else { character.escape_unicode().to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn untouched_lines_keep_their_bytes() {
+        for (original, wanted, expected) in [
+            ("\u{FEFF}a\r\nb\r\n", "a\nB\nc\n", "\u{FEFF}a\r\nB\r\nc\r\n"),
+            ("a\nb\r\nc\n", "A\r\nb\r\nc\r\n", "A\nb\r\nc\n"),
+            ("zero\u{200B}width\nb", "zerowidth\nb\nc", "zero\u{200B}width\nb\nc"),
+            ("form\u{C}feed\nb\n\u{200B}", "form feed\nB\n", "form\u{C}feed\nB\n"),
+            ("", "as\r\ngiven\n", "as\r\ngiven\n"),
+        ] {
+            assert_eq!(restyle(original, wanted), expected);
+        }
+    }
+
+    #[test]
+    fn a_merge_never_invents_text() {
+        let merged = |base, ours, theirs| merge(Some(base), Some(ours), Some(theirs)).flatten();
+        assert_eq!(merged("timeout = 30\n", "timeout = 60\n", "timeout = 45\n"), None);
+        assert_eq!(
+            merged("retries = 3\n", "retries = 5\n", "retries = 5\n").unwrap(),
+            "retries = 5\n"
+        );
+        assert_eq!(merged("a\nb\nc\n", "A\nb\nc\n", "a\nb\nC\n").unwrap(), "A\nb\nC\n");
+        assert_eq!(merge(Some("a\n"), None, Some("b\n")), None);
+    }
+
+    #[test]
+    fn a_diff_shows_what_is_invisible() {
+        assert_eq!(
+            diff("n", Some("ok\r\n"), Some("o\u{202E}k\r\n")),
+            "--- n\n+++ n\n@@ -1 +1 @@\n-ok\n+o\\u{202e}k\n"
+        );
+    }
+}

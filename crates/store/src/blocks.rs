@@ -1,0 +1,75 @@
+//! Blocks: small documents that live in the store itself.
+
+use jiff::Timestamp;
+
+use crate::{
+    Result, Store, documents,
+    sql::{AnyOf, Tx, columns, values},
+};
+
+/// The source under which the versions of blocks are kept. No real source's name starts with `@`.
+pub const BLOCKS: &str = "@blocks";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Block {
+    /// Its owner, a slash and its own name.
+    pub label: String,
+    /// An agent's name, or `@` and a source's.
+    pub owner: String,
+    /// Its schema, permissions and pinning, as JSON.
+    pub settings: String,
+    /// `None` if it has been deleted.
+    pub content: Option<String>,
+}
+columns!(Block: label, owner, settings, content);
+
+impl Store {
+    /// Those of the labels that exist.
+    pub async fn blocks(&self, labels: Vec<String>) -> Result<Vec<Block>> {
+        let sql = format!("SELECT {} FROM blocks WHERE label = ANY($1)", Block::COLUMNS);
+        self.read(move |tx| tx.all(&sql, &values![AnyOf(&labels)])).await
+    }
+
+    /// Every block that an agent owns, by label.
+    pub async fn agents_blocks(&self) -> Result<Vec<Block>> {
+        let sql = format!(
+            "SELECT {} FROM blocks WHERE referred_at IS NULL ORDER BY label",
+            Block::COLUMNS
+        );
+        self.read(move |tx| tx.all(&sql, &[])).await
+    }
+
+    /// Saves a block's settings, creating it without content if it is new.
+    pub async fn set_block_settings(&self, block: Block) -> Result<()> {
+        let sql = "INSERT INTO blocks (label, owner, settings) VALUES ($1, $2, $3) ON CONFLICT (label) DO UPDATE SET settings = $3";
+        self.write(&[], move |tx| {
+            tx.execute(sql, &values![block.label, block.owner, block.settings]).map(drop)
+        })
+        .await
+    }
+
+    /// Returns false if there is no such block any more.
+    pub async fn set_block_content(&self, label: String, content: Option<String>) -> Result<bool> {
+        let sql = "UPDATE blocks SET content = $2 WHERE label = $1";
+        self.write(&[], move |tx| Ok(tx.execute(sql, &values![label, content])? > 0)).await
+    }
+}
+
+/// Creates those that are new, and keeps all from expiring before the messages that refer to them.
+pub(crate) fn attach(tx: &mut Tx, blocks: &[Block]) -> Result<()> {
+    let now = tx.now;
+    let sql = format!(
+        "INSERT INTO blocks ({}, referred_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (label) DO UPDATE SET referred_at = $5",
+        Block::COLUMNS
+    );
+    for Block { label, owner, settings, content } in blocks {
+        tx.execute(&sql, &values![label, owner, settings, content, now])?;
+    }
+    Ok(())
+}
+
+pub(crate) fn expire(tx: &mut Tx, referred_by: Timestamp) -> Result<()> {
+    let labels: Vec<String> = tx
+        .all("DELETE FROM blocks WHERE referred_at <= $1 RETURNING label", &values![referred_by])?;
+    labels.iter().try_for_each(|label| documents::forget(tx, BLOCKS, label))
+}
