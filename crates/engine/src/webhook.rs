@@ -1,19 +1,28 @@
 //! Posts JSON, signed by the Standard Webhooks scheme.
 
+use std::time::Duration;
+
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use sha2::Sha256;
 use tidings_core::{Secret, text};
-use tidings_net::http::{self, Url};
+use tidings_net::{
+    http::{Client, Limits, Request, Url},
+    tls::Trust,
+};
 
 use crate::program::{OUTPUT_BYTES, Outcome};
+
+/// The deadline is the job's own, which comes as `stop`.
+const LIMITS: Limits = Limits { deadline: Duration::MAX, reply_bytes: OUTPUT_BYTES };
 
 /// An address to post to. It has no `Debug`, since many such addresses are secrets themselves.
 #[derive(Clone)]
 pub struct Webhook {
     url: Url,
     signer: Hmac<Sha256>,
+    client: Client,
 }
 
 impl Webhook {
@@ -32,6 +41,7 @@ impl Webhook {
                 "its secret must be whsec_ and 24 or more bytes in base64; \
                  make one with: echo whsec_$(openssl rand -base64 32)",
             )?,
+            client: Client::new(Trust::default(), LIMITS),
         })
     }
 
@@ -50,22 +60,18 @@ impl Webhook {
     ) -> Outcome {
         let timestamp = now.as_second().to_string();
         let signature = self.sign(id, &timestamp, &body);
-        let headers = [
-            ("content-type", "application/json"),
-            ("webhook-id", id),
-            ("webhook-timestamp", &timestamp),
-            ("webhook-signature", &signature),
-        ];
+        let request = Request::post(self.url.clone(), "application/json", body)
+            .header("webhook-id", id)
+            .header("webhook-timestamp", timestamp)
+            .header("webhook-signature", signature);
         let reply = tokio::select! {
-            reply = http::post(self.url.clone(), &headers, body, OUTPUT_BYTES) => reply,
+            reply = self.client.send(request) => reply,
             reason = stop => return Outcome::failed(reason),
         };
         match reply {
-            Ok(reply) if (200..300).contains(&reply.status) => {
-                Outcome { output: reply.text, error: None }
-            }
+            Ok(reply) if reply.is_success() => Outcome { output: reply.text(), error: None },
             Ok(reply) => {
-                let said = text::one_line(&text::shorten(&reply.text, 200));
+                let said = text::one_line(&text::shorten(&reply.text(), 200));
                 Outcome::failed(
                     format!("{} answered {} {said}", self.host(), reply.status).trim_end(),
                 )

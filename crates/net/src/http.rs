@@ -1,61 +1,162 @@
-//! HTTP requests with verified TLS and a cap on the reply.
+//! The HTTP client of every adapter: verified TLS, a deadline, and a cap on the reply.
+//!
+//! It follows no redirect, so a credential goes only where the caller has sent it.
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 pub use reqwest::Url;
-use reqwest::{Client, redirect};
+use reqwest::{Method, header::HeaderMap, redirect};
+use tokio::sync::OnceCell;
 
-use crate::with_causes;
+use crate::{tls::Trust, with_causes};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// What one exchange may cost.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// From the first attempt to connect to the last byte of the reply.
+    pub deadline: Duration,
+    /// Of the body once it is decompressed. The rest is not read.
+    pub reply_bytes: usize,
+}
+
+/// Keeps connections between requests. It costs nothing until the first one.
+#[derive(Clone)]
+pub struct Client {
+    trust: Trust,
+    limits: Limits,
+    pool: OnceCell<reqwest::Client>,
+}
+
+/// It has no `Debug`, since its address, headers and body may all be secrets.
+#[derive(Clone)]
+pub struct Request {
+    method: Method,
+    url: Url,
+    headers: Vec<(&'static str, String)>,
+    body: Option<String>,
+}
+
+/// Whatever the server answered, with any status.
 pub struct Reply {
     pub status: u16,
-    /// The start of the body.
-    pub text: String,
+    pub body: Vec<u8>,
+    /// The body was over the limit, and this is only its start.
+    pub is_cut: bool,
+    headers: HeaderMap,
 }
 
 /// No reply came. It names the host alone, since the rest of an address may be a secret.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("no answer from {host}: {cause}")]
 pub struct NoReply {
     host: String,
     cause: String,
 }
 
-/// Posts `body`, follows no redirect, and reads at most `max_bytes` of the reply.
-/// The caller sets the deadline for the whole, by dropping the future.
-pub async fn post(
-    url: Url,
-    headers: &[(&str, &str)],
-    body: String,
-    max_bytes: usize,
-) -> Result<Reply, NoReply> {
-    let host = url.host_str().unwrap_or_default().to_owned();
-    let exchange = async {
-        let client = Client::builder()
+impl Client {
+    pub fn new(trust: Trust, limits: Limits) -> Self {
+        Self { trust, limits, pool: OnceCell::new() }
+    }
+
+    pub async fn send(&self, request: Request) -> Result<Reply, NoReply> {
+        let host = request.url.host_str().unwrap_or_default().to_owned();
+        let failed = |cause| NoReply { host: host.clone(), cause };
+        let pool = self.pool.get_or_try_init(async || self.build_pool()).await.map_err(failed)?;
+        let Limits { deadline, reply_bytes } = self.limits;
+        tokio::time::timeout(deadline, exchange(pool, request, reply_bytes))
+            .await
+            .map_err(|_| failed(format!("gave up after {} s", deadline.as_secs())))?
+            .map_err(|error| failed(with_causes(&error.without_url())))
+    }
+
+    fn build_pool(&self) -> Result<reqwest::Client, String> {
+        let mut tls = self.trust.client_config().map_err(|error| error.to_string())?;
+        tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        reqwest::Client::builder()
             .user_agent(concat!("tidings/", env!("CARGO_PKG_VERSION")))
+            .tls_backend_preconfigured(tls)
             .connect_timeout(CONNECT_DEADLINE)
             .redirect(redirect::Policy::none())
-            .build()?;
-        let request = headers
-            .iter()
-            .fold(client.post(url), |request, &(name, value)| request.header(name, value));
-        let mut response = request.body(body).send().await?;
-        let mut bytes = Vec::new();
-        while bytes.len() < max_bytes
-            && let Some(chunk) = response.chunk().await?
-        {
-            bytes.extend_from_slice(&chunk);
-        }
-        bytes.truncate(max_bytes);
-        Ok(Reply {
-            status: response.status().as_u16(),
-            text: String::from_utf8_lossy(&bytes).into_owned(),
+            .build()
+            .map_err(|error| with_causes(&error))
+    }
+}
+
+async fn exchange(
+    pool: &reqwest::Client,
+    request: Request,
+    max_bytes: usize,
+) -> reqwest::Result<Reply> {
+    let mut builder = pool.request(request.method, request.url);
+    for (name, value) in request.headers {
+        builder = builder.header(name, value);
+    }
+    if let Some(body) = request.body {
+        builder = builder.body(body);
+    }
+    let mut response = builder.send().await?;
+    let mut body = Vec::new();
+    while body.len() <= max_bytes
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    let is_cut = body.len() > max_bytes;
+    body.truncate(max_bytes);
+    let headers = std::mem::take(response.headers_mut());
+    Ok(Reply { status: response.status().as_u16(), body, is_cut, headers })
+}
+
+impl Request {
+    pub fn get(url: Url) -> Self {
+        Self { method: Method::GET, url, headers: Vec::new(), body: None }
+    }
+
+    pub fn post(url: Url, content_type: &str, body: String) -> Self {
+        Self { method: Method::POST, body: Some(body), ..Self::get(url) }
+            .header("content-type", content_type)
+    }
+
+    /// Posts `fields` as an HTML form would.
+    pub fn form(url: Url, fields: &[(&str, &str)]) -> Self {
+        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        Self::post(url, "application/x-www-form-urlencoded", body)
+    }
+
+    /// A value that no header can hold, such as one with a line break, fails the request.
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn bearer(self, token: &str) -> Self {
+        self.header("authorization", format!("Bearer {token}"))
+    }
+}
+
+impl Reply {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// The first header of that name, if it is text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    /// How long `Retry-After` asks to wait, whether it gives seconds or a date.
+    pub fn retry_after(&self, now: Timestamp) -> Option<Duration> {
+        let asked = self.header("retry-after")?;
+        asked.parse().map(Duration::from_secs).ok().or_else(|| {
+            let until = Timestamp::try_from(httpdate::parse_http_date(asked).ok()?).ok()?;
+            Some(until.duration_since(now).try_into().unwrap_or_default())
         })
-    };
-    exchange
-        .await
-        .map_err(|error: reqwest::Error| NoReply { host, cause: with_causes(&error.without_url()) })
+    }
 }

@@ -5,7 +5,9 @@
 
 mod certificates;
 mod clock;
+mod description;
 mod dovecot;
+pub mod fake_http;
 pub mod fake_imap;
 mod inbox;
 mod mail;
@@ -13,6 +15,7 @@ pub mod source_suite;
 
 pub use certificates::Certificates;
 pub use clock::ManualClock;
+pub use description::{Description, specimen};
 pub use dovecot::Dovecot;
 pub use inbox::{Contents, Inbox};
 pub use mail::TestMail;
