@@ -12,6 +12,8 @@ pub struct Rule {
     field: String,
     allow: Vec<Glob>,
     deny: Vec<Glob>,
+    exempt_type: Option<&'static str>,
+    spares_blanks: bool,
 }
 
 /// What one rule makes of one record.
@@ -26,6 +28,7 @@ pub struct Verdict<'a> {
 pub enum Reason<'a> {
     Allowed { value: Cow<'a, str>, pattern: &'a str },
     NotDenied,
+    Exempt { record_type: &'a str },
     Denied { value: Cow<'a, str>, pattern: &'a str },
     NotAllowed { values: Vec<Cow<'a, str>> },
 }
@@ -35,7 +38,21 @@ impl Rule {
         let compile = |patterns: &[String]| -> Result<Vec<Glob>, GlobError> {
             patterns.iter().map(|pattern| Glob::new(pattern)).collect()
         };
-        Ok(Self { field: field.to_owned(), allow: compile(allow)?, deny: compile(deny)? })
+        Ok(Self::of(field, compile(allow)?, compile(deny)?))
+    }
+
+    pub fn of(field: &str, allow: Vec<Glob>, deny: Vec<Glob>) -> Self {
+        Self { field: field.to_owned(), allow, deny, exempt_type: None, spares_blanks: false }
+    }
+
+    /// Records of this type pass whatever they hold.
+    pub fn except_for(self, record_type: &'static str) -> Self {
+        Self { exempt_type: Some(record_type), ..self }
+    }
+
+    /// For a field that is blank where it does not apply: not even `*` matches it then.
+    pub fn sparing_blanks(self) -> Self {
+        Self { spares_blanks: true, ..self }
     }
 
     pub fn field(&self) -> &str {
@@ -55,13 +72,16 @@ impl Rule {
             "record_type" => values.push(record.record_type.as_str().into()),
             key => collect_values(record.metadata.get(key).unwrap_or(&Value::Null), &mut values),
         }
+        values.retain(|value| !(self.spares_blanks && value.is_empty()));
         let first_match = |globs: &'a [Glob]| {
             globs.iter().find_map(|glob| {
                 let value = values.iter().find(|value| glob.matches(value))?;
                 Some((value.clone(), glob.as_str()))
             })
         };
-        let reason = if let Some((value, pattern)) = first_match(&self.deny) {
+        let reason = if self.exempt_type == Some(&record.record_type) {
+            Reason::Exempt { record_type: &record.record_type }
+        } else if let Some((value, pattern)) = first_match(&self.deny) {
             Reason::Denied { value, pattern }
         } else if self.allow.is_empty() {
             Reason::NotDenied
@@ -109,6 +129,7 @@ impl fmt::Display for Verdict<'_> {
             Reason::Denied { value, pattern } => {
                 write!(f, "{} matches deny pattern {pattern:?}", shown(value))
             }
+            Reason::Exempt { record_type } => write!(f, "{field} is not checked for {record_type}"),
             Reason::NotDenied => write!(f, "{field} matches no deny pattern"),
             Reason::NotAllowed { values } if values.is_empty() => {
                 write!(f, "{field} is absent, so it cannot match the allow list")
@@ -173,6 +194,14 @@ mod tests {
             json!({"who": ["bob", "cy"]}),
             Some(r#"who="bob, cy" matches no allow pattern"#),
         );
+    }
+
+    #[test]
+    fn a_rule_may_spare_one_record_type_or_blank_values() {
+        let denied = Some(r#"who="" matches deny pattern "*""#);
+        check(&[rule("who", &[], &["*"]).except_for("alert")], json!({"who": ""}), denied);
+        check(&[rule("who", &[], &["*"]).except_for("note")], json!({"who": "eve"}), None);
+        check(&[rule("who", &[], &["*"]).sparing_blanks()], json!({"who": ""}), None);
     }
 
     #[test]
