@@ -1,0 +1,209 @@
+//! The settings of the three GitHub source types.
+
+use std::{net::IpAddr, path::PathBuf, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tidings_core::{
+    Adapter, Glob, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, guardrail::Rule,
+};
+use tidings_net::{http::Url, tls::Trust};
+
+use crate::{
+    api::Api,
+    audience::Authors,
+    events::Events,
+    github::Github,
+    notifications::Notifications,
+    pulls::{self, Watch},
+    repos::Repos,
+};
+
+const GITHUB_COM: &str = "https://api.github.com";
+
+/// Your GitHub notifications, and changes to your pull requests.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GithubConfig {
+    /// A classic token with the notifications and repo scopes. Without one, GH_TOKEN or the
+    /// login of gh is used.
+    #[schemars(extend("x-offered" = true))]
+    pub token: Option<Secret>,
+    /// For GitHub Enterprise, such as https://github.example.net/api/v3.
+    pub api_url: Option<String>,
+    /// A PEM file of authorities to trust besides the platform's.
+    pub ca_file: Option<PathBuf>,
+    /// Whether to take only threads that you take part in: true unless set. False adds watched
+    /// repositories and CI runs.
+    pub participating: Option<bool>,
+    /// Whether to report reviews, comments, CI results and merges of your open pull requests.
+    #[schemars(extend("x-offered" = true))]
+    pub pr_watch: bool,
+    /// Only these repositories, such as acme/*.
+    pub allow_repos: OneOrMany<String>,
+    /// Never these repositories.
+    pub deny_repos: OneOrMany<String>,
+    /// Only threads that involve one of these logins. What others wrote there is withheld.
+    pub allow_actors: OneOrMany<String>,
+    /// No thread that involves one of these logins.
+    pub deny_actors: OneOrMany<String>,
+    /// What becomes of text by logins outside allow_actors: withhold or keep.
+    pub unlisted_authors: UnlistedAuthors,
+    /// Only these reasons, such as mention.
+    pub allow_reasons: OneOrMany<String>,
+    /// Never these reasons, such as subscribed.
+    pub deny_reasons: OneOrMany<String>,
+    /// No CI runs on these branches.
+    pub deny_ci_branches: OneOrMany<String>,
+}
+
+/// What becomes of text by logins outside `allow_actors`, in a record that is kept.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum UnlistedAuthors {
+    #[default]
+    Withhold,
+    Keep,
+}
+
+/// What you do on GitHub: pushes, pull requests, reviews and comments.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct EventsConfig {
+    /// A token. Without one, GH_TOKEN or the login of gh is used.
+    #[schemars(extend("x-offered" = true))]
+    pub token: Option<Secret>,
+    /// For GitHub Enterprise, such as https://github.example.net/api/v3.
+    pub api_url: Option<String>,
+    /// A PEM file of authorities to trust besides the platform's.
+    pub ca_file: Option<PathBuf>,
+    /// Whose events to read: the token's user unless set.
+    pub username: Option<String>,
+    /// Only these repositories, such as acme/*.
+    pub repos: OneOrMany<String>,
+}
+
+/// New issues and pull requests in GitHub repositories.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReposConfig {
+    /// The repository, as owner/name, or several.
+    pub repos: OneOrMany<String>,
+    /// A token. Without one, GH_TOKEN or the login of gh is used.
+    #[schemars(extend("x-offered" = true))]
+    pub token: Option<Secret>,
+    /// For GitHub Enterprise, such as https://github.example.net/api/v3.
+    pub api_url: Option<String>,
+    /// A PEM file of authorities to trust besides the platform's.
+    pub ca_file: Option<PathBuf>,
+}
+
+impl SourceConfig for GithubConfig {
+    const TYPE: &'static str = "github";
+    const BATCH_SIZE: usize = 30;
+
+    fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
+        let (api, mut warnings) = connect(self.token, self.api_url, self.ca_file, setup)?;
+        let (allow_actors, deny_actors) =
+            (globs("allow_actors", &self.allow_actors)?, globs("deny_actors", &self.deny_actors)?);
+        let repos = Rule::of(
+            "repo_name",
+            globs("allow_repos", &self.allow_repos)?,
+            globs("deny_repos", &self.deny_repos)?,
+        );
+        let of_notifications = [
+            Rule::of("actors", allow_actors.clone(), deny_actors.clone()),
+            Rule::of(
+                "reason",
+                globs("allow_reasons", &self.allow_reasons)?,
+                globs("deny_reasons", &self.deny_reasons)?,
+            ),
+            Rule::of("ci_branch", Vec::new(), globs("deny_ci_branches", &self.deny_ci_branches)?)
+                .sparing_blanks(),
+        ];
+        let mut rules = vec![repos.clone()];
+        rules.extend(of_notifications.map(|rule| rule.except_for(pulls::RECORD_TYPE)));
+
+        let participating = self.participating.unwrap_or(true);
+        if participating && !self.deny_ci_branches.0.is_empty() {
+            warnings.push(
+                "deny_ci_branches has nothing to drop: CI runs come only with \
+                 `participating: false`"
+                    .into(),
+            );
+        }
+        let withholds = self.unlisted_authors == UnlistedAuthors::Withhold;
+        let allowed = if withholds { allow_actors } else { Vec::new() };
+        let (api, authors) = (Arc::new(api), Arc::new(Authors { allowed, denied: deny_actors }));
+        let watch = self.pr_watch.then(|| Watch::new(&api, repos.clone(), authors.clone()));
+        let notifications = Notifications::new(api.clone(), participating, repos, authors);
+        let pull = Arc::new(Github::new(api, notifications, watch));
+        Ok(Adapter { pull: Some(pull), rules, warnings, ..Adapter::default() })
+    }
+}
+
+impl SourceConfig for EventsConfig {
+    const TYPE: &'static str = "github_events";
+
+    fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
+        let (api, warnings) = connect(self.token, self.api_url, self.ca_file, setup)?;
+        let rules = vec![Rule::of("repo_name", globs("repos", &self.repos)?, Vec::new())];
+        let pull = Arc::new(Events::new(api, self.username.filter(|name| !name.is_empty())));
+        Ok(Adapter { pull: Some(pull), rules, warnings, ..Adapter::default() })
+    }
+}
+
+impl SourceConfig for ReposConfig {
+    const TYPE: &'static str = "github_repos";
+
+    fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
+        let (api, warnings) = connect(self.token, self.api_url, self.ca_file, setup)?;
+        let OneOrMany(repos) = self.repos;
+        if repos.is_empty() {
+            return Err(InvalidSetting::new("repos", "name at least one, as owner/name"));
+        }
+        if let Some(odd) = repos.iter().find(|repo| !is_repo(repo)) {
+            let problem = format!("{odd:?} is no repository; write owner/name, without patterns");
+            return Err(InvalidSetting::new("repos", problem));
+        }
+        Ok(Adapter { pull: Some(Arc::new(Repos::new(api, repos))), warnings, ..Adapter::default() })
+    }
+}
+
+/// The client, and any warning about it.
+fn connect(
+    token: Option<Secret>,
+    api_url: Option<String>,
+    ca_file: Option<PathBuf>,
+    setup: &Setup,
+) -> Result<(Api, Vec<String>), InvalidSetting> {
+    let is_plain = |url: &Url| {
+        matches!(url.scheme(), "https" | "http")
+            && (url.username(), url.password(), url.query()) == ("", None, None)
+    };
+    let base = api_url.as_deref().unwrap_or(GITHUB_COM).parse().ok().filter(is_plain);
+    let base = base.ok_or_else(|| {
+        let problem = "it must be an address like https://github.example.net/api/v3";
+        InvalidSetting::new("api_url", problem)
+    })?;
+    let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+    let warning = (base.scheme() == "http" && !is_local)
+        .then(|| "api_url starts with http://, so the token travels unencrypted".to_owned());
+    let trust = ca_file.map(|path| Trust::ca_file(&setup.path(&path))).transpose();
+    let trust = trust.map_err(|error| InvalidSetting::new("ca_file", error))?.unwrap_or_default();
+    Ok((Api::new(base, trust, token, setup.clock.clone()), warning.into_iter().collect()))
+}
+
+fn globs(key: &'static str, patterns: &OneOrMany<String>) -> Result<Vec<Glob>, InvalidSetting> {
+    let glob = |pattern: &String| Glob::new(pattern).map_err(|e| InvalidSetting::new(key, e));
+    patterns.0.iter().map(glob).collect()
+}
+
+fn is_repo(repo: &str) -> bool {
+    let is_name = |name: &str| {
+        !matches!(name, "" | "." | "..")
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+    };
+    repo.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name))
+}

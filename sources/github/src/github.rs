@@ -1,0 +1,108 @@
+//! The `github` source: a run reads the notifications, and then the account's pull requests.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tidings_core::{Batch, Record, Source, SourceError, guardrail::Rule, time};
+use tokio::sync::Mutex;
+
+use crate::{
+    api::Api,
+    cursor,
+    notifications::{Notifications, Position},
+    pulls::{Watch, Watched},
+};
+
+const FIRST_RUN_LOOKBACK: Duration = Duration::from_hours(24);
+
+pub(crate) struct Github {
+    api: Arc<Api>,
+    parts: Mutex<(Notifications, Option<Watch>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Cursor {
+    notifications: Position,
+    #[serde(default, skip_serializing_if = "Watched::is_empty")]
+    pulls: Watched,
+}
+
+impl Cursor {
+    fn starting(since: Timestamp) -> Self {
+        Self { notifications: Position::starting(since), pulls: Watched::new() }
+    }
+
+    /// An operator may give just a time.
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.trim_start().starts_with('{') {
+            true => cursor::parse(text),
+            false => text.trim().parse().map(Self::starting).map_err(|_| {
+                "the cursor must be a time such as 2026-03-14T09:00:00Z, or JSON".to_owned()
+            }),
+        }
+    }
+}
+
+impl Github {
+    pub(crate) fn new(api: Arc<Api>, notifications: Notifications, watch: Option<Watch>) -> Self {
+        Self { api, parts: Mutex::new((notifications, watch)) }
+    }
+}
+
+#[async_trait]
+impl Source for Github {
+    async fn fetch(&self, cursor: Option<&str>, limit: usize) -> Result<Batch, SourceError> {
+        let mut cursor = match cursor {
+            Some(text) => Cursor::parse(text).map_err(cursor::unusable)?,
+            None => Cursor::starting(time::before(self.api.clock().now(), FIRST_RUN_LOOKBACK)),
+        };
+        let (notifications, watch) = &mut *self.parts.lock().await;
+        let mut batch = Batch::default();
+        if !watch.as_ref().is_some_and(Watch::is_mid_round) {
+            let outcome = notifications.fill(&mut batch, &mut cursor.notifications, limit).await;
+            batch.failure = outcome.err();
+        }
+        // One thread that keeps failing is no reason to leave the pull requests unwatched.
+        let may_go_on = matches!(batch.failure, None | Some(SourceError::Retry(_)));
+        match watch {
+            Some(watch) if may_go_on && !batch.has_more => {
+                let outcome = watch.fill(&mut batch, &mut cursor.pulls, limit).await;
+                batch.failure = outcome.err().or(batch.failure);
+            }
+            Some(_) => {}
+            None => cursor.pulls.clear(),
+        }
+        Ok(Batch { cursor: Some(cursor::write(&cursor)?), ..batch })
+    }
+
+    async fn close(&self) {
+        let (notifications, watch) = &mut *self.parts.lock().await;
+        notifications.end_run();
+        watch.iter_mut().for_each(Watch::end_run);
+        self.api.close().await;
+    }
+
+    async fn check(&self) -> Result<(), SourceError> {
+        let outcome = self.parts.lock().await.0.check().await;
+        self.close().await;
+        outcome
+    }
+
+    fn validate_cursor(&self, cursor: &str) -> Result<(), String> {
+        Cursor::parse(cursor).map(drop)
+    }
+}
+
+pub(crate) async fn account(api: &Api) -> Result<String, SourceError> {
+    api.login().await.map_err(|error| error.or_fix("check `api_url`, and use a user's token"))
+}
+
+/// Whether the rule on `repo_name` lets records of this repository through.
+pub(crate) fn admits_repo(rule: &Rule, repo: &str) -> bool {
+    let mut sample = Record::default();
+    sample.metadata.insert(rule.field().into(), repo.into());
+    !rule.judge("", &sample).drops()
+}
