@@ -11,7 +11,9 @@ pub mod fake_http;
 pub mod fake_imap;
 mod inbox;
 mod mail;
+mod postgres;
 pub mod source_suite;
+mod wait;
 
 pub use certificates::Certificates;
 pub use clock::ManualClock;
@@ -19,3 +21,5 @@ pub use description::{Description, specimen};
 pub use dovecot::Dovecot;
 pub use inbox::{Contents, Inbox};
 pub use mail::TestMail;
+pub use postgres::Postgres;
+pub use wait::{eventually, is_running};
