@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
-use tidings_core::{Priority, time};
+use tidings_core::{Metadata, Priority, time};
 
 use crate::{
     Result, Store,
@@ -124,6 +124,34 @@ impl Store {
     /// What waits in each lane, in the order given.
     pub async fn backlogs(&self, lanes: Vec<Lane>) -> Result<Vec<Backlog>> {
         self.read(move |tx| backlogs(tx, &lanes)).await
+    }
+
+    /// The metadata of a lane's newest unread messages of one type, of those that may wake.
+    /// It looks through what is unread, and never through the rest of the log.
+    pub async fn waking_metadata(
+        &self,
+        lane: Lane,
+        record_type: &'static str,
+        limit: usize,
+    ) -> Result<Vec<Metadata>> {
+        self.read(move |tx| {
+            let Lane { consumer, source } = &lane;
+            let position = positions(tx, std::slice::from_ref(&lane))?.pop().unwrap_or_default();
+            let new = "SELECT metadata FROM messages
+                WHERE source = $1 AND seq > $2 AND record_type = $3 AND quiet = 0
+                ORDER BY seq DESC LIMIT $4";
+            let lapsed = "SELECT m.metadata FROM deliveries d JOIN messages m ON m.seq = d.seq
+                WHERE d.consumer = $1 AND d.source = $2 AND d.due_at <= $3 AND d.last_try = 0
+                    AND m.record_type = $4 AND m.quiet = 0
+                ORDER BY d.seq DESC LIMIT $5";
+            let now = tx.now;
+            let mut found = tx.all(new, &values![source, position.seq, record_type, limit])?;
+            found.extend(
+                tx.all::<Metadata>(lapsed, &values![consumer, source, now, record_type, limit])?,
+            );
+            Ok(found)
+        })
+        .await
     }
 
     /// Moves the lanes' positions, and forgets their leases and dead letters.
