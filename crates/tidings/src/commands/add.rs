@@ -29,6 +29,9 @@ struct Setting {
     key: String,
     help: String,
     is_required: bool,
+    /// Optional, but worth a question on a terminal.
+    is_offered: bool,
+    is_flag: bool,
     is_secret: bool,
     is_list: bool,
 }
@@ -48,6 +51,8 @@ fn settings(kind: &SourceType) -> Vec<Setting> {
                     key: key.clone(),
                     help: property["description"].as_str().unwrap_or_default().replace('\n', " "),
                     is_required: required.contains(&key.as_str().into()),
+                    is_offered: property["x-offered"] == true,
+                    is_flag: has_type("boolean"),
                     is_secret: property["writeOnly"] == true,
                     is_list: has_type("array"),
                 });
@@ -179,11 +184,25 @@ impl Add {
         out.print(json!({"source": name, "config": home.config, "checked": pull.is_some()}), text)
     }
 
-    /// The setting's value from its flag or, if it is needed, from asking.
+    /// The setting's value from its flag or, if it is needed or offered, from asking.
     fn value(&self, setting: &Setting) -> Result<Option<Value>> {
         let given: Vec<&String> = self.flags.get_many(&setting.key).into_iter().flatten().collect();
         match given.as_slice() {
-            [] if setting.is_required => Ok(Some(ask(setting)?.into())),
+            [] if setting.is_required => {
+                let Setting { key, .. } = setting;
+                let needed = format!("{key} is needed; pass --{}", key.replace('_', "-"));
+                Ok(Some(ask(setting, "")?.ok_or(Error::Invalid(needed))?.into()))
+            }
+            [] if setting.is_offered && io::stdin().is_terminal() => {
+                let hint = if setting.is_flag { " (yes or no)" } else { " (Enter skips it)" };
+                Ok(ask(setting, hint)?.map(|answer| {
+                    match (setting.is_flag, &*answer.to_lowercase()) {
+                        (true, "y" | "yes") => true.into(),
+                        (true, "n" | "no") => false.into(),
+                        _ => answer.into(),
+                    }
+                }))
+            }
             [] => Ok(None),
             [one] => Ok(Some(json!(one))),
             several => Ok(Some(json!(several))),
@@ -192,19 +211,17 @@ impl Add {
 }
 
 /// Answers may also be piped in, one on each line, which keeps a password out of the process list.
-fn ask(Setting { key, help, is_secret, .. }: &Setting) -> Result<String> {
+fn ask(Setting { key, help, is_secret, .. }: &Setting, hint: &str) -> Result<Option<String>> {
     let (terminal, interactive) = (Term::stderr(), io::stdin().is_terminal());
     if interactive {
-        terminal.write_str(&format!("{help}\n  {key}: "))?;
+        terminal.write_str(&format!("{help}\n  {key}{hint}: "))?;
     }
     let answer = match interactive && *is_secret {
         true => terminal.read_secure_line()?,
         false => io::stdin().lines().next().transpose()?.unwrap_or_default(),
     };
     if answer.trim().is_empty() {
-        return Err(
-            Error::Invalid(format!("{key} is needed; pass --{}", key.replace('_', "-"))).into()
-        );
+        return Ok(None);
     }
-    Ok(if *is_secret { answer } else { answer.trim().to_owned() })
+    Ok(Some(if *is_secret { answer } else { answer.trim().to_owned() }))
 }
