@@ -2,6 +2,7 @@
 
 mod action;
 mod batch;
+mod filter;
 mod plan;
 mod run;
 
@@ -14,8 +15,8 @@ use tidings_core::{select::SYSTEM_SOURCE, time};
 use tidings_store::{Fence, JobRun, JobState, Lane, RunStatus};
 use tokio_util::sync::CancellationToken;
 
-pub use self::action::Action;
 use self::plan::{Facts, Next};
+pub use self::{action::Action, filter::Filter};
 use crate::{Engine, Error, Result, Schedule};
 
 /// The id and the consumer of the job that tells the owner of trouble.
@@ -33,6 +34,10 @@ pub struct Job {
     /// Each gate is some of its sources, and is open while one of those has something that wakes.
     /// With no gates, its schedule starts it whatever waits.
     pub gates: Vec<Vec<String>>,
+    /// Further gates, each open while a message of its own kind waits.
+    pub filters: Vec<Filter>,
+    /// Starts it, whatever its gates say, when it has not run for this long.
+    pub force_after: Option<Duration>,
     pub schedule: Option<Schedule>,
     pub on_delivery: bool,
     pub debounce: Duration,
@@ -72,6 +77,8 @@ impl Job {
             consumer: consumer.to_owned(),
             gates: vec![lanes.iter().map(|lane| lane.source.clone()).collect()],
             lanes,
+            filters: Vec::new(),
+            force_after: None,
             schedule: None,
             on_delivery: true,
             debounce: Duration::from_mins(1),
@@ -264,7 +271,14 @@ impl Engine {
                 limited_until = limited_until.max(time::after(start, Duration::from_hours(hours)));
             }
         }
-        let facts = Facts::new(job, &backlogs, limited_until, self.clock.now());
+        let mut facts = Facts::new(job, &backlogs, limited_until, self.clock.now());
+        if facts.urgency.is_some() && !self.passes_filters(job).await? {
+            facts.urgency = None;
+        }
+        if let Some(patience) = job.force_after {
+            let last_start = self.store.nth_last_start(&job.id, 1).await?;
+            facts.overdue_at = Some(last_start.map_or(facts.now, |at| time::after(at, patience)));
+        }
         Ok((self.store.job_state(&job.id).await?, facts))
     }
 

@@ -9,6 +9,9 @@ use super::Job;
 /// The key of the backoff that holds up the whole job rather than one group.
 pub(super) const WHOLE_JOB: &str = "";
 
+/// The cause of a run that `force_after` starts.
+pub(super) const OVERDUE: &str = "overdue";
+
 pub(super) struct Facts {
     pub(super) now: Timestamp,
     pub(super) unread: u64,
@@ -17,6 +20,7 @@ pub(super) struct Facts {
     /// When messages that are leased or held back become unread.
     pub(super) next_lapse: Timestamp,
     pub(super) limited_until: Timestamp,
+    pub(super) overdue_at: Option<Timestamp>,
 }
 
 impl Facts {
@@ -40,6 +44,7 @@ impl Facts {
             urgency: urgency.filter(|_| job.gates.iter().all(is_open)),
             next_lapse: next_lapse.map_or(Timestamp::MAX, |lapse| time::after(now, lapse)),
             limited_until,
+            overdue_at: None,
         }
     }
 }
@@ -77,7 +82,12 @@ pub(super) fn next(job: &Job, zone: &TimeZone, state: &mut JobState, facts: &Fac
     let delivery = debounce.map(|wait| time::after(*state.burst_at.get_or_insert(now), wait));
     let backlog = (state.draining && urgency.is_some()).then_some(now);
 
-    let causes = [(tick, "schedule"), (delivery, "delivery"), (backlog, "backlog")];
+    let causes = [
+        (tick, "schedule"),
+        (delivery, "delivery"),
+        (backlog, "backlog"),
+        (facts.overdue_at, OVERDUE),
+    ];
     let Some((due, cause)) =
         causes.into_iter().filter_map(|(at, cause)| Some((at?, cause))).min_by_key(|&(at, _)| at)
     else {

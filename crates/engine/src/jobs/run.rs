@@ -9,7 +9,7 @@ use super::{
     Input, Job,
     action::{NOTIFY_TIME_LIMIT, Task},
     batch::{Batch, LEASE},
-    plan::WHOLE_JOB,
+    plan::{OVERDUE, WHOLE_JOB},
 };
 use crate::{Engine, Result, program::Outcome, schedule::Doubling};
 
@@ -33,7 +33,8 @@ impl Engine {
         };
         let receipt = batch.as_ref().and_then(|batch| batch.receipt.clone());
         let group = batch.as_ref().map_or(WHOLE_JOB, |batch| &batch.group).to_owned();
-        let ungated = job.gates.is_empty() && matches!(cause, "schedule" | MANUAL);
+        let ungated =
+            cause == OVERDUE || (job.gates.is_empty() && matches!(cause, "schedule" | MANUAL));
         let empty = batch.is_some() && receipt.is_none() && !ungated;
         state.burst_at = None;
         state.draining = batch.as_ref().is_some_and(|batch| batch.leaves_work);

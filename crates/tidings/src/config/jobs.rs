@@ -1,17 +1,20 @@
 //! The `jobs:` section, and the top-level `notify`.
 
+mod gates;
+
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_core::{OneOrMany, Secret, select::SYSTEM_SOURCE};
+use tidings_core::{Secret, select::SYSTEM_SOURCE};
 use tidings_engine::{
     Program, Routes, Webhook, check_name,
     inbox::MAX_TOKENS,
     jobs::{Action, Input, Job, OWNER},
 };
 
-use super::{ConfigError, Loading, Node, Purpose, routes::selected};
+use self::gates::{GateConfig, RunIf};
+use super::{ConfigError, Loading, Node, Purpose};
 use crate::registry::{keys_of, schema_of};
 
 /// The keys of a job, besides those of its action.
@@ -37,21 +40,6 @@ pub(super) struct JobConfig {
     group_by: Option<String>,
     max_runs_per_hour: Option<NonZeroU32>,
     max_runs_per_day: Option<NonZeroU32>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct GateConfig {
-    #[serde(rename = "type")]
-    _kind: GateKind,
-    consumer: Option<String>,
-    #[serde(default)]
-    sources: OneOrMany<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum GateKind {
-    Messages,
 }
 
 /// What a job or a `notify` does.
@@ -87,7 +75,8 @@ pub(super) fn build(
         }
         ids.push(id.clone());
 
-        let (consumer, gates) = gates(node, &id, sources, routes)?;
+        let RunIf { consumer, gates, filters, force_after } =
+            RunIf::read(root, node, &id, sources, routes)?;
         routes.declare(&consumer);
         if loading.purpose == Purpose::Everything
             && node.get("enabled").map(Node::read).transpose()? != Some(false)
@@ -106,7 +95,7 @@ pub(super) fn build(
             let action =
                 action(node, node.read_beside(&keys_of(&schema_of::<JobConfig>()))?, loading)?;
             jobs.push(configure(
-                Job::new(&id, &consumer, lanes, action),
+                Job { filters, force_after, ..Job::new(&id, &consumer, lanes, action) },
                 gates,
                 node,
                 config,
@@ -121,35 +110,6 @@ pub(super) fn build(
         }
     }
     Ok(jobs)
-}
-
-/// The job's consumer, and the sources of each of its gates.
-fn gates(
-    node: &Node,
-    id: &str,
-    sources: &[&str],
-    routes: &Routes,
-) -> Result<(String, Vec<Vec<String>>), ConfigError> {
-    let written: Vec<GateConfig> =
-        node.get("run_if").map(Node::read).transpose()?.unwrap_or_default();
-    let mut named = written.iter().filter_map(|gate| gate.consumer.as_deref());
-    let consumer = named.next().unwrap_or(id);
-    check_name(consumer).map_err(|problem| node.error_at("run_if", problem))?;
-    if named.any(|other| other != consumer) {
-        return Err(node.error_at("run_if", "a job reads as one consumer; make a job for each"));
-    }
-    let gate = |gate: &GateConfig| {
-        if !gate.sources.0.is_empty() {
-            return selected(node.toward(&["run_if"]), &gate.sources.0, sources);
-        }
-        Ok(sources
-            .iter()
-            .copied()
-            .filter(|source| routes.is_subscribed(consumer, source))
-            .map(str::to_owned)
-            .collect())
-    };
-    Ok((consumer.to_owned(), written.iter().map(gate).collect::<Result<_, _>>()?))
 }
 
 fn configure(
