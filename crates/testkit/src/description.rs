@@ -67,6 +67,10 @@ fn to_json_schema(value: &mut Value) {
             {
                 name.insert_str(0, "#/schemas/");
             }
+            // GitHub's alternatives overlap, so that nothing could match only one.
+            if let Some(alternatives) = schema.remove("oneOf") {
+                schema.insert("anyOf".into(), alternatives);
+            }
             if schema.get("nullable") == Some(&Value::Bool(true)) {
                 *value = json!({"anyOf": [{"type": "null"}, schema]});
             }

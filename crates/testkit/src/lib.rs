@@ -7,6 +7,7 @@ mod certificates;
 mod clock;
 mod description;
 mod dovecot;
+pub mod fake_github;
 pub mod fake_http;
 pub mod fake_imap;
 mod inbox;

@@ -53,7 +53,7 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
 }
 
 pub(crate) fn unusable(cause: String) -> SourceError {
-    SourceError::Fix { cause, remedy: "start afresh with `tidings cursor reset`".into() }
+    SourceError::Fix { cause, remedy: "start afresh with `tidings cursor set SOURCE ''`".into() }
 }
 
 pub(crate) fn write(cursor: &impl Serialize) -> Result<String, SourceError> {

@@ -1,0 +1,13 @@
+//! The GitHub sources against a fake GitHub.
+#![allow(clippy::unwrap_used)]
+
+mod api;
+mod backlog;
+mod config;
+mod events;
+mod guardrails;
+mod notifications;
+mod pulls;
+mod repos;
+mod suite;
+mod support;
