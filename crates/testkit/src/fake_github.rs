@@ -16,7 +16,7 @@ use std::{
 use serde_json::Value;
 use tidings_core::Clock;
 
-pub use self::model::{Fault, Issue, World};
+pub use self::model::{Fault, Issue, Thread, World};
 use crate::{
     ManualClock,
     fake_http::{Answer, FakeHttp, Request},

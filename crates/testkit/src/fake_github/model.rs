@@ -12,7 +12,7 @@ use crate::{ManualClock, fake_http::Reply};
 pub struct World {
     /// By number, which is also the id of the issue's notification thread.
     pub issues: BTreeMap<u64, Issue>,
-    pub threads: BTreeMap<u64, Value>,
+    pub threads: BTreeMap<u64, Thread>,
     /// The account's, in the order in which they showed up.
     pub events: Vec<Value>,
     /// By commit and name.
@@ -28,7 +28,7 @@ pub struct World {
     pub poll_interval: u64,
     /// When a notification last came.
     pub last_modified: Timestamp,
-    /// Checking thousands of like replies only costs time.
+    /// Without this, threads are also listed in brief. Thousands of like replies only cost time.
     pub checks_replies: bool,
     pub(super) clock: Arc<ManualClock>,
     last_id: u64,
@@ -40,6 +40,14 @@ pub enum Fault {
     Stall,
     /// Changes the world, once, just before the request is answered.
     Meanwhile(fn(&mut World)),
+}
+
+pub struct Thread {
+    pub repo: String,
+    pub subject: Value,
+    pub reason: String,
+    pub is_unread: bool,
+    pub updated_at: Timestamp,
 }
 
 /// An issue, or with a head a pull request.
@@ -190,7 +198,8 @@ impl World {
 
     fn add_thread(&mut self, id: u64, repo: &str, subject: Value, reason: &str) {
         self.last_modified = self.now();
-        self.threads.insert(id, shapes::thread(id, repo, subject, reason, self.now()));
+        let (repo, reason, updated_at) = (repo.into(), reason.into(), self.now());
+        self.threads.insert(id, Thread { repo, subject, reason, is_unread: true, updated_at });
     }
 
     fn log(&mut self, number: u64, event: &str, actor: &str, more: Value) {

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{ACCOUNT, Fault, Issue, TOKEN, World, contract, merged, shapes};
+use super::{ACCOUNT, Fault, Issue, TOKEN, Thread, World, contract, merged, shapes};
 use crate::fake_http::{Answer, Reply, Request};
 
 pub(super) const ROOT: &str = "/api/v3";
@@ -102,20 +102,18 @@ fn route(world: &World, path: &str, request: &Request) -> Result<Option<Found>, 
 }
 
 fn notifications(world: &World, request: &Request) -> Result<Found, String> {
-    let since = since(request)?;
-    let is_listed = |thread: &&Value| {
-        let is_bystander = thread["reason"] == "subscribed" || thread["reason"] == "ci_activity";
-        thread["updated_at"].as_str() > since
-            && (thread["unread"] == true || request.param("all") == Some("true"))
-            && !(is_bystander && request.param("participating") == Some("true"))
+    let since: Option<Timestamp> = since(request)?.map(|time| time.parse().unwrap());
+    let [takes_read, participating] =
+        ["all", "participating"].map(|key| request.param(key) == Some("true"));
+    let is_listed = |(_, thread): &(_, &Thread)| {
+        Some(thread.updated_at) > since
+            && (thread.is_unread || takes_read)
+            && !(participating && matches!(&*thread.reason, "subscribed" | "ci_activity"))
     };
-    let mut threads: Vec<&Value> = world.threads.values().filter(is_listed).collect();
-    threads.sort_by_cached_key(|thread| thread["updated_at"].as_str());
+    let mut threads: Vec<_> = world.threads.iter().filter(is_listed).collect();
+    threads.sort_by_key(|(_, thread)| thread.updated_at);
     threads.reverse();
-    let shape = |thread: &Value| {
-        let repository = shapes::repository(thread["repository"].as_str().unwrap());
-        merged(thread.clone(), json!({"repository": repository}))
-    };
+    let shape = |(&id, thread)| shapes::thread(id, thread, world.checks_replies);
     let found = paged(request, &["all", "participating", "since"], "thread", threads, shape)?;
     Ok(Found { takes_misfits: true, ..found })
 }

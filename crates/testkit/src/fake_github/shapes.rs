@@ -1,9 +1,9 @@
 //! GitHub's objects, with every field that its description requires.
 
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{ACCOUNT, Issue, REPO, merged};
+use super::{ACCOUNT, Issue, REPO, Thread, merged};
 
 /// The addresses in replies are on a host that does not exist, so following one fails the test.
 pub(super) const API: &str = "https://api.github.invalid";
@@ -11,9 +11,11 @@ const WEB: &str = "https://github.invalid";
 
 /// An object with an id, and `<name>_url` for each of the names.
 fn object(id: u64, names: &str, fields: Value) -> Value {
-    let urls = names.split_whitespace().map(|name| (format!("{name}_url"), API.into()));
-    let urls = Value::Object(urls.collect::<Map<_, _>>());
-    merged(merged(urls, json!({"id": id, "node_id": "N", "url": API})), fields)
+    let mut object = merged(json!({"id": id, "node_id": "N", "url": API}), fields);
+    for name in names.split_whitespace() {
+        object.as_object_mut().unwrap().entry(format!("{name}_url")).or_insert(API.into());
+    }
+    object
 }
 
 pub(super) fn user(login: &str) -> Value {
@@ -60,13 +62,14 @@ pub(super) fn subject(repo: &str, kind: &str, title: &str, path: Option<&str>) -
     json!({"title": title, "type": kind, "url": url, "latest_comment_url": url})
 }
 
-/// `repository` holds only the name until the thread is listed.
-pub(super) fn thread(id: u64, repo: &str, subject: Value, reason: &str, at: Timestamp) -> Value {
-    let fields = json!({
-        "id": id.to_string(), "unread": true, "reason": reason, "updated_at": at,
-        "last_read_at": null, "subject": subject, "repository": repo,
+pub(super) fn thread(id: u64, thread: &Thread, is_in_full: bool) -> Value {
+    let Thread { repo, subject, reason, is_unread, updated_at } = thread;
+    let mut fields = json!({
+        "id": id.to_string(), "unread": is_unread, "reason": reason, "updated_at": updated_at,
+        "last_read_at": null, "subject": subject, "url": API, "subscription_url": API,
     });
-    object(id, "subscription", fields)
+    fields["repository"] = if is_in_full { repository(repo) } else { json!({"full_name": repo}) };
+    fields
 }
 
 pub(super) fn issue(number: u64, issue: &Issue) -> Value {

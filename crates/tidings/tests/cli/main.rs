@@ -4,6 +4,7 @@
 mod cluster;
 mod commands;
 mod crashes;
+mod github;
 mod http;
 mod mail;
 mod peers;

@@ -61,7 +61,7 @@ async fn the_token_goes_to_no_other_host() {
     {
         let mut world = rig.github.world();
         let elsewhere = format!("{}/repos/{REPO}/issues/{named}", other.url());
-        world.threads.get_mut(&named).unwrap()["subject"]["url"] = json!(elsewhere);
+        world.threads.get_mut(&named).unwrap().subject["url"] = json!(elsewhere);
         let redirect = Reply::new(301, "").header("location", elsewhere);
         world.faults.push((format!("/issues/{redirected}?"), Fault::Reply(redirect)));
     }

@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use serde_json::json;
 use tidings_core::SourceError;
 use tidings_github::GithubConfig;
-use tidings_testkit::fake_github::Fault;
+use tidings_testkit::fake_github::{Fault, World};
 
 use crate::support::{Rig, adapter, assert_shows, ids};
 
@@ -68,10 +68,8 @@ async fn a_backlog_keeps_its_progress_across_rate_limits() {
 
 #[tokio::test]
 async fn pages_that_shift_while_they_are_read_lose_nothing() {
-    let changes: [fn(&mut _); 2] = [
-        |world: &mut tidings_testkit::fake_github::World| drop(world.threads.remove(&120)),
-        |world| world.notify(1, "mention"),
-    ];
+    let changes: [fn(&mut World); 2] =
+        [|world| drop(world.threads.remove(&120)), |world| world.notify(1, "mention")];
     for change in changes {
         let mut rig = Rig::new().await;
         flood(&rig, 120);

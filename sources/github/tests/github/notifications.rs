@@ -175,7 +175,7 @@ async fn a_push_to_anothers_pull_request_wakes() {
 async fn a_thread_that_was_already_read_still_comes() {
     let mut rig = Rig::new().await;
     let issue = rig.raise("ada", "text", "mention");
-    rig.github.world().threads.get_mut(&issue).unwrap()["unread"] = json!(false);
+    rig.github.world().threads.get_mut(&issue).unwrap().is_unread = false;
     assert_eq!(rig.next().await.metadata["unread"], false);
 }
 
