@@ -1,9 +1,9 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tidings_core::{Clock, Priority, Record};
 use tidings_engine::{
     Error,
-    jobs::{Action, Input, Job},
+    jobs::{Action, Filter, Input, Job},
 };
 use tidings_testkit::{eventually, is_running};
 use tokio_util::sync::CancellationToken;
@@ -294,4 +294,24 @@ async fn a_job_that_prints_without_end_is_stopped() {
     let run = rig.engine.job_log(None, 1).await.unwrap().remove(0);
     assert_eq!(run.error.as_deref(), Some("printed over 64 MiB"));
     assert!(run.output.len() < 1_100_000 && run.output.ends_with("bytes were printed]"));
+}
+
+#[tokio::test]
+async fn a_filter_waits_for_its_kind_of_message_until_the_job_is_overdue() {
+    let rig = rig_with(AGENT, |job| {
+        let opens_for = Arc::new(|_: &_| true);
+        job.filters = vec![Filter { sources: vec!["a".into()], record_type: "alert", opens_for }];
+        job.force_after = Some(8 * HOUR);
+    })
+    .await;
+    assert_eq!((tend(&rig).await, batches(&rig).len()), (8 * HOUR, 1), "it has never run");
+
+    rig.push([record("chatter")]).await;
+    pass(&rig, 7 * HOUR).await;
+    assert_eq!(batches(&rig).len(), 1);
+    rig.push([Record { record_type: "alert".into(), ..record("fire") }]).await;
+    pass(&rig, HOUR).await;
+    assert_eq!((batches(&rig).len(), unread(&rig).await), (2, 0));
+    pass(&rig, 8 * HOUR).await;
+    assert_eq!(batches(&rig).len(), 3);
 }

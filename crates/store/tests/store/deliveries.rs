@@ -14,6 +14,7 @@ on_both!(
     uncounted_leases_never_make_dead_letters,
     seeking_voids_receipts,
     urgency_is_that_of_what_is_unread_and_wakes,
+    waking_metadata_is_that_of_unread_messages_of_one_type,
 );
 
 async fn a_consumer_starts_at_the_head_and_misses_no_later_source(f: Fixture) {
@@ -139,4 +140,25 @@ async fn urgency_is_that_of_what_is_unread_and_wakes(f: Fixture) {
     }
     f.clock.advance(MINUTE);
     assert_eq!(f.backlog("c").await.urgency, Some(Priority::High));
+}
+
+async fn waking_metadata_is_that_of_unread_messages_of_one_type(f: Fixture) {
+    let typed = |id: &str, record_type: &str, quiet| NewMessage {
+        record_type: record_type.into(),
+        metadata: format!(r#"{{"{id}": 1}}"#),
+        quiet,
+        ..message(id, id)
+    };
+    let batch =
+        [("leased", "x", false), ("other", "y", false), ("quiet", "x", true), ("new", "x", false)];
+    f.commit("a", batch.map(|(id, record_type, quiet)| typed(id, record_type, quiet)).into()).await;
+    f.store.greet("c", None).await.unwrap();
+    f.store.seek(lanes("c", &["a"]), SeekTo::Start).await.unwrap();
+    f.lease("c", 1).await;
+
+    for expected in [&["new"][..], &["new", "leased"]] {
+        let found = f.store.waking_metadata(lanes("c", &["a"]).remove(0), "x", 10).await.unwrap();
+        assert_eq!(found.iter().flat_map(|metadata| metadata.keys()).collect::<Vec<_>>(), expected);
+        f.clock.advance(MINUTE);
+    }
 }
