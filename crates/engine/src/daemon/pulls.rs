@@ -10,7 +10,7 @@ use super::WHILE_LOCKED;
 use crate::{Engine, Result, SourceSpec, intake::RunReport};
 
 /// Other processes run sources too, so what is due is read again at least this often.
-const LOOK_AGAIN: Duration = Duration::from_secs(30);
+pub(super) const LOOK_AGAIN: Duration = Duration::from_secs(30);
 
 pub(super) async fn follow_schedule(engine: Engine, source: SourceSpec) -> Result<()> {
     let mut watch = engine.store.watch([source.name.as_str()]);

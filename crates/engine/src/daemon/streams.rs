@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use super::{
     WHILE_LOCKED,
-    pulls::{log, retry_at},
+    pulls::{LOOK_AGAIN, log, retry_at},
 };
 use crate::{Engine, Error, Result, SourceSpec, health::brief};
 
@@ -64,9 +64,7 @@ async fn stay_connected(
     since: Timestamp,
 ) -> Result<()> {
     loop {
-        if let Some(until) = retry_at(&engine.health_of(source, Part::Stream).await?, since) {
-            engine.clock.sleep_until(until).await;
-        }
+        back_off(engine, source, since).await?;
         let cursor = engine.store.source(&source.name).await?.cursor;
         let sink = StoreSink {
             engine,
@@ -84,6 +82,22 @@ async fn stay_connected(
             }
         }
     }
+}
+
+/// Waits out a failure. One that needed a person ends early once the pull half has worked since:
+/// the two share their credentials, so there has been a new login.
+async fn back_off(engine: &Engine, source: &SourceSpec, since: Timestamp) -> Result<()> {
+    let stream = engine.health_of(source, Part::Stream).await?;
+    let Some(until) = retry_at(&stream, since) else { return Ok(()) };
+    while engine.clock.now() < until {
+        engine.clock.sleep_until(until.min(time::after(engine.clock.now(), LOOK_AGAIN))).await;
+        if stream.remedy.is_some()
+            && engine.health_of(source, Part::Pull).await?.last_success_at > stream.last_error_at
+        {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// The sink of one connection.
