@@ -14,11 +14,13 @@ use serde::{
     de::{self, DeserializeOwned, IntoDeserializer},
 };
 
-use crate::{Clock, Record, Source, Stream, guardrail::Rule};
+use crate::{Clock, Login, Record, Source, Stream, guardrail::Rule};
 
 /// The settings of one source type, without the keys that every source takes.
 ///
 /// Reject unknown keys, and document each field: `tidings add` asks its questions from the schema.
+/// It asks for each required key, and for one marked `"x-ask-if" = {"via": [null, "api"]}` when the
+/// other key has one of those values, null being none.
 /// Avoid `#[serde(flatten)]` and untagged enums, which lose the line numbers of errors.
 pub trait SourceConfig: DeserializeOwned + JsonSchema {
     /// The value of `type:` that selects it.
@@ -39,6 +41,8 @@ pub struct Setup {
     pub name: String,
     /// The folder of the config file.
     pub folder: PathBuf,
+    /// The private folder in which logins are kept. It may not exist yet.
+    pub logins: PathBuf,
     pub clock: Arc<dyn Clock>,
 }
 
@@ -62,6 +66,7 @@ pub struct Adapter {
     pub pull: Option<Arc<dyn Source>>,
     pub stream: Option<Arc<dyn Stream>>,
     pub takes_pushes: bool,
+    pub login: Option<Arc<dyn Login>>,
     /// How it reads a mail that comes from a file, for `push` and `explain`.
     pub read_mail: Option<ReadMail>,
     /// Rules that the type's own keys stand for. They are checked before `allow` and `deny`.

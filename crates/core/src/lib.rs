@@ -6,6 +6,7 @@ mod adapter;
 mod glob;
 pub mod guardrail;
 pub mod limits;
+mod login;
 mod record;
 mod secret;
 pub mod select;
@@ -15,6 +16,7 @@ pub mod time;
 
 pub use adapter::{Adapter, InvalidSetting, OneOrMany, ReadMail, Setup, SourceConfig};
 pub use glob::{Glob, GlobError};
+pub use login::{Login, Person};
 pub use record::{Metadata, Priority, Record};
 pub use secret::Secret;
 pub use source::{Batch, Sink, Source, SourceError, Stream};

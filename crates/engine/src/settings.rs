@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::tz::TimeZone;
-use tidings_core::{Priority, ReadMail, Source, Stream, guardrail::Rule, select::SYSTEM_SOURCE};
+use tidings_core::{
+    Login, Priority, ReadMail, Source, Stream, guardrail::Rule, select::SYSTEM_SOURCE,
+};
 use tidings_store::Retention;
 
 use crate::{Program, Routes, Schedule, jobs::Job};
@@ -48,6 +50,7 @@ pub struct SourceSpec {
     pub read_mail: Option<ReadMail>,
     pub pull: Option<Arc<dyn Source>>,
     pub stream: Option<Arc<dyn Stream>>,
+    pub login: Option<Arc<dyn Login>>,
     pub schedule: Schedule,
     pub batch_size: usize,
     pub rules: Vec<Rule>,
@@ -66,6 +69,7 @@ impl SourceSpec {
             read_mail: None,
             pull: None,
             stream: None,
+            login: None,
             schedule: Schedule::Every(Duration::from_mins(15)),
             batch_size: 50,
             rules: Vec::new(),

@@ -17,7 +17,7 @@ use std::{
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use tempfile::TempDir;
 
-use crate::Certificates;
+use crate::{Certificates, fake_oauth::FakeOAuth};
 
 /// Dovecot 2.3 with one account, on free loopback ports. It stops when dropped.
 pub struct Dovecot {
@@ -35,16 +35,12 @@ impl Dovecot {
     pub const PASSWORD: &str = "open(sesame)";
 
     pub fn start() -> Self {
-        let mut log = String::new();
-        // Another test may take a port between our finding it free and Dovecot binding it.
-        for _ in 0..5 {
-            let mut dovecot = Self::spawn();
-            if dovecot.comes_up() {
-                return dovecot;
-            }
-            log = dovecot.log();
-        }
-        panic!("Dovecot did not start:\n{log}");
+        Self::start_with(None)
+    }
+
+    /// It takes only XOAUTH2, and asks the provider about each token.
+    pub fn with_oauth(provider: &FakeOAuth) -> Self {
+        Self::start_with(Some(provider))
     }
 
     /// The port with TLS from the first byte.
@@ -124,7 +120,20 @@ impl Dovecot {
         fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 
-    fn spawn() -> Self {
+    fn start_with(provider: Option<&FakeOAuth>) -> Self {
+        let mut log = String::new();
+        // Another test may take a port between our finding it free and Dovecot binding it.
+        for _ in 0..5 {
+            let mut dovecot = Self::spawn(provider);
+            if dovecot.comes_up() {
+                return dovecot;
+            }
+            log = dovecot.log();
+        }
+        panic!("Dovecot did not start:\n{log}");
+    }
+
+    fn spawn(provider: Option<&FakeOAuth>) -> Self {
         // Its sockets live here, and the path of a socket must be short.
         let folder = TempDir::with_prefix_in("dovecot", "/tmp").unwrap();
         let root = folder.path();
@@ -138,7 +147,8 @@ impl Dovecot {
         let [uid, gid] = ["-u", "-g"].map(|which| id(&[which, &user]).parse().unwrap());
         fs::create_dir(root.join("mail")).unwrap();
         chown(root.join("mail"), Some(uid), Some(gid)).unwrap();
-        fs::write(root.join("conf"), config(root, &certificates, ports, &user)).unwrap();
+        let conf = config(root, &certificates, ports, &user) + &logins(root, provider);
+        fs::write(root.join("conf"), conf).unwrap();
 
         let log = File::options().create(true).append(true).open(root.join("log")).unwrap();
         let master = program("dovecot")
@@ -225,11 +235,37 @@ fn id(arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
+/// The part of the config that says who may log in.
+fn logins(root: &Path, provider: Option<&FakeOAuth>) -> String {
+    let Some(provider) = provider else {
+        let password = Dovecot::PASSWORD;
+        return format!("passdb {{\n driver = static\n args = password={password} nodelay=y\n}}\n");
+    };
+    let (file, url) = (root.join("oauth"), provider.http.url());
+    let settings = format!(
+        "introspection_mode = post
+        introspection_url = {url}/introspect
+        username_attribute = email
+        active_attribute = active
+        active_value = true
+        "
+    );
+    fs::write(&file, settings).unwrap();
+    format!(
+        "auth_mechanisms = xoauth2
+        passdb {{
+          driver = oauth2
+          args = {}
+        }}
+        ",
+        file.display()
+    )
+}
+
 fn config(root: &Path, certificates: &Certificates, ports: [u16; 2], user: &str) -> String {
     let (root, [tls, starttls], group) = (root.display(), ports, id(&["-gn", user]));
     let (cert, key) = (certificates.cert_file(), certificates.key_file());
-    let (cert, key, host, password) =
-        (cert.display(), key.display(), Dovecot::HOST, Dovecot::PASSWORD);
+    let (cert, key, host) = (cert.display(), key.display(), Dovecot::HOST);
     let unprivileged = if geteuid().is_root() {
         String::new()
     } else {
@@ -252,13 +288,9 @@ fn config(root: &Path, certificates: &Certificates, ports: [u16; 2], user: &str)
         first_valid_uid = 1
         mail_location = maildir:~/Maildir
         mail_fsync = never
-        passdb {{
-          driver = static
-          args = password={password} nodelay=y
-        }}
         userdb {{
           driver = static
-          args = uid={user} gid={group} home={root}/mail
+          args = uid={user} gid={group} home={root}/mail allow_all_users=yes
         }}
         service anvil {{
           chroot =

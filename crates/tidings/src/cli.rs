@@ -43,6 +43,13 @@ pub(crate) enum Command {
     Init,
     /// Add a source to the config, after testing it
     Add(Add),
+    /// Log a source in to its service, then sync it
+    Login {
+        source: String,
+        /// Only print the address of a login page, without opening it
+        #[arg(long)]
+        no_browser: bool,
+    },
     /// Check the config, the store, every source and every job
     Doctor,
     /// Run schedules, streams and jobs, and serve HTTP

@@ -6,6 +6,7 @@ mod consume;
 mod doctor;
 mod init;
 mod jobs;
+mod login;
 mod maintain;
 mod push;
 mod read;
@@ -43,6 +44,9 @@ pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> 
     match command {
         Command::Init => init::run(&home, out),
         Command::Add(add) => add.run(&home, out).await,
+        Command::Login { source, no_browser } => {
+            login::run(&operator().await?, &source, no_browser, out).await
+        }
         Command::Doctor => doctor::run(&home, out).await,
         Command::Serve { listen } => serve::run(home.clone(), listen, out).await,
         Command::Mcp(agent) => serve_mcp(open(Purpose::Agent).await?, agent).await,

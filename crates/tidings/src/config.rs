@@ -102,6 +102,7 @@ impl Loading<'_> {
         Setup {
             name: name.to_owned(),
             folder: self.folder().to_owned(),
+            logins: self.home.folder.join("logins"),
             clock: Arc::new(SystemClock),
         }
     }

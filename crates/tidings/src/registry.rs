@@ -8,8 +8,11 @@ use tidings_core::{Adapter, InvalidSetting, OneOrMany, ReadMail, Setup, SourceCo
 
 use crate::config::{ConfigError, Node};
 
-pub(crate) const SOURCE_TYPES: &[SourceType] =
-    &[SourceType::of::<tidings_mail::ImapConfig>(), SourceType::of::<PushConfig>()];
+pub(crate) const SOURCE_TYPES: &[SourceType] = &[
+    SourceType::of::<tidings_mail::GmailConfig>(),
+    SourceType::of::<tidings_mail::ImapConfig>(),
+    SourceType::of::<PushConfig>(),
+];
 
 pub(crate) struct SourceType {
     pub(crate) name: &'static str,

@@ -1,11 +1,35 @@
-//! Mail as an agent should read it, and the IMAP source.
+//! Mail as an agent should read it, and the IMAP and Gmail sources.
 //!
 //! This crate is internal, and its API may change in any release.
 
+mod gmail;
 mod imap;
 mod mbox;
+mod oauth;
 mod reader;
 
+pub use gmail::{GmailConfig, Via};
 pub use imap::{ImapConfig, MatchConfig, Tls};
 pub use mbox::mbox;
+pub use oauth::Provider;
 pub use reader::{Reader, looks_like_mail};
+use tidings_core::{SourceError, text};
+
+/// A batch ends once it holds about this much mail.
+const BATCH_BYTES: usize = 32 << 20;
+
+/// Parsing and file access stay off the threads that serve the network.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, SourceError> {
+    tokio::task::spawn_blocking(work).await.map_err(cut_short)
+}
+
+fn cut_short(error: tokio::task::JoinError) -> SourceError {
+    SourceError::Retry(format!("the work was cut short: {error}"))
+}
+
+/// What a server or a program said, fit to be quoted in an error.
+fn excerpt(said: &str) -> String {
+    text::shorten(&text::one_line(said), 300).into_owned()
+}

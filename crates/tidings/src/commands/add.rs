@@ -8,10 +8,14 @@ use std::io::{self, IsTerminal};
 use anyhow::{Context, Result};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind};
 use console::Term;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use tidings_core::{Login, Source, SourceError};
 use tidings_engine::Error;
 
-use super::init;
+use super::{
+    init,
+    login::{Terminal, read_line},
+};
 use crate::{
     config::{self, Common, ConfigFile, Purpose},
     home::{Home, replace_file},
@@ -29,6 +33,8 @@ struct Setting {
     key: String,
     help: String,
     is_required: bool,
+    /// Other keys, and the values of theirs with which this one is needed.
+    ask_if: Map<String, Value>,
     is_secret: bool,
     is_list: bool,
 }
@@ -48,6 +54,7 @@ fn settings(kind: &SourceType) -> Vec<Setting> {
                     key: key.clone(),
                     help: property["description"].as_str().unwrap_or_default().replace('\n', " "),
                     is_required: required.contains(&key.as_str().into()),
+                    ask_if: property["x-ask-if"].as_object().cloned().unwrap_or_default(),
                     is_secret: property["writeOnly"] == true,
                     is_list: has_type("array"),
                 });
@@ -89,7 +96,13 @@ impl Args for Add {
                     Arg::new("no-check")
                         .long("no-check")
                         .action(ArgAction::SetTrue)
-                        .help("Save it without testing the connection"),
+                        .help("Save it without logging in or testing the connection"),
+                )
+                .arg(
+                    Arg::new("no-browser")
+                        .long("no-browser")
+                        .action(ArgAction::SetTrue)
+                        .help("Only print the address of a login page, without opening it"),
                 )
         };
         command
@@ -154,11 +167,12 @@ impl Add {
 
         let config = load(&main, &local)?;
         let source = config.settings.sources.iter().find(|source| source.name == name);
+        let login = source.and_then(|source| source.login.as_deref());
         let pull = source
-            .and_then(|source| source.pull.as_ref())
+            .and_then(|source| source.pull.as_deref())
             .filter(|_| !self.flags.get_flag("no-check"));
         if let Some(pull) = pull {
-            pull.check()
+            self.check(pull, login)
                 .await
                 .with_context(|| format!("{name} was not added (--no-check adds it anyway)"))?;
         }
@@ -176,14 +190,36 @@ impl Add {
             text +=
                 &format!("\nIts secrets are in {}, which only you can read.", local_path.display());
         }
+        if login.is_some() && pull.is_none() {
+            text += &format!("\nIt collects once you have run: tidings login {name}");
+        }
         out.print(json!({"source": name, "config": home.config, "checked": pull.is_some()}), text)
+    }
+
+    /// Tries the source, logging it in first unless an earlier login still serves.
+    async fn check(&self, pull: &dyn Source, login: Option<&dyn Login>) -> Result<(), SourceError> {
+        match (pull.check().await, login) {
+            (Err(SourceError::Fix { .. }), Some(login)) => {
+                login.log_in(&Terminal { no_browser: self.flags.get_flag("no-browser") }).await?;
+                pull.check().await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    fn needs(&self, setting: &Setting) -> bool {
+        let holds = |(key, values): (&String, &Value)| {
+            let given = json!(self.flags.get_one::<String>(key).map(|text| text.to_lowercase()));
+            values.as_array().is_some_and(|values| values.contains(&given))
+        };
+        setting.is_required || setting.ask_if.iter().any(holds)
     }
 
     /// The setting's value from its flag or, if it is needed, from asking.
     fn value(&self, setting: &Setting) -> Result<Option<Value>> {
         let given: Vec<&String> = self.flags.get_many(&setting.key).into_iter().flatten().collect();
         match given.as_slice() {
-            [] if setting.is_required => Ok(Some(ask(setting)?.into())),
+            [] if self.needs(setting) => Ok(Some(ask(setting)?.into())),
             [] => Ok(None),
             [one] => Ok(Some(json!(one))),
             several => Ok(Some(json!(several))),
@@ -193,14 +229,10 @@ impl Add {
 
 /// Answers may also be piped in, one on each line, which keeps a password out of the process list.
 fn ask(Setting { key, help, is_secret, .. }: &Setting) -> Result<String> {
-    let (terminal, interactive) = (Term::stderr(), io::stdin().is_terminal());
-    if interactive {
-        terminal.write_str(&format!("{help}\n  {key}: "))?;
+    if io::stdin().is_terminal() {
+        Term::stderr().write_str(&format!("{help}\n  {key}: "))?;
     }
-    let answer = match interactive && *is_secret {
-        true => terminal.read_secure_line()?,
-        false => io::stdin().lines().next().transpose()?.unwrap_or_default(),
-    };
+    let answer = read_line(*is_secret)?.unwrap_or_default();
     if answer.trim().is_empty() {
         return Err(
             Error::Invalid(format!("{key} is needed; pass --{}", key.replace('_', "-"))).into()

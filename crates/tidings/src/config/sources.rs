@@ -85,7 +85,7 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
     }
 
     let common: Common = node.read_beside(&keys_of(&(kind.schema)()))?;
-    let Adapter { pull, stream, takes_pushes, read_mail, mut rules, warnings } =
+    let Adapter { pull, stream, takes_pushes, login, read_mail, mut rules, warnings } =
         match source.switched_off {
             Some(_) => Adapter::default(),
             None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
@@ -111,6 +111,7 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         read_mail,
         pull,
         stream,
+        login,
         batch_size,
         rules,
         ..source

@@ -10,8 +10,17 @@ use tidings_core::{
 use tidings_net::tls::Trust;
 use tokio_rustls::rustls::pki_types::ServerName;
 
-use super::{idle::Idle, login::Account, mailbox, records::Mapper, source::Imap};
-use crate::Reader;
+use super::{
+    idle::Idle,
+    login::{Account, Credential},
+    mailbox,
+    records::Mapper,
+    source::Imap,
+};
+use crate::{
+    Reader,
+    oauth::{self, Provider},
+};
 
 const MAX_TIMEOUT_SECONDS: u64 = 600;
 
@@ -33,8 +42,20 @@ pub struct ImapConfig {
     /// The login name, usually the mail address.
     pub username: String,
     /// The password. Most providers issue an app password for this.
-    #[schemars(required)]
+    #[schemars(extend("x-ask-if" = {"oauth": [null]}))]
     pub password: Option<Secret>,
+    /// In place of a password, who logs the account in: google or microsoft.
+    pub oauth: Option<Provider>,
+    /// With oauth: the ID of your OAuth client; docs/imap.md says how to make one.
+    #[schemars(extend("x-ask-if" = {"oauth": ["google", "microsoft"]}))]
+    pub client_id: Option<String>,
+    /// With oauth: the secret of that client, which Google needs and Microsoft does not.
+    #[schemars(extend("x-ask-if" = {"oauth": ["google"]}))]
+    pub client_secret: Option<Secret>,
+    /// With oauth: the address of the consent page.
+    pub auth_url: Option<String>,
+    /// With oauth: the address of the token service.
+    pub token_url: Option<String>,
     /// The mailbox to read, or several: INBOX unless set.
     #[serde(default)]
     pub mailbox: OneOrMany<String>,
@@ -105,6 +126,7 @@ impl SourceConfig for ImapConfig {
         let rules = self.r#match.rules()?;
         let warnings = self.warnings();
         let idle = self.idle.then(|| Arc::new(Idle(account.clone())) as Arc<dyn Stream>);
+        let login = account.login();
         let lookback = Duration::from_hours(24 * u64::from(self.initial_lookback_days));
 
         let local_part = self.username.split('@').next().unwrap_or_default();
@@ -121,6 +143,7 @@ impl SourceConfig for ImapConfig {
             pull: Some(Arc::new(pull)),
             stream: idle,
             takes_pushes: false,
+            login,
             read_mail,
             rules,
             warnings,
@@ -133,16 +156,7 @@ impl ImapConfig {
         let name = ServerName::try_from(self.host.clone()).map_err(|_| {
             InvalidSetting::new("host", "give a host name or IP address, with no scheme or port")
         })?;
-        let password = self.password.clone().unwrap_or_else(|| Secret::new(""));
-        for (key, value) in [("username", self.username.as_str()), ("password", password.expose())]
-        {
-            if value.is_empty() {
-                return Err(InvalidSetting::new(key, "is missing or empty; the login needs it"));
-            }
-            if value.contains(['\r', '\n', '\0']) {
-                return Err(InvalidSetting::new(key, "holds a line break or NUL; remove it"));
-            }
-        }
+        check_login_text("username", &self.username)?;
         if !(1..=MAX_TIMEOUT_SECONDS).contains(&self.timeout_seconds) {
             let problem = format!("must be from 1 to {MAX_TIMEOUT_SECONDS}");
             return Err(InvalidSetting::new("timeout_seconds", problem));
@@ -153,10 +167,34 @@ impl ImapConfig {
             tls: self.tls,
             trust: self.trust(setup)?,
             username: self.username.clone(),
-            password,
+            credential: self.credential(setup)?,
             mailboxes: self.mailboxes()?,
             timeout: Duration::from_secs(self.timeout_seconds),
         })
+    }
+
+    fn credential(&self, setup: &Setup) -> Result<Credential, InvalidSetting> {
+        let Some(provider) = self.oauth else {
+            if self.client_id.is_some() {
+                return Err(InvalidSetting::new("client_id", "set oauth too: google or microsoft"));
+            }
+            let password = self.password.clone().unwrap_or_else(|| Secret::new(""));
+            check_login_text("password", password.expose())?;
+            return Ok(Credential::Password(password));
+        };
+        if self.password.is_some() {
+            return Err(InvalidSetting::new("password", "set this or oauth, not both"));
+        }
+        let oauth = oauth::Settings {
+            provider,
+            account: &self.username,
+            scope: provider.imap_scope(),
+            client_id: self.client_id.as_deref(),
+            client_secret: self.client_secret.as_ref(),
+            auth_url: self.auth_url.as_deref(),
+            token_url: self.token_url.as_deref(),
+        };
+        oauth.build(setup).map(Credential::OAuth)
     }
 
     fn trust(&self, setup: &Setup) -> Result<Trust, InvalidSetting> {
@@ -193,6 +231,16 @@ impl ImapConfig {
         }
         warnings
     }
+}
+
+fn check_login_text(key: &'static str, value: &str) -> Result<(), InvalidSetting> {
+    if value.is_empty() {
+        return Err(InvalidSetting::new(key, "is missing or empty; the login needs it"));
+    }
+    if value.contains(['\r', '\n', '\0']) {
+        return Err(InvalidSetting::new(key, "holds a line break or NUL; remove it"));
+    }
+    Ok(())
 }
 
 impl MatchConfig {

@@ -14,6 +14,8 @@ use tokio::{
 };
 use tokio_rustls::client::TlsStream;
 
+use crate::excerpt;
+
 /// For the whole reply to a command. The sizes that servers state for mail can be estimates.
 const REPLY_BYTES: usize = 2 * INPUT_BYTES;
 
@@ -41,6 +43,8 @@ pub(super) struct Connection<S = TlsStream<TcpStream>> {
     deadline: Instant,
     /// Why the server said it would hang up.
     farewell: Option<String>,
+    /// What must not be quoted from the server.
+    secrets: Vec<String>,
     /// Whether a count of mails has come, in any reply, since this was last cleared.
     pub announced: bool,
 }
@@ -55,6 +59,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             bytes_left: REPLY_BYTES,
             deadline: Instant::now() + timeout * TIMEOUTS_PER_REPLY,
             farewell: None,
+            secrets: Vec::new(),
             announced: false,
         }
     }
@@ -62,6 +67,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     /// Drops what was read ahead: bytes sent before a TLS handshake must not count after it.
     pub(super) fn into_stream(self) -> S {
         self.stream.into_inner()
+    }
+
+    /// Keeps these texts out of errors until the next call. Some servers repeat what they refuse.
+    pub(super) fn conceal(&mut self, secrets: impl Into<Vec<String>>) {
+        self.secrets = secrets.into();
     }
 
     /// Runs a command, and hands each untagged response to `each`.
@@ -165,14 +175,14 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
                 if tag.0 != format!("t{}", self.commands) {
                     return Err(self.failed("answered a command that was not sent"));
                 }
-                let refusal = || Refusal(words(&outcome));
+                let refusal = || Refusal(self.words(&outcome));
                 return Ok(Received::End((status == Status::Ok).then_some(()).ok_or_else(refusal)));
             }
             Ok(response) => {
                 match &response {
                     Response::MailboxData(MailboxDatum::Exists(_)) => self.announced = true,
                     Response::Data { status: Status::Bye, outcome } => {
-                        self.farewell = Some(words(outcome));
+                        self.farewell = Some(self.words(outcome));
                     }
                     _ => {}
                 }
@@ -233,6 +243,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         Ok(length)
     }
 
+    fn words(&self, outcome: &Outcome<'_>) -> String {
+        let said = outcome.information.as_deref().unwrap_or("no reason given").to_owned();
+        excerpt(&self.secrets.iter().fold(said, |said, secret| said.replace(secret, "[hidden]")))
+    }
+
     fn next_limit(&self) -> Instant {
         self.deadline.min(Instant::now() + self.timeout)
     }
@@ -272,9 +287,4 @@ pub(super) fn quoted(text: &str) -> String {
 fn literal_length(line: &[u8]) -> Option<usize> {
     let rest = line.strip_suffix(b"}\r\n")?;
     str::from_utf8(&rest[memchr::memrchr(b'{', rest)? + 1..]).ok()?.parse().ok()
-}
-
-fn words(outcome: &Outcome<'_>) -> String {
-    let line = text::one_line(outcome.information.as_deref().unwrap_or("no reason given"));
-    text::shorten(&line, 300).into_owned()
 }

@@ -2,8 +2,10 @@
 
 use std::{io, sync::Arc, time::Duration};
 
+use async_trait::async_trait;
+use base64::{Engine, engine::general_purpose::STANDARD};
 use imap_proto::{Response, Status};
-use tidings_core::{Secret, SourceError};
+use tidings_core::{Login, Person, Secret, SourceError};
 use tidings_net::tls::Trust;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -19,8 +21,9 @@ use tokio_rustls::{
 
 use super::{
     Tls,
-    connection::{Answer, Connection, Refusal, quoted},
+    connection::{Answer, Connection, Received, Refusal, quoted},
 };
+use crate::oauth::OAuth;
 
 /// The codes by which a server says that a refusal will pass (RFC 5530).
 const PASSING: [&str; 4] = ["[UNAVAILABLE]", "[INUSE]", "[LIMIT]", "[SERVERBUG]"];
@@ -34,22 +37,71 @@ pub(super) struct Account {
     pub tls: Tls,
     pub trust: Trust,
     pub username: String,
-    pub password: Secret,
+    pub credential: Credential,
     /// At least one.
     pub mailboxes: Vec<String>,
     pub timeout: Duration,
 }
 
+pub(super) enum Credential {
+    Password(Secret),
+    OAuth(Arc<OAuth>),
+}
+
+/// A connection that is logged in, and the capabilities that the server has for this user.
+type Session = (Connection, Vec<String>);
+
+/// The login of an account whose credential is this `OAuth`.
+struct Consent(Arc<Account>, Arc<OAuth>);
+
+#[async_trait]
+impl Login for Consent {
+    async fn log_in(&self, person: &dyn Person) -> Result<(), SourceError> {
+        let Self(account, oauth) = self;
+        let login = oauth.authorize(person).await?;
+        account.open(&login.token()).await?.map_err(|refusal| account.refused(refusal))?;
+        oauth.keep(login).await
+    }
+}
+
 impl Account {
-    /// The connection, and the capabilities that the server has for this user.
-    pub(super) async fn connect(&self) -> Result<(Connection, Vec<String>), SourceError> {
+    /// What `tidings login` runs. A password needs nothing.
+    pub(super) fn login(self: &Arc<Self>) -> Option<Arc<dyn Login>> {
+        let Credential::OAuth(oauth) = &self.credential else { return None };
+        Some(Arc::new(Consent(self.clone(), oauth.clone())))
+    }
+
+    pub(super) async fn connect(&self) -> Result<Session, SourceError> {
+        let opened = match &self.credential {
+            Credential::Password(password) => self.open(password).await?,
+            Credential::OAuth(oauth) => {
+                let token = oauth.token(None).await?;
+                match self.open(&token).await? {
+                    // A token can be withdrawn before it expires, so a refused one is renewed once.
+                    Err(_) => self.open(&oauth.token(Some(&token)).await?).await?,
+                    session => session,
+                }
+            }
+        };
+        opened.map_err(|refusal| self.refused(refusal))
+    }
+
+    /// Connects, and logs in with a password or an access token.
+    async fn open(&self, secret: &Secret) -> Result<Result<Session, Refusal>, SourceError> {
         let mut tcp = self.dial().await?;
         if self.tls == Tls::Starttls {
             tcp = self.start_tls(tcp).await?;
         }
         let mut connection = Connection::new(self.handshake(tcp).await?, self.peer(), self.timeout);
         if self.tls == Tls::Starttls || greeting(&mut connection).await? != Status::PreAuth {
-            self.log_in(&mut connection).await.map_err(|error| self.without_password(error))?;
+            let answer = match self.credential {
+                Credential::Password(_) => self.send_password(&mut connection, secret).await,
+                Credential::OAuth(_) => self.send_token(&mut connection, secret).await,
+            };
+            connection.conceal([]);
+            if let Err(refusal) = answer? {
+                return Ok(Err(refusal));
+            }
         }
         let capabilities = connection.capabilities().await?;
         // NetEase opens no mailbox for a client that has not named itself.
@@ -58,7 +110,7 @@ impl Account {
         {
             tracing::debug!(peer = self.peer(), why, "the IMAP server refused ID");
         }
-        Ok((connection, capabilities))
+        Ok(Ok((connection, capabilities)))
     }
 
     async fn dial(&self) -> Result<TcpStream, SourceError> {
@@ -105,23 +157,16 @@ impl Account {
         })
     }
 
-    async fn log_in(&self, connection: &mut Connection) -> Result<(), SourceError> {
-        let answer = if connection.capabilities().await?.iter().any(|c| c == "LOGINDISABLED") {
-            Err(Refusal("it takes no passwords".into()))
-        } else {
-            self.send_login(connection).await?
-        };
-        answer.map_err(|refusal| {
-            refusal.into_error(
-                &format!("{} refused the login of {}", self.peer(), self.username),
-                "check `username` and `password`, and that the account has IMAP turned on; most \
-                 providers need an app password",
-            )
-        })
-    }
-
-    async fn send_login(&self, connection: &mut Connection) -> Result<Answer, SourceError> {
-        let (username, password) = (self.username.as_str(), self.password.expose());
+    async fn send_password(
+        &self,
+        connection: &mut Connection,
+        password: &Secret,
+    ) -> Result<Answer, SourceError> {
+        if connection.capabilities().await?.iter().any(|name| name == "LOGINDISABLED") {
+            return Ok(Err(Refusal("it takes no passwords".into())));
+        }
+        let (username, password) = (self.username.as_str(), password.expose());
+        connection.conceal([quoted(password), password.to_owned()]);
         if username.is_ascii() && password.is_ascii() {
             let login = format!("LOGIN {} {}", quoted(username), quoted(password));
             return connection.command(&login, |_| {}).await;
@@ -137,14 +182,41 @@ impl Account {
         connection.finish(|_| {}).await
     }
 
-    /// Some servers repeat a command that they refuse.
-    fn without_password(&self, mut error: SourceError) -> SourceError {
-        let (SourceError::Retry(cause)
-        | SourceError::Wait { cause, .. }
-        | SourceError::Fix { cause, .. }) = &mut error;
-        let password = self.password.expose();
-        *cause = cause.replace(&quoted(password), "[hidden]").replace(password, "[hidden]");
-        error
+    async fn send_token(
+        &self,
+        connection: &mut Connection,
+        token: &Secret,
+    ) -> Result<Answer, SourceError> {
+        let (username, token) = (&self.username, token.expose());
+        let proof = STANDARD.encode(format!("user={username}\x01auth=Bearer {token}\x01\x01"));
+        connection.conceal([proof.clone(), token.to_owned()]);
+        connection.begin("AUTHENTICATE XOAUTH2").await?;
+        if let Err(refusal) = connection.invitation().await? {
+            return Ok(Err(refusal));
+        }
+        connection.send(&proof).await?;
+        loop {
+            match connection.receive(|_| {}).await? {
+                Received::End(answer) => return Ok(answer),
+                // The details of a refusal, which follows once they are acknowledged.
+                Received::Invitation => connection.send("").await?,
+                Received::Untagged => {}
+            }
+        }
+    }
+
+    fn refused(&self, refusal: Refusal) -> SourceError {
+        let remedy = match &self.credential {
+            Credential::Password(_) => "check `username` and `password`, and that the account has \
+                                        IMAP turned on; most providers need an app password"
+                .into(),
+            Credential::OAuth(oauth) => format!(
+                "check that the account has IMAP turned on, then {} and sign in as {}",
+                oauth.log_in_again, self.username
+            ),
+        };
+        let what = format!("{} refused the login of {}", self.peer(), self.username);
+        refusal.into_error(&what, &remedy)
     }
 
     async fn in_time<T>(&self, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use tidings_core::{Batch, Clock, Source, SourceError, limits::INPUT_BYTES};
-use tokio::{sync::Mutex, task::spawn_blocking};
+use tokio::sync::Mutex;
 
 use super::{
     connection::{Answer, Connection, Refusal},
@@ -14,10 +14,7 @@ use super::{
     mailbox::{Mail, Mails},
     records::Mapper,
 };
-use crate::reader::too_large;
-
-/// The most mail in one batch, unless its first mail alone is larger.
-const BATCH_BYTES: usize = 32 << 20;
+use crate::{BATCH_BYTES, off_thread, reader::too_large};
 
 /// After this many failed fetches, a placeholder takes a mail's place.
 const MAX_ATTEMPTS: u32 = 3;
@@ -309,13 +306,6 @@ fn count_attempt(backlog: &mut Backlog, uid: u32, why: &str) -> Option<SourceErr
         return None;
     }
     Some(SourceError::Retry(failure))
-}
-
-async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, SourceError> {
-    let outcome = spawn_blocking(work).await;
-    outcome.map_err(|error| SourceError::Retry(format!("reading mail was cut short: {error}")))
 }
 
 /// Says goodbye without waiting for the answer, on which nothing depends.

@@ -1,14 +1,17 @@
-//! The reader on its own, and the IMAP source against Dovecot and a scripted fake.
+//! The reader on its own, IMAP against Dovecot and a scripted fake, and Gmail against a fake.
 #![allow(clippy::unwrap_used)]
 
 mod config;
 mod dovecot;
 mod faults;
+mod gmail;
 mod html;
 mod idle;
 mod limits;
 mod mbox;
+mod oauth;
 mod reader;
 mod senders;
 mod specimens;
 mod support;
+mod xoauth2;

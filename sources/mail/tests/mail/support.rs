@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tidings_core::{Adapter, InvalidSetting, Record, Setup, Source, SourceConfig};
+use tempfile::TempDir;
+use tidings_core::{Adapter, InvalidSetting, Record, Setup, Source, SourceConfig, SourceError};
 use tidings_mail::{ImapConfig, Reader};
 use tidings_testkit::{Dovecot, ManualClock, TestMail, fake_imap::FakeImap};
 
@@ -38,15 +39,44 @@ pub(crate) fn mails<const N: usize>(subjects: [&str; N]) -> [Vec<u8>; N] {
     subjects.map(|subject| TestMail::new(subject).bytes())
 }
 
-/// Builds a source from these settings, laid over a minimal config.
-pub(crate) fn build(layers: &[Value]) -> Result<Adapter, InvalidSetting> {
-    let mut settings = json!({"host": Dovecot::HOST, "username": Dovecot::USERNAME, "password": Dovecot::PASSWORD});
-    for (key, value) in layers.iter().flat_map(|layer| layer.as_object().unwrap()) {
-        settings[key] = value.clone();
+/// What the sources of one test share, as the processes of one home do.
+pub(crate) struct Home {
+    pub(crate) clock: Arc<ManualClock>,
+    pub(crate) setup: Setup,
+    _folder: TempDir,
+}
+
+impl Home {
+    pub(crate) fn new() -> Self {
+        let (clock, folder) = (ManualClock::at(Timestamp::now()), TempDir::new().unwrap());
+        let logins = folder.path().join("logins");
+        let setup = Setup { name: "work".into(), folder: "/".into(), logins, clock: clock.clone() };
+        Self { clock, setup, _folder: folder }
     }
-    let clock = ManualClock::at(Timestamp::now());
-    let setup = Setup { name: "imap:work".into(), folder: "/".into(), clock };
-    serde_json::from_value::<ImapConfig>(settings).unwrap().build(&setup)
+
+    /// Builds a source from these settings, each laid over those before it.
+    pub(crate) fn build<C: SourceConfig>(
+        &self,
+        layers: &[Value],
+    ) -> Result<Adapter, InvalidSetting> {
+        let settings = layers.iter().flat_map(|layer| layer.as_object().unwrap().clone()).collect();
+        serde_json::from_value::<C>(Value::Object(settings)).unwrap().build(&self.setup)
+    }
+}
+
+/// Builds an IMAP source from these settings, laid over a minimal config.
+pub(crate) fn build(layers: &[Value]) -> Result<Adapter, InvalidSetting> {
+    let minimal = json!({"host": Dovecot::HOST, "username": Dovecot::USERNAME, "password": Dovecot::PASSWORD});
+    Home::new().build::<ImapConfig>(&[&[minimal], layers].concat())
+}
+
+/// The cause and the remedy of an error that needs a person.
+#[track_caller]
+pub(crate) fn fix<T>(outcome: Result<T, SourceError>) -> String {
+    match outcome.err() {
+        Some(error @ SourceError::Fix { .. }) => error.to_string(),
+        other => panic!("it needs no person: {other:?}"),
+    }
 }
 
 pub(crate) trait Server {

@@ -1,0 +1,15 @@
+//! The Gmail source: it follows the mailbox's history, and searches by time where there is none.
+//!
+//! It only reads, by the REST API or through the `gog` program.
+
+mod config;
+mod cursor;
+mod gog;
+mod listing;
+mod mailbox;
+mod quota;
+mod records;
+mod rest;
+mod source;
+
+pub use config::{GmailConfig, Via};

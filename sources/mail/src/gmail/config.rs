@@ -1,0 +1,160 @@
+//! The settings of a `gmail` source.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tidings_core::{Adapter, InvalidSetting, Login, OneOrMany, Secret, Setup, SourceConfig};
+
+use super::{gog::Gog, mailbox::Mailbox, quota::Quota, records::Mapper, rest::Rest, source::Gmail};
+use crate::{
+    Reader,
+    oauth::{self, Provider, service_url},
+};
+
+const API_URL: &str = "https://gmail.googleapis.com";
+const SCOPE: &str = "https://www.googleapis.com/auth/gmail.readonly";
+const LEAST_QUOTA: u32 = 600;
+
+/// Mail from a Gmail or Google Workspace account.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GmailConfig {
+    /// The account's address, such as me@gmail.com.
+    pub account: String,
+    /// How Gmail is reached: api unless set, or gog if that program is logged in.
+    #[serde(default)]
+    pub via: Via,
+    /// The ID of your OAuth client. At console.cloud.google.com, enable the Gmail API and create
+    /// a client of type "Desktop app"; docs/gmail.md has the steps.
+    #[schemars(extend("x-ask-if" = {"via": [null, "api"]}))]
+    pub client_id: Option<String>,
+    /// The secret of that client.
+    #[schemars(extend("x-ask-if" = {"via": [null, "api"]}))]
+    pub client_secret: Option<Secret>,
+    /// With gog: the program, if it is not on PATH.
+    pub gog_path: Option<PathBuf>,
+    /// With gog: the password of its keyring, if that is a file.
+    pub keyring_password: Option<Secret>,
+    /// How many days of old mail the first run takes. With 0 it takes none.
+    #[serde(default = "default_lookback")]
+    pub initial_lookback_days: u16,
+    /// The account's other addresses. Mail from them wakes nobody.
+    #[serde(default)]
+    pub own_addresses: OneOrMany<String>,
+    /// The servers whose Authentication-Results are believed: mx.google.com unless set.
+    #[serde(default = "default_receivers")]
+    pub trusted_receivers: OneOrMany<String>,
+    /// How many of Gmail's quota units it may use in a minute.
+    #[serde(default = "default_quota")]
+    pub quota_per_minute: u32,
+    /// The address of the Gmail API.
+    pub api_url: Option<String>,
+    /// The address of the consent page.
+    pub auth_url: Option<String>,
+    /// The address of the token service.
+    pub token_url: Option<String>,
+}
+
+/// How Gmail is reached.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Via {
+    /// Directly, with a login that Tidings keeps.
+    #[default]
+    Api,
+    /// Through the `gog` program, with its login.
+    Gog,
+}
+
+fn default_lookback() -> u16 {
+    1
+}
+
+fn default_receivers() -> OneOrMany<String> {
+    OneOrMany(vec!["mx.google.com".into()])
+}
+
+fn default_quota() -> u32 {
+    6_000
+}
+
+impl SourceConfig for GmailConfig {
+    const TYPE: &'static str = "gmail";
+    const BATCH_SIZE: usize = 20;
+
+    fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
+        let account = &self.account;
+        let is_odd = |c: char| c.is_whitespace() || c.is_control();
+        if !account.contains('@') || account.starts_with('-') || account.contains(is_odd) {
+            return Err(InvalidSetting::new("account", "give one address, such as me@gmail.com"));
+        }
+        if self.quota_per_minute < LEAST_QUOTA {
+            let problem = format!("must be {LEAST_QUOTA} or more");
+            return Err(InvalidSetting::new("quota_per_minute", problem));
+        }
+        let quota = Quota::new(self.quota_per_minute, setup.clock.clone());
+        let (mailbox, login): (Arc<dyn Mailbox>, Option<Arc<dyn Login>>) = match self.via {
+            Via::Gog => (Arc::new(self.gog(quota, setup)), None),
+            Via::Api => {
+                let rest = Arc::new(self.rest(quota, setup)?);
+                (rest.clone(), Some(rest))
+            }
+        };
+
+        let warnings = self.warnings();
+        let mapper = Arc::new(Mapper(Reader {
+            label: account.clone(),
+            record_type: "gmail_message",
+            own_addresses: [vec![account.clone()], self.own_addresses.0].concat(),
+            trusted_receivers: self.trusted_receivers.0,
+        }));
+        let lookback = Duration::from_hours(24 * u64::from(self.initial_lookback_days));
+        let pull = Gmail::new(self.account, mailbox, mapper.clone(), lookback, setup.clock.clone());
+        Ok(Adapter {
+            pull: Some(Arc::new(pull)),
+            login,
+            read_mail: Some(Arc::new(move |raw| mapper.sample(raw))),
+            warnings,
+            ..Adapter::default()
+        })
+    }
+}
+
+impl GmailConfig {
+    fn rest(&self, quota: Quota, setup: &Setup) -> Result<Rest, InvalidSetting> {
+        let oauth = oauth::Settings {
+            provider: Provider::Google,
+            account: &self.account,
+            scope: SCOPE,
+            client_id: self.client_id.as_deref(),
+            client_secret: self.client_secret.as_ref(),
+            auth_url: self.auth_url.as_deref(),
+            token_url: self.token_url.as_deref(),
+        };
+        let base = service_url("api_url", self.api_url.as_deref().unwrap_or(API_URL))?;
+        Ok(Rest::new(self.account.clone(), base, oauth.build(setup)?, quota, setup.clock.clone()))
+    }
+
+    fn gog(&self, quota: Quota, setup: &Setup) -> Gog {
+        Gog {
+            program: self.gog_path.as_ref().map_or_else(|| "gog".into(), |path| setup.path(path)),
+            account: self.account.clone(),
+            keyring_password: self.keyring_password.clone(),
+            quota,
+        }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let unused = match self.via {
+            Via::Api if self.gog_path.is_some() || self.keyring_password.is_some() => {
+                "gog_path and keyring_password do nothing without `via: gog`"
+            }
+            Via::Gog if self.client_id.is_some() || self.api_url.is_some() => {
+                "client_id and api_url do nothing with `via: gog`"
+            }
+            _ => return Vec::new(),
+        };
+        vec![unused.into()]
+    }
+}

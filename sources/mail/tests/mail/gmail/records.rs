@@ -1,0 +1,83 @@
+//! What a Gmail record holds, and which mail gets none.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tidings_core::{Clock, guardrail::Rule};
+use tidings_testkit::{TestMail, source_suite::Upstream};
+
+use super::{Account, Direct};
+use crate::support::subjects;
+
+const NOW: Duration = Duration::ZERO;
+
+async fn has_the_documented_shape<const GOG: bool>() {
+    let account = Account::<GOG>::start().await;
+    account.fake.mailbox().labels.insert("Label_7".into(), "Work/Clients".into());
+    let verdict = "mx.google.com; dmarc=pass header.from=example.net";
+    let bytes = TestMail::new("Hello").stamp("Authentication-Results", verdict).bytes();
+    let arrived = account.home.clock.now();
+    let id = account.fake.mailbox().deliver(bytes.clone(), &["INBOX", "Label_7"], arrived);
+
+    let record = account.inbox().sync().await.unwrap().remove(0);
+    assert_eq!((&record.id, &*record.record_type), (&id, "gmail_message"));
+    assert_eq!(record.summary, "[me@example.org] Hello — from Ada <ada@example.net>");
+    assert_eq!(
+        record.content,
+        "Subject: Hello\nFrom: Ada <ada@example.net>\nDate: Sat, 14 Mar 2026 09:00:00 +0000\n\
+         Labels: INBOX, Work/Clients\n\nThis is about Hello."
+    );
+    assert_eq!(record.timestamp.unwrap().as_millisecond(), arrived.as_millisecond());
+    assert_eq!(record.metadata["account"], "me@example.org");
+    assert_eq!(record.metadata["thread_id"], format!("t{id}"));
+    assert_eq!(record.metadata["sender_verified"], true);
+    assert!(Rule::new("labels", &[], &["work/*".into()]).unwrap().judge("", &record).drops());
+    assert!(record.immutable && !record.quiet);
+    assert_eq!(record.raw, Some(bytes));
+}
+
+#[tokio::test]
+async fn a_record_is_the_same_by_either_way() {
+    has_the_documented_shape::<false>().await;
+    has_the_documented_shape::<true>().await;
+}
+
+#[tokio::test]
+async fn sent_mail_and_drafts_wake_nobody_whatever_their_sender() {
+    let account = Direct::start().await;
+    for label in ["SENT", "DRAFT", "INBOX"] {
+        account.deliver_with(label, &[label], NOW);
+    }
+    let records = account.inbox().sync().await.unwrap();
+    assert_eq!(records.iter().map(|record| record.quiet).collect::<Vec<_>>(), [true, true, false]);
+}
+
+#[tokio::test]
+async fn spam_trash_and_deleted_mail_are_passed_over_and_rescued_mail_is_not() {
+    let account = Direct::start().await;
+    let old = account.deliver_with("old", &["UNREAD"], Duration::from_hours(99));
+    let inbox = account.synced().await;
+    let spam = account.deliver_with("no spam after all", &["SPAM"], NOW);
+    account.deliver_with("trash", &["TRASH"], NOW);
+    let deleted = account.deliver("deleted");
+    account.fake.mailbox().mails.remove(&deleted);
+    account.deliver("kept");
+    assert_eq!(subjects(&inbox.sync().await.unwrap()), ["kept"]);
+
+    account.fake.mailbox().remove_label(&spam, "SPAM");
+    account.fake.mailbox().remove_label(&old, "UNREAD");
+    assert_eq!(subjects(&inbox.sync().await.unwrap()), ["no spam after all"]);
+    assert_eq!(inbox.contents().gaps, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_label_made_during_a_run_has_its_name() {
+    let account = Direct::start().await;
+    account.deliver("first");
+    account.deliver_with("second", &["Label_1", "UNLISTED"], NOW);
+    let source = account.source();
+    let cursor = source.fetch(None, 1).await.unwrap().cursor;
+    account.fake.mailbox().labels.insert("Label_1".into(), "Private".into());
+    let batch = source.fetch(cursor.as_deref(), 1).await.unwrap();
+    assert_eq!(batch.records[0].metadata["labels"], json!(["Private", "UNLISTED"]));
+}
