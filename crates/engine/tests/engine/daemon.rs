@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use tidings_core::{Sink, SourceError, Stream};
+use tidings_core::{Clock, Sink, SourceError, Stream};
 use tidings_engine::{
     SourceSpec,
     daemon::Daemon,
@@ -167,4 +167,39 @@ async fn a_pull_source_follows_its_schedule_and_the_owner_hears_of_an_outage() {
     })
     .await;
     assert_eq!((rig.summaries("pull").await, source.fetches()), (vec!["1".into(), "2".into()], 3));
+}
+
+/// A stream whose login is always refused. It counts its attempts.
+#[derive(Default)]
+struct Refused(watch::Sender<u32>);
+
+#[async_trait]
+impl Stream for Refused {
+    async fn run(&self, _: Option<&str>, _: &dyn Sink) -> Result<(), SourceError> {
+        self.0.send_modify(|attempts| *attempts += 1);
+        Err(SourceError::Fix { cause: "login refused".into(), remedy: "log in".into() })
+    }
+}
+
+#[tokio::test]
+async fn a_refused_stream_is_tried_again_soon_after_its_pull_has_worked() {
+    let (stream, pull) = (Arc::<Refused>::default(), Scripted::new([]));
+    let spec = SourceSpec { stream: Some(stream.clone()), ..pull.spec() };
+    let rig = Rig::new(|settings, _| settings.sources.push(spec)).await;
+    let report = async || rig.engine.health().await.unwrap().remove("pull").unwrap().0;
+    let _daemon = start(&rig);
+    for failures in 1..5 {
+        eventually(async || report().await.consecutive_failures == failures).await;
+        rig.clock.advance(30 * SECOND * 2_u32.pow(failures - 1));
+    }
+    eventually(async || report().await.consecutive_failures == 5).await;
+    let backoff_until = report().await.backoff_until.unwrap();
+
+    eventually(async || {
+        rig.clock.advance(SECOND);
+        rig.engine.sync(rig.source("pull"), &|_, _| ()).await.unwrap();
+        *stream.0.borrow() > 5
+    })
+    .await;
+    assert!(rig.clock.now() < backoff_until);
 }
