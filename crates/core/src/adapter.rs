@@ -20,7 +20,9 @@ use crate::{Clock, Login, Record, Source, Stream, guardrail::Rule};
 ///
 /// Reject unknown keys, and document each field: `tidings add` asks its questions from the schema.
 /// It asks for each required key, and for one marked `"x-ask-if" = {"via": [null, "api"]}` when the
-/// other key has one of those values, null being none.
+/// other key has one of those values, null being none. At a terminal it also offers each key that is
+/// marked `"x-offered" = true`.
+///
 /// Avoid `#[serde(flatten)]` and untagged enums, which lose the line numbers of errors.
 pub trait SourceConfig: DeserializeOwned + JsonSchema {
     /// The value of `type:` that selects it.

@@ -35,6 +35,8 @@ struct Setting {
     is_required: bool,
     /// Other keys, and the values of theirs with which this one is needed.
     ask_if: Map<String, Value>,
+    /// Asked for at a terminal, though it may be left out.
+    is_offered: bool,
     is_secret: bool,
     is_list: bool,
 }
@@ -55,6 +57,7 @@ fn settings(kind: &SourceType) -> Vec<Setting> {
                     help: property["description"].as_str().unwrap_or_default().replace('\n', " "),
                     is_required: required.contains(&key.as_str().into()),
                     ask_if: property["x-ask-if"].as_object().cloned().unwrap_or_default(),
+                    is_offered: property["x-offered"] == true,
                     is_secret: property["writeOnly"] == true,
                     is_list: has_type("array"),
                 });
@@ -215,11 +218,18 @@ impl Add {
         setting.is_required || setting.ask_if.iter().any(holds)
     }
 
-    /// The setting's value from its flag or, if it is needed, from asking.
+    /// The setting's value from its flag or, if it is needed or offered, from asking.
     fn value(&self, setting: &Setting) -> Result<Option<Value>> {
         let given: Vec<&String> = self.flags.get_many(&setting.key).into_iter().flatten().collect();
         match given.as_slice() {
-            [] if self.needs(setting) => Ok(Some(ask(setting)?.into())),
+            [] if self.needs(setting) => {
+                let (key, flag) = (&setting.key, setting.key.replace('_', "-"));
+                let missing = || Error::Invalid(format!("{key} is needed; pass --{flag}"));
+                Ok(Some(ask(setting, "")?.ok_or_else(missing)?))
+            }
+            [] if setting.is_offered && io::stdin().is_terminal() => {
+                ask(setting, " (Enter to skip)")
+            }
             [] => Ok(None),
             [one] => Ok(Some(json!(one))),
             several => Ok(Some(json!(several))),
@@ -228,15 +238,10 @@ impl Add {
 }
 
 /// Answers may also be piped in, one on each line, which keeps a password out of the process list.
-fn ask(Setting { key, help, is_secret, .. }: &Setting) -> Result<String> {
+fn ask(Setting { key, help, is_secret, .. }: &Setting, hint: &str) -> Result<Option<Value>> {
     if io::stdin().is_terminal() {
-        Term::stderr().write_str(&format!("{help}\n  {key}: "))?;
+        Term::stderr().write_str(&format!("{help}\n  {key}{hint}: "))?;
     }
-    let answer = read_line(*is_secret)?.unwrap_or_default();
-    if answer.trim().is_empty() {
-        return Err(
-            Error::Invalid(format!("{key} is needed; pass --{}", key.replace('_', "-"))).into()
-        );
-    }
-    Ok(if *is_secret { answer } else { answer.trim().to_owned() })
+    let answer = read_line(*is_secret)?.filter(|answer| !answer.trim().is_empty());
+    Ok(answer.map(|answer| json!(if *is_secret { &answer } else { answer.trim() })))
 }
