@@ -5,6 +5,7 @@ mod cluster;
 mod commands;
 mod crashes;
 mod http;
+mod login;
 mod mail;
 mod peers;
 mod push;
