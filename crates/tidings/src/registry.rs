@@ -10,6 +10,7 @@ use crate::config::{ConfigError, Node};
 
 pub(crate) const SOURCE_TYPES: &[SourceType] = &[
     SourceType::of::<tidings_mail::ImapConfig>(),
+    SourceType::of::<tidings_mail::GmailConfig>(),
     SourceType::of::<tidings_github::GithubConfig>(),
     SourceType::of::<tidings_github::EventsConfig>(),
     SourceType::of::<tidings_github::ReposConfig>(),

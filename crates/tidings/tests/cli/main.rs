@@ -6,6 +6,7 @@ mod commands;
 mod crashes;
 mod github;
 mod http;
+mod login;
 mod mail;
 mod peers;
 mod push;
