@@ -9,7 +9,10 @@ mod streams;
 use std::time::Duration;
 
 use tidings_core::time;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
 
 use crate::{Engine, Result, SourceSpec, jobs::Job, schedule::Doubling};
 
@@ -29,13 +32,20 @@ pub struct Daemon {
     /// Ends the present engine's duties, but lets job runs finish.
     retire: CancellationToken,
     abort_jobs: CancellationToken,
+    /// Outlives reloads, so that the daemon is never seen to be absent.
+    presence: Option<AbortOnDropHandle<()>>,
 }
 
 impl Daemon {
     /// Starts the engine's duties in place of those of the engine before it.
     pub fn run(&mut self, engine: &Engine) {
         self.keep_house(engine);
-        self.duty("presence".into(), engine, show_presence);
+        self.presence.get_or_insert_with(|| {
+            let engine = engine.clone();
+            AbortOnDropHandle::new(tokio::spawn(persist("presence".into(), move || {
+                show_presence(engine.clone())
+            })))
+        });
         for source in &engine.settings.sources {
             if source.dials_out() && source.pull.is_some() {
                 self.source_duty(engine, source, pulls::follow_schedule);
@@ -116,7 +126,7 @@ async fn persist<F: Future<Output = Result<()>> + Send + 'static>(
 ) {
     let (mut failures, mut last_error) = (0, String::new());
     loop {
-        let error = match tokio_util::task::AbortOnDropHandle::new(tokio::spawn(duty())).await {
+        let error = match AbortOnDropHandle::new(tokio::spawn(duty())).await {
             Ok(Ok(())) => return,
             Ok(Err(error)) => error.to_string(),
             Err(panic) => panic.to_string(),

@@ -86,12 +86,13 @@ fn halves<'a>(
         Some((part, records.get(&(source.name.clone(), part)).filter(|_| exists)?))
     };
     let on = source.dials_out();
-    [
-        half(Part::Stream, on && source.stream.is_some()),
-        half(Part::Pull, on && source.pull.is_some()),
-    ]
-    .into_iter()
-    .flatten()
+    let pull = half(Part::Pull, on && source.pull.is_some());
+    // The halves share their credentials, so a later successful pull disproves a refused login.
+    let stream = half(Part::Stream, on && source.stream.is_some()).filter(|(_, stream)| {
+        stream.remedy.is_none()
+            || pull.is_none_or(|(_, pull)| pull.last_success_at <= stream.last_error_at)
+    });
+    [stream, pull].into_iter().flatten()
 }
 
 impl Engine {

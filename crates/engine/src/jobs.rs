@@ -224,6 +224,7 @@ impl Engine {
         abort: &CancellationToken,
     ) -> Result<Option<JobRunRow>> {
         let ran = self.holding_job(job, abort, async |fence| {
+            self.store.recall(job.lanes.clone()).await?;
             let (mut state, facts) = self.job_facts(job).await?;
             if facts.unread == 0 && !job.gates.is_empty() {
                 return Ok(false);

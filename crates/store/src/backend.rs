@@ -94,6 +94,10 @@ pub(crate) trait Connection {
     fn insert(&mut self, table: &str, columns: &str, rows: &[Vec<Value>], then: &str)
     -> Result<()>;
 
+    /// The condition that `source` is `$1`, spelt so that `ORDER BY source, seq` is sure to walk
+    /// that source's index rather than the whole log.
+    fn source_is(&self) -> &'static str;
+
     /// Each of the tables that both back ends have, with its columns.
     fn tables(&mut self) -> Result<Vec<(String, Vec<String>)>>;
 

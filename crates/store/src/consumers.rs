@@ -169,9 +169,7 @@ impl Store {
                 let Lane { consumer, source } = lane;
                 create(tx, consumer)?;
                 let ordinal = messages::ordinal_at(tx, source, seq)?;
-                let sql =
-                    "SELECT seq FROM messages WHERE source = $1 AND seq > $2 ORDER BY seq LIMIT 1";
-                let next: Option<i64> = tx.first(sql, &values![source, seq])?;
+                let next = messages::seqs_after(tx, source, seq, 1)?.pop();
                 // Resting just before the next stored message leaves expired ones behind.
                 let seq = next.map_or(head, |next| next - 1);
                 save_position(tx, lane, &Position { seq, ordinal, lost: 0 })?;

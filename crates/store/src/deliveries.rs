@@ -175,6 +175,16 @@ impl Store {
         .await
     }
 
+    /// Makes unread at once whatever [`Store::set_aside`] is holding back in the lanes.
+    pub async fn recall(&self, lanes: Vec<Lane>) -> Result<()> {
+        self.write(&[Scope::Deliveries], move |tx| {
+            let now = tx.now;
+            let sql = "UPDATE deliveries SET due_at = $3 WHERE consumer = $1 AND source = $2 AND receipt IS NULL";
+            lanes.iter().try_for_each(|lane| tx.execute(sql, &values![lane.consumer, lane.source, now]).map(drop))
+        })
+        .await
+    }
+
     /// Ends a lease now, as though it had lapsed.
     pub async fn give_back(&self, receipt: &str) -> Result<()> {
         let receipt = receipt.to_owned();

@@ -151,6 +151,7 @@ const SINCE: &str = "source = $1 AND seq + 0 > $2 AND seq + 0 < $3 AND timestamp
 
 fn first_seqs(tx: &mut Tx, source: &str, window: &Window) -> Result<Vec<i64>> {
     let Window { after_seq, before_seq, limit, .. } = window;
+    let source_is = tx.db.source_is();
     let order = if window.oldest_first { "ASC" } else { "DESC" };
     match window.since {
         Some(since) => tx.all(
@@ -159,7 +160,7 @@ fn first_seqs(tx: &mut Tx, source: &str, window: &Window) -> Result<Vec<i64>> {
         ),
         None => tx.all(
             &format!(
-                "SELECT seq FROM messages WHERE source = $1 AND seq > $2 AND seq < $3
+                "SELECT seq FROM messages WHERE {source_is} AND seq > $2 AND seq < $3
                  ORDER BY source {order}, seq {order} LIMIT $4"
             ),
             &values![source, after_seq, before_seq, limit],
@@ -179,9 +180,11 @@ fn count(tx: &mut Tx, source: &str, window: &Window) -> Result<u64> {
 
 /// How many of a source's messages are expired or have a seq up to `seq`.
 pub(crate) fn ordinal_at(tx: &mut Tx, source: &str, seq: i64) -> Result<u64> {
-    let sql =
-        "SELECT ordinal FROM messages WHERE source = $1 AND seq <= $2 ORDER BY seq DESC LIMIT 1";
-    match tx.first(sql, &values![source, seq])? {
+    let sql = format!(
+        "SELECT ordinal FROM messages WHERE {} AND seq <= $2 ORDER BY source DESC, seq DESC LIMIT 1",
+        tx.db.source_is()
+    );
+    match tx.first(&sql, &values![source, seq])? {
         Some(ordinal) => Ok(ordinal),
         None => Ok(sources::find(tx, source)?.map_or(0, |state| state.removed_ordinal)),
     }

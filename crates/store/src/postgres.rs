@@ -10,7 +10,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use deadpool_postgres::{Manager, Object, Pool, PoolError};
 use tidings_core::Clock;
-use tokio::task::spawn_blocking;
+use tokio::{sync::Mutex, task::spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
 pub use self::url::PostgresUrl;
@@ -23,6 +23,7 @@ use crate::{
 
 const MIGRATIONS: &[&str] = &[include_str!("postgres/migrations/0001_inbox.sql")];
 const POOL_SIZE: usize = 8;
+const RESERVE_SIZE: usize = 2;
 /// How long to wait for a connection, new or pooled.
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 /// Catches a server that has vanished without closing the connection.
@@ -36,6 +37,11 @@ pub(crate) struct Postgres {
 /// What a transaction needs. The tasks that renew leases share it.
 struct Database {
     pool: Pool,
+    /// For renewing leases alone, which must not wait behind transactions that are stuck.
+    reserve: Pool,
+    /// A node queues at the server for each scope only once. Were it to freeze with many queued,
+    /// each would get the lock in turn and hold it until the server gave up on it.
+    turns: [Mutex<()>; 3],
     place: String,
     clock: Option<Arc<dyn Clock>>,
 }
@@ -43,11 +49,19 @@ struct Database {
 impl Postgres {
     pub(crate) async fn open(url: &PostgresUrl, clock: Option<Arc<dyn Clock>>) -> Result<Self> {
         let tls = url.tls()?;
-        let pool = Pool::builder(Manager::new(url.config().clone(), tls.clone()))
-            .max_size(POOL_SIZE)
-            .build();
-        let pool = pool.map_err(|error| StoreError::Failed(error.to_string()))?;
-        let database = Arc::new(Database { pool, place: url.to_string(), clock });
+        let pool = |size| {
+            let pool =
+                Pool::builder(Manager::new(url.config().clone(), tls.clone())).max_size(size);
+            pool.build().map_err(|error| StoreError::Failed(error.to_string()))
+        };
+        let (pool, reserve) = (pool(POOL_SIZE)?, pool(RESERVE_SIZE)?);
+        let database = Arc::new(Database {
+            pool,
+            reserve,
+            turns: Default::default(),
+            place: url.to_string(),
+            clock,
+        });
 
         let place = url.to_string();
         // Nearly every start finds nothing to do, and should not make the other nodes wait.
@@ -64,9 +78,29 @@ impl Database {
         access: Access,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let scopes = if let Access::Write(scopes) = access { scopes } else { &[] };
+        let queue = async {
+            let mut turns = Vec::new();
+            for &scope in scopes {
+                turns.push(self.turns[scope as usize].lock().await);
+            }
+            turns
+        };
+        let too_long =
+            |_| StoreError::Unavailable(format!("{}: too many writes are waiting", self.place));
+        let _turns = tokio::time::timeout(TRANSACTION_DEADLINE, queue).await.map_err(too_long)?;
+        self.transact_from(&self.pool, access, work).await
+    }
+
+    async fn transact_from<T: Send + 'static>(
+        &self,
+        pool: &Pool,
+        access: Access,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let unavailable =
             |problem: &str| StoreError::Unavailable(format!("{}: {problem}", self.place));
-        let client = match tokio::time::timeout(CONNECT_DEADLINE, self.pool.get()).await {
+        let client = match tokio::time::timeout(CONNECT_DEADLINE, pool.get()).await {
             Ok(Ok(client)) => client,
             Ok(Err(PoolError::Backend(error))) => {
                 return Err(unavailable(&tidings_net::with_causes(&error)));

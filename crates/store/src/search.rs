@@ -16,7 +16,7 @@ use crate::{
 
 /// How much of a message is searchable. PostgreSQL's index holds no more than 1 MB for each.
 const INDEXED_CHARS: usize = 200_000;
-const ROWS_AT_ONCE: usize = 250;
+const ROWS_AT_ONCE: usize = 100;
 const BYTES_AT_ONCE: u64 = 1 << 20;
 /// How far past its limit a search goes on counting matches.
 const COUNTED_BEYOND: usize = 1000;

@@ -73,7 +73,7 @@ impl Engine {
         Budget::new(Some(job.max_tokens as i64), notices, false, self.clock.now())
     }
 
-    /// Picks the first group that has something that wakes and is not backing off.
+    /// Picks the first group that has something that wakes. Those that have failed come last.
     fn sort(&self, job: &Job, state: &JobState, budget: &Budget, messages: Vec<Message>) -> Sorted {
         let Some(key) = &job.group_by else {
             return Sorted { group: WHOLE_JOB.into(), taken: messages, aside: Vec::new() };
@@ -90,8 +90,12 @@ impl Engine {
         let waking = || {
             messages.iter().filter(|(_, message)| !message.quiet).map(|(group, _)| group.clone())
         };
-        let (chosen, has_work) =
-            (waking().find(|group| wait(group).is_zero()), waking().collect::<HashSet<_>>());
+        let (chosen, has_work) = (
+            waking()
+                .filter(|group| wait(group).is_zero())
+                .min_by_key(|group| state.backoffs.contains_key(group)),
+            waking().collect::<HashSet<_>>(),
+        );
 
         let mut sorted = Sorted {
             group: chosen.clone().unwrap_or_default(),

@@ -15,6 +15,8 @@ pub(super) const OVERDUE: &str = "overdue";
 pub(super) struct Facts {
     pub(super) now: Timestamp,
     pub(super) unread: u64,
+    /// Whether anything that wakes is unread, whatever the gates say.
+    pub(super) has_work: bool,
     /// The highest priority that waits, if every gate is open.
     pub(super) urgency: Option<Priority>,
     /// When messages that are leased or held back become unread.
@@ -41,6 +43,7 @@ impl Facts {
         Self {
             now,
             unread: backlogs.iter().map(|backlog| backlog.unread).sum(),
+            has_work: urgency.is_some(),
             urgency: urgency.filter(|_| job.gates.iter().all(is_open)),
             next_lapse: next_lapse.map_or(Timestamp::MAX, |lapse| time::after(now, lapse)),
             limited_until,
@@ -61,8 +64,13 @@ pub(super) fn next(job: &Job, zone: &TimeZone, state: &mut JobState, facts: &Fac
     let Facts { now, urgency, .. } = *facts;
     if urgency.is_none() {
         state.burst_at = None;
-        // A failed group's messages are held back, and are still owed their retry.
-        state.draining &= !state.backoffs.is_empty() && facts.next_lapse != Timestamp::MAX;
+    }
+    if !facts.has_work {
+        // A failed group's messages are held back, and are still owed their retry. If none is held
+        // back, someone else has read them, and the group is failing no more.
+        let is_holding_back = facts.next_lapse != Timestamp::MAX;
+        state.backoffs.retain(|group, _| is_holding_back || group == WHOLE_JOB);
+        state.draining &= is_holding_back && !state.backoffs.is_empty();
     }
 
     let tick = job.schedule.as_ref().map(|schedule| {
@@ -80,7 +88,7 @@ pub(super) fn next(job: &Job, zone: &TimeZone, state: &mut JobState, facts: &Fac
         Some(Priority::Low) | None => None,
     };
     let delivery = debounce.map(|wait| time::after(*state.burst_at.get_or_insert(now), wait));
-    let backlog = (state.draining && urgency.is_some()).then_some(now);
+    let backlog = (state.draining && facts.has_work).then_some(now);
 
     let causes = [
         (tick, "schedule"),

@@ -1,8 +1,12 @@
 //! One run of a job, from its lease to its owner hearing of it.
 
+use std::time::Duration;
+
 use serde_json::json;
 use tidings_core::{Priority, time};
-use tidings_store::{Backlog, Backoff, Fence, JobRun, JobState, NewRun, RunEnd, RunStatus};
+use tidings_store::{
+    Backlog, Backoff, Fence, JobRun, JobState, NewRun, RunEnd, RunStatus, StoreError,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -15,6 +19,8 @@ use crate::{Engine, Result, program::Outcome, schedule::Doubling};
 
 pub(super) const MANUAL: &str = "manual";
 const NOTIFY_TRIES: u32 = 8;
+const QUICK_GROUP_RETRIES: u32 = 1;
+const STORE_RETRY: Duration = Duration::from_millis(500);
 
 impl Engine {
     /// Returns whether it ran: it does not if there turns out to be nothing to read after all.
@@ -37,7 +43,8 @@ impl Engine {
             cause == OVERDUE || (job.gates.is_empty() && matches!(cause, "schedule" | MANUAL));
         let empty = batch.is_some() && receipt.is_none() && !ungated;
         state.burst_at = None;
-        state.draining = batch.as_ref().is_some_and(|batch| batch.leaves_work);
+        let others_owed = state.backoffs.keys().any(|failed| *failed != group);
+        state.draining = others_owed || batch.as_ref().is_some_and(|batch| batch.leaves_work);
         self.store.set_job_state(&job.id, state.clone(), fence.clone()).await?;
         if empty {
             return Ok(false);
@@ -79,18 +86,24 @@ impl Engine {
             state.draining = has_work(&after);
         }
         state.draining |= error.is_some();
-        let news = self.update_backoff(
-            job,
-            &mut state,
-            group,
-            error.as_deref().filter(|_| status != RunStatus::Interrupted),
-        );
+        let was_tried = status != RunStatus::Interrupted;
+        let news = was_tried
+            .then(|| self.update_backoff(job, &mut state, group, error.as_deref()))
+            .flatten();
 
         let notify =
             job.notify.is_some() && status == RunStatus::Succeeded && !output.trim().is_empty();
         let end = RunEnd { status, finished_at: self.clock.now(), output, error, notify };
-        self.store.end_job_run(id, end, state, fence).await?;
-        if let Some((kind, priority, news)) = news.filter(|_| status != RunStatus::Interrupted) {
+        // The work is done, so a store that is away is waited for. Losing the lock ends the wait.
+        loop {
+            match self.store.end_job_run(id, end.clone(), state.clone(), fence.clone()).await {
+                Err(StoreError::Unavailable(_)) if !abort.is_cancelled() => {
+                    tokio::time::sleep(STORE_RETRY).await
+                }
+                ended => break ended?,
+            }
+        }
+        if let Some((kind, priority, news)) = news {
             self.announce(kind, ("job", &job.id), priority, news).await?;
         }
         Ok(true)
@@ -112,7 +125,13 @@ impl Engine {
                 ("job_recovery", Priority::Normal, format!("Job {} works again", job.id))
             });
         };
-        let wait = Doubling::PATIENT.wait(failures + 1);
+        let mut wait = Doubling::PATIENT.wait(failures + 1);
+        if group != WHOLE_JOB && failures >= QUICK_GROUP_RETRIES {
+            // Groups that keep failing share half of the job's runs, and leave the rest to the others.
+            let failing = state.backoffs.len() as f64 + 1.0;
+            wait = wait
+                .max(Duration::from_hours(2).mul_f64(failing / f64::from(job.max_runs_per_hour)));
+        }
         tracing::warn!("job {}: {error}; trying again in {}", job.id, time::rough(wait));
         state.backoffs.insert(
             group,

@@ -315,3 +315,55 @@ async fn a_filter_waits_for_its_kind_of_message_until_the_job_is_overdue() {
     pass(&rig, 8 * HOUR).await;
     assert_eq!(batches(&rig).len(), 3);
 }
+
+#[tokio::test]
+async fn threads_that_keep_failing_get_their_retries_and_leave_room_for_the_others() {
+    let nightly = |job: &mut Job| {
+        (job.group_by, job.schedule, job.on_delivery) =
+            (Some("thread".into()), Some("0 7 * * *".parse().unwrap()), false);
+    };
+    let rig = rig_with(AGENT, nightly).await;
+    let run_now = async || {
+        rig.engine
+            .run_job_now(rig.engine.job("j").unwrap(), &CancellationToken::new())
+            .await
+            .unwrap()
+    };
+    rig.push(["poison 1", "poison 2", "fine 1", "fine 2"].map(|text| tagged(text, "thread", text)))
+        .await;
+    run_now().await;
+    pass(&rig, 50 * MINUTE).await;
+    let runs = |text: &str| batches(&rig).iter().filter(|batch| *batch == text).count();
+    assert_eq!([runs("poison 1"), runs("poison 2"), runs("fine 1"), runs("fine 2")], [4, 4, 1, 1]);
+
+    rig.write("cure");
+    assert_eq!(run_now().await.unwrap().status, "succeeded");
+    rig.inbox().seek(Some("j"), None, tidings_store::SeekTo::End).await.unwrap();
+    tend(&rig).await;
+    assert_eq!(
+        rig.engine.job_status(rig.engine.job("j").unwrap()).await.unwrap().consecutive_failures,
+        0
+    );
+}
+
+#[tokio::test]
+async fn a_backlog_is_worked_off_although_its_first_batch_shut_a_gate() {
+    let rig = Rig::new(|settings, script| {
+        settings.sources.push(crate::rig::push_source("b"));
+        let lanes = ["a", "b"].map(|source| settings.routes.lane("inbox", source)).to_vec();
+        let job = Job::new("j", "inbox", lanes, Action::Run(script(AGENT)));
+        settings.jobs.push(Job {
+            gates: vec![vec!["a".into()], vec!["b".into()]],
+            max_tokens: 500,
+            input: Input::Json,
+            ..job
+        });
+    })
+    .await;
+    rig.engine.push(rig.source("b"), vec![record("b")]).await.unwrap();
+    pass(&rig, HOUR).await;
+    assert!(batches(&rig).is_empty());
+    rig.push((0..6).map(|n| record(&n.to_string()))).await;
+    pass(&rig, HOUR).await;
+    assert_eq!(batches(&rig).join(","), "b,0,1,2,3,4,5");
+}

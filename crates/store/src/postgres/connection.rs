@@ -1,6 +1,6 @@
 //! One transaction on PostgreSQL, run from a thread that may block.
 
-use std::{collections::BTreeMap, error::Error, fmt::Write, pin::pin};
+use std::{borrow::Cow, collections::BTreeMap, error::Error, fmt::Write, pin::pin};
 
 use deadpool_postgres::ClientWrapper;
 use futures::{TryStreamExt, executor::block_on};
@@ -113,8 +113,9 @@ impl Connection for Session<'_> {
         params: &[Value],
         each: &mut dyn FnMut(Row) -> Result<()>,
     ) -> Result<()> {
+        let sql = once_for_each_item(sql, params);
         let rows = self.wait(async {
-            self.client.query_raw(&self.client.prepare_cached(sql).await?, params).await
+            self.client.query_raw(&self.client.prepare_cached(&sql).await?, params).await
         })?;
         let mut rows = pin!(rows);
         while let Some(row) = self.wait(rows.try_next())? {
@@ -155,6 +156,11 @@ impl Connection for Session<'_> {
                 .await
         })
         .map(drop)
+    }
+
+    /// Given a plain `=`, the planner drops `source` from the order and may then prefer the primary key.
+    fn source_is(&self) -> &'static str {
+        "source = ANY(ARRAY[$1])"
     }
 
     fn tables(&mut self) -> Result<Vec<(String, Vec<String>)>> {
@@ -201,6 +207,23 @@ impl Connection for Session<'_> {
             "SELECT seq FROM search WHERE words @@ $1::text::tsquery",
         )
     }
+}
+
+/// Turns a select with a list into one index probe for each item. Left to itself, the planner of a
+/// new table compares the list with every row, and keeps that plan as the table grows.
+fn once_for_each_item<'a>(sql: &'a str, params: &[Value]) -> Cow<'a, str> {
+    let list = (1..).zip(params).find_map(|(number, param): (usize, _)| match param {
+        Value::List(items) => {
+            Some((number, if let Some(Value::Int(_)) = items.first() { "bigint" } else { "text" }))
+        }
+        _ => None,
+    });
+    let is_empty = params.contains(&Value::List(Vec::new()));
+    let Some((number, kind)) = list.filter(|_| sql.starts_with("SELECT") && !is_empty) else {
+        return sql.into();
+    };
+    let probe = sql.replace(&format!("ANY(${number})"), "list.item");
+    format!("SELECT found.* FROM unnest(${number}::{kind}[]) AS list (item), LATERAL ({probe} OFFSET 0) found").into()
 }
 
 /// Spells out the words and their positions, so that the server's own parser has no say in them.

@@ -79,7 +79,7 @@ async fn renew_until_lost(database: &Database, fence: &Fence, mut renewed_at: In
 /// Returns false if the lease has already expired.
 async fn set_expiry(database: &Database, fence: &Fence, from_now: Duration) -> Result<bool> {
     let fence = fence.clone();
-    let set = database.transact(Access::Write(&[]), move |tx| {
+    let set = database.transact_from(&database.reserve, Access::Write(&[]), move |tx| {
         let (now, until) = (tx.now, time::after(tx.now, from_now));
         let sql =
             "UPDATE locks SET expires_at = $4 WHERE name = $1 AND turn = $2 AND expires_at > $3";

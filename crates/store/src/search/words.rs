@@ -62,9 +62,14 @@ pub(super) fn of(text: &str) -> Vec<String> {
         }
     };
     let is_accent = |character: &char| ('\u{300}'..='\u{36F}').contains(character);
-    for character in text.nfkd().filter(|c| !is_accent(c)).nfc().flat_map(char::to_lowercase) {
+    let folded = match text.is_ascii() {
+        true => text.to_ascii_lowercase(),
+        false => text.nfkd().filter(|c| !is_accent(c)).nfc().flat_map(char::to_lowercase).collect(),
+    };
+    for character in folded.chars() {
         let alone = is_written_without_spaces(character);
-        let in_word = character.is_alphanumeric() || is_combining_mark(character);
+        let in_word =
+            character.is_alphanumeric() || (!character.is_ascii() && is_combining_mark(character));
         if alone || !in_word {
             end_word(&mut word);
         }

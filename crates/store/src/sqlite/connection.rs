@@ -130,6 +130,10 @@ impl Connection for Database {
         Ok(())
     }
 
+    fn source_is(&self) -> &'static str {
+        "source = $1"
+    }
+
     fn tables(&mut self) -> Result<Vec<(String, Vec<String>)>> {
         let sql = "SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c
             WHERE t.schema = 'main' AND t.type = 'table' AND t.name NOT LIKE 'sqlite%'

@@ -98,18 +98,18 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
     checks.extend(join_all(sources).await);
     for job in &engine.settings().jobs {
         let (status, name) = (engine.job_status(job).await?, format!("job {}", job.id));
-        checks.push(
-            match status
-                .last_run
-                .and_then(|run| run.error)
-                .filter(|_| status.consecutive_failures > 0)
-            {
-                Some(error) => check(&name, Status::Failed, error),
-                None => {
-                    check(&name, Status::Ok, format!("{} unread", count(status.unread, "message")))
-                }
-            },
-        );
+        checks.push(match status.consecutive_failures {
+            0 => check(&name, Status::Ok, format!("{} unread", count(status.unread, "message"))),
+            failures => check(
+                &name,
+                Status::Failed,
+                format!(
+                    "{} in a row; see: tidings jobs log {}",
+                    count(failures.into(), "failure"),
+                    job.id
+                ),
+            ),
+        });
     }
 
     let needs_daemon = !config.settings.jobs.is_empty()

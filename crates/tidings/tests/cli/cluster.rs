@@ -172,3 +172,24 @@ fn a_migrated_inbox_goes_on_where_it_was() {
     assert_eq!(each(&home.json(&["search", "unread"])["messages"], "/id"), ["unread"]);
     assert_eq!(Postgres::sql(&url, "SELECT count(*) FROM messages"), "3");
 }
+
+#[tokio::test]
+async fn a_job_that_ends_during_a_short_outage_runs_once() {
+    let postgres = Postgres::start();
+    let agent = "echo > started; until [ -e go ]; do sleep 0.01; done; echo digest; echo $$ > done";
+    let job = json!({"id": "j", "run": ["sh", "-c", agent], "debounce_seconds": 0});
+    let home = Home::with(&json!({"store": postgres.database(), "jobs": [job]}));
+    let _server = home.serve();
+    home.push("local", ["work"]);
+    eventually(async || home.path("started").exists()).await;
+
+    postgres.crash();
+    home.write("go", "");
+    eventually(async || {
+        home.read("done").ends_with('\n') && !tidings_testkit::is_running(&home.read("done"))
+    })
+    .await;
+    postgres.resume();
+    eventually(async || home.json(&["jobs", "log"])["runs"][0]["status"] == "succeeded").await;
+    assert_eq!(each(&home.json(&["jobs", "log"])["runs"], "/output"), ["digest\n"]);
+}
