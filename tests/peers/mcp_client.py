@@ -5,6 +5,7 @@
 
 It prints the protocol version and the tools. Then, for each line of input that
 holds a tool's name and arguments, it calls the tool and prints the result.
+The names resources/list and resources/read stand for those requests.
 """
 
 import asyncio
@@ -35,7 +36,12 @@ async def main(mode, kind, *arguments):
         print(json.dumps({"version": client.protocol_version, **listed}), flush=True)
         while line := await asyncio.to_thread(sys.stdin.readline):
             name, tool_arguments = json.loads(line)
-            result = await client.call_tool(name, tool_arguments)
+            if name == "resources/list":
+                result = await client.list_resources()
+            elif name == "resources/read":
+                result = await client.read_resource(tool_arguments)
+            else:
+                result = await client.call_tool(name, tool_arguments)
             print(json.dumps(dump(result)), flush=True)
 
 

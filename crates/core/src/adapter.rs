@@ -15,7 +15,7 @@ use serde::{
 };
 
 use crate::{
-    Clock, Record, Source, Stream,
+    Clock, Login, Record, Source, Stream,
     document::{BlockOwner, DocumentSource},
     guardrail::Rule,
 };
@@ -23,6 +23,10 @@ use crate::{
 /// The settings of one source type, without the keys that every source takes.
 ///
 /// Reject unknown keys, and document each field: `tidings add` asks its questions from the schema.
+/// It asks for each required key, and for one marked `"x-ask-if" = {"via": [null, "api"]}` when the
+/// other key has one of those values, null being none. At a terminal it also offers each key that is
+/// marked `"x-offered" = true`.
+///
 /// Avoid `#[serde(flatten)]` and untagged enums, which lose the line numbers of errors.
 pub trait SourceConfig: DeserializeOwned + JsonSchema {
     /// The value of `type:` that selects it.
@@ -43,6 +47,8 @@ pub struct Setup {
     pub name: String,
     /// The folder of the config file.
     pub folder: PathBuf,
+    /// The private folder in which logins are kept. It may not exist yet.
+    pub logins: PathBuf,
     pub clock: Arc<dyn Clock>,
 }
 
@@ -68,6 +74,7 @@ pub struct Adapter {
     pub takes_pushes: bool,
     pub documents: Option<Arc<dyn DocumentSource>>,
     pub block_owner: Option<Arc<dyn BlockOwner>>,
+    pub login: Option<Arc<dyn Login>>,
     /// How it reads a mail that comes from a file, for `push` and `explain`.
     pub read_mail: Option<ReadMail>,
     /// Rules that the type's own keys stand for. They are checked before `allow` and `deny`.

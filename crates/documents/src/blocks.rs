@@ -150,6 +150,14 @@ impl Seen {
     }
 }
 
+/// A block as its viewport shows it.
+pub async fn load(inbox: &Inbox, label: &str, max_tokens: Option<i64>) -> Result<Window> {
+    find(inbox, inbox.caller(), label)
+        .await?
+        .window(inbox, Lines { offset: None, limit: None, room: room(max_tokens)? })
+        .await
+}
+
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct GetContext {
     /// Default 8000.

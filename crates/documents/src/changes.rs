@@ -125,7 +125,10 @@ impl Stream for Changes {
         // A full queue loses nothing: the scan that ends each burst finds whatever was dropped.
         let watching =
             blocking(move || watched.watch(Box::new(move |path| drop(send.try_send(path)))));
-        let _watching = watching.await.and_then(|watching| Ok(watching?)).map_err(failure)?;
+        let _watching = watching
+            .await
+            .map_err(failure)?
+            .map_err(|error| SourceError::Retry(error.to_string()))?;
         sink.catch_up().await?;
 
         let settle = files.policy().settle;

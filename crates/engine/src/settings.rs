@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::tz::TimeZone;
 use tidings_core::{
-    Priority, ReadMail, Source, Stream,
+    Login, Priority, ReadMail, Source, Stream,
     document::{BlockOwner, DocumentSource},
     guardrail::Rule,
     select::SYSTEM_SOURCE,
@@ -53,6 +53,7 @@ pub struct SourceSpec {
     pub read_mail: Option<ReadMail>,
     pub pull: Option<Arc<dyn Source>>,
     pub stream: Option<Arc<dyn Stream>>,
+    pub login: Option<Arc<dyn Login>>,
     pub documents: Option<Arc<dyn DocumentSource>>,
     pub block_owner: Option<Arc<dyn BlockOwner>>,
     pub schedule: Schedule,
@@ -75,6 +76,7 @@ impl SourceSpec {
             stream: None,
             documents: None,
             block_owner: None,
+            login: None,
             schedule: Schedule::Every(Duration::from_mins(15)),
             batch_size: 50,
             rules: Vec::new(),

@@ -1,6 +1,7 @@
 //! The HTTP API. [`routes`] is all of it.
 
 mod agents;
+mod approvals;
 mod error;
 mod events;
 mod guard;
@@ -72,7 +73,7 @@ impl Call {
 }
 
 fn routes() -> Table {
-    let (read, control) = (Needs::Can(Can::Read), Needs::Can(Can::Control));
+    let [read, control, approve] = [Can::Read, Can::Control, Can::Approve].map(Needs::Can);
     Table::default()
         .add(
             Method::GET,
@@ -147,6 +148,21 @@ fn routes() -> Table {
             "Follow new messages as server-sent events",
             events::follow,
         )
+        .add(
+            Method::GET,
+            "/api/approvals",
+            approve,
+            "The edits that wait for a person",
+            approvals::list,
+        )
+        .add(
+            Method::POST,
+            "/api/approvals/{id}/approve",
+            approve,
+            "Apply an edit",
+            approvals::approve,
+        )
+        .add(Method::POST, "/api/approvals/{id}/deny", approve, "Refuse an edit", approvals::deny)
         .add(Method::POST, "/api/tools/{name}", Needs::Token, "Call a tool", agents::tool)
         .add(
             Method::POST,

@@ -1,5 +1,6 @@
 //! The tools as an MCP server, for the 2026-07-28 protocol and the older `initialize` handshake.
 
+mod resources;
 mod stdio;
 
 use std::{
@@ -16,7 +17,7 @@ use rmcp::{
     },
     service::RequestContext,
 };
-use tidings_core::text;
+use tidings_core::{limits, text};
 use tidings_engine::{Engine, inbox::Unconfirmed};
 
 pub use self::stdio::serve_stdio;
@@ -25,8 +26,8 @@ use crate::{
     tools::{self, Effect, Reply, Tool},
 };
 
-/// The most that one request may hold. No tool takes anything long.
-pub(crate) const REQUEST_BYTES: usize = 1 << 20;
+/// The most that one request may hold: the largest file, with room for JSON to escape it.
+pub(crate) const REQUEST_BYTES: usize = 4 * limits::FILE_BYTES;
 
 const INSTRUCTIONS: &str = "An inbox of mail and other outside messages. \
     poll_all_sources takes what is new. read_source with since and summaries_only gives a cheap overview. \
@@ -54,7 +55,7 @@ pub(crate) struct Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_resources().enable_tools().build())
             .with_server_info(Implementation::new("tidings", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
@@ -66,7 +67,7 @@ impl ServerHandler for Handler {
         ))
     }
 
-    // Some clients ask for these three whatever the capabilities say, and take an error badly.
+    // Some clients ask for these whatever the capabilities say, and take an error badly.
     async fn list_prompts(
         &self,
         _: Page,
@@ -77,10 +78,10 @@ impl ServerHandler for Handler {
 
     async fn list_resources(
         &self,
-        _: Page,
+        page: Page,
         _: Context,
     ) -> Result<model::ListResourcesResult, ErrorData> {
-        Ok(Default::default())
+        resources::list(self, page.and_then(|page| page.cursor)).await
     }
 
     async fn list_resource_templates(
@@ -88,7 +89,15 @@ impl ServerHandler for Handler {
         _: Page,
         _: Context,
     ) -> Result<model::ListResourceTemplatesResult, ErrorData> {
-        Ok(Default::default())
+        Ok(resources::templates())
+    }
+
+    async fn read_resource(
+        &self,
+        request: model::ReadResourceRequestParams,
+        _: Context,
+    ) -> Result<model::ReadResourceResponse, ErrorData> {
+        Ok(resources::read(self, &request.uri).await?.into())
     }
 
     async fn call_tool(
@@ -121,7 +130,7 @@ impl ServerHandler for Handler {
 fn describe(tool: &Tool) -> model::Tool {
     let annotations = ToolAnnotations::new()
         .read_only(tool.effect == Effect::Reads)
-        .destructive(false)
+        .destructive(tool.effect == Effect::Edits)
         .idempotent(matches!(tool.effect, Effect::Reads | Effect::Settles))
         // Whatever returns messages or errors returns what strangers wrote.
         .open_world(tool.effect != Effect::Settles);

@@ -1,5 +1,8 @@
 //! The one table of tools. MCP, HTTP and the command line all call through it.
 
+mod documents;
+mod messages;
+
 use std::{fmt::Display, sync::LazyLock};
 
 use futures::{FutureExt, future::BoxFuture};
@@ -8,8 +11,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tidings_core::text;
 use tidings_engine::{
-    Error, Result,
-    inbox::{Inbox, Poll, Unconfirmed},
+    Error, Result, SourceSpec,
+    inbox::{Inbox, Unconfirmed},
 };
 
 use crate::{
@@ -17,40 +20,9 @@ use crate::{
     schema::{self, Object},
 };
 
-/// In the order in which they are listed. Agents pay for every word here.
-pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-    vec![
-        Tool::new("list_sources", Effect::Reads, "List sources with their unread counts and health.", |inbox, args| async move {
-            Ok((inbox.list_sources(args).await?, None))
-        }),
-        Tool::new("poll_source", Effect::Consumes, "Take a source's unread messages. They count as read unless leased.", |inbox, args| async move {
-            inbox.poll(args).await
-        })
-        .requiring("source"),
-        Tool::new("poll_all_sources", Effect::Consumes, "Take unread messages from all sources, up to limit from each. They count as read unless leased.", |inbox, args: Poll| async move {
-            inbox.poll(Poll { limit_is_per_source: true, ..args }).await
-        })
-        .without("source"),
-        Tool::new("ack_messages", Effect::Settles, "Acknowledge a leased poll, so that its messages do not return.", |inbox, args| async move {
-            Ok((inbox.ack(args).await?, None))
-        }),
-        Tool::new("read_source", Effect::Reads, "Browse stored messages, newest first, marking nothing as read.", |inbox, args| async move {
-            Ok((inbox.read(args).await?, None))
-        }),
-        Tool::new("search_messages", Effect::Reads, "Search stored messages, newest first.", |inbox, args| async move {
-            Ok((inbox.search(args).await?, None))
-        }),
-        Tool::new("get_message", Effect::Reads, "Read one message, or the next page of a truncated one.", |inbox, args| async move {
-            Ok((inbox.get_message(args).await?, None))
-        }),
-        Tool::new("sync_status", Effect::Reads, "Show each source's last run, error and remedy.", |inbox, args| async move {
-            Ok((inbox.sync_status(args).await?, None))
-        }),
-        Tool::new("control_source", Effect::Controls, "Pause or resume a source, or pull from it now.", |inbox, args| async move {
-            Ok((inbox.control(args).await?, None))
-        }),
-    ]
-});
+/// In the order in which they are listed. Agents pay for every word of them.
+pub static TOOLS: LazyLock<Vec<Tool>> =
+    LazyLock::new(|| messages::tools().into_iter().chain(documents::tools()).collect());
 
 /// What a call does, from which its annotations and the permission it needs follow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,6 +32,8 @@ pub(crate) enum Effect {
     Consumes,
     /// Changes something, but only the first time.
     Settles,
+    /// Changes documents. Every such change can be undone.
+    Edits,
     /// Acts on sources, which may dial out.
     Controls,
 }
@@ -72,6 +46,10 @@ pub struct Tool {
     pub(crate) effect: Effect,
     pub(crate) input: Object,
     pub(crate) output: Object,
+    /// It is listed only if a source that the caller sees is like this.
+    for_sources: Option<fn(&SourceSpec) -> bool>,
+    /// Tells the calls that need only `read`, of a tool that otherwise edits.
+    only_reads: Option<fn(&Object) -> bool>,
     call: Call,
 }
 
@@ -94,10 +72,11 @@ pub fn offered<'a>(
     caller: &'a Caller,
     inbox: &'a Inbox,
 ) -> impl Iterator<Item = &'static Tool> + 'a {
-    let has_work = |tool: &Tool| {
-        tool.effect != Effect::Controls || inbox.visible().any(|source| source.dials_out())
+    let has_work = |tool: &Tool| tool.for_sources.is_none_or(|suits| inbox.visible().any(suits));
+    let may_call = |tool: &Tool| {
+        caller.can(tool.needs()) || (tool.only_reads.is_some() && caller.can(Can::Read))
     };
-    TOOLS.iter().filter(move |tool| caller.can(tool.needs()) && has_work(tool))
+    TOOLS.iter().filter(move |tool| may_call(tool) && has_work(tool))
 }
 
 pub fn find(name: &str) -> Result<&'static Tool> {
@@ -139,8 +118,14 @@ impl Tool {
             effect,
             input: schema::of_input::<A>(),
             output: schema::of_output::<R>(),
+            for_sources: None,
+            only_reads: None,
             call: Box::new(call),
         }
+    }
+
+    fn offered_for(self, suits: fn(&SourceSpec) -> bool) -> Self {
+        Self { for_sources: Some(suits), ..self }
     }
 
     fn requiring(mut self, argument: &str) -> Self {
@@ -156,7 +141,11 @@ impl Tool {
     }
 
     pub(crate) fn needs(&self) -> Can {
-        if self.effect == Effect::Controls { Can::Control } else { Can::Read }
+        match self.effect {
+            Effect::Reads | Effect::Consumes | Effect::Settles => Can::Read,
+            Effect::Edits => Can::Edit,
+            Effect::Controls => Can::Control,
+        }
     }
 
     /// The names of its arguments.
@@ -170,9 +159,12 @@ impl Tool {
     }
 
     pub async fn call(&self, caller: &Caller, inbox: Inbox, arguments: Object) -> Result<Reply> {
-        caller.require(self.needs())?;
-        let arguments: Object =
-            arguments.into_iter().filter_map(|(name, value)| Some((name, tidy(value)?))).collect();
+        let only_reads = self.only_reads.is_some_and(|only_reads| only_reads(&arguments));
+        caller.require(if only_reads { Can::Read } else { self.needs() })?;
+        let arguments: Object = arguments
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.clone(), tidy(&name, value)?)))
+            .collect();
         let tool = self.name;
         if let Some(unknown) =
             arguments.keys().find(|&given| !self.arguments().any(|name| name == given))
@@ -198,8 +190,10 @@ impl Tool {
 }
 
 /// Models send null or "" for what they mean to leave out, and 50.0 for 50.
-fn tidy(value: Value) -> Option<Value> {
+fn tidy(name: &str, value: Value) -> Option<Value> {
     match value.as_f64() {
+        // These are a document's own text, which may well be empty.
+        _ if matches!(name, "content" | "new") && !value.is_null() => Some(value),
         Some(number) if value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15 => {
             Some((number as i64).into())
         }

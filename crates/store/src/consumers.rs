@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
-use tidings_core::{Priority, time};
+use tidings_core::{Metadata, Priority, time};
 
 use crate::{
     Result, Store,
@@ -126,6 +126,34 @@ impl Store {
         self.read(move |tx| backlogs(tx, &lanes)).await
     }
 
+    /// The metadata of a lane's newest unread messages of one type, of those that may wake.
+    /// It looks through what is unread, and never through the rest of the log.
+    pub async fn waking_metadata(
+        &self,
+        lane: Lane,
+        record_type: &'static str,
+        limit: usize,
+    ) -> Result<Vec<Metadata>> {
+        self.read(move |tx| {
+            let Lane { consumer, source } = &lane;
+            let position = positions(tx, std::slice::from_ref(&lane))?.pop().unwrap_or_default();
+            let new = "SELECT metadata FROM messages
+                WHERE source = $1 AND seq > $2 AND record_type = $3 AND quiet = 0
+                ORDER BY seq DESC LIMIT $4";
+            let lapsed = "SELECT m.metadata FROM deliveries d JOIN messages m ON m.seq = d.seq
+                WHERE d.consumer = $1 AND d.source = $2 AND d.due_at <= $3 AND d.last_try = 0
+                    AND m.record_type = $4 AND m.quiet = 0
+                ORDER BY d.seq DESC LIMIT $5";
+            let now = tx.now;
+            let mut found = tx.all(new, &values![source, position.seq, record_type, limit])?;
+            found.extend(
+                tx.all::<Metadata>(lapsed, &values![consumer, source, now, record_type, limit])?,
+            );
+            Ok(found)
+        })
+        .await
+    }
+
     /// Moves the lanes' positions, and forgets their leases and dead letters.
     pub async fn seek(&self, mut lanes: Vec<Lane>, to: SeekTo) -> Result<()> {
         // Transactions that lock several sources' rows do so in one order.
@@ -141,9 +169,7 @@ impl Store {
                 let Lane { consumer, source } = lane;
                 create(tx, consumer)?;
                 let ordinal = messages::ordinal_at(tx, source, seq)?;
-                let sql =
-                    "SELECT seq FROM messages WHERE source = $1 AND seq > $2 ORDER BY seq LIMIT 1";
-                let next: Option<i64> = tx.first(sql, &values![source, seq])?;
+                let next = messages::seqs_after(tx, source, seq, 1)?.pop();
                 // Resting just before the next stored message leaves expired ones behind.
                 let seq = next.map_or(head, |next| next - 1);
                 save_position(tx, lane, &Position { seq, ordinal, lost: 0 })?;

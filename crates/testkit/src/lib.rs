@@ -5,8 +5,13 @@
 
 mod certificates;
 mod clock;
+mod description;
 mod dovecot;
+pub mod fake_github;
+pub mod fake_gmail;
+pub mod fake_http;
 pub mod fake_imap;
+pub mod fake_oauth;
 mod inbox;
 mod mail;
 mod postgres;
@@ -15,6 +20,7 @@ mod wait;
 
 pub use certificates::Certificates;
 pub use clock::ManualClock;
+pub use description::{Description, specimen};
 pub use dovecot::Dovecot;
 pub use inbox::{Contents, Inbox};
 pub use mail::TestMail;

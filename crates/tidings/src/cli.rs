@@ -43,6 +43,13 @@ pub(crate) enum Command {
     Init,
     /// Add a source to the config, after testing it
     Add(Add),
+    /// Log a source in to its service, then sync it
+    Login {
+        source: String,
+        /// Only print the address of a login page, without opening it
+        #[arg(long)]
+        no_browser: bool,
+    },
     /// Check the config, the store, every source and every job
     Doctor,
     /// Run schedules, streams and jobs, and serve HTTP
@@ -68,6 +75,9 @@ pub(crate) enum Command {
         #[command(flatten)]
         agent: Agent,
     },
+    /// Answer the edits that wait for a person
+    #[command(subcommand)]
+    Approvals(Approvals),
     /// Show or run jobs
     #[command(subcommand)]
     Jobs(Jobs),
@@ -88,7 +98,7 @@ impl Command {
 
 #[derive(Args)]
 pub(crate) struct Agent {
-    /// The agent's name, shown beside the consumers that it reads as
+    /// The agent's name: the author of its edits, and the owner of its blocks
     #[arg(id = "as", long = "as", value_name = "NAME", default_value = "agent")]
     pub(crate) name: String,
     /// The only consumer that it may read as
@@ -276,6 +286,21 @@ pub(crate) enum DeadLetters {
         seq: Option<i64>,
         #[command(flatten)]
         whose: Whose,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Approvals {
+    /// Show them, each with its diff
+    List,
+    /// Apply one, merged with whatever has changed since
+    Approve { id: i64 },
+    /// Refuse one
+    Deny {
+        id: i64,
+        /// What to tell its author
+        #[arg(long)]
+        reason: Option<String>,
     },
 }
 

@@ -1,12 +1,14 @@
 //! What each command does.
 
 mod add;
+mod approvals;
 mod browse;
 mod collect;
 mod consume;
 mod doctor;
 mod init;
 mod jobs;
+mod login;
 mod maintain;
 mod push;
 mod serve;
@@ -43,6 +45,9 @@ pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> 
     match command {
         Command::Init => init::run(&home, out),
         Command::Add(add) => add.run(&home, out).await,
+        Command::Login { source, no_browser } => {
+            login::run(&operator().await?, &source, no_browser, out).await
+        }
         Command::Doctor => doctor::run(&home, out).await,
         Command::Serve { listen } => serve::run(home.clone(), listen, out).await,
         Command::Mcp(agent) => serve_mcp(open(Purpose::Agent).await?, agent).await,
@@ -51,6 +56,9 @@ pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> 
         Command::Consume(command) => consume::run(command, &operator().await?, out).await,
         Command::Tool { name, arguments, agent } => {
             call_tool(&open(purpose).await?, &name, &arguments, agent, out).await
+        }
+        Command::Approvals(command) => {
+            approvals::run(command, &open(purpose).await?, purpose, out).await
         }
         Command::Jobs(command) => jobs::run(command, &open(Purpose::Everything).await?, out).await,
         Command::Token(command) => tokens::run(command, &open(purpose).await?, out).await,

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
-use tidings_core::Secret;
+use tidings_core::{Clock, Secret};
 use tidings_engine::{Engine, SystemClock};
 use tidings_server::access;
 use tidings_store::Store;
@@ -57,7 +57,7 @@ impl Home {
             StoreChoice::Sqlite => Store::sqlite(&self.database(), clock.clone()).await?,
             StoreChoice::Postgres(url) => Store::postgres(url, None).await?,
         };
-        Ok(Engine::new(store, clock, config.settings.clone()).await?)
+        config.start(store, clock).await
     }
 
     /// Reads `operator.token`, making it first if there is none.
@@ -79,6 +79,17 @@ impl Home {
             bail!("{} is too short to be safe; delete it, and a new one is made", path.display());
         }
         Ok(Secret::new(token.trim()))
+    }
+}
+
+impl Config {
+    /// Makes the engine that runs this config on an open store.
+    pub(crate) async fn start(&self, store: Store, clock: Arc<dyn Clock>) -> Result<Engine> {
+        // A SQLite store is on one machine, whatever that machine is called today.
+        let host = (self.store != StoreChoice::Sqlite).then(tidings_documents::this_host);
+        let mut settings = self.settings.clone();
+        tidings_documents::attach(&mut settings, &store, &clock, host.as_deref()).await?;
+        Ok(Engine::new(store, clock, settings).await?)
     }
 }
 

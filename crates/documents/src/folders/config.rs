@@ -65,7 +65,9 @@ impl SourceConfig for FileConfig {
 
         let included = Some(self.include_patterns.0).filter(|patterns| !patterns.is_empty());
         // Ours come last, so that no `!pattern` brings them back.
-        let excluded = self.exclude_patterns.0.iter().map(String::as_str).chain(NEVER_SHOWN);
+        let logins = roots.iter().filter_map(|root| Root::path_of("", &root.folder, &setup.logins));
+        let excluded =
+            self.exclude_patterns.0.into_iter().chain(NEVER_SHOWN.map(String::from)).chain(logins);
         let visibility = Visibility {
             recursive: self.recursive.unwrap_or(true),
             hidden: self.include_hidden,

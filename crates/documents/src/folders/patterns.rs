@@ -18,8 +18,8 @@ pub(super) const NEVER_SHOWN: [&str; 15] = [
     "tidings.db*",
     "tidings.locks",
     "tidings.yaml",
-    "tidings.local.*",
-    "tidings.logins",
+    "*.local.yaml",
+    "*.local.toml",
 ];
 
 /// Globs with gitignore's habits, each tried with and without the root's name.

@@ -1,9 +1,9 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tidings_core::{Clock, Priority, Record};
 use tidings_engine::{
     Error,
-    jobs::{Action, Input, Job},
+    jobs::{Action, Filter, Input, Job},
 };
 use tidings_testkit::{eventually, is_running};
 use tokio_util::sync::CancellationToken;
@@ -294,4 +294,76 @@ async fn a_job_that_prints_without_end_is_stopped() {
     let run = rig.engine.job_log(None, 1).await.unwrap().remove(0);
     assert_eq!(run.error.as_deref(), Some("printed over 64 MiB"));
     assert!(run.output.len() < 1_100_000 && run.output.ends_with("bytes were printed]"));
+}
+
+#[tokio::test]
+async fn a_filter_waits_for_its_kind_of_message_until_the_job_is_overdue() {
+    let rig = rig_with(AGENT, |job| {
+        let opens_for = Arc::new(|_: &_| true);
+        job.filters = vec![Filter { sources: vec!["a".into()], record_type: "alert", opens_for }];
+        job.force_after = Some(8 * HOUR);
+    })
+    .await;
+    assert_eq!((tend(&rig).await, batches(&rig).len()), (8 * HOUR, 1), "it has never run");
+
+    rig.push([record("chatter")]).await;
+    pass(&rig, 7 * HOUR).await;
+    assert_eq!(batches(&rig).len(), 1);
+    rig.push([Record { record_type: "alert".into(), ..record("fire") }]).await;
+    pass(&rig, HOUR).await;
+    assert_eq!((batches(&rig).len(), unread(&rig).await), (2, 0));
+    pass(&rig, 8 * HOUR).await;
+    assert_eq!(batches(&rig).len(), 3);
+}
+
+#[tokio::test]
+async fn threads_that_keep_failing_get_their_retries_and_leave_room_for_the_others() {
+    let nightly = |job: &mut Job| {
+        (job.group_by, job.schedule, job.on_delivery) =
+            (Some("thread".into()), Some("0 7 * * *".parse().unwrap()), false);
+    };
+    let rig = rig_with(AGENT, nightly).await;
+    let run_now = async || {
+        rig.engine
+            .run_job_now(rig.engine.job("j").unwrap(), &CancellationToken::new())
+            .await
+            .unwrap()
+    };
+    rig.push(["poison 1", "poison 2", "fine 1", "fine 2"].map(|text| tagged(text, "thread", text)))
+        .await;
+    run_now().await;
+    pass(&rig, 50 * MINUTE).await;
+    let runs = |text: &str| batches(&rig).iter().filter(|batch| *batch == text).count();
+    assert_eq!([runs("poison 1"), runs("poison 2"), runs("fine 1"), runs("fine 2")], [4, 4, 1, 1]);
+
+    rig.write("cure");
+    assert_eq!(run_now().await.unwrap().status, "succeeded");
+    rig.inbox().seek(Some("j"), None, tidings_store::SeekTo::End).await.unwrap();
+    tend(&rig).await;
+    assert_eq!(
+        rig.engine.job_status(rig.engine.job("j").unwrap()).await.unwrap().consecutive_failures,
+        0
+    );
+}
+
+#[tokio::test]
+async fn a_backlog_is_worked_off_although_its_first_batch_shut_a_gate() {
+    let rig = Rig::new(|settings, script| {
+        settings.sources.push(crate::rig::push_source("b"));
+        let lanes = ["a", "b"].map(|source| settings.routes.lane("inbox", source)).to_vec();
+        let job = Job::new("j", "inbox", lanes, Action::Run(script(AGENT)));
+        settings.jobs.push(Job {
+            gates: vec![vec!["a".into()], vec!["b".into()]],
+            max_tokens: 500,
+            input: Input::Json,
+            ..job
+        });
+    })
+    .await;
+    rig.engine.push(rig.source("b"), vec![record("b")]).await.unwrap();
+    pass(&rig, HOUR).await;
+    assert!(batches(&rig).is_empty());
+    rig.push((0..6).map(|n| record(&n.to_string()))).await;
+    pass(&rig, HOUR).await;
+    assert_eq!(batches(&rig).join(","), "b,0,1,2,3,4,5");
 }

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod daemon;
+mod documents;
 mod ingest;
 mod reads;
 #[path = "../../tests/cli/support/mod.rs"]
@@ -51,6 +52,9 @@ async fn main() {
         }
         if wanted("throughput") {
             daemon::throughput(backend).await;
+        }
+        if wanted("documents") {
+            documents::run(backend).await;
         }
         if wanted("idle") {
             daemon::idle(backend).await;

@@ -107,12 +107,7 @@ async fn reload(home: &Home, started_with: &Config, engine: &Engine) -> Result<S
     let config = home.load(Purpose::Everything)?;
     ensure!(config.store == started_with.store, "a change of `store` needs a restart");
     ensure!(config.listen == started_with.listen, "a change of `listen` needs a restart");
-    site(
-        home,
-        &config,
-        Engine::new(engine.store().clone(), engine.clock().clone(), config.settings.clone())
-            .await?,
-    )
+    site(home, &config, config.start(engine.store().clone(), engine.clock().clone()).await?)
 }
 
 fn site(home: &Home, config: &Config, engine: Engine) -> Result<Site> {

@@ -109,8 +109,8 @@ impl<'a> Deserializer<'a> for Reader<'a> {
 
     fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
         let flag = self.scalar("true or false", |text| match text.trim().to_lowercase().as_str() {
-            "true" | "yes" | "on" | "1" => Some(true),
-            "false" | "no" | "off" | "0" => Some(false),
+            "true" | "yes" | "y" | "on" | "1" => Some(true),
+            "false" | "no" | "n" | "off" | "0" => Some(false),
             _ => None,
         });
         self.here(visitor.visit_bool(flag?))

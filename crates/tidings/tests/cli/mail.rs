@@ -48,7 +48,14 @@ fn a_backlog_is_stored_once_and_read_by_the_official_client() {
             .collect();
         assert_eq!(
             each(&json!(read_only), "/0"),
-            ["list_sources", "read_source", "search_messages", "get_message", "sync_status"]
+            [
+                "list_sources",
+                "read_source",
+                "search_messages",
+                "get_message",
+                "sync_status",
+                "context"
+            ]
         );
         assert_eq!(client.call("list_sources", json!({}))["sources"][0]["unread"], 2000);
 

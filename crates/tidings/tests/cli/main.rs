@@ -4,7 +4,10 @@
 mod cluster;
 mod commands;
 mod crashes;
+mod documents;
+mod github;
 mod http;
+mod login;
 mod mail;
 mod peers;
 mod push;
