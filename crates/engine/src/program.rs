@@ -6,19 +6,15 @@
 use std::{
     ffi::OsString,
     fs::File,
-    io::{self, Seek, Write},
+    io::{self, PipeReader, PipeWriter, Seek, Write},
     os::unix::fs::{FileExt, PermissionsExt},
     path::{Path, PathBuf},
     process::{ExitStatus, Stdio},
     time::Duration,
 };
 
-use process_wrap::tokio::{CommandWrap, ProcessSession};
 use tidings_core::{Secret, text};
-use tokio::{
-    io::AsyncWriteExt,
-    process::{Child, Command},
-};
+use tokio::process::{Child, Command};
 
 /// How much of its output is kept.
 pub(crate) const OUTPUT_BYTES: usize = 1 << 20;
@@ -125,24 +121,25 @@ impl Program {
             .stdout(stdout.try_clone()?)
             .stderr(stderr.try_clone()?);
 
-        let mut lifeline = lifeline()?;
-        let mut line = lifeline.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut child = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
-        let group = child.id().ok_or(io::ErrorKind::NotFound)?;
-        line.write_all(format!("{group}\n").as_bytes()).await?;
+        let (end, mut line) = io::pipe()?;
+        let mut lifeline = lifeline(end)?;
+        tie(&mut command, line.try_clone()?);
+        let mut child = command.spawn()?;
+        // It holds a copy of the line, which would keep that open.
+        drop(command);
 
         let ended = tokio::select! {
-            status = child.inner_mut().wait() => Ok(status?),
+            status = child.wait() => Ok(status?),
             reason = stop => Err(reason),
             () = flooded([&stdout, &stderr]) => Err(format!("printed over {} MiB", FLOOD_BYTES >> 20)),
         };
         if ended.is_ok() {
-            line.write_all(b"\n").await?;
+            line.write_all(b"\n")?;
         }
         drop(line);
-        let both_gone = async { tokio::try_join!(child.inner_mut().wait(), lifeline.wait()) };
+        let both_gone = async { tokio::try_join!(child.wait(), lifeline.wait()) };
         if tokio::time::timeout(LAST_WAIT, both_gone).await.is_err() {
-            tracing::warn!("{} (process {group}) has not ended", self.path.display());
+            tracing::warn!("{} has not ended", self.path.display());
         }
         Ok(Outcome { output: head(&stdout)?, error: describe(ended, &tail(&stderr)?) })
     }
@@ -165,13 +162,27 @@ impl Program {
     }
 }
 
-fn lifeline() -> io::Result<Child> {
+/// Has the program start a session and tell the lifeline its id, between fork and exec. If we told
+/// it after spawning, we could be killed first, and the program would run on unowned.
+#[expect(unsafe_code, reason = "only `pre_exec` can run code in the child")]
+fn tie(command: &mut Command, mut line: PipeWriter) {
+    let announce = move || {
+        let group = rustix::process::setsid()?.as_raw_nonzero();
+        let mut text = io::Cursor::new([0; 12]);
+        writeln!(text, "{group}")?;
+        line.write_all(&text.get_ref()[..text.position() as usize])
+    };
+    // SAFETY: it makes two system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(announce) };
+}
+
+fn lifeline(end: PipeReader) -> io::Result<Child> {
     let mut shell = Command::new("/bin/sh");
     shell
         .args(["-c", LIFELINE])
         .env_clear()
         .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+    shell.process_group(0).stdin(end).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
 async fn flooded(files: [&File; 2]) {
