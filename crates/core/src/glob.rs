@@ -7,7 +7,8 @@ use regex::{Regex, RegexBuilder};
 
 /// A pattern with `*`, `?`, `[abc]` and `[!abc]`, matched against a whole value in any letter case.
 ///
-/// Brackets also match themselves, so `dependabot[bot]` and `[SPAM]*` do what they appear to.
+/// Brackets also match themselves, so `dependabot[bot]` matches that login. They are still a set,
+/// so it matches `dependabott` too; `[[]` is a bracket and nothing else.
 #[derive(Debug, Clone)]
 pub struct Glob {
     written: String,
@@ -30,6 +31,13 @@ impl Glob {
 
     pub fn matches(&self, value: &str) -> bool {
         self.matcher.is_match(value)
+    }
+
+    /// A word in brackets, such as the `SPAM` of `[SPAM]*`, which was hardly meant as a set of letters.
+    pub fn bracketed_word(&self) -> Option<&str> {
+        let rest = self.written.split("[[]").flat_map(|part| part.split('[').skip(1));
+        let mut insides = rest.filter_map(|after| Some(after.split_once(']')?.0));
+        insides.find(|inside| inside.len() > 2 && inside.chars().all(char::is_alphabetic))
     }
 
     pub fn as_str(&self) -> &str {
@@ -101,6 +109,8 @@ mod tests {
             ("v[!0-9]", "v7", false),
             ("dependabot[bot]", "dependabot[bot]", true),
             ("[my-list]*", "[my-list] hello", true),
+            ("[[]SPAM]*", "[spam] offer", true),
+            ("[[]SPAM]*", "Meeting at 3", false),
             ("{a,b}", "a", false),
             ("open[", "open[", true),
             ("[]", "[]", true),

@@ -165,7 +165,8 @@ impl Engine {
         priority: Priority,
         news: String,
     ) -> Result<()> {
-        tracing::warn!("{}", text::one_line(&news));
+        // What follows a blank line, such as a diff, is for the inbox and not for the log.
+        tracing::warn!("{}", text::one_line(news.split("\n\n").next().unwrap_or_default()));
         let record = Record {
             record_type: record_type.to_owned(),
             content: news,

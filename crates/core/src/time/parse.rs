@@ -39,6 +39,9 @@ const UNAMBIGUOUS: [&str; 10] = [
     "%a %b %d %Y",
 ];
 const TIMES: [&str; 5] = [" %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", ""];
+const MAIL_ZONES: [&str; 12] =
+    ["UT", "UTC", "GMT", "Z", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
+const DATE_COMMAND: &str = "%a %b %d %H:%M:%S %z %Y";
 const OFFSETS: [&str; 3] = ["", " %z", " %:z"];
 
 /// Reads ISO 8601, RFC 2822, Unix time, or a date in figures or words with an optional time.
@@ -49,13 +52,20 @@ pub fn parse_timestamp(text: &str, zone: &TimeZone) -> Result<Timestamp, TimeErr
         return Ok(time);
     }
     let local = |time: DateTime| zone.to_timestamp(time).ok();
-    let standard = text.parse().ok().and_then(local).or_else(|| unix_time(text));
-    if let Some(time) = standard.or_else(|| Some(rfc2822::parse(text).ok()?.timestamp())) {
+    // The mail format reads a zone that it does not know, such as CET, as UTC.
+    let zone_name = text.rsplit(' ').next().filter(|word| word.chars().all(char::is_alphabetic));
+    let has_known_zone = zone_name.is_none_or(|name| MAIL_ZONES.contains(&&*name.to_uppercase()));
+    let as_mail = || Some(rfc2822::parse(text).ok().filter(|_| has_known_zone)?.timestamp());
+    let standard = text.parse().ok().or_else(|| compact(text)).and_then(local);
+    if let Some(time) = standard.or_else(|| unix_time(text)).or_else(as_mail) {
         return Ok(time);
     }
 
-    let words =
-        text.to_uppercase().replace(',', " ").replace(" UTC", " +0000").replace(" GMT", " +0000");
+    let words = text.to_uppercase().replace(',', " ").replace("+0000 UTC", "UTC");
+    let words = words.replace(" UTC", " +0000").replace(" GMT", " +0000");
+    if let Ok(time) = strtime::parse(DATE_COMMAND, &words).and_then(|parts| parts.to_timestamp()) {
+        return Ok(time);
+    }
     let read = |dates: &[&str]| {
         let formats = dates.iter().flat_map(|date| {
             TIMES.iter().flat_map(move |time| OFFSETS.map(|offset| format!("{date}{time}{offset}")))
@@ -75,6 +85,16 @@ pub fn parse_timestamp(text: &str, zone: &TimeZone) -> Result<Timestamp, TimeErr
             plain.or(day_first).or(month_first).ok_or_else(|| TimeError::NotATime(shown()))
         }
     }
+}
+
+/// `YYYYMMDDhhmm` with or without seconds. As Unix times these would be in 1976 or after 2600.
+fn compact(text: &str) -> Option<DateTime> {
+    let format = match text.len() {
+        12 if text.starts_with("20") => "%Y%m%d%H%M",
+        14 if text.starts_with("20") => "%Y%m%d%H%M%S",
+        _ => return None,
+    };
+    DateTime::strptime(format, text).ok()
 }
 
 /// Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by size.
@@ -149,6 +169,10 @@ mod tests {
             "Mar 14, 2026, 9:30 am",
             "14-Mar-2026 10:30:00 +0100",
             "Sat, 14 Mar 2026 09:30:00 GMT",
+            "Sat Mar 14 09:30:00 UTC 2026",
+            "2026-03-14 09:30:00 +0000 UTC",
+            "20260314093000",
+            "202603140930",
             "1773480600",
             "1773480600.0",
             "1773480600000",
@@ -164,7 +188,7 @@ mod tests {
     fn nothing_is_guessed() {
         assert_eq!(read("01/02/2026"), Err(TimeError::Ambiguous("01/02/2026".into())));
         assert_eq!(read("02/02/2026").unwrap(), "2026-02-02T00:00:00Z");
-        for text in ["3/4/26", "45000", "soon", "2026-02-30", ""] {
+        for text in ["3/4/26", "45000", "soon", "Sat, 14 Mar 2026 09:30:00 CET", "2026-02-30", ""] {
             assert_eq!(read(text), Err(TimeError::NotATime(text.into())));
         }
     }

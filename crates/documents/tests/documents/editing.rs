@@ -228,7 +228,8 @@ async fn a_staged_edit_survives_reading_again_and_retention_spares_its_base() {
         (save().await, save().await, &*rig.on_disk("a.md")),
         (Applied, Rejected, "TOP\n\ncount 40\n")
     );
-    assert_eq!(rig.history("a.md").await.len(), 8);
+    rig.save("a.md", "the next version lets the base go\n");
+    assert_eq!(rig.history("a.md").await.len(), 9);
 }
 
 #[tokio::test]

@@ -279,8 +279,10 @@ impl fmt::Display for Framed<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Shown { seq, source, revision, timestamp, priority, .. } = self.message;
         let (index, count) = self.place;
-        let age = time::rough(time::between(*timestamp, self.now));
-        write!(f, "### [{index}/{count}] {source}, seq {seq}, {timestamp:.0} ({age} ago)")?;
+        write!(f, "### [{index}/{count}] {source}, seq {seq}, {timestamp:.0}")?;
+        if *timestamp <= self.now {
+            write!(f, " ({} ago)", time::rough(time::between(*timestamp, self.now)))?;
+        }
         if *revision > 1 {
             write!(f, ", revision {revision}")?;
         }

@@ -114,6 +114,12 @@ impl de::Visitor<'_> for ScalarVisitor {
         if number.abs() >= 2f64.powi(53) {
             return Err(E::custom("this number is too large to be exact; write it as a string"));
         }
+        // As a number, 1.10 is 1.1 and so older than 1.9. Only Unix times have a true fraction.
+        if number.fract() != 0.0 && number.abs() < 1e8 {
+            return Err(E::custom(
+                "a number with a fraction loses its final zeros; write it as a string",
+            ));
+        }
         Ok(number.to_string())
     }
 }

@@ -5,7 +5,7 @@ mod edit;
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind};
 use console::Term;
 use serde_json::{Map, Value, json};
@@ -39,6 +39,17 @@ struct Setting {
     is_offered: bool,
     is_secret: bool,
     is_list: bool,
+}
+
+impl Setting {
+    /// A path on the command line starts here, but one in the config starts at the config's folder.
+    fn as_saved(&self, text: &str) -> io::Result<String> {
+        let is_path = self.key == "paths" || self.key.ends_with("_file");
+        if !is_path || text.starts_with(['~', '$']) {
+            return Ok(text.to_owned());
+        }
+        Ok(std::path::absolute(text)?.to_string_lossy().into_owned())
+    }
 }
 
 fn settings(kind: &SourceType) -> Vec<Setting> {
@@ -170,10 +181,25 @@ impl Add {
 
         let config = load(&main, &local)?;
         let source = config.settings.sources.iter().find(|source| source.name == name);
+        let check_it = !self.flags.get_flag("no-check");
+        if let Some(why) =
+            source.and_then(|source| source.switched_off.as_ref()).filter(|_| check_it)
+        {
+            bail!(
+                "{name} was not added, since it cannot be tested: {why} (--no-check adds it anyway)"
+            );
+        }
+        if check_it
+            && source
+                .and_then(|source| source.documents.as_ref())
+                .is_some_and(|files| !files.is_here())
+        {
+            bail!(
+                "{name} was not added, since one of its paths is not a folder (--no-check adds it anyway)"
+            );
+        }
         let login = source.and_then(|source| source.login.as_deref());
-        let pull = source
-            .and_then(|source| source.pull.as_deref())
-            .filter(|_| !self.flags.get_flag("no-check"));
+        let pull = source.and_then(|source| source.pull.as_deref()).filter(|_| check_it);
         if let Some(pull) = pull {
             self.check(pull, login)
                 .await
@@ -220,7 +246,8 @@ impl Add {
 
     /// The setting's value from its flag or, if it is needed or offered, from asking.
     fn value(&self, setting: &Setting) -> Result<Option<Value>> {
-        let given: Vec<&String> = self.flags.get_many(&setting.key).into_iter().flatten().collect();
+        let given = self.flags.get_many::<String>(&setting.key).into_iter().flatten();
+        let given = given.map(|text| setting.as_saved(text)).collect::<io::Result<Vec<_>>>()?;
         match given.as_slice() {
             [] if self.needs(setting) => {
                 let (key, flag) = (&setting.key, setting.key.replace('_', "-"));
@@ -238,10 +265,15 @@ impl Add {
 }
 
 /// Answers may also be piped in, one on each line, which keeps a password out of the process list.
-fn ask(Setting { key, help, is_secret, .. }: &Setting, hint: &str) -> Result<Option<Value>> {
+fn ask(setting: &Setting, hint: &str) -> Result<Option<Value>> {
+    let Setting { key, help, is_secret, .. } = setting;
     if io::stdin().is_terminal() {
         Term::stderr().write_str(&format!("{help}\n  {key}{hint}: "))?;
     }
     let answer = read_line(*is_secret)?.filter(|answer| !answer.trim().is_empty());
-    Ok(answer.map(|answer| json!(if *is_secret { &answer } else { answer.trim() })))
+    // A typed secret is what it is, even if a part of it looks like a variable.
+    let saved = |answer: String| {
+        if *is_secret { Ok(answer.replace("${", "$${")) } else { setting.as_saved(answer.trim()) }
+    };
+    Ok(answer.map(saved).transpose()?.map(Value::from))
 }

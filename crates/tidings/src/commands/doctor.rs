@@ -4,9 +4,10 @@ use std::{os::unix::fs::PermissionsExt, path::Path};
 
 use anyhow::Result;
 use futures::future::join_all;
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
-use tidings_core::text::count;
+use tidings_core::{guardrail::Rule, select::SYSTEM_SOURCE, text::count};
 use tidings_engine::{Engine, SourceSpec, health::Report};
 
 use crate::{
@@ -90,12 +91,13 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
         }
     }
 
-    let sources = config
-        .settings
-        .sources
-        .iter()
-        .filter_map(|source| Some(check_source(source, &health.get(&source.name)?.0)));
+    let configured = engine.settings().sources.iter().filter(|source| source.name != SYSTEM_SOURCE);
+    let sources =
+        configured.filter_map(|source| Some(check_source(source, &health.get(&source.name)?.0)));
     checks.extend(join_all(sources).await);
+    for source in &config.settings.sources {
+        checks.extend(idle_rules(engine, source).await?);
+    }
     for job in &engine.settings().jobs {
         let (status, name) = (engine.job_status(job).await?, format!("job {}", job.id));
         checks.push(match status.consecutive_failures {
@@ -113,7 +115,7 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
     }
 
     let needs_daemon = !config.settings.jobs.is_empty()
-        || config.settings.sources.iter().any(SourceSpec::dials_out);
+        || engine.settings().sources.iter().any(SourceSpec::dials_out);
     if needs_daemon && !engine.is_served().await? {
         checks.push(check(
             "daemon",
@@ -122,6 +124,28 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
         ));
     }
     Ok(checks)
+}
+
+/// A deny rule on a misspelt field drops nothing, and nothing else would say so.
+async fn idle_rules(engine: &Engine, source: &SourceSpec) -> Result<Vec<Check>> {
+    let recent =
+        engine.store().list_by_time(vec![source.name.clone()], (Timestamp::MAX, 0), 200).await?;
+    let fields = source
+        .rules
+        .iter()
+        .map(Rule::field)
+        .filter(|field| !matches!(*field, "source" | "record_type"));
+    let absent = fields.filter(|&field| {
+        !recent.is_empty() && recent.iter().all(|message| !message.metadata.contains_key(field))
+    });
+    let detail = |field| {
+        format!(
+            "no recent message has the field {field}; if its rule is misspelt, `tidings explain` lists the fields"
+        )
+    };
+    Ok(absent
+        .map(|field| check(&format!("source {}", source.name), Status::Warning, detail(field)))
+        .collect())
 }
 
 async fn check_source(source: &SourceSpec, report: &Report) -> Check {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, num::NonZeroUsize};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
-use tidings_core::{Adapter, OneOrMany, Priority, guardrail::Rule, select::SYSTEM_SOURCE};
+use tidings_core::{Adapter, Glob, OneOrMany, Priority, guardrail::Rule, select::SYSTEM_SOURCE};
 use tidings_engine::{Program, SourceSpec, check_name};
 
 use super::{ConfigError, Loading, Node, Purpose, error::suggest, tree::Value};
@@ -100,7 +100,7 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
     };
     loading.warnings.extend(warnings.into_iter().map(|warning| node.error(warning).brief()));
-    rules.extend(guardrail(node, &common)?);
+    rules.extend(guardrail(node, &common, loading)?);
     rules.retain(|rule| !rule.is_empty());
 
     let schedule = common.schedule.as_deref().unwrap_or(kind.schedule).parse();
@@ -140,10 +140,29 @@ fn source_type(node: &Node) -> Result<&'static SourceType, ConfigError> {
 }
 
 /// One rule for each field, in the order in which the fields are first written.
-fn guardrail(node: &Node, common: &Common) -> Result<Vec<Rule>, ConfigError> {
+fn guardrail(
+    node: &Node,
+    common: &Common,
+    loading: &mut Loading,
+) -> Result<Vec<Rule>, ConfigError> {
     let lists = node.entries().iter().filter(|(key, _)| key == "allow" || key == "deny");
     let mut rules: Vec<Rule> = Vec::new();
     for (field, written) in lists.flat_map(|(_, list)| list.entries()) {
+        if matches!(written.value, Value::Nothing) {
+            return Err(written.error(
+                "it has no pattern, so it would let everything through; write [] if that is meant",
+            ));
+        }
+        for pattern in written.read::<OneOrMany<String>>()?.0 {
+            if let Some(word) =
+                Glob::new(&pattern).map_err(|error| written.error(error))?.bracketed_word()
+            {
+                let warning = format!(
+                    "[{word}] also matches any one of those letters; for the word alone, write [[]{word}]"
+                );
+                loading.warnings.push(written.error(warning).brief());
+            }
+        }
         if rules.iter().all(|rule| rule.field() != field) {
             let patterns = |list: &BTreeMap<String, OneOrMany<String>>| {
                 list.get(field).cloned().unwrap_or_default().0

@@ -90,6 +90,7 @@ fn an_error_gives_its_line_and_the_nearest_key_but_never_a_secret() {
         ("sources: {tidings: {type: push}}".into(), "built-in source"),
         ("Sources: {}".into(), "did you mean `sources`?"),
         ("store: mysql://u:hunter2@h/db".into(), "must be sqlite or a postgres:// URL"),
+        ("sources: {a: {type: push, allow: {from: }}}".into(), "it has no pattern"),
         ("timezone: Mars/Olympus".into(), "not a time zone"),
         ("message_ttl_days: 0".into(), "above 0"),
         (
@@ -169,7 +170,7 @@ fn an_agents_process_needs_none_of_the_secrets() {
 }
 
 #[test]
-fn what_is_wrong_with_a_drop_hook_is_a_warning() {
+fn a_doubtful_hook_or_pattern_is_a_warning() {
     for (keys, warning, is_on) in [
         ("drop_hook: [sh]", Some("will never run"), true),
         ("deny: {a: b}, drop_hook: 'sh -c true'", Some("sh -c true is not an executable"), true),
@@ -178,6 +179,8 @@ fn what_is_wrong_with_a_drop_hook_is_a_warning() {
         ("deny: {a: b}, drop_hook: ['', x]", Some("the hook is off"), false),
         ("deny: {a: b}, drop_hook: []", None, false),
         ("deny: {a: b}, drop_hook: sh", None, true),
+        ("deny: {a: '[SPAM]*'}", Some("write [[]SPAM]"), false),
+        ("deny: {a: ['[[]SPAM]*', 'v[0-9]']}", None, false),
     ] {
         let config = yaml(&format!("sources: {{a: {{type: push, {keys}}}}}"));
         assert_eq!(config.settings.sources[0].drop_hook.is_some(), is_on, "{keys}");

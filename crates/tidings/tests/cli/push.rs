@@ -15,7 +15,7 @@ fn bad_lines_are_named_and_the_good_ones_kept() {
         "]".repeat(100)
     );
     let huge = format!(r#"{{"content": "{}"}}"#, "x".repeat(INPUT_BYTES));
-    let lines: [(&[u8], &str); 11] = [
+    let lines: [(&[u8], &str); 12] = [
         (br#"{"content": "first"}"#, ""),
         (b"{not json", "it is not JSON"),
         (br#"{"summary": "x"}"#, "missing field `content`"),
@@ -27,6 +27,7 @@ fn bad_lines_are_named_and_the_good_ones_kept() {
         ),
         (br#"["x", 1, null, null, null, null, null, null]"#, "expected a record"),
         (b"{\"content\": \"caf\xe9\"}", "it is not UTF-8"),
+        (br#"{"content": "x", "version": 1.10}"#, "version: a number with a fraction"),
         (deep.as_bytes(), "metadata is nested over 64 deep"),
         (huge.as_bytes(), "it is over 64 MiB"),
         (br#"{"content": "last"}"#, ""),
