@@ -1,7 +1,11 @@
 //! Splits an mbox file into mails, holding one at a time.
 
-use std::io::{self, BufRead, ErrorKind, Read};
+use std::{
+    io::{self, BufRead, ErrorKind, Read},
+    sync::LazyLock,
+};
 
+use regex::bytes::Regex;
 use tidings_core::limits::INPUT_BYTES;
 
 use crate::reader::{BYTE_ORDER_MARK, starts_with_header};
@@ -43,9 +47,7 @@ impl<R: BufRead> Mails<R> {
         while !self.ahead.is_empty() {
             std::mem::swap(&mut line, &mut self.ahead);
             self.advance()?;
-            // Not every writer quotes a sentence that starts with "From ", but only a real
-            // separator has a header under it.
-            if line.starts_with(b"From ") && starts_with_header(&self.ahead) {
+            if is_separator(&line) && starts_with_header(&self.ahead) {
                 break;
             }
             // One blank line may still come off the end.
@@ -89,6 +91,24 @@ impl<R: BufRead> Mails<R> {
         }
         Ok(())
     }
+}
+
+/// Not every writer quotes a sentence that starts with "From ", but only a separator goes on with a
+/// sender and a date.
+fn is_separator(line: &[u8]) -> bool {
+    static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| {
+        // List archives write an address as `ada at example.net`.
+        let sender = r#"(?:"[^"]*"\S*|\S+(?: at \S+)?)"#;
+        let day = r"(?:[A-Za-z]{3},? +)?(?:[A-Za-z]{3} +\d\d?|\d\d? +[A-Za-z]{3} +\d{4})";
+        let time = r"\d\d?:\d\d(?::\d\d)?";
+        let year_or_zone = r"(?:[+-]?\d{2,4}|[+-]\d\d:\d\d|\(?[A-Z]{1,5}\)?)";
+        let relay = r"(?: remote from \S+)?";
+        Regex::new(&format!(
+            r"(?-u)^From +{sender}\s+{day} +{time}(?: +{year_or_zone}){{1,4}}{relay}\s*$"
+        ))
+        .expect("a valid pattern")
+    });
+    line.starts_with(b"From ") && SEPARATOR.is_match(line)
 }
 
 fn unquote(line: &[u8]) -> &[u8] {

@@ -13,7 +13,7 @@ fn split(input: impl Read) -> Vec<Result<String, String>> {
 #[test]
 fn mails_come_out_as_they_went_in() {
     let file = "\u{FEFF}\n\nFrom a\nSubject: 1\n\n>From here\n>>From there\n\nFrom now on\nno.\n\n\
-                From b\nSubject: 2\n\nEnd";
+                From b Sat Mar 14 09:00:00 2026\nSubject: 2\n\nEnd";
     let mails = ["Subject: 1\n\nFrom here\n>From there\n\nFrom now on\nno.\n", "Subject: 2\n\nEnd"];
     for end in ["\n", "\r\n"] {
         let expected = mails.map(|mail| Ok(mail.replace('\n', end)));
@@ -35,7 +35,26 @@ fn another_kind_of_file_is_refused() {
 #[test]
 fn an_oversize_mail_does_not_stop_the_rest() {
     let endless_line = io::repeat(b'x').take(INPUT_BYTES as u64 + 100);
-    let file = b"From a\nSubject: 1\n\n".chain(endless_line).chain(&b"\nFrom b\nSubject: 2\n"[..]);
+    let file = b"From a\nSubject: 1\n\n"
+        .chain(endless_line)
+        .chain(&b"\nFrom b Sat Mar 14 09:00:00 2026\nSubject: 2\n"[..]);
     let expected = [Err("the mail is larger than 64 MiB".into()), Ok("Subject: 2\n".into())];
     assert_eq!(split(file), expected);
+}
+
+#[test]
+fn only_a_line_with_a_sender_and_a_date_separates() {
+    for (lines, mails) in [
+        ("From our notes\nAction: pay by Friday", 1),
+        ("From our shop\nhttps://shop.example/x", 1),
+        ("From our call Sat Mar 14 09:00:00 2026\nAction: pay", 1),
+        ("From - Sat Mar 14 09:00:00 2026\nSubject: 2", 2),
+        ("From MAILER-DAEMON  Sun Mar  8 09:00:00 2026\nSubject: 2", 2),
+        ("From 17@xxx Sat Mar 14 09:00:00 +0000 2026\nSubject: 2", 2),
+        ("From ada at example.net  Sat Mar 14 09:00 CET 2026\nSubject: 2", 2),
+        ("From ada@example.net Sat, 14 Mar 2026 09:00:00 +0000\nSubject: 2", 2),
+    ] {
+        let file = format!("From x Sat Mar 14 09:00:00 2026\nSubject: 1\n\nHi\n\n{lines}\n");
+        assert_eq!(split(file.as_bytes()).len(), mails, "{lines}");
+    }
 }
