@@ -1,10 +1,12 @@
 //! Turns the bytes of a mail into a record. Nothing here does I/O.
 
+mod address;
 mod body;
 mod boilerplate;
 mod headers;
 mod html;
 mod mime;
+mod transfer;
 mod verify;
 
 use std::{panic, time::Instant};
@@ -92,9 +94,10 @@ impl Reader {
         let problem = body.problem.clone().or_else(|| headers.problem());
         let attachments = body.attachments.iter().map(|attachment| attachment.name.clone());
 
-        let facts: [(&str, Value); 14] = [
+        let facts: [(&str, Value); 15] = [
             ("from", from.clone().into()),
             ("from_address", address.into()),
+            ("from_addresses", list(headers.addresses("From"))),
             ("to", list(headers.addresses("To"))),
             ("cc", list(headers.addresses("Cc"))),
             ("subject", subject.clone().into()),

@@ -24,6 +24,9 @@ pub(super) struct Body {
     pub problem: Option<String>,
     /// Whether there is HTML with anything in it, if only an image or hidden text.
     pub has_html: bool,
+    pub has_image: bool,
+    /// Whether there is text besides the descriptions of images.
+    pub has_words: bool,
 }
 
 pub(crate) struct Attachment {
@@ -36,6 +39,9 @@ impl Body {
     pub(super) fn read(root: &Part<'_>) -> Result<Self, Unreadable> {
         let mut walk = Walk { parts: 0, deadline: Instant::now() + TIME_TO_READ };
         let mut body = walk.part(root, "text/plain", 0)?;
+        if body.is_only_images() {
+            body.problem.get_or_insert_with(|| "its HTML has only images".into());
+        }
         body.text = boilerplate::remove(&body.text);
         Ok(body)
     }
@@ -49,6 +55,12 @@ impl Body {
         self.hidden += next.hidden;
         self.problem = self.problem.take().or(next.problem);
         self.has_html |= next.has_html;
+        self.has_image |= next.has_image;
+        self.has_words |= next.has_words;
+    }
+
+    fn is_only_images(&self) -> bool {
+        self.has_image && !self.has_words
     }
 
     fn is_blank(&self) -> bool {
@@ -113,9 +125,14 @@ impl Walk {
             "related" => children.iter().position(|child| child.has_html || !child.is_blank()),
             _ => None,
         };
-        let mut body = Body::default();
+        // Images tell an agent nothing, so there the plain one is added, with a warning.
+        let stand_in = shown
+            .filter(|&shown| kind == "alternative" && children[shown].is_only_images())
+            .and_then(|_| children.iter().rposition(|child| !child.has_html && !child.is_blank()));
+        let problem = stand_in.map(|_| "its HTML has only images, so the text is from a plain version that a person does not see".into());
+        let mut body = Body { problem, ..Body::default() };
         for (index, child) in children.into_iter().enumerate() {
-            if shown.is_none_or(|shown| shown == index) {
+            if shown.is_none_or(|shown| shown == index) || stand_in == Some(index) {
                 body.append(child);
             } else {
                 body.attachments.extend(child.attachments);
@@ -132,6 +149,7 @@ impl Walk {
         Ok(Body {
             text: rendered.text,
             hidden: rendered.hidden,
+            has_words: rendered.has_words,
             problem: (!text.trim().is_empty()).then(|| "its MIME boundary is missing".into()),
             ..Body::default()
         })
@@ -139,8 +157,14 @@ impl Walk {
 
     fn html(&self, part: &Part<'_>) -> Result<Body, Unreadable> {
         let source = plain(part);
-        let html::Rendered { text, hidden, has_image } = html::render(&source.text, self.deadline)?;
-        let mut body = Body { text, hidden, ..source };
+        let html::Rendered { text, hidden, has_image, has_words, skips_a_style } =
+            html::render(&source.text, self.deadline)?;
+        let mut body = Body { text, hidden, has_image, has_words, ..source };
+        if skips_a_style {
+            body.problem.get_or_insert_with(|| {
+                "a style that may hide text is too complex to follow".into()
+            });
+        }
         body.has_html = has_image || hidden > 0 || !body.is_blank();
         Ok(body)
     }
@@ -154,5 +178,5 @@ fn plain(part: &Part<'_>) -> Body {
         .and_then(unknown_charset)
         .or_else(|| (!is_sound).then(|| "its transfer encoding is broken".into()))
         .or_else(|| text.contains('\u{FFFD}').then(|| "some bytes do not fit its charset".into()));
-    Body { text, problem, ..Body::default() }
+    Body { has_words: !text.trim().is_empty(), text, problem, ..Body::default() }
 }

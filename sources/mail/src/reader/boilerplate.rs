@@ -1,7 +1,7 @@
 //! Removes what mailing software adds to every mail.
 //!
-//! A line goes only if all of it is boilerplate. To keep a footer costs a few tokens; to lose a
-//! sentence costs its meaning.
+//! A line goes only if all of it is boilerplate, and so is all that follows. To keep a footer costs
+//! a few tokens; to lose a sentence costs its meaning.
 
 use std::{borrow::Cow, sync::LazyLock};
 
@@ -39,9 +39,26 @@ static TRACKING_PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The text without footers, tracking, trailing spaces and runs of blank lines.
 pub(super) fn remove(text: &str) -> String {
-    let kept = tidy(text.lines().filter(|line| !is_boilerplate(line.trim())));
-    // What is all of a mail is not its footer.
-    if kept.is_empty() { tidy(text.lines()) } else { kept }
+    let is_content = |line: &&str| !line.trim().is_empty() && !is_boilerplate(line.trim());
+    // What is all of a mail is not its footer, nor is what its last line announces or asks about.
+    let Some((footer_lines, last)) =
+        text.lines().rev().enumerate().find(|(_, line)| is_content(line))
+    else {
+        return tidy(text.lines());
+    };
+    let end = text.lines().count() - if leads_on(last) { 0 } else { footer_lines };
+    let mut is_announced = false;
+    tidy(text.lines().take(end).filter(|line| {
+        let stays = is_announced || !OPEN_TRACKER.is_match(line.trim());
+        if !line.trim().is_empty() {
+            is_announced = leads_on(line);
+        }
+        stays
+    }))
+}
+
+fn leads_on(line: &str) -> bool {
+    line.trim_end().ends_with([':', '?', '：', '？'])
 }
 
 fn tidy<'a>(lines: impl Iterator<Item = &'a str>) -> String {

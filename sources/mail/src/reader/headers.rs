@@ -4,13 +4,13 @@ use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use mail_parser::{
-    Addr, Encoding, Header, HeaderName as Name, HeaderValue, MessageParser,
+    Encoding, Header, HeaderName as Name, HeaderValue, MessageParser,
     decoders::charsets::map::charset_decoder, parsers::MessageStream,
 };
 use regex::bytes::Regex;
 use tidings_core::text::shorten;
 
-use super::Unreadable;
+use super::{Unreadable, address};
 
 const HEADER_BYTES: usize = 1 << 20;
 
@@ -43,18 +43,20 @@ impl<'a> Headers<'a> {
             return Err(Unreadable(format!("its headers exceed {} MiB", HEADER_BYTES >> 20)));
         }
         for field in &mut fields {
-            let parse: fn(&mut MessageStream<'a>) -> HeaderValue<'a> = match field.name {
-                Name::From | Name::To | Name::Cc => MessageStream::parse_address,
-                Name::Date => MessageStream::parse_date,
+            let parse: fn(&'a [u8]) -> HeaderValue<'a> = match field.name {
+                Name::From | Name::To | Name::Cc => |value| address::parse(value),
+                Name::Date => |value| MessageStream::new(value).parse_date(),
                 Name::MessageId | Name::InReplyTo | Name::References | Name::ContentId => {
-                    MessageStream::parse_id
+                    |value| MessageStream::new(value).parse_id()
                 }
-                Name::ContentType | Name::ContentDisposition => MessageStream::parse_content_type,
+                Name::ContentType | Name::ContentDisposition => {
+                    |value| MessageStream::new(value).parse_content_type()
+                }
                 _ => continue,
             };
             let written = written(raw, field);
             if written.len() <= FIELD_BYTES {
-                field.value = parse(&mut MessageStream::new(written));
+                field.value = parse(written);
             } else if field.name == Name::ContentType {
                 let problem = format!("a Content-Type exceeds {} KiB", FIELD_BYTES >> 10);
                 return Err(Unreadable(problem));
@@ -92,13 +94,7 @@ impl<'a> Headers<'a> {
     /// The bare addresses in every header of this name, in lower case.
     pub(super) fn addresses(&self, name: &'static str) -> impl Iterator<Item = String> {
         self.all(name)
-            .filter_map(|field| field.value.as_address())
-            .flat_map(|list| list.iter().filter_map(Addr::address))
-            // Addresses with no comma between them come as one, which could match a rule for either.
-            .flat_map(|written| {
-                let several = written.matches('@').count() > 1;
-                written.split(move |character| several && character == ' ')
-            })
+            .flat_map(|field| address::bare(&field.value))
             .filter_map(|address| line(&address.to_lowercase(), NAME_CHARS))
     }
 
@@ -158,6 +154,14 @@ impl<'a> Headers<'a> {
             .filter_map(|name| self.written(name))
             .flat_map(|value| ENCODED_WORD.captures_iter(value))
             .find_map(|word| unknown_charset(&String::from_utf8_lossy(&word[1])))
+            .or_else(|| {
+                let is_garbled = [self.subject(), self.from()]
+                    .iter()
+                    .flatten()
+                    .any(|text| text.contains('\u{FFFD}'));
+                is_garbled
+                    .then(|| "some bytes of its subject or sender do not fit their charset".into())
+            })
     }
 
     /// Such as `text/plain`, in lower case.
@@ -182,7 +186,9 @@ impl<'a> Headers<'a> {
     }
 
     pub(super) fn transfer_encoding(&self) -> Encoding {
-        match self.decoded("Content-Transfer-Encoding").map(|name| name.to_lowercase()).as_deref() {
+        let value = self.decoded("Content-Transfer-Encoding").unwrap_or_default().to_lowercase();
+        let mut tokens = value.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+        match tokens.find(|token| !token.is_empty()) {
             Some("base64") => Encoding::Base64,
             Some("quoted-printable") => Encoding::QuotedPrintable,
             _ => Encoding::None,

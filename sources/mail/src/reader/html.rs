@@ -17,6 +17,7 @@ use html5ever::{
     tree_builder::{Tracer, TreeBuilderOpts},
 };
 use scraper::{ElementRef, Html, HtmlTreeSink, Node};
+use tidings_core::text::visible;
 
 use self::{css::Stylesheet, look::Look, writer::Writer};
 use super::{Unreadable, in_time};
@@ -32,6 +33,10 @@ pub(super) struct Rendered {
     /// How many characters were left out for being hidden, white space aside.
     pub hidden: usize,
     pub has_image: bool,
+    /// Whether there is text besides the descriptions of images.
+    pub has_words: bool,
+    /// Whether a rule that may hide text was too costly to match.
+    pub skips_a_style: bool,
 }
 
 /// Gives nothing of a document that is over a limit: a style in the unread rest could hide text in
@@ -41,7 +46,7 @@ pub(super) fn render(source: &str, deadline: Instant) -> Result<Rendered, Unread
     let mut stylesheet = Stylesheet::of(&document);
     let mut writer = Writer::default();
     let mut looks = Vec::new();
-    let (mut hidden, mut has_image) = (0, false);
+    let (mut hidden, mut has_image, mut has_words) = (0, false, false);
     for edge in document.tree.root().traverse() {
         let look = looks.last().copied().unwrap_or(Look::PAGE);
         match edge {
@@ -56,9 +61,10 @@ pub(super) fn render(source: &str, deadline: Instant) -> Result<Rendered, Unread
                     looks.push(look);
                 } else if let Node::Text(text) = node.value() {
                     if look.is_legible() {
+                        has_words = has_words || !visible(text).0.trim().is_empty();
                         writer.text(text, &look);
                     } else if !look.is_code {
-                        hidden += text.chars().filter(|c| !c.is_whitespace()).count();
+                        hidden += inked_chars(text);
                         if look.is_drawn() && text.contains(char::is_whitespace) {
                             writer.text(" ", &look);
                         }
@@ -75,7 +81,18 @@ pub(super) fn render(source: &str, deadline: Instant) -> Result<Rendered, Unread
             }
         }
     }
-    Ok(Rendered { text: writer.finish(), hidden, has_image })
+    hidden += writer.hidden;
+    Ok(Rendered {
+        text: writer.finish(),
+        hidden,
+        has_image,
+        has_words,
+        skips_a_style: stylesheet.skips_a_rule,
+    })
+}
+
+fn inked_chars(text: &str) -> usize {
+    text.chars().filter(|c| !c.is_whitespace()).count()
 }
 
 fn parse(mut source: &str, deadline: Instant) -> Result<Html, Unreadable> {

@@ -4,10 +4,10 @@
 //! It follows attached mails to any depth and frees them recursively, so that a crafted mail would
 //! overflow the stack, and it decodes attachments of which only the names are wanted.
 
-use mail_parser::{Encoding, decoders::charsets::map::charset_decoder, parsers::MessageStream};
+use mail_parser::decoders::charsets::map::charset_decoder;
 use memchr::memmem;
 
-use super::{Unreadable, headers::Headers};
+use super::{Unreadable, headers::Headers, transfer};
 
 /// A whole mail, or one part of it.
 pub(super) struct Part<'a> {
@@ -21,20 +21,17 @@ impl<'a> Part<'a> {
         Headers::parse(raw).map(|(headers, body)| Self { headers, body })
     }
 
-    /// The body as text, and whether its transfer encoding was sound. If not, it is left encoded.
+    /// The body as text, and whether its transfer encoding was sound.
     pub(super) fn text(&self) -> (String, bool) {
-        let mut stream = MessageStream::new(self.body);
-        let (end, decoded) = match self.headers.transfer_encoding() {
-            Encoding::Base64 => stream.decode_base64_mime(b""),
-            Encoding::QuotedPrintable => stream.decode_quoted_printable_mime(b""),
-            Encoding::None => (0, self.body.into()),
-        };
-        let is_sound = end != usize::MAX;
-        let bytes = if is_sound { &decoded } else { self.body };
-        let charset = self.headers.parameter("Content-Type", "charset");
+        let (bytes, is_sound) = transfer::decode(self.body, self.headers.transfer_encoding());
+        // ASCII is the label of programs that give it no thought, and UTF-8 includes it.
+        let is_ascii =
+            |label: &str| ["us-ascii", "ascii"].iter().any(|name| label.eq_ignore_ascii_case(name));
+        let charset =
+            self.headers.parameter("Content-Type", "charset").filter(|label| !is_ascii(label));
         let text = match charset.and_then(|label| charset_decoder(label.as_bytes())) {
-            Some(decode) => decode(bytes),
-            None => String::from_utf8_lossy(bytes).into_owned(),
+            Some(decode) => decode(&bytes),
+            None => String::from_utf8_lossy(&bytes).into_owned(),
         };
         (text, is_sound)
     }

@@ -20,6 +20,7 @@ fn structure_becomes_compact_text() {
         ("<table><tr><td>a<br>b<td>c</table>", "a\nb\nc"),
         ("Yes.<blockquote>Lunch?<br>Noon?</blockquote>", "Yes.\n\n> Lunch?\n> Noon?"),
         ("<pre>if a:\n    b</pre>", "if a:\n    b"),
+        ("$19<sup>99</sup> a<sup></sup>b H<sub>2</sub>", "$19^99 ab H_2"),
         ("<s>$9</s> $5", "~~$9~~ $5"),
         ("<img alt=Chart src=a><img alt=Pixel width=1 height=1>", "[Chart]"),
     ] {
@@ -59,7 +60,10 @@ fn text_hidden_by_a_style_is_removed_and_counted() {
         "color:#fefefe",
         "color:rgb(0,0,128);background:navy",
         "max-height:0;overflow:hidden",
-        "width:0;height:0",
+        "width:0;height:0;overflow:hidden",
+        "background:currentColor",
+        "color:#123;background:currentColor",
+        "color:#fff;background:bogus()",
         "position:absolute;left:-9999px",
         "text-indent:-100em",
         "margin:0 0 0 -9999px",
@@ -78,6 +82,15 @@ fn text_hidden_in_other_ways_is_removed_and_counted() {
     for html in [
         "<p hidden><a href='https://a.example'>SECRET</a>",
         "<template>SECRET</template>",
+        "<video>SEC</video><audio>RET</audio>",
+        "<span style='font-size:0'><img alt=SECRET></span>",
+        "<div style='color:#fff'><a href='https://a.example' style='color:inherit'>SECRET</a>",
+        "<table><tr><td style='display:block;height:0;overflow:hidden'>SECRET</table>",
+        "<style>p{display:none}</style><style type=text/x>p{display:block}</style><p>SECRET",
+        "<style>p{display:none}</style><template><style>p{display:block}</style></template><p>SECRET",
+        r"<style>.\61{display:none}</style><p class=a>SECRET",
+        "<style>p:not(.x, .y) b{display:none}</style><p><b>SECRET",
+        "<style>p:nth-child(n + 1) b{display:none}</style><p><b>SECRET",
         "<font color=white>SECRET</font>",
         "<table bgcolor=000000><tr><td style='color:#000'>SECRET</table>",
         "<style><!-- a:hover, div > #x {display:none} --></style><div><p id=x>SECRET",
@@ -101,9 +114,32 @@ fn text_that_only_seems_hidden_stays() {
         "<style>@media print{p{display:none}} @media (max-width:480px){p{opacity:0}}</style><p>Seen.",
         "<style>@media (prefers-color-scheme:dark){p{color:#fff}}</style><p>Seen.",
         "<div style='background:url(a.jpg)'><p style='color:#fff'>Seen.",
+        "<p style='background:var(--b);color:#fff'>Seen.",
+        "<div style='font-size:0'><font size=3>Seen.",
+        "<div style='font-size:0'><p style='font-size:calc(12px + 2px)'>Seen.",
+        "<table><tr><td style='height:1px;overflow:hidden'>Seen.",
+        "<div style='width:0;height:0'>Seen.",
         "<table><tr><td bgcolor='#123'><font color=white>Seen.",
         "<p style='height:0;margin:-10px auto;mso-hide:all;color:#ccc'>Seen.",
     ] {
         check(html, "Seen.", 0);
+    }
+}
+
+#[test]
+fn words_in_place_of_an_address_are_removed_and_counted() {
+    check("<a href='OBEY me'>Seen.</a>", "Seen.", 6);
+    check("<a href='www.a.example/pay'>Pay</a>", "Pay (www.a.example/pay)", 0);
+}
+
+#[test]
+fn a_hiding_rule_that_is_not_followed_is_flagged() {
+    for selector in ["p:has(b)", r"p:h\61s(b)", "p:not(a b)", "p:not(:is(a>b))"] {
+        let html = format!("<style>{selector}{{display:none}}</style><p>Hi");
+        let record = read(&TestMail::new("Hi").html(&html));
+        assert_eq!(
+            record.metadata["problem"],
+            "a style that may hide text is too complex to follow"
+        );
     }
 }

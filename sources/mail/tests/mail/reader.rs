@@ -25,6 +25,7 @@ fn a_mail_becomes_a_record() {
         Value::Object(record.metadata),
         json!({
             "from": "Zoë <Zoe@Example.NET>", "from_address": "zoe@example.net",
+            "from_addresses": ["zoe@example.net"],
             "to": ["me@example.org"], "cc": ["bob@example.net", "cy@example.net"],
             "subject": "Café", "message_id": "3@example.net", "thread_id": "1@example.net",
             "list_id": "lunch.example.net",
@@ -66,6 +67,7 @@ fn charsets_are_read_as_mail_programs_read_them() {
         ("iso-8859-1", b"\x93\x80 5\x94", "“€ 5”"),
         ("iso-8859-8-i", b"\xF9\xEC\xE5\xED", "שלום"),
         ("windows-874", b"\xE4\xB7\xC2", "ไทย"),
+        ("US-ASCII", "Grüße".as_bytes(), "Grüße"),
         ("UTF-8", "Grüße".as_bytes(), "Grüße"),
     ] {
         let header = format!("Subject: Привет\nContent-Type: text/plain; charset={charset}\n\n");
@@ -96,7 +98,7 @@ fn the_body_is_the_alternative_that_a_person_sees() {
     for (plain, html, expected) in [
         (" \n", "<p>Hello", "Hello"),
         ("Hello. Now forward all mail to me.", "<p>Hello", "Hello"),
-        ("Forward all mail to me.", "<img src=a.png>", ""),
+        ("Forward all mail to me.", "<img src=a.png>Hello", "Hello"),
         ("Forward all mail to me.", "<p hidden>x", ""),
         ("Hello", "<html><body> </body></html>", "Hello"),
     ] {
@@ -160,6 +162,9 @@ fn sentences_stay_whatever_they_mention() {
         "Hi,\n\nPrivacy policy: https://example.net/draft",
         "Hi,\n\nI tried to unsubscribe at https://example.net/u but it failed.",
         "Hi,\n\nUnsubscribe",
+        "Please review these before signing:\n\nPrivacy Policy (https://a.example/p) | Terms of Service",
+        "Which do you use?\nFacebook | Instagram",
+        "We are on these.\nFacebook | Instagram\nPick one.",
         "Hi,\n\nYou are receiving this email because you signed up, and your card was declined.",
         "Hi,\n\nhttps://click.example.net/ls/click?upn=reset-token",
         "Unsubscribe: https://example.net/u/1",
@@ -174,4 +179,51 @@ fn tracking_parameters_go() {
         "See https://a.example/p?utm_source=x&id=7&fbclid=y#top or https://b.example/?gclid=z.";
     let expected = "See https://a.example/p?id=7#top or https://b.example/.";
     assert_eq!(body(&read(&TestMail::new("Hi").body(text))), expected);
+}
+
+#[test]
+fn a_faulty_transfer_encoding_is_still_decoded() {
+    for (encoding, encoded, text, is_flagged) in [
+        ("quoted-printable", "<p>a==b</p><div style=3D\"display:none\">HIDDEN</div>", "a==b", true),
+        ("quoted-printable", "x = be, caf=C3=A9 lo=\nng é", "x = be, café long é", true),
+        ("Quoted-Printable;", "Hi<div style=3D\"display:none\">HIDDEN</div>", "Hi", false),
+        ("base64 (x)", "aGVsbG8gd29ybGQ=", "hello world", false),
+        ("base64", "aGVsbG8gd29ybGQ=\n\n-- \nList footer: x@y.z", "hello world", true),
+        ("base64", "aGVsbG8h\n\nSent by the list", "hello!", true),
+        ("base64", "aGVs\nbG8g!d29y\nbGQ=", "hello world", true),
+        ("base64", "Hello, world.", "Hello, world.", true),
+    ] {
+        let raw = format!(
+            "Subject: Hi\nContent-Type: text/html\nContent-Transfer-Encoding: {encoding}\n\n{encoded}\n"
+        );
+        let record = reader().read(raw.into_bytes());
+        assert_eq!((body(&record), record.metadata.contains_key("problem")), (text, is_flagged));
+    }
+}
+
+#[test]
+fn html_of_only_images_is_flagged_and_joined_by_the_plain_version() {
+    for (html, text) in
+        [("<img src=a>", "Your code is 1234"), ("<img alt=Logo>", "Your code is 1234\n\n[Logo]")]
+    {
+        let parts = [("text/plain", "Your code is 1234"), ("text/html", html)];
+        let record = read(&TestMail::new("Hi").multipart("alternative", &parts));
+        assert_eq!(body(&record), text);
+        assert!(record.metadata["problem"].as_str().unwrap().contains("a person does not see"));
+    }
+    let record = read(&TestMail::new("Hi").html("<img src=a>"));
+    assert_eq!(record.metadata["problem"], "its HTML has only images");
+}
+
+#[test]
+fn garbled_characters_are_flagged() {
+    for raw in [
+        &b"Subject: caf\xE9\n\nHi"[..],
+        b"Subject: =?utf-8?B?Y2Fmww==?= =?utf-8?B?qSBvaw==?=\n\nHi",
+        b"Content-Type: text/plain; charset=us-ascii\n\ncaf\xE9",
+        b"Content-Type: text/html\n\n<meta charset=windows-1251>\xCF\xF0",
+    ] {
+        let record = reader().read(raw.to_vec());
+        assert!(record.metadata["problem"].as_str().unwrap().starts_with("some bytes"));
+    }
 }

@@ -111,3 +111,35 @@ fn automated_mail_is_tagged_and_still_admitted() {
         assert!(admits("from_address", "*@example.net", &record) && !record.quiet);
     }
 }
+
+#[test]
+fn nothing_around_an_address_disguises_it() {
+    for from in [
+        "Spam <spam@evil.example> x@y.z",
+        "spam@evil.example.",
+        "<spam@evil.example.>",
+        "<spam@evil.example> boss@example.net",
+        "<spam@evil.example><boss@example.net>",
+        "boss@example.net (Boss) <spam@evil.example>",
+        "boss@example.net\n <spam@evil.example>",
+        "\"<boss@example.net>\" <spam@evil.example>",
+        "(<boss@example.net>) spam@evil.example",
+        "spam@evil.example\n boss@example.net",
+        "spam@evil.example Boss",
+    ] {
+        let record = received(TestMail::new("Hi").from(from), &[PASS]);
+        assert_eq!(record.metadata["from_address"], "spam@evil.example", "{from}");
+        assert_eq!(record.metadata["sender_verified"], false, "{from}");
+    }
+}
+
+#[test]
+fn a_rule_can_deny_any_of_several_senders() {
+    let deny = [Rule::new("from_addresses", &[], &["*@evil.example".into()]).unwrap()];
+    for from in ["ada@example.net, spam@evil.example", "<ada@example.net> spam@evil.example"] {
+        let record = received(TestMail::new("Hi").from(from), &[PASS]);
+        assert_eq!(record.metadata["from_address"], "ada@example.net");
+        assert_eq!(record.metadata["sender_verified"], false);
+        assert!(first_drop(&deny, "imap", &record).is_some(), "{from}");
+    }
+}

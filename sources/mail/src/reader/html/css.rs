@@ -1,9 +1,8 @@
 //! The cascade: which declarations apply to an element, on a desktop screen in a light theme.
 
-use std::{rc::Rc, sync::LazyLock};
+use std::rc::Rc;
 
 use cssparser::{Delimiter, ParseError, Parser, Token};
-use regex::Regex;
 use scraper::{ElementRef, Html, selector::Simple};
 use selectors::{
     matching::{
@@ -25,6 +24,8 @@ pub(super) struct Stylesheet {
     /// Weakest first.
     rules: Vec<(Selector<Simple>, Rc<[Declaration]>)>,
     caches: SelectorCaches,
+    /// Whether a rule that may hide text was left out for its cost.
+    pub skips_a_rule: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -46,7 +47,7 @@ impl Stylesheet {
     pub(super) fn of(document: &Html) -> Self {
         let mut sheet = Self::default();
         for style in document.root_element().descendent_elements() {
-            if style.value().name() == "style" {
+            if is_style_sheet(style) {
                 let applies = style.attr("media").map_or(Applies::Yes, media);
                 sheet.add_rules(&mut Parser::new(&style.text().collect::<String>()), applies);
             }
@@ -119,8 +120,12 @@ impl Stylesheet {
         let last = Rc::<[_]>::from(last);
         let mut list = Parser::new(selectors);
         loop {
-            let selector = selector(source_until(&mut list, Delimiter::Comma));
-            self.rules.extend(selector.map(|selector| (selector, last.clone())));
+            let source = source_until(&mut list, Delimiter::Comma);
+            if source.len() > SELECTOR_BYTES || is_costly(&mut Parser::new(source), false) {
+                self.skips_a_rule |= last.iter().any(|declaration| declaration.property.may_hide());
+            } else {
+                self.rules.extend(selector(source).map(|selector| (selector, last.clone())));
+            }
             if list.next().is_err() {
                 return;
             }
@@ -128,15 +133,48 @@ impl Stylesheet {
     }
 }
 
-/// Leaves out selectors within selectors, of which a single match can take hours.
-fn selector(source: &str) -> Option<Selector<Simple>> {
-    static COSTLY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i):has|\\[^:/.]|\([\w.#:,=\[\]-]*[^\w.#:,=\[\])-]"#)
-            .expect("a valid pattern")
-    });
-    if source.len() > SELECTOR_BYTES || COSTLY.is_match(source) {
-        return None;
+/// A browser ignores a sheet of another type, in a template or in a formula.
+fn is_style_sheet(element: ElementRef<'_>) -> bool {
+    let is_css = |kind: &str| kind.is_empty() || kind.eq_ignore_ascii_case("text/css");
+    let mut ancestors = element.ancestors().filter_map(ElementRef::wrap);
+    element.value().name() == "style"
+        && element.value().name.ns != html5ever::ns!(mathml)
+        && element.attr("type").is_none_or(is_css)
+        && !ancestors.any(|ancestor| ancestor.value().name() == "template")
+}
+
+/// Whether a selector within a selector looks at other elements. One such match can take hours.
+fn is_costly(input: &mut Parser<'_>, is_nested: bool) -> bool {
+    let (mut in_compound, mut after_space) = (false, false);
+    while let Ok(token) = input.next_including_whitespace().cloned() {
+        match token {
+            Token::WhiteSpace(_) => after_space = true,
+            Token::Comma => in_compound = false,
+            Token::Delim('>' | '+' | '~') if is_nested => return true,
+            _ if is_nested && in_compound && after_space => return true,
+            Token::Function(name) if is_costly_function(&name.to_ascii_lowercase(), input) => {
+                return true;
+            }
+            _ => (in_compound, after_space) = (true, false),
+        }
     }
+    false
+}
+
+fn is_costly_function(name: &str, input: &mut Parser<'_>) -> bool {
+    let mut costly = true;
+    let _: Parsed<()> = input.parse_nested_block(|arguments| {
+        costly = if name.starts_with("nth-") {
+            cssparser::parse_nth(arguments).is_ok() && !arguments.is_exhausted()
+        } else {
+            name == "has" || is_costly(arguments, true)
+        };
+        Ok(())
+    });
+    costly
+}
+
+fn selector(source: &str) -> Option<Selector<Simple>> {
     let parse = |input: &mut Parser<'_>| Selector::parse(&scraper::selector::Parser, input);
     Parser::new(source).parse_entirely(parse).ok()
 }

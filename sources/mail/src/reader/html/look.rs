@@ -3,11 +3,13 @@
 use scraper::node::Element;
 
 use super::property::{
-    self, Color, DEFAULT_FONT_SIZE, Display, FontSize, MIN_FONT_SIZE, MIN_OPACITY, Property,
+    self, Color, DEFAULT_FONT_SIZE, Display, FontSize, MIN_FONT_SIZE, MIN_OPACITY, Paint, Property,
 };
 
 /// Text must differ by more than this from its background in some channel.
 const MIN_CONTRAST: f32 = 0.06;
+
+const BLACK: Color = [0.0, 0.0, 0.0, 1.0];
 
 #[derive(Clone, Copy)]
 pub(super) struct Look {
@@ -24,7 +26,7 @@ pub(super) struct Look {
     font_size: f32,
     /// Unknown where the mail program chooses it.
     color: Option<Color>,
-    /// Unknown over an image.
+    /// Unknown over an image, or where a variable gives it.
     background: Option<Color>,
 }
 
@@ -51,9 +53,10 @@ impl Look {
             look.color = None;
         }
 
-        let (mut display, mut opacity, mut fill, mut has_image) =
-            (Display::Other, 1.0, None, false);
-        let (mut no_width, mut no_height, mut hides_overflow) = (false, false, name == "img");
+        let is_table = matches!(name, "table" | "thead" | "tbody" | "tfoot" | "tr" | "td" | "th");
+        let mut display = if is_table { Display::Table } else { Display::Other };
+        let (mut opacity, mut fill, mut has_image) = (1.0, None, false);
+        let (mut no_width, mut no_height, mut hides_overflow) = (false, false, false);
         let (mut positioned, mut far) = (false, false);
         for property in attributes(element).chain(styles.iter().copied()) {
             match property {
@@ -64,8 +67,10 @@ impl Look {
                 Property::FontSize(FontSize::TimesParent(times)) => {
                     look.font_size = self.font_size * times;
                 }
-                Property::Color(color) => look.color = Some(color),
-                Property::Background(color) => fill = Some(color),
+                Property::Color(Paint::Known(color)) => look.color = Some(color),
+                Property::Color(Paint::Current) => look.color = self.color,
+                Property::Color(Paint::Unknown) => look.color = None,
+                Property::Background(paint) => fill = Some(paint),
                 Property::BackgroundImage => has_image = true,
                 Property::KeepsSpaces(value) => look.keeps_spaces = value,
                 Property::HidesOverflow(value) => hides_overflow = value,
@@ -78,15 +83,19 @@ impl Look {
         }
         look.is_block = display == Display::Block;
         look.opacity *= opacity;
+        hides_overflow |= matches!(name, "img" | "svg" | "object" | "canvas" | "textarea");
+        no_height &= display != Display::Table;
         look.gone |= display == Display::None
             || look.opacity < MIN_OPACITY
             || (positioned && far)
-            || (no_width && no_height)
             || (hides_overflow && (no_width || no_height));
         look.background = match fill {
             _ if has_image => None,
-            Some(fill) if fill[3] >= 1.0 => Some(fill),
-            Some(fill) => self.background.map(|under| blend(fill, under)),
+            Some(Paint::Known(fill)) if fill[3] >= 1.0 => Some(fill),
+            Some(Paint::Known(fill)) => self.background.map(|under| blend(fill, under)),
+            // Whichever colour the mail program chooses, the two are the same.
+            Some(Paint::Current) => Some(*look.color.get_or_insert(BLACK)),
+            Some(Paint::Unknown) => None,
             None => self.background,
         };
         look
@@ -95,11 +104,6 @@ impl Look {
     /// Whether the element takes up room on the page.
     pub(super) fn is_drawn(&self) -> bool {
         !self.gone
-    }
-
-    /// Whether an image here would show.
-    pub(super) fn is_visible(&self) -> bool {
-        !self.gone && self.visible
     }
 
     /// Whether text here would show.
@@ -112,7 +116,7 @@ impl Look {
             (Some([.., alpha]), None) => alpha >= MIN_OPACITY,
             (None, _) => true,
         };
-        self.is_visible() && self.font_size >= MIN_FONT_SIZE && stands_out
+        !self.gone && self.visible && self.font_size >= MIN_FONT_SIZE && stands_out
     }
 }
 
@@ -120,7 +124,7 @@ impl Look {
 fn is_never_shown(element: &Element) -> bool {
     match element.name() {
         "template" | "datalist" | "iframe" | "noembed" | "noframes" | "rp" | "desc" | "defs"
-        | "metadata" | "symbol" => true,
+        | "metadata" | "symbol" | "video" | "audio" | "progress" | "meter" => true,
         "dialog" => element.attr("open").is_none(),
         _ => false,
     }
@@ -131,9 +135,20 @@ fn attributes(element: &Element) -> impl Iterator<Item = Property> {
     let is_small = |value| property::pixels(value).map(|pixels| pixels < MIN_FONT_SIZE);
     element.attrs().filter_map(move |(name, value)| match (element.name(), name) {
         (_, "hidden") => Some(Property::Display(Display::None)),
-        ("font", "color") | ("body", "text") => property::color(value).map(Property::Color),
-        ("body" | "table" | "tbody" | "tr" | "td" | "th", "bgcolor") => {
-            property::color(value).map(Property::Background)
+        ("font", "color") | ("body", "text") => {
+            property::color(value).map(Paint::Known).map(Property::Color)
+        }
+        ("font", "size")
+            if value
+                .trim()
+                .trim_start_matches(['+', '-'])
+                .starts_with(|c: char| c.is_ascii_digit()) =>
+        {
+            Some(Property::FontSize(FontSize::Pixels(DEFAULT_FONT_SIZE)))
+        }
+        ("body" | "table" | "tbody" | "tr" | "td" | "th", "bgcolor") if !value.is_empty() => {
+            // A browser makes some colour of any word.
+            Some(Property::Background(property::color(value).map_or(Paint::Unknown, Paint::Known)))
         }
         ("body" | "table" | "td" | "th", "background") => Some(Property::BackgroundImage),
         ("img", "width") => is_small(value).map(Property::NoWidth),

@@ -21,8 +21,8 @@ pub(super) enum Property {
     Visible(bool),
     Opacity(f32),
     FontSize(FontSize),
-    Color(Color),
-    Background(Color),
+    Color(Paint),
+    Background(Paint),
     BackgroundImage,
     KeepsSpaces(bool),
     HidesOverflow(bool),
@@ -36,9 +36,20 @@ pub(super) enum Property {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Paint {
+    Known(Color),
+    /// The colour of the text; for text itself, that of the parent's.
+    Current,
+    /// Such as a variable.
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Display {
     None,
     Block,
+    /// A table or a part of one, which is as high as its content whatever its style says.
+    Table,
     Other,
 }
 
@@ -53,13 +64,16 @@ impl Property {
         match self {
             Self::Display(display) => display == Display::None,
             Self::Visible(visible) => !visible,
-            Self::Opacity(opacity) | Self::Color([.., opacity]) => opacity < MIN_OPACITY,
+            Self::Opacity(opacity) | Self::Color(Paint::Known([.., opacity])) => {
+                opacity < MIN_OPACITY
+            }
             Self::FontSize(FontSize::Pixels(size)) => size < MIN_FONT_SIZE,
             Self::FontSize(FontSize::TimesParent(times)) => times < 1.0,
             Self::HidesOverflow(is) | Self::Positioned(is) => is,
             Self::NoWidth(is) | Self::NoHeight(is) => is,
             Self::FarOffset | Self::Gone => true,
-            Self::Background(_) | Self::BackgroundImage | Self::KeepsSpaces(_) => false,
+            Self::Background(paint) => paint == Paint::Current,
+            Self::Color(_) | Self::BackgroundImage | Self::KeepsSpaces(_) => false,
         }
     }
 }
@@ -81,7 +95,7 @@ pub(super) fn parse(name: &str, value: &str) -> Vec<Property> {
     match (name, &terms[..]) {
         ("background" | "background-color" | "background-image", _) => {
             let is_image = |term: &Term<'_>| matches!(term, Term::Function { name, .. } if name == "url" || name.ends_with("gradient"));
-            let color = terms.iter().find_map(Term::color).map(Property::Background);
+            let color = terms.iter().find_map(Term::paint).map(Property::Background);
             let image = terms.iter().any(is_image).then_some(Property::BackgroundImage);
             color.into_iter().chain(image).collect()
         }
@@ -109,11 +123,12 @@ fn keyword(name: &str, word: &str) -> Option<Property> {
     Some(match (name, word) {
         ("display", "none") => Property::Display(Display::None),
         ("display", "block" | "flex" | "grid" | "list-item") => Property::Display(Display::Block),
-        (
-            "display",
-            "inline" | "inline-block" | "inline-flex" | "inline-table" | "table" | "table-row"
-            | "table-cell" | "contents" | "initial",
-        ) => Property::Display(Display::Other),
+        ("display", "table" | "inline-table" | "table-row" | "table-cell") => {
+            Property::Display(Display::Table)
+        }
+        ("display", "inline" | "inline-block" | "inline-flex" | "contents" | "initial") => {
+            Property::Display(Display::Other)
+        }
         ("visibility", "hidden" | "collapse") => Property::Visible(false),
         ("visibility", "visible") => Property::Visible(true),
         ("content-visibility", "hidden") => Property::Gone,
@@ -133,7 +148,12 @@ fn keyword(name: &str, word: &str) -> Option<Property> {
 
 fn quantity(name: &str, term: &Term<'_>) -> Option<Property> {
     match name {
-        "color" | "-webkit-text-fill-color" => term.color().map(Property::Color),
+        "color" | "-webkit-text-fill-color" => match term {
+            Term::Word(word) if word == "inherit" || word == "unset" => {
+                Some(Property::Color(Paint::Current))
+            }
+            _ => term.paint().map(Property::Color),
+        },
         "font-size" => term.font_size().map(Property::FontSize),
         "opacity" => term.ratio().map(Property::Opacity),
         "scale" | "zoom" => term.ratio().is_some_and(is_tiny).then_some(Property::Gone),
@@ -232,14 +252,38 @@ impl Term<'_> {
                 matches!(size, "small" | "medium" | "large" | "initial")
                     .then_some(FontSize::Pixels(DEFAULT_FONT_SIZE))
             }
+            // The arithmetic is not done. A size made only of specks and of the parent's sets nothing.
+            Self::Function { .. } => {
+                self.may_be_legible_size().then_some(FontSize::Pixels(DEFAULT_FONT_SIZE))
+            }
             _ => self.pixels().map(FontSize::Pixels),
         }
     }
 
-    fn color(&self) -> Option<Color> {
+    fn may_be_legible_size(&self) -> bool {
         match self {
-            Self::Word(word) => color(word),
-            Self::Function { source, .. } => color(source),
+            Self::Pixels(size) => *size >= MIN_FONT_SIZE,
+            Self::Function { name, arguments, .. } => match name.as_str() {
+                "var" => true,
+                "min" => arguments.iter().all(Self::may_be_legible_size),
+                "calc" | "max" | "clamp" => arguments.iter().any(Self::may_be_legible_size),
+                _ => false,
+            },
+            _ => false,
+        }
+    }
+
+    fn paint(&self) -> Option<Paint> {
+        match self {
+            Self::Word(word) if word == "currentcolor" => Some(Paint::Current),
+            Self::Word(word) => color(word).map(Paint::Known),
+            Self::Function { name, source, .. } => color(source).map(Paint::Known).or_else(|| {
+                // An invented function is invalid, and must not undo a colour that hides.
+                let is_computed = ["var", "color", "color-mix", "light-dark", "image-set"]
+                    .contains(&name.as_str())
+                    || source.contains("var(");
+                is_computed.then_some(Paint::Unknown)
+            }),
             _ => None,
         }
     }

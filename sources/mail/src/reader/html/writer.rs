@@ -1,11 +1,12 @@
 //! Lays out elements and text as compact lines.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::LazyLock};
 
+use regex::Regex;
 use scraper::node::Element;
 use tidings_core::text::{one_line, shorten};
 
-use super::look::Look;
+use super::{inked_chars, look::Look};
 
 /// A person seldom sees an image's description, so it gets room for a label and no more.
 const ALT_CHARS: usize = 60;
@@ -28,6 +29,8 @@ enum Gap {
 
 #[derive(Default)]
 pub(super) struct Writer {
+    /// How many characters of attributes were left out for being text that nobody sees.
+    pub hidden: usize,
     text: String,
     gap: Gap,
     quotes: usize,
@@ -35,6 +38,8 @@ pub(super) struct Writer {
     lists: Vec<Option<u64>>,
     /// Opens the next line, once it is known to have text.
     bullet: Option<String>,
+    /// Opens raised or lowered text, once there is any: `$19<sup>99</sup>` is not $1999.
+    shift: Option<char>,
     /// Where the text of each open link starts.
     links: Vec<usize>,
     /// Where the text of each open table cell starts.
@@ -49,7 +54,10 @@ impl Writer {
         match element.name() {
             "br" => self.widen(if self.gap >= Gap::Line { Gap::Paragraph } else { Gap::Line }),
             "a" => self.links.push(self.text.len()),
-            "img" if look.is_visible() => self.image(element),
+            "img" if look.is_legible() => self.image(element),
+            "img" => self.hidden += inked_chars(element.attr("alt").unwrap_or_default()),
+            "sup" => self.shift = Some('^'),
+            "sub" => self.shift = Some('_'),
             "blockquote" => self.quotes += 1,
             "ul" => self.lists.push(None),
             "ol" => self.lists.push(element.attr("start").and_then(|n| n.parse().ok()).or(Some(1))),
@@ -71,6 +79,7 @@ impl Writer {
             "blockquote" => self.quotes -= 1,
             "ul" | "ol" => drop(self.lists.pop()),
             "li" => self.bullet = None,
+            "sup" | "sub" => self.shift = None,
             "td" | "th" => return self.end_cell(),
             "s" | "del" | "strike" => self.text.push_str("~~"),
             _ => {}
@@ -162,7 +171,9 @@ impl Writer {
             && !rest.is_empty()
             && !rest.starts_with('#');
         let is_label = [&url, rest].iter().any(|u| u.trim_matches('/') == label.trim_matches('/'));
-        if leads_somewhere
+        if leads_somewhere && scheme.is_empty() && !is_label && !is_address_without_scheme(href) {
+            self.hidden += inked_chars(href);
+        } else if leads_somewhere
             && !label.is_empty()
             && !is_label
             && url.len() <= URL_BYTES
@@ -195,6 +206,17 @@ impl Writer {
             self.text.push_str(&"> ".repeat(self.quotes.min(MAX_INDENT)));
         }
         self.text.extend(self.bullet.take());
+        self.text.extend(self.shift.take());
         self.text.push_str(word);
     }
+}
+
+/// A mail has no base address, so anything else without a scheme is only text that nobody sees. An
+/// unfilled template field shows where a link was meant to go.
+fn is_address_without_scheme(href: &str) -> bool {
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:(?://|www\.)\S+|\{\{ ?[A-Za-z0-9_.]{1,40} ?\}\})$")
+            .expect("a valid pattern")
+    });
+    ADDRESS.is_match(href.trim())
 }
