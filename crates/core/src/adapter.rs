@@ -49,6 +49,8 @@ pub struct Setup {
     pub folder: PathBuf,
     /// The private folder in which logins are kept. It may not exist yet.
     pub logins: PathBuf,
+    /// What no agent may read or change: the config files, the store, the token and the logins.
+    pub private: Vec<PathBuf>,
     pub clock: Arc<dyn Clock>,
 }
 

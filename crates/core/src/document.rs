@@ -94,6 +94,9 @@ pub trait DocumentSource: Send + Sync {
     /// Whether the documents can be reached from this machine.
     fn is_here(&self) -> bool;
 
+    /// Whether a path starts with the name of one of its own roots.
+    fn claims(&self, path: &str) -> bool;
+
     /// Confines a path as an agent wrote it. Nothing need exist there yet.
     fn locate(&self, path: &str) -> Result<Located, DocumentError>;
 

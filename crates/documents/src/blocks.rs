@@ -171,10 +171,13 @@ pub struct Context {
     pub remaining: usize,
 }
 
-/// The caller's pinned blocks. Short ones are shown whole, and long ones share what is left.
+/// The caller's own pinned blocks: sharing one must not be a way to put words in another's context.
+/// Short ones are shown whole, and long ones share what is left.
 pub async fn context(inbox: &Inbox, get: GetContext) -> Result<Context> {
     let mut pinned = all(inbox, inbox.caller()).await?;
-    pinned.retain(|seen| seen.settings.pinned && seen.block.content.is_some());
+    pinned.retain(|seen| {
+        seen.settings.pinned && seen.block.content.is_some() && seen.block.owner == inbox.caller()
+    });
     pinned.sort_by_key(|seen| seen.block.content.as_ref().map(String::len));
     let (mut left, mut blocks) = (room(get.max_tokens)?, Vec::new());
     for (index, seen) in pinned.iter().enumerate() {

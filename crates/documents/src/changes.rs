@@ -62,7 +62,8 @@ impl Changes {
         // Each path's first and last version in this batch.
         let mut spans: Vec<(&str, i64, i64)> = Vec::new();
         for OutsideChange { change, path, version } in &changes {
-            match spans.iter().position(|(seen, ..)| seen == path) {
+            // An agent's version in between ends a span, so that its edit is in no diff.
+            match spans.iter().position(|(seen, _, to)| seen == path && to + 1 == *version) {
                 Some(at) => spans[at].2 = *version,
                 None if is_baseline && *version == 1 => {}
                 None if spans.len() == limit => break,

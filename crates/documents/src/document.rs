@@ -21,6 +21,9 @@ use crate::{
 
 /// The author of changes that did not come through Tidings.
 pub(crate) const OUTSIDE: &str = "outside";
+/// The notes of the two versions that a lost conflict adds.
+pub(crate) const LOST: &str = "lost a conflict and was never written";
+pub(crate) const STANDS: &str = "stands after a conflict";
 const LONGEST_CHAIN: u32 = 32;
 const BLOCK_VERSIONS: u32 = 200;
 /// Documents share this many locks, so that there is not one for every file ever touched.
@@ -224,11 +227,7 @@ impl Opened<'_> {
     /// Puts a text that lost a conflict into the history, followed by the one that stands.
     pub(crate) async fn record_loser(&mut self, text: Option<String>, author: &str) -> Result<()> {
         let credit = |note: &str| Credit { author: author.to_owned(), note: note.to_owned() };
-        self.record(vec![
-            (text, credit("lost to the disk, and was never written")),
-            (self.text.clone(), credit("the disk's text stands")),
-        ])
-        .await
+        self.record(vec![(text, credit(LOST)), (self.text.clone(), credit(STANDS))]).await
     }
 
     async fn record(&mut self, versions: Vec<(Option<String>, Credit)>) -> Result<()> {

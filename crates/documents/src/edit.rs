@@ -10,10 +10,7 @@ use tidings_core::{
     document::{BlockOwner, Feedback, Permission},
     limits,
 };
-use tidings_engine::{
-    Engine, Error, Result,
-    inbox::{Quoted, fit},
-};
+use tidings_engine::{Engine, Error, Result, inbox::Quoted};
 use tidings_store::{HeldEdit, Hold};
 
 use crate::{
@@ -26,8 +23,6 @@ use crate::{
 /// How often a write is tried against a file that keeps changing under it.
 const TRIES: usize = 4;
 const MOST_HELD: u64 = 500;
-/// How much of a diff goes into a notification.
-const DIFF_TOKENS: usize = 2000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -171,10 +166,8 @@ impl Editor {
                 (None, _) => proposal.note.clone(),
             };
             let was_merged = merged != proposal.text;
+            self.retire_conflict(opened, &proposal).await?;
             if opened.write(merged, Credit { author: self.author.clone(), note }).await? {
-                if let Some((conflict, _)) = self.draft(Hold::Conflict).await? {
-                    self.document.store.release_edit(conflict.id).await?;
-                }
                 return Ok(Edited::new(
                     Status::Applied,
                     opened,
@@ -224,12 +217,24 @@ impl Editor {
         Ok(hold)
     }
 
+    /// An author who goes on to another edit has given up its last conflict, which joins the history.
+    async fn retire_conflict(&self, opened: &mut Opened<'_>, next: &Proposal) -> Result<()> {
+        let Some((held, lost)) =
+            self.draft(Hold::Conflict).await?.filter(|(_, lost)| lost.text != next.text)
+        else {
+            return Ok(());
+        };
+        opened.record_loser(lost.text, &self.author).await?;
+        Ok(self.document.store.release_edit(held.id).await?)
+    }
+
     async fn conflict(
         &self,
-        opened: &Opened<'_>,
+        opened: &mut Opened<'_>,
         proposal: &Proposal,
         base: Option<String>,
     ) -> Result<Edited> {
+        self.retire_conflict(opened, proposal).await?;
         self.hold(Hold::Conflict, proposal, base).await?;
         let advice =
             if self.shape.is_some() { "" } else { ", or choose a side with file_reconcile" };
@@ -246,11 +251,11 @@ impl Editor {
         hold: Hold,
         proposal: Proposal,
     ) -> Result<Edited> {
-        let (id, diff) = self.hold(hold, &proposal, opened.text.clone()).await?;
+        let id = self.hold(hold, &proposal, opened.text.clone()).await?;
         let (author, path) = (&self.author, &self.document.key.path);
+        // Without the diff, since those who read the built-in source may not see the document.
         let news = format!(
-            "{author} asks to edit {path}\nAnswer with `tidings approvals approve {id}` or `tidings approvals deny {id}`.\n\n{}",
-            fit(&diff, DIFF_TOKENS)
+            "{author} asks to edit {path}\n`tidings approvals list` shows it, as edit {id}."
         );
         self.engine
             .announce("approval_waiting", ("approval_id", &id.to_string()), Priority::High, news)
@@ -262,13 +267,13 @@ impl Editor {
         Ok(Edited { approval_id: Some(id), ..Edited::new(Status::Pending, opened, reason) })
     }
 
-    /// Returns the held edit's id and its diff.
+    /// Returns the held edit's id.
     async fn hold(
         &self,
         hold: Hold,
         proposal: &Proposal,
         base_text: Option<String>,
-    ) -> Result<(i64, String)> {
+    ) -> Result<i64> {
         let Document { store, key, clock, .. } = &self.document;
         if hold != Hold::Conflict && store.count_held_edits(&self.author).await? >= MOST_HELD {
             return Err(Error::Invalid(format!(
@@ -288,9 +293,9 @@ impl Editor {
             base: proposal.base,
             note: proposal.note.clone(),
             created_at: clock.now(),
-            diff: diff.clone(),
+            diff,
         };
-        Ok((store.hold_edit(edit, proposal.text.clone()).await?, diff))
+        Ok(store.hold_edit(edit, proposal.text.clone()).await?)
     }
 
     /// The author's staged edit of the document, or its edit that is in conflict.

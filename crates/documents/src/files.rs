@@ -14,7 +14,11 @@ pub use self::{
     change::{Delete, Replace, Rollback, Save, Write, delete, replace, rollback, save, write},
     reconcile::{Reconcile, Reconciled, Verdict, reconcile},
 };
-use crate::{blocking, document::Shelf, edit::Editor};
+use crate::{
+    blocking,
+    document::{OUTSIDE, Shelf},
+    edit::Editor,
+};
 
 /// The sources of files that a selector picks. With none, all that are on this host.
 fn shelves(inbox: &Inbox, selector: Option<&str>) -> Result<Vec<Shelf>> {
@@ -44,7 +48,16 @@ fn shelves(inbox: &Inbox, selector: Option<&str>) -> Result<Vec<Shelf>> {
 
 /// The caller's standing with the file at a path, in the source that is named or that has it.
 pub(crate) async fn editor(inbox: &Inbox, source: Option<&str>, path: &str) -> Result<Editor> {
-    let (shelves, asked) = (shelves(inbox, source)?, path.to_owned());
+    if inbox.caller() == OUTSIDE {
+        return Err(Error::Invalid(format!(
+            "the name {OUTSIDE} is kept for changes made by hand; pick another"
+        )));
+    }
+    let (mut shelves, asked) = (shelves(inbox, source)?, path.to_owned());
+    // What the path's own source refuses must not become a new file in another.
+    if shelves.iter().any(|shelf| shelf.files.claims(path)) {
+        shelves.retain(|shelf| shelf.files.claims(path));
+    }
     let attempts = blocking(move || {
         shelves.into_iter().map(|shelf| (shelf.files.locate(&asked), shelf)).collect::<Vec<_>>()
     })
@@ -56,9 +69,7 @@ pub(crate) async fn editor(inbox: &Inbox, source: Option<&str>, path: &str) -> R
             Err(error) => refusal = refusal.or(Some(error)),
         }
     }
-    if found.len() > 1 {
-        found.retain(|(located, _)| located.path == path);
-    }
+
     let Ok([(Located { path, permission, rule }, shelf)]) = <[_; 1]>::try_from(found) else {
         return Err(refusal.map_or_else(
             || Error::Invalid("several sources could hold that path; name the source".into()),

@@ -24,6 +24,7 @@ pub use self::config::FileConfig;
 use self::patterns::{Patterns, Visibility};
 
 const PATH_BYTES: usize = 1000;
+const NAME_BYTES: usize = 255;
 
 struct Folders {
     roots: Vec<Root>,
@@ -159,10 +160,16 @@ impl DocumentSource for Folders {
         self.roots.iter().all(|root| root.folder.is_dir())
     }
 
+    fn claims(&self, path: &str) -> bool {
+        self.split(path.trim_start_matches("./")).is_some()
+    }
+
     /// Rules apply to where a path really leads, so no link is a way around one.
     fn locate(&self, asked: &str) -> Result<Located, DocumentError> {
-        if asked.len() > PATH_BYTES {
-            return Err(DocumentError::Denied(format!("a path is at most {PATH_BYTES} bytes")));
+        if asked.len() > PATH_BYTES || asked.split('/').any(|name| name.len() > NAME_BYTES) {
+            return Err(DocumentError::Denied(format!(
+                "a path is at most {PATH_BYTES} bytes, and each name in it {NAME_BYTES}"
+            )));
         }
         let spelt = self.spell(asked)?;
         let visible = |path: String| {

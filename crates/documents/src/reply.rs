@@ -36,6 +36,9 @@ pub struct Window {
     /// The line at which to read on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<usize>,
+    /// Its one line is too long for max_tokens, and is cut short.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub line_cut: bool,
     /// It shows your staged edit.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub staged: bool,
@@ -75,6 +78,7 @@ impl Window {
             truncated: content.len() < seen.len(),
             next_offset: (last_line < total_lines).then(|| last_line + 1),
             hidden_removed: Some(hidden).filter(|&hidden| hidden > 0),
+            line_cut: content.len() < asked.len() && !content.ends_with('\n'),
             staged: false,
             content,
             version,
@@ -88,6 +92,9 @@ impl Window {
         let Self { version, permission, total_lines, .. } = self;
         let staged = if self.staged { ", with your staged edit" } else { "" };
         let cut = match (self.truncated, self.next_offset) {
+            _ if self.line_cut => {
+                "[this line is cut short; a larger max_tokens shows more of it]\n".into()
+            }
             (true, Some(offset)) => format!("[only a part; read on with offset={offset}]\n"),
             (true, None) => "[only a part]\n".into(),
             (false, _) => String::new(),

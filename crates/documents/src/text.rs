@@ -32,7 +32,7 @@ pub(crate) fn view(text: &str) -> (String, usize) {
 }
 
 /// The view with plain line ends, in which an agent's words are looked for.
-pub(crate) fn plain(text: &str) -> String {
+fn plain(text: &str) -> String {
     view(text).0.replace("\r\n", "\n")
 }
 
@@ -46,8 +46,7 @@ pub(crate) fn restyle(original: &str, wanted: &str) -> String {
         original.strip_prefix(BOM).unwrap_or(original),
         wanted.strip_prefix(BOM).unwrap_or(wanted),
     );
-    let line_end =
-        if body.matches("\r\n").count() * 2 > body.matches('\n').count() { "\r\n" } else { "\n" };
+    let line_end = line_end(body);
     let (old, new) = (lines(body), lines(wanted));
     let looks = |lines: &[&str]| lines.iter().map(|line| plain(line)).collect::<Vec<_>>();
     let (old_looks, new_looks) = (looks(&old), looks(&new));
@@ -68,12 +67,40 @@ pub(crate) fn restyle(original: &str, wanted: &str) -> String {
     restyled
 }
 
-/// Replaces each of `count` occurrences, unless the result would be absurdly large.
-pub(crate) fn replace_all(text: &str, old: &str, new: &str, count: usize) -> Result<String, Error> {
-    if count.saturating_mul(new.len()) > FILE_BYTES {
-        return Err(Error::Invalid(format!("the result would be over {} MiB", FILE_BYTES >> 20)));
+/// Replaces `old` where an agent sees it, or appends if it is empty. No other byte changes, unless
+/// `old` spans invisible characters or mixed line ends: then the lines that it touches are rewritten.
+pub(crate) fn replace(original: &str, old: &str, new: &str, all: bool) -> Result<String, Error> {
+    let styled = |text: &str| text.replace("\r\n", "\n").replace('\n', line_end(original));
+    if old.is_empty() {
+        return Ok(original.to_owned() + &styled(new));
     }
-    Ok(text.replace(old, new))
+    let (seen, old_seen) = (plain(original), plain(old));
+    let count = if old_seen.is_empty() { 0 } else { seen.matches(&old_seen).count() };
+    let refuse = |problem: String| Err(Error::Invalid(problem));
+    match count {
+        0 => refuse("`old` does not occur in the file; read it again".into()),
+        2.. if !all => refuse(format!(
+            "`old` occurs {count} times; give more of the text around it, or set `all`"
+        )),
+        _ if count.saturating_mul(new.len()) > FILE_BYTES => {
+            refuse(format!("the result would be over {} MiB", FILE_BYTES >> 20))
+        }
+        _ if original.matches(&styled(old)).count() == count
+            && (!old.contains('\n') || is_uniform(original)) =>
+        {
+            Ok(original.replace(&styled(old), &styled(new)))
+        }
+        _ => Ok(restyle(original, &seen.replace(&old_seen, new))),
+    }
+}
+
+/// How most of its lines end.
+fn line_end(text: &str) -> &'static str {
+    if text.matches("\r\n").count() * 2 > text.matches('\n').count() { "\r\n" } else { "\n" }
+}
+
+fn is_uniform(text: &str) -> bool {
+    [0, text.matches('\n').count()].contains(&text.matches("\r\n").count())
 }
 
 fn lines(text: &str) -> Vec<&str> {
@@ -127,6 +154,20 @@ mod tests {
             ("", "as\r\ngiven\n", "as\r\ngiven\n"),
         ] {
             assert_eq!(restyle(original, wanted), expected);
+        }
+    }
+
+    #[test]
+    fn a_replacement_changes_nothing_around_it() {
+        for (original, old, new, expected) in [
+            ("one\rtwo\rthree\r", "two", "2", "one\r2\rthree\r"),
+            ("teh so\u{AD}ft\u{C}\n", "teh", "the", "the so\u{AD}ft\u{C}\n"),
+            ("a\r\nb\nc\n", "a", "A", "A\r\nb\nc\n"),
+            ("a\r\nb\r\n", "a\nb", "1\n2", "1\r\n2\r\n"),
+            ("end\u{200B}", "", "\nmore", "end\u{200B}\nmore"),
+            ("so\u{AD}ft\nkept\u{AD}\n", "soft", "hard", "hard\nkept\u{AD}\n"),
+        ] {
+            assert_eq!(replace(original, old, new, false).unwrap(), expected);
         }
     }
 

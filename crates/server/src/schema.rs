@@ -8,6 +8,9 @@ pub(crate) type Object = Map<String, Value>;
 /// An argument that may be left out is not also described as nullable.
 pub(crate) fn of_input<T: JsonSchema>() -> Object {
     let not_null = |schema: &mut Schema| {
+        if let Some(Value::Array(values)) = schema.get_mut("enum") {
+            values.retain(|value| !value.is_null());
+        }
         if let Some(Value::Array(types)) = schema.get_mut("type") {
             types.retain(|kind| kind != "null");
             if let [only] = types.as_slice() {

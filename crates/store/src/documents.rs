@@ -65,6 +65,8 @@ pub struct OutsideChange {
 columns!(OutsideChange: change, path, version);
 
 const KEY: &str = "source = $1 AND path = $2";
+const LAST_OUTSIDE: &str = "(SELECT max(version) FROM versions
+    WHERE source = $1 AND path = $2 AND change IS NOT NULL AND version > 1)";
 
 impl Store {
     pub async fn document(&self, key: DocumentKey) -> Result<Head> {
@@ -99,7 +101,8 @@ impl Store {
     }
 
     /// Adds versions, the last of which becomes the head, and clears the intent. Chains that end
-    /// more than `keep` versions back are removed, but for those that a held edit builds on.
+    /// more than `keep` versions back are removed, but for those that a held edit builds on, and
+    /// those of the last outside change, which may not have reached the inbox yet.
     ///
     /// Returns false, adding nothing, if the first of them is not the next version.
     pub async fn add_versions(
@@ -122,7 +125,8 @@ impl Store {
                 "DELETE FROM versions WHERE {KEY}
                     AND version < (SELECT chain FROM versions WHERE {KEY} AND version = $3)
                     AND chain NOT IN (SELECT chain FROM versions WHERE {KEY}
-                        AND version IN (SELECT base FROM held_edits WHERE {KEY}))"
+                        AND version IN (SELECT base FROM held_edits WHERE {KEY}
+                            UNION SELECT {LAST_OUTSIDE} UNION SELECT {LAST_OUTSIDE} - 1))"
             );
             tx.execute(&sql, &values![key.source, key.path, oldest_kept])?;
             Ok(true)

@@ -28,7 +28,7 @@ use tidings_engine::{Settings, SystemClock};
 use tidings_store::PostgresUrl;
 
 pub(crate) use self::{error::ConfigError, parse::is_toml, sources::Common, tree::Node};
-use crate::home::Home;
+use crate::home::{Home, LOGINS};
 
 const FILE_BYTES: u64 = 4 << 20;
 
@@ -102,7 +102,8 @@ impl Loading<'_> {
         Setup {
             name: name.to_owned(),
             folder: self.folder().to_owned(),
-            logins: self.home.folder.join("logins"),
+            logins: self.home.folder.join(LOGINS),
+            private: self.home.private_paths(),
             clock: Arc::new(SystemClock),
         }
     }

@@ -17,6 +17,10 @@ use tidings_store::Store;
 
 use crate::config::{self, Config, Purpose, StoreChoice};
 
+pub(crate) const LOGINS: &str = "logins";
+const DATABASE: &str = "tidings.db";
+const TOKEN: &str = "operator.token";
+
 #[derive(Debug, Clone)]
 pub(crate) struct Home {
     pub(crate) folder: PathBuf,
@@ -40,7 +44,13 @@ impl Home {
     }
 
     pub(crate) fn database(&self) -> PathBuf {
-        self.folder.join("tidings.db")
+        self.folder.join(DATABASE)
+    }
+
+    pub(crate) fn private_paths(&self) -> Vec<PathBuf> {
+        let own = [TOKEN, LOGINS, DATABASE, "tidings.db-wal", "tidings.db-shm", "tidings.locks"]
+            .map(|name| self.folder.join(name));
+        own.into_iter().chain([self.config.clone(), config::local_path(&self.config)]).collect()
     }
 
     /// Loads the config, and logs its warnings.
@@ -62,7 +72,7 @@ impl Home {
 
     /// Reads `operator.token`, making it first if there is none.
     pub(crate) fn operator_token(&self) -> Result<Secret> {
-        let path = self.folder.join("operator.token");
+        let path = self.folder.join(TOKEN);
         if !path.exists() {
             let file = private_file(&path, &format!("{}\n", access::generate()?.expose()))?;
             // If another process has just made one, that is the token.

@@ -15,7 +15,7 @@ use tidings_store::Block;
 use super::{Seen, Settings, Shape, all, find, no_block, rewrite};
 use crate::{
     Edited,
-    document::Opened,
+    document::{LOST, Opened, STANDS},
     edit::{Editor, Proposal, Step},
     reply::{Diff, History, Lines, WARNING, Window, room},
 };
@@ -319,6 +319,7 @@ async fn undo_target(editor: &Editor, op: Op) -> Result<Option<i64>> {
         document.store.versions(document.key.clone(), i64::MAX, usize::MAX).await?.into_iter().rev()
     {
         match version.note.split(',').next() {
+            Some(LOST | STANDS) => {}
             Some("undo") => undone.extend(done.pop()),
             Some("redo") => done.extend(undone.pop()),
             _ => {

@@ -136,22 +136,7 @@ pub async fn replace(
         let (base, original) = starting_point(editor, opened, base_version, stage).await?;
         let original = original.ok_or_else(|| not_found(&path))?;
         let text = blocking(move || {
-            let (seen, old) = (text::plain(&original), text::plain(&old.unwrap_or_default()));
-            let wanted = match seen.matches(&old).count() {
-                _ if old.is_empty() => seen + &new,
-                0 => {
-                    return Err(Error::Invalid(
-                        "`old` does not occur in the file; read it again".into(),
-                    ));
-                }
-                count @ 2.. if all != Some(true) => {
-                    return Err(Error::Invalid(format!(
-                        "`old` occurs {count} times; give more of the text around it, or set `all`"
-                    )));
-                }
-                count => text::replace_all(&seen, &old, &new, count)?,
-            };
-            Ok(text::restyle(&original, &wanted))
+            text::replace(&original, &old.unwrap_or_default(), &new, all == Some(true))
         });
         editor
             .submit(

@@ -1,4 +1,9 @@
-use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -65,12 +70,12 @@ impl SourceConfig for FileConfig {
 
         let included = Some(self.include_patterns.0).filter(|patterns| !patterns.is_empty());
         // Ours come last, so that no `!pattern` brings them back.
-        let logins = roots.iter().filter_map(|root| Root::path_of("", &root.folder, &setup.logins));
-        let excluded =
-            self.exclude_patterns.0.into_iter().chain(NEVER_SHOWN.map(String::from)).chain(logins);
+
+        let excluded = self.exclude_patterns.0.into_iter().chain(NEVER_SHOWN.map(String::from));
         let visibility = Visibility {
             recursive: self.recursive.unwrap_or(true),
             hidden: self.include_hidden,
+            private: private_paths(&roots, &setup.private),
             include: included
                 .map(Patterns::new)
                 .transpose()
@@ -114,12 +119,28 @@ impl SourceConfig for FileConfig {
     }
 }
 
+/// Each is hidden both where it is named and, if it is a link, where that leads.
+fn private_paths(roots: &[Root], private: &[PathBuf]) -> Vec<String> {
+    let spellings = private.iter().flat_map(|path| {
+        [real(path), real(path.parent().unwrap_or(path)).join(path.file_name().unwrap_or_default())]
+    });
+    spellings
+        .filter_map(|path| {
+            roots.iter().find_map(|root| Root::path_of(&root.name, &real(&root.folder), &path))
+        })
+        .collect()
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
 fn roots(paths: &[PathBuf], setup: &Setup) -> Result<Vec<Root>, InvalidSetting> {
     let invalid = |problem: String| InvalidSetting::new("paths", problem);
     let mut roots: Vec<Root> = Vec::new();
     for written in paths {
         let folder: PathBuf = setup.path(written).components().collect();
-        let real = |folder: &PathBuf| folder.canonicalize().unwrap_or_else(|_| folder.clone());
+
         let name = folder
             .file_name()
             .map(ToOwned::to_owned)

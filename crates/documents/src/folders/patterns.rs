@@ -3,24 +3,9 @@
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use tidings_core::text;
 
-/// Editors' scratch files and ours, and the files of a Tidings home that lies inside a root.
-pub(super) const NEVER_SHOWN: [&str; 15] = [
-    "*~",
-    "*.swp",
-    "*.swx",
-    "*.tmp",
-    "*.tmp.*",
-    ".#*",
-    r"\#*#",
-    "4913",
-    ".goutputstream-*",
-    "operator.token",
-    "tidings.db*",
-    "tidings.locks",
-    "tidings.yaml",
-    "*.local.yaml",
-    "*.local.toml",
-];
+/// Editors' scratch files, and ours.
+pub(super) const NEVER_SHOWN: [&str; 9] =
+    ["*~", "*.swp", "*.swx", "*.tmp", "*.tmp.*", ".#*", r"\#*#", "4913", ".goutputstream-*"];
 
 /// Globs with gitignore's habits, each tried with and without the root's name.
 pub(super) struct Patterns(Gitignore);
@@ -64,6 +49,8 @@ pub(super) struct Visibility {
     /// `None` includes everything.
     pub(super) include: Option<Patterns>,
     pub(super) exclude: Patterns,
+    /// Tidings' own files and folders, where they lie inside a root.
+    pub(super) private: Vec<String>,
 }
 
 impl Visibility {
@@ -89,5 +76,6 @@ impl Visibility {
             && (self.hidden || !name.starts_with('.'))
             && is_wanted
             && !self.exclude.matches(path, is_folder)
+            && self.private.iter().all(|private| private != path)
     }
 }

@@ -22,7 +22,7 @@ async fn an_approved_edit_is_merged_with_the_file_as_it_is_then_and_both_sides_a
         ("uno\n\nthree\n", Status::Conflict, "uno\n\nthree\n"),
     ] {
         let (rig, id) = waiting("human").await;
-        assert!(rig.news("tidings").await[0].content.contains("-one\n+1\n"));
+        assert!(rig.news("tidings").await[0].summary == "ada asks to edit notes/a.md");
         rig.save("a.md", meanwhile);
         let person = rig.agent("person");
         assert_eq!(

@@ -275,3 +275,25 @@ async fn each_resolution_keeps_the_losing_side_in_history() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_conflict_that_its_author_leaves_behind_joins_the_history() {
+    let rig = Rig::open().await;
+    rig.save("a.md", "base\n");
+    rig.read("ada", "a.md").await;
+    rig.save("a.md", "disk\n");
+    for content in ["first\n", "second\n"] {
+        assert_eq!(
+            rig.write("ada", json!({"path": "a.md", "content": content, "base_version": 1}))
+                .await
+                .status,
+            Conflict
+        );
+    }
+    rig.edit(json!({"path": "a.md", "new": "more\n"})).await;
+    let texts: Vec<String> = rig.history("a.md").await.into_iter().map(|(_, text)| text).collect();
+    assert_eq!(
+        texts,
+        ["base\n", "disk\n", "first\n", "disk\n", "second\n", "disk\n", "disk\nmore\n"]
+    );
+}

@@ -106,3 +106,26 @@ async fn saves_by_rename_are_each_a_version_and_together_one_message() {
     );
     daemon.stop(std::future::pending()).await;
 }
+
+#[tokio::test]
+async fn an_agents_edits_are_in_no_diff_and_push_no_outside_change_out_of_history() {
+    let rig = Rig::new(json!({"default_permission": "admin", "keep_versions": 4})).await;
+    rig.save("a.md", "start\n");
+    rig.sync().await;
+    for (theirs, own_edits) in [("first\n", 1), ("second\n", 0), ("third\n", 8)] {
+        rig.save("a.md", rig.on_disk("a.md") + theirs);
+        for _ in 0..own_edits {
+            rig.edit(json!({"path": "a.md", "new": "agent\n"})).await;
+        }
+        if own_edits != 1 {
+            rig.sync().await;
+        }
+    }
+    let added = |message: &Shown| {
+        message.content.lines().skip(2).filter(|line| line.starts_with('+')).collect::<String>()
+    };
+    assert_eq!(
+        rig.news("notes").await.iter().map(added).collect::<Vec<_>>(),
+        ["+first", "+second", "+third"]
+    );
+}

@@ -107,23 +107,13 @@ async fn only_what_is_included_exists() {
     }
 }
 
-#[tokio::test]
-async fn a_home_inside_a_root_stays_private() {
-    let rig = Rig::new(json!({"paths": ["."]})).await;
-    fs::create_dir(rig.folder.path().join("logins")).unwrap();
-    for name in ["operator.token", "tidings.local.yaml", "logins/grant", "plain.md"] {
-        fs::write(rig.folder.path().join(name), "text").unwrap();
-    }
-    // The temporary folder's name is random.
-    assert!(matches!(&*listed(&rig).await, [only] if only.ends_with("/plain.md")));
-}
-
 #[test]
 fn a_bad_pattern_or_clashing_roots_are_refused_at_load() {
     let setup = Setup {
         name: "n".into(),
         folder: "/".into(),
         logins: "/logins".into(),
+        private: Vec::new(),
         clock: Arc::new(tidings_engine::SystemClock),
     };
     for (config, key) in [

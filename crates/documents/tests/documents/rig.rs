@@ -41,6 +41,7 @@ impl Rig {
             name: "notes".into(),
             folder: folder.path().into(),
             logins: folder.path().join("logins"),
+            private: Vec::new(),
             clock: timer.clone(),
         };
         let documents = args::<FileConfig>(config).build(&setup).unwrap().documents;

@@ -171,3 +171,37 @@ fn a_write_that_is_killed_leaves_the_old_file_or_the_new_and_a_history_that_agre
         ["notes/plan.md", "notes/todo.md"]
     );
 }
+
+#[test]
+fn a_home_inside_a_root_stays_private_and_a_refused_path_goes_nowhere_else() {
+    let home = Home::empty();
+    for folder in ["project/home/logins", "other"] {
+        fs::create_dir_all(home.path(folder)).unwrap();
+    }
+    let source = |path| json!({"type": "file", "paths": [path], "default_permission": "admin"});
+    home.write(
+        "project/home/custom.yml",
+        json!({"sources": {"project": source(".."), "other": source("../../other")}}).to_string(),
+    );
+    for name in ["home/logins/grant", "home/operator.token", "home/custom.local.yml", "plain.md"] {
+        home.write(&format!("project/{name}"), "");
+    }
+    let call = |name, arguments: Value| {
+        home.json(&[
+            "--home",
+            "project/home",
+            "--config",
+            "project/home/custom.yml",
+            "tool",
+            name,
+            &arguments.to_string(),
+        ])
+    };
+    assert!(
+        call("file_write", json!({"path": "project/home/custom.yml", "content": ""}))["error"]
+            .as_str()
+            .unwrap()
+            .contains("there is no file")
+    );
+    assert_eq!(each(&call("file_list", json!({}))["files"], "/path"), ["project/plain.md"]);
+}

@@ -11,7 +11,13 @@ pub(crate) fn build<C: SourceConfig>(
     settings: Value,
     clock: Arc<dyn Clock>,
 ) -> Result<Adapter, InvalidSetting> {
-    let setup = Setup { name: C::TYPE.into(), folder: ".".into(), logins: "logins".into(), clock };
+    let setup = Setup {
+        name: C::TYPE.into(),
+        folder: ".".into(),
+        logins: "logins".into(),
+        private: Vec::new(),
+        clock,
+    };
     serde_json::from_value::<C>(settings).unwrap().build(&setup)
 }
 

@@ -50,7 +50,13 @@ impl Home {
     pub(crate) fn new() -> Self {
         let (clock, folder) = (ManualClock::at(Timestamp::now()), TempDir::new().unwrap());
         let logins = folder.path().join("logins");
-        let setup = Setup { name: "work".into(), folder: "/".into(), logins, clock: clock.clone() };
+        let setup = Setup {
+            name: "work".into(),
+            folder: "/".into(),
+            logins,
+            private: Vec::new(),
+            clock: clock.clone(),
+        };
         Self { clock, setup, _folder: folder }
     }
 
