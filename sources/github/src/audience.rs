@@ -5,7 +5,7 @@ use tidings_core::Glob;
 /// The logins of `allow_actors` and `deny_actors`.
 #[derive(Debug, Default)]
 pub(crate) struct Authors {
-    /// Empty if nobody's text is withheld.
+    /// Empty if only denied logins' text is withheld.
     pub(crate) allowed: Vec<Glob>,
     pub(crate) denied: Vec<Glob>,
 }
@@ -31,7 +31,10 @@ impl Audience<'_> {
     }
 
     pub(crate) fn may_read(&self, author: &str) -> bool {
-        self.authors.allowed.is_empty() || self.is_own(author) || self.is_allowed(author)
+        let is_open_to_all = self.authors.allowed.is_empty();
+        self.is_own(author)
+            || self.is_allowed(author)
+            || (is_open_to_all && !self.is_denied(author))
     }
 
     /// Whether what this login writes is news: someone else's, and not withheld.

@@ -45,7 +45,7 @@ pub struct GithubConfig {
     pub deny_repos: OneOrMany<String>,
     /// Only threads that involve one of these logins. What others wrote there is withheld.
     pub allow_actors: OneOrMany<String>,
-    /// No thread that involves one of these logins.
+    /// No thread of these logins. What they write elsewhere is withheld.
     pub deny_actors: OneOrMany<String>,
     /// What becomes of text by logins outside allow_actors: withhold or keep.
     pub unlisted_authors: UnlistedAuthors,
@@ -111,8 +111,9 @@ impl SourceConfig for GithubConfig {
             globs("allow_repos", &self.allow_repos)?,
             globs("deny_repos", &self.deny_repos)?,
         );
+        let actors = Rule::of("actors", allow_actors.clone(), deny_actors.clone());
         let of_notifications = [
-            Rule::of("actors", allow_actors.clone(), deny_actors.clone()),
+            actors.clone(),
             Rule::of(
                 "reason",
                 globs("allow_reasons", &self.allow_reasons)?,
@@ -136,7 +137,7 @@ impl SourceConfig for GithubConfig {
         let allowed = if withholds { allow_actors } else { Vec::new() };
         let (api, authors) = (Arc::new(api), Arc::new(Authors { allowed, denied: deny_actors }));
         let watch = self.pr_watch.then(|| Watch::new(&api, repos.clone(), authors.clone()));
-        let notifications = Notifications::new(api.clone(), participating, repos, authors);
+        let notifications = Notifications::new(api.clone(), participating, repos, actors, authors);
         let pull = Arc::new(Github::new(api, notifications, watch));
         Ok(Adapter { pull: Some(pull), rules, warnings, ..Adapter::default() })
     }

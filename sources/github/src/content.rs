@@ -72,7 +72,10 @@ impl Content {
         if self.withheld > 0 {
             record.metadata.insert("withheld".into(), self.withheld.into());
             let texts = text::count(self.withheld, "text");
-            self.line("Withheld", format!("{texts} by logins outside allow_actors"));
+            self.line(
+                "Withheld",
+                format!("{texts} by logins outside allow_actors or in deny_actors"),
+            );
         }
         record.count_hidden(self.hidden);
         record.content = (self.lines + &self.quotes).trim_end().to_owned();

@@ -72,13 +72,14 @@ impl<'a> Conversation<'a> {
         Ok(comments.into_iter().map(|comment| self.comment('c', comment, None)).collect())
     }
 
-    /// Every review of a pull request, and at least the remarks that `memory` lacks.
+    /// Every review of a pull request unless refused, and at least the remarks that `memory` lacks.
     pub(crate) async fn of_pull(
         &mut self,
         memory: &Memory,
-    ) -> Result<(Vec<Review>, Vec<Remark>), SourceError> {
+    ) -> Result<(Option<Vec<Review>>, Vec<Remark>), SourceError> {
         let mut remarks = self.comments("issues", memory.since).await?;
-        let reviews: Vec<Review> = self.list(&["pulls", self.id, "reviews"], None).await?;
+        let given = self.try_list::<Review>(&["pulls", self.id, "reviews"], None).await?;
+        let reviews = given.as_deref().unwrap_or_default();
         // A review's comments bear the times at which they were drafted, maybe days before.
         let has_recent = reviews.iter().any(|review| review.submitted_at >= memory.since);
         let since = memory.since.filter(|_| !has_recent);
@@ -90,7 +91,7 @@ impl<'a> Conversation<'a> {
         }
         remarks.extend(reviews.iter().filter_map(|review| self.review(review)));
         remarks.sort_by_key(|remark| (remark.at, matches!(remark.kind, Kind::Inline(_))));
-        Ok((reviews, remarks))
+        Ok((given, remarks))
     }
 
     /// Assignments, closings and the like, oldest first.
@@ -114,14 +115,23 @@ impl<'a> Conversation<'a> {
         path: &[&str],
         since: Option<Timestamp>,
     ) -> Result<Vec<T>, SourceError> {
+        Ok(self.try_list(path, since).await?.unwrap_or_default())
+    }
+
+    /// `None` if the list is refused.
+    async fn try_list<T: DeserializeOwned>(
+        &mut self,
+        path: &[&str],
+        since: Option<Timestamp>,
+    ) -> Result<Option<Vec<T>>, SourceError> {
         let since = since.map(api::since);
         let query = since.as_deref().map(|since| ("since", since));
         let outcome = self.api.list(self.api.repo_url(self.repo, path, query.as_slice())).await;
         let Some(list) = Failure::tolerate(outcome, &mut self.missing)? else {
-            return Ok(Vec::new());
+            return Ok(None);
         };
         self.missing.extend(list.passed_over(&mut BTreeSet::new()));
-        Ok(list.items)
+        Ok(Some(list.items))
     }
 
     fn comment(&self, prefix: char, comment: Comment, review: Option<&Review>) -> Remark {

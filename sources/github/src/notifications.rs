@@ -32,6 +32,7 @@ pub(crate) struct Notifications {
     api: Arc<Api>,
     participating: bool,
     repos: Rule,
+    actors: Rule,
     authors: Arc<Authors>,
     pace: Pace,
     /// What this run has listed.
@@ -48,14 +49,22 @@ struct Listing {
     needs_second_look: bool,
 }
 
+/// A thread as far as it could be read.
+struct Reading {
+    record: Record,
+    revision: Revision,
+    missing: Vec<String>,
+}
+
 impl Notifications {
     pub(crate) fn new(
         api: Arc<Api>,
         participating: bool,
         repos: Rule,
+        actors: Rule,
         authors: Arc<Authors>,
     ) -> Self {
-        Self { api, participating, repos, authors, pace: Pace::default(), listing: None }
+        Self { api, participating, repos, actors, authors, pace: Pace::default(), listing: None }
     }
 
     pub(crate) async fn check(&self) -> Result<(), SourceError> {
@@ -167,7 +176,7 @@ impl Notifications {
         let mut outcomes = stream::iter(reads).buffered(AT_ONCE).zip(stream::iter(threads));
         while let Some((outcome, thread)) = outcomes.next().await {
             let now = self.api.clock().now();
-            let (record, revision) = match outcome {
+            let Reading { record, revision, .. } = match outcome {
                 Err(SourceError::Retry(cause)) if position.is_hopeless(thread, now) => {
                     batch.gaps.push(format!(
                         "The details of notification {} could not be read for a day ({cause}). \
@@ -181,12 +190,28 @@ impl Notifications {
                     position.note_failure(thread, now);
                     return Err(error);
                 }
-                outcome => outcome?,
+                outcome => {
+                    let reading = outcome?;
+                    batch.gaps.extend(self.dropped_unread(&reading));
+                    reading
+                }
             };
             batch.records.push(record);
             position.note_delivery(thread, revision, now);
         }
         Ok(())
+    }
+
+    /// What GitHub refused may have named an allowed login, so such a drop must not be silent.
+    fn dropped_unread(&self, Reading { record, missing, .. }: &Reading) -> Option<String> {
+        (!missing.is_empty() && self.actors.judge("", record).drops()).then(|| {
+            format!(
+                "Notification {} could not be read in full ({}), and the actor lists drop what \
+                 there is of it.",
+                record.id,
+                missing.join("; ")
+            )
+        })
     }
 
     async fn read(
@@ -195,14 +220,15 @@ impl Notifications {
         last: Revision,
         since: Timestamp,
         audience: Audience<'_>,
-    ) -> Result<(Record, Revision), SourceError> {
+    ) -> Result<Reading, SourceError> {
         // The guardrail will drop it whatever it says, so it is not worth any quota.
         if !admits_repo(&self.repos, &thread.repository.full_name) {
             return Ok(self.bare(thread, last, Vec::new(), audience));
         }
         Ok(match Details::read(&self.api, thread, &last, since, audience).await? {
             Ok((details, revision)) => {
-                (record::of(thread, &self.repo_url(thread), Ok(&details), audience), revision)
+                let record = record::of(thread, &self.repo_url(thread), Ok(&details), audience);
+                Reading { record, revision, missing: details.missing }
             }
             Err(missing) => self.bare(thread, last, missing, audience),
         })
@@ -214,9 +240,9 @@ impl Notifications {
         last: Revision,
         missing: Vec<String>,
         audience: Audience,
-    ) -> (Record, Revision) {
+    ) -> Reading {
         let record = record::of(thread, &self.repo_url(thread), Err(&missing), audience);
-        (record, Revision { at: thread.updated_at, ..last })
+        Reading { record, revision: Revision { at: thread.updated_at, ..last }, missing }
     }
 
     fn repo_url(&self, Thread { repository, .. }: &Thread) -> String {

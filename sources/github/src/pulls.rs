@@ -6,6 +6,7 @@
 mod activity;
 mod checks;
 mod record;
+mod renames;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -115,7 +116,9 @@ impl Watch {
             Some(format!("{}#{number}", repository_url.rsplit_once("/repos/")?.1))
         });
         let is_admitted = |name: &String| admits_repo(&self.repos, activity::split(name).0);
+        let mut round = renames::merge(&self.api, names.collect(), watched, is_admitted).await?;
         watched.retain(|name, _| is_admitted(name));
-        Ok(names.filter(is_admitted).chain(watched.keys().cloned()).collect())
+        round.retain(is_admitted);
+        Ok(round)
     }
 }

@@ -1,7 +1,7 @@
 //! The parts of GitHub's replies that are read. Whatever may be null or absent is optional.
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 pub(crate) struct User {
@@ -54,7 +54,10 @@ pub(crate) struct Subject {
     #[serde(alias = "author")]
     pub(crate) user: Option<User>,
     pub(crate) head: Option<Head>,
+    base: Option<Base>,
     assignees: Option<Vec<User>>,
+    requested_reviewers: Option<Vec<User>>,
+    requested_teams: Option<Vec<IgnoredAny>>,
     labels: Vec<Label>,
     state: String,
     draft: Option<bool>,
@@ -64,6 +67,11 @@ pub(crate) struct Subject {
 #[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Head {
     pub(crate) sha: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+struct Base {
+    repo: Option<Repository>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -97,6 +105,20 @@ impl Subject {
 
     pub(crate) fn assignees(&self) -> Vec<&str> {
         self.assignees.iter().flatten().map(|user| user.login.as_str()).collect()
+    }
+
+    /// Whose review is asked for and not yet given.
+    pub(crate) fn requested_reviewers(&self) -> Vec<&str> {
+        self.requested_reviewers.iter().flatten().map(|user| user.login.as_str()).collect()
+    }
+
+    pub(crate) fn awaits_a_team(&self) -> bool {
+        self.requested_teams.as_ref().is_some_and(|teams| !teams.is_empty())
+    }
+
+    /// The present name of a pull request's repository, under whatever name it was asked for.
+    pub(crate) fn repo(&self) -> Option<&str> {
+        Some(&self.base.as_ref()?.repo.as_ref()?.full_name)
     }
 
     pub(crate) fn labels(&self) -> Vec<&str> {

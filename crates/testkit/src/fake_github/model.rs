@@ -18,7 +18,10 @@ pub struct World {
     /// By commit and name.
     pub check_runs: BTreeMap<(String, String), Value>,
     pub statuses: BTreeMap<(String, String), Value>,
+    /// By commit. An empty login is an address that no account has.
     pub committers: BTreeMap<String, String>,
+    /// The present name of a repository, by its former one.
+    pub(super) renamed: BTreeMap<String, String>,
     /// Items that every list of notifications, events or issues starts with.
     pub misfits: Vec<Value>,
     /// Each applies to the requests whose path and query hold its text.
@@ -58,6 +61,7 @@ pub struct Issue {
     pub body: String,
     pub head: Option<String>,
     pub assignees: Vec<String>,
+    pub requested_reviewers: Vec<String>,
     pub labels: Vec<String>,
     pub is_closed: bool,
     pub is_merged: bool,
@@ -77,6 +81,7 @@ impl World {
             check_runs: BTreeMap::new(),
             statuses: BTreeMap::new(),
             committers: BTreeMap::new(),
+            renamed: BTreeMap::new(),
             misfits: Vec::new(),
             faults: Vec::new(),
             quota: u64::MAX,
@@ -125,12 +130,36 @@ impl World {
     /// Submits a review, with inline comments that were drafted a day before.
     pub fn review(&mut self, number: u64, author: &str, state: &str, body: &str, inline: &[&str]) {
         let (id, now) = (self.next_id(), self.now());
+        self.issue(number).requested_reviewers.retain(|login| login != author);
         self.issue(number).reviews.push(shapes::review(id, author, state, body, now));
         for body in inline {
             let drafted_at = now - jiff::SignedDuration::from_hours(24);
             let comment = shapes::comment(self.next_id(), author, body, drafted_at);
             self.issue(number).inline_comments.push(shapes::inline(comment, id));
         }
+    }
+
+    pub fn request_review(&mut self, number: u64, by: &str, of: &str) {
+        self.issue(number).requested_reviewers.push(of.into());
+        let who =
+            json!({"review_requester": shapes::user(by), "requested_reviewer": shapes::user(of)});
+        self.log(number, "review_requested", by, who);
+    }
+
+    pub fn dismiss_last_review(&mut self, number: u64, by: &str) {
+        let review = self.issue(number).reviews.last_mut().unwrap();
+        let state = review["state"].as_str().unwrap().to_lowercase();
+        let dismissed =
+            json!({"state": state, "review_id": review["id"], "dismissal_message": null});
+        review["state"] = json!("DISMISSED");
+        self.log(number, "review_dismissed", by, json!({"dismissed_review": dismissed}));
+    }
+
+    /// The former name redirects from then on.
+    pub fn rename_repo(&mut self, former: &str, present: &str) {
+        let issues = self.issues.values_mut().filter(|issue| issue.repo == former);
+        issues.for_each(|issue| issue.repo = present.into());
+        self.renamed.insert(former.into(), present.into());
     }
 
     /// As on GitHub, the event's `actor` is the assignee.

@@ -48,12 +48,24 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Result<Answer, Str
             .header("x-ratelimit-reset", world.now().as_second() + RESET_SECONDS)
             .into());
     }
+    if let Some(location) = moved_to(world, path, request) {
+        return Ok(refusal(301, "Moved Permanently").header("location", location).into());
+    }
     let reply = match route(world, path, request)? {
         Some(found) => respond(world, path, request, found)?,
         None => refusal(404, "Not Found"),
     };
     world.quota -= u64::from(reply.status != 304);
     Ok(reply.into())
+}
+
+fn moved_to(world: &World, path: &str, request: &Request) -> Option<String> {
+    world.renamed.iter().find_map(|(former, present)| {
+        let rest = path.strip_prefix(&format!("/repos/{former}/"))?;
+        let query =
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(&request.query).finish();
+        Some(format!("{ROOT}/repos/{present}/{rest}?{query}"))
+    })
 }
 
 fn respond(world: &World, path: &str, request: &Request, found: Found) -> Result<Reply, String> {

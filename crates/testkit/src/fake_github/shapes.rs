@@ -104,11 +104,13 @@ pub(super) fn pull(number: u64, pull: &Issue) -> Value {
         let repo = full_repository(&pull.repo, pull.created_at);
         json!({"label": "b", "ref": "b", "sha": sha, "repo": repo, "user": user(&pull.author)})
     };
+    let reviewers: Vec<_> = pull.requested_reviewers.iter().map(|login| user(login)).collect();
     let fields = json!({
         "head": branch(pull.head.as_deref().unwrap()), "base": branch("0"), "draft": false,
         "merged": pull.is_merged, "merged_at": null, "merged_by": null, "merge_commit_sha": null,
         "mergeable": null, "mergeable_state": "unknown", "auto_merge": null, "additions": 1,
         "deletions": 1, "changed_files": 1, "commits": 1, "maintainer_can_modify": false,
+        "requested_reviewers": reviewers,
         "review_comments": pull.inline_comments.len(),
         "_links": links("comments commits statuses html issue review_comments review_comment self"),
     });
@@ -183,8 +185,9 @@ pub(super) fn commit(sha: &str, committer: &str) -> Value {
         "message": "Tidy up", "author": null, "committer": null, "comment_count": 0, "url": API,
         "tree": {"sha": sha, "url": API},
     });
+    let account = (!committer.is_empty()).then(|| user(committer));
     let fields = json!({
-        "sha": sha, "commit": commit, "author": user(committer), "committer": user(committer),
+        "sha": sha, "commit": commit, "author": account, "committer": account,
         "parents": [], "html_url": format!("{WEB}/{REPO}/commit/{sha}"),
     });
     object(1, "comments", fields)

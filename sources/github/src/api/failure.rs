@@ -32,7 +32,14 @@ impl Failure {
                 let remedy = "renew the token in `token` or GH_TOKEN, or run `gh auth login`";
                 SourceError::Fix { cause, remedy: remedy.into() }.into()
             }
-            (403 | 404 | 406 | 409 | 410 | 422 | 451, _) => Self::Refused(cause),
+            (403 | 404 | 406 | 409 | 410 | 422 | 451, _) => match body["message"].is_string() {
+                true => Self::Refused(cause),
+                // GitHub always says why. A proxy's page tells nothing about the thing asked for.
+                false => {
+                    let doubt = "but not in its own words: check `api_url` and any proxy";
+                    SourceError::Retry(format!("{cause}, {doubt}")).into()
+                }
+            },
             _ => SourceError::Retry(cause).into(),
         }
     }

@@ -39,7 +39,8 @@ pub(super) struct Details {
     pub(super) subject: Subject,
     pub(super) is_first_sight: bool,
     pub(super) is_newly_opened: bool,
-    pub(super) description_mentions_us: bool,
+    /// When the description came to mention us, if that is new.
+    pub(super) description_mentioned_us_at: Option<Timestamp>,
     pub(super) is_description_readable: bool,
     /// Its state, labels, assignees, head or description differ from the last record's.
     pub(super) has_changed: bool,
@@ -58,6 +59,7 @@ struct Fetched {
     subject: Subject,
     remarks: Vec<Remark>,
     changes: Vec<IssueEvent>,
+    missing: Vec<String>,
 }
 
 impl Details {
@@ -76,12 +78,11 @@ impl Details {
         let Some(fetched) = fetch(&mut conversation, target, thread, last, audience).await? else {
             return Ok(Err(conversation.missing));
         };
-        let (details, revision) = Self::compare(fetched, thread, last, since, audience);
-        Ok(Ok((Self { missing: conversation.missing, ..details }, revision)))
+        Ok(Ok(Self::compare(fetched, thread, last, since, audience)))
     }
 
     fn compare(
-        Fetched { subject, remarks, changes }: Fetched,
+        Fetched { subject, remarks, changes, missing }: Fetched,
         thread: &Thread,
         last: &Revision,
         since: Timestamp,
@@ -111,9 +112,19 @@ impl Details {
         let opened_at = subject.published_at.or(subject.created_at);
         let opened_at = opened_at.filter(|&at| read.is_new(OPENING, at));
         let description_mentions_us = markdown::mentions(subject.text(), audience.account);
-        let was_mentioned_before = !is_first_sight
+        let edited_at =
+            (!is_first_sight && !last.description_mentions_us).then_some(thread.updated_at);
+        let description_mentioned_us_at =
+            opened_at.or(edited_at).filter(|_| description_mentions_us);
+        // If nothing else explains the notification, the description may just have been edited.
+        let is_explained = !new_remarks.is_empty() || !new_changes.is_empty();
+        let was_mentioned_before = last.mentioned
             || earlier_remarks.iter().any(|remark| remark.mentions_us)
-            || (description_mentions_us && opened_at.is_none());
+            || (description_mentions_us && description_mentioned_us_at.is_none() && is_explained);
+        let mentioned = was_mentioned_before
+            || thread.reason == "mention"
+            || description_mentions_us
+            || new_remarks.iter().any(|remark| remark.mentions_us);
         earlier_remarks.retain(|Remark { author, .. }| {
             is_first_sight && !is_bot(author) && !audience.is_denied(author)
         });
@@ -122,12 +133,15 @@ impl Details {
         new_remarks.iter().for_each(|remark| read.note(remark.key.clone(), remark.at));
         new_changes.iter().for_each(|event| read.note(event.key(), event.created_at));
         opened_at.iter().for_each(|&at| read.note(OPENING.into(), at));
-        read.settle(LATENESS);
+        // What was refused must still be new when it can be read.
+        if missing.is_empty() {
+            read.settle(LATENESS);
+        }
         let digest = digest(&subject, audience);
         let details = Self {
             is_first_sight,
             is_newly_opened: opened_at.is_some(),
-            description_mentions_us,
+            description_mentioned_us_at,
             is_description_readable: vouched || audience.may_read(subject.author()),
             has_changed: !is_first_sight && digest != last.digest,
             subject,
@@ -137,23 +151,32 @@ impl Details {
             was_mentioned_before,
             assigner,
             review_requester,
-            missing: Vec::new(),
+            missing,
         };
-        (details, Revision { at: thread.updated_at, read: Some(read), digest, vouched })
+        let (at, read) = (thread.updated_at, Some(read));
+        (details, Revision { at, read, digest, vouched, mentioned, description_mentions_us })
     }
 
-    /// Whether anything has happened but withheld text and the account's own doings.
+    /// Whether anything may have happened but withheld text and the doings of the account and of
+    /// denied logins.
     pub(super) fn is_news(&self, audience: Audience) -> bool {
         let opener = self.is_newly_opened.then(|| self.subject.author());
         let is_heard = opener
             .is_some_and(|by| self.is_description_readable && !audience.is_own(by))
-            || self.new_remarks.iter().any(|remark| audience.hears(&remark.author))
-            || self.new_changes.iter().any(|event| !audience.is_own(event.doer()));
+            || (self.description_mentioned_us_at.is_some()
+                && audience.hears(self.subject.author()))
+            || self.has_heard_remark(audience)
+            || (self.new_changes.iter().map(IssueEvent::doer))
+                .any(|by| !audience.is_own(by) && !audience.is_denied(by));
         // GitHub had its reason to notify, and nothing shows whose doing that was.
         let is_unexplained = self.new_changes.is_empty()
             && (self.has_changed
                 || (self.is_first_sight && opener.is_none() && self.new_remarks.is_empty()));
-        is_heard || is_unexplained
+        is_heard || is_unexplained || !self.missing.is_empty()
+    }
+
+    pub(super) fn has_heard_remark(&self, audience: Audience) -> bool {
+        self.new_remarks.iter().any(|remark| audience.hears(&remark.author))
     }
 }
 
@@ -177,18 +200,21 @@ async fn fetch(
         "commits" => conversation.comments(section, None).await?,
         _ => Vec::new(),
     };
-    // The history costs a request, so it is read only where it may name someone who matters.
-    let may_have_changed = match last.read {
-        Some(_) => digest(&subject, audience) != last.digest,
-        None => !matches!(subject.state(), "open" | "draft"),
-    };
+    // The history costs a request, so it is read only where it may name someone who matters, and
+    // at first sight, lest its old events pass for new ones later.
+    let may_have_changed = last.read.is_none() || digest(&subject, audience) != last.digest;
+    // Review requests are not in the digest: a review ends one without an event, and asking again
+    // would restore the same digest.
+    let mut asked = subject.assignees().into_iter().chain(subject.requested_reviewers());
     let is_asked_of_us = matches!(&*thread.reason, "assign" | "review_requested" | "state_change")
-        || subject.assignees().into_iter().any(|login| audience.is_own(login));
+        || subject.awaits_a_team()
+        || asked.any(|login| audience.is_own(login));
     let changes = match section {
         "issues" | "pulls" if may_have_changed || is_asked_of_us => conversation.changes().await?,
         _ => Vec::new(),
     };
-    Ok(Some(Fetched { subject, remarks, changes }))
+    let missing = std::mem::take(&mut conversation.missing);
+    Ok(Some(Fetched { subject, remarks, changes, missing }))
 }
 
 fn last_doer(changes: &[IssueEvent], wanted: impl Fn(&IssueEvent) -> bool) -> Option<String> {

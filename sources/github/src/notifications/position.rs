@@ -56,6 +56,12 @@ pub(super) struct Revision {
     /// An allowed login has assigned it to us or mentioned us there.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) vouched: bool,
+    /// We have been mentioned there, by anyone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) mentioned: bool,
+    /// An edit leaves no event, so only this shows that one has added a mention.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) description_mentions_us: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use crate::{
 /// Who has just called on the account, when and where.
 struct Mention<'a> {
     by: &'a str,
-    at: Option<Timestamp>,
+    at: Timestamp,
     url: &'a str,
 }
 
@@ -35,7 +35,10 @@ pub(super) fn of(
 
     // A thread keeps the reason `mention` for good, whatever later brings it up.
     let mention = new_mention(details, &url, audience);
-    let is_old_mention = reason == "mention" && mention.is_none() && details.was_mentioned_before;
+    let is_old_mention = reason == "mention"
+        && mention.is_none()
+        && details.was_mentioned_before
+        && missing.is_empty();
     let shown_reason = if is_old_mention { "earlier mention" } else { reason };
     let author = found.map(|_| subject.author());
 
@@ -63,11 +66,7 @@ pub(super) fn of(
     content.remarks("Earlier: ", &details.earlier_remarks, audience);
     content.remarks("", &details.new_remarks, audience);
 
-    let remarks = details.earlier_remarks.iter().chain(&details.new_remarks);
-    let actors = (author.into_iter().chain(subject.assignees()))
-        .chain(details.assigner.as_deref())
-        .chain(details.review_requester.as_deref())
-        .chain(remarks.map(|remark| remark.author.as_str()));
+    let actors = found.map(|details| actors(details, audience)).unwrap_or_default();
     let metadata = json!({
         "reason": reason,
         "unread": thread.unread,
@@ -75,11 +74,11 @@ pub(super) fn of(
         "subject_url": url,
         "repo_name": repo,
         "repo_url": repo_url,
-        "actors": distinct(actors),
+        "actors": actors,
         "ci_branch": ci_branch(&thread.subject.kind, title),
         "mention": mention.as_ref().map(|_| "new").or(is_old_mention.then_some("old")),
         "mention_by": mention.as_ref().map(|mention| mention.by),
-        "mention_at": mention.as_ref().and_then(|mention| mention.at),
+        "mention_at": mention.as_ref().map(|mention| mention.at),
         "mention_url": mention.as_ref().map(|mention| mention.url),
     });
     Record {
@@ -93,15 +92,29 @@ pub(super) fn of(
     }
 }
 
+/// One denied actor drops the record, so a denied login that only took part is left out where
+/// that would bury what others have said or done.
+fn actors<'a>(details: &'a Details, audience: Audience) -> Vec<&'a str> {
+    let Details { subject, assigner, review_requester, earlier_remarks, new_remarks, .. } = details;
+    let has_heard_remark = details.has_heard_remark(audience);
+    let has_more_than_denied_text = details.is_news(audience)
+        || new_remarks.iter().any(|remark| !audience.is_denied(&remark.author));
+    let askers = (assigner.iter().chain(review_requester))
+        .filter(|login| !(has_heard_remark && audience.is_denied(login)));
+    let writers = (earlier_remarks.iter().chain(new_remarks).map(|remark| &remark.author))
+        .filter(|login| !(has_more_than_denied_text && audience.is_denied(login)));
+    let owners = [subject.author()].into_iter().chain(subject.assignees());
+    distinct(owners.chain(askers.chain(writers).map(String::as_str)))
+}
+
 fn new_mention<'a>(details: &'a Details, url: &'a str, audience: Audience) -> Option<Mention<'a>> {
     let Details { subject, new_remarks, .. } = details;
     let remark = new_remarks.iter().rfind(|r| r.mentions_us && audience.hears(&r.author));
-    let in_description = details.is_newly_opened
-        && details.description_mentions_us
-        && audience.hears(subject.author());
+    let by = subject.author();
+    let in_description = details.description_mentioned_us_at.filter(|_| audience.hears(by));
     remark
-        .map(|remark| Mention { by: &remark.author, at: Some(remark.at), url: &remark.url })
-        .or(in_description.then(|| Mention { by: subject.author(), at: subject.created_at, url }))
+        .map(|remark| Mention { by: &remark.author, at: remark.at, url: &remark.url })
+        .or(in_description.map(|at| Mention { by, at, url }))
 }
 
 /// The page of a subject that was not read.

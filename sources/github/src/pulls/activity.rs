@@ -20,6 +20,8 @@ pub(crate) struct Snapshot {
     state: String,
     head: String,
     decision: String,
+    /// How many of its reviews have been dismissed.
+    dismissed: usize,
     /// The verdict on the head that has been told. Empty until CI has finished.
     ci: String,
     read: Memory,
@@ -41,10 +43,14 @@ pub(super) struct Activity<'a> {
     pub(super) repo: &'a str,
     pub(super) number: &'a str,
     pub(super) pull: Subject,
-    pub(super) decision: &'static str,
+    pub(super) decision: String,
     pub(super) has_new_decision: bool,
     pub(super) state_by: Option<String>,
     pub(super) head_by: Option<String>,
+    /// Who has dismissed reviews, if the decision is new.
+    pub(super) dismissed_by: Vec<String>,
+    /// Remarks or the new head could not be read, so anyone may have been at work.
+    pub(super) is_partly_unread: bool,
     pub(super) ci: Option<Finished>,
     /// By others.
     pub(super) remarks: Vec<Remark>,
@@ -72,16 +78,28 @@ pub(super) async fn look(
     remarks.retain(|remark| read.is_new(&remark.key, remark.at));
     remarks.iter().for_each(|remark| read.note(remark.key.clone(), remark.at));
     remarks.retain(|remark| !audience.is_own(&remark.author));
-    read.settle(LATENESS);
+    // What was refused must still be new when it can be read.
+    let lacks_remarks = !conversation.missing.is_empty();
+    if !lacks_remarks {
+        read.settle(LATENESS);
+    }
 
     let finished = Finished::read(&mut conversation, pull.head()).await?;
     let told = last.as_ref().filter(|last| last.head == pull.head()).map_or("", |last| &last.ci);
     let ci = finished.filter(|finished| finished.verdict() != told);
-    let decision = decision(&reviews, audience);
+    let (decision, dismissed) = match (&reviews, &last) {
+        (Some(reviews), _) => {
+            let dismissed = reviews.iter().filter(|review| review.state == "DISMISSED");
+            (decision(reviews, audience).to_owned(), dismissed.count())
+        }
+        (None, Some(last)) => (last.decision.clone(), last.dismissed),
+        (None, None) => Default::default(),
+    };
     let snapshot = Snapshot {
         state: pull.state().to_owned(),
         head: pull.head().to_owned(),
-        decision: decision.to_owned(),
+        decision: decision.clone(),
+        dismissed,
         ci: ci.as_ref().map_or(told, |finished| finished.verdict()).to_owned(),
         read,
     };
@@ -91,18 +109,28 @@ pub(super) async fn look(
         true => Some(who_set_the_state(&mut conversation, pull.state()).await?),
         false => None,
     };
-    let head_by = match snapshot.head != last.head {
-        true => Some(who_committed(&mut conversation, pull.head()).await?),
+    let has_new_head = snapshot.head != last.head;
+    let committer = match has_new_head {
+        true => who_committed(&mut conversation, pull.head()).await?,
         false => None,
+    };
+    let is_partly_unread = lacks_remarks || (has_new_head && committer.is_none());
+    let head_by = has_new_head.then(|| committer.unwrap_or_default());
+    let has_new_decision = decision != last.decision;
+    let dismissed_by = match dismissed.saturating_sub(last.dismissed) {
+        count @ 1.. if has_new_decision => who_dismissed(&mut conversation, count).await?,
+        _ => Vec::new(),
     };
     let activity = Activity {
         repo,
         number,
         pull,
         decision,
-        has_new_decision: decision != last.decision,
+        has_new_decision,
         state_by,
         head_by,
+        dismissed_by,
+        is_partly_unread,
         ci,
         remarks,
         missing: conversation.missing,
@@ -125,15 +153,27 @@ async fn who_set_the_state(
     Ok(cause.map(|change| change.doer().to_owned()).unwrap_or_default())
 }
 
+/// Who is behind the last `count` dismissals.
+async fn who_dismissed(
+    conversation: &mut Conversation<'_>,
+    count: usize,
+) -> Result<Vec<String>, SourceError> {
+    let changes = conversation.changes().await?;
+    let dismissals = changes.iter().rev().filter(|change| change.event == "review_dismissed");
+    Ok(dismissals.take(count).map(|change| change.doer().to_owned()).collect())
+}
+
 /// The API does not say who pushed. What is done on GitHub's own pages is committed by `web-flow`.
+/// The login is empty if no account has the commit's address, and `None` if the commit is refused.
 async fn who_committed(
     conversation: &mut Conversation<'_>,
     sha: &str,
-) -> Result<String, SourceError> {
+) -> Result<Option<String>, SourceError> {
     let commit = conversation.get::<Commit>(&["commits", sha]).await?;
-    let users = commit.into_iter().flat_map(|commit| [commit.committer, commit.author]).flatten();
-    let mut logins = users.map(|user| user.login);
-    Ok(logins.find(|login| !matches!(&**login, "" | "web-flow")).unwrap_or_default())
+    Ok(commit.map(|Commit { committer, author, .. }| {
+        let is_by_web = committer.as_ref().is_some_and(|user| user.login == "web-flow");
+        (if is_by_web { author } else { committer }).unwrap_or_default().login
+    }))
 }
 
 /// The REST API has no review decision, so this goes by each reviewer's latest verdict. Anyone can

@@ -35,13 +35,17 @@ struct Status {
 const PENDING: &str = "pending";
 
 impl Finished {
-    /// `None` while any check is running, and for a commit that has none.
+    /// `None` while any check is running or cannot be read, and for a commit that has none.
     pub(super) async fn read(
         conversation: &mut Conversation<'_>,
         sha: &str,
     ) -> Result<Option<Self>, SourceError> {
+        let missing_before = conversation.missing.len();
         let runs: Vec<CheckRun> = conversation.list(&["commits", sha, "check-runs"], None).await?;
         let statuses: Vec<Status> = conversation.list(&["commits", sha, "status"], None).await?;
+        if conversation.missing.len() > missing_before {
+            return Ok(None);
+        }
         let runs = runs.into_iter().map(|run| Check {
             name: run.name,
             outcome: run.conclusion.unwrap_or_else(|| PENDING.into()),

@@ -88,16 +88,23 @@ fn changes(activity: &Activity) -> Vec<&'static str> {
 
 /// Who is behind the changes that are worth a wake.
 fn changed_by<'a>(activity: &'a Activity, audience: Audience) -> Vec<&'a str> {
-    let Activity { state_by, head_by, remarks, .. } = activity;
-    let doers = state_by.iter().chain(head_by).filter(|login| !audience.is_own(login));
+    let Activity { state_by, head_by, dismissed_by, remarks, .. } = activity;
+    // On our own pull request, a commit that is linked to no account is most likely ours.
+    let pusher = head_by.iter().filter(|login| !login.is_empty());
+    let doers = state_by.iter().chain(pusher).chain(dismissed_by);
+    let doers = doers.filter(|login| !audience.is_own(login));
     let mut logins: Vec<&str> = doers.map(|by| if by.is_empty() { NOBODY } else { by }).collect();
     logins.extend(remarks.iter().map(|r| r.author.as_str()).filter(|by| audience.hears(by)));
-    let is_decision_explained =
-        remarks.iter().any(|r| matches!(r.kind, Kind::Review(_)) && audience.hears(&r.author));
+    let mut reviews = remarks.iter().filter(|r| matches!(r.kind, Kind::Review(_)));
+    let is_verdict = |state: &str| matches!(state, "APPROVED" | "CHANGES_REQUESTED");
+    let is_only_dismissal = !dismissed_by.is_empty()
+        && !remarks.iter().any(|r| matches!(&r.kind, Kind::Review(state) if is_verdict(state)));
+    let is_decision_explained = is_only_dismissal || reviews.any(|r| audience.hears(&r.author));
     // A push dismisses stale approvals, which is the pusher's doing.
     let is_decision_news = activity.has_new_decision
         && !is_decision_explained
         && (head_by.is_none() || !activity.decision.is_empty());
-    logins.extend((activity.ci.is_some() || is_decision_news).then_some(NOBODY));
+    let is_nameless_news = activity.ci.is_some() || is_decision_news || activity.is_partly_unread;
+    logins.extend(is_nameless_news.then_some(NOBODY));
     distinct(logins)
 }

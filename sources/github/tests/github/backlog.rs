@@ -54,14 +54,14 @@ async fn five_thousand_arrive_once_across_a_restart() {
 async fn a_backlog_keeps_its_progress_across_rate_limits() {
     let mut rig = Rig::new().await;
     flood(&rig, 120);
-    // Four requests to list, two for each thread, and a few that are under way at the end.
+    // Four requests to list, three for each thread, and a few that are under way at the end.
     for at_least in [40, 80] {
-        rig.github.world().quota = 100;
+        rig.github.world().quota = 150;
         assert!(matches!(rig.sync().await, Err(SourceError::Wait { .. })));
         assert!(rig.kept.len() >= at_least, "{}", rig.kept.len());
         restart(&mut rig);
     }
-    rig.github.world().quota = 100;
+    rig.github.world().quota = 150;
     rig.sync().await.unwrap();
     assert_each_came_once(&rig, 120);
 }

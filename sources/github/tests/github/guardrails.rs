@@ -2,7 +2,10 @@
 
 use serde_json::json;
 use tidings_core::SourceError;
-use tidings_testkit::fake_github::ACCOUNT;
+use tidings_testkit::{
+    fake_github::{ACCOUNT, Fault},
+    fake_http::Reply,
+};
 
 use crate::support::{Rig, assert_shows, ids};
 
@@ -123,16 +126,68 @@ async fn unlisted_authors_can_be_kept() {
 
 #[tokio::test]
 async fn a_passing_failure_is_retried_and_never_becomes_a_drop() {
-    for path in ["/user", "/issues/1?", "/issues/1/comments", "/issues/1/events"] {
+    let paths = ["/user", "/issues/1?", "/issues/1/comments", "/issues/1/events"];
+    for (path, status) in paths.into_iter().flat_map(|path| [502, 403, 404].map(|s| (path, s))) {
         let mut rig = trusting_ada().await;
         let issue = rig.github.world().open(ACCOUNT, "text");
         rig.github.world().assign(issue, "ada", ACCOUNT);
         rig.github.world().notify(issue, "assign");
-        rig.github.world().fail(path, 502, "Bad Gateway");
-        assert!(matches!(rig.sync().await, Err(SourceError::Retry(_))), "{path}");
+        let page = Fault::Reply(Reply::new(status, "<html>A proxy's page</html>"));
+        rig.github.world().faults.push((path.into(), page));
+        assert!(matches!(rig.sync().await, Err(SourceError::Retry(_))), "{path} {status}");
 
         rig.github.world().faults.clear();
         assert_eq!(ids(&rig.sync().await.unwrap()), ["1"]);
         assert!(rig.dropped_on.is_empty());
     }
+}
+
+#[tokio::test]
+async fn a_drop_after_a_refusal_is_a_gap() {
+    for path in ["/issues/1?", "/issues/1/comments"] {
+        for (settings, gaps) in [
+            (json!({}), 0),
+            (json!({"allow_actors": "ada"}), 1),
+            (json!({"allow_actors": "ada", "unlisted_authors": "keep"}), 1),
+        ] {
+            let mut rig = Rig::with(settings).await;
+            let issue = rig.github.world().open("eve", "text");
+            rig.reply(issue, "ada", "@robo", "mention");
+            rig.github.world().fail(path, 403, "Resource not accessible");
+            rig.sync().await.unwrap();
+            assert_eq!((rig.gaps.len(), rig.dropped_on.len()), (gaps, gaps), "{path}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_denied_bot_buries_nothing() {
+    let mut rig = Rig::with(json!({"deny_actors": "ci-bot"})).await;
+    let pull = rig.github.world().open_pull("ada", "a1");
+    rig.reply(pull, "ci-bot", "chatter", "mention");
+    assert!(!rig.next().await.quiet, "the opening is news");
+
+    rig.github.world().request_review(pull, "ci-bot", ACCOUNT);
+    rig.reply(pull, "bob", "@robo urgent", "mention");
+    rig.reply(pull, "ci-bot", "@robo chatter", "mention");
+    let record = rig.next().await;
+    assert_shows(&record, &["urgent", "Mentioned by: bob", "Withheld: 1 text"], &["chatter"]);
+    assert_eq!((&record.metadata["actors"], record.quiet), (&json!(["ada", "bob"]), false));
+
+    rig.github.world().label(pull, "ci-bot", "stale");
+    rig.reply(pull, "ci-bot", "chatter", "mention");
+    rig.assert_nothing_comes().await;
+    assert_eq!(rig.dropped_on, ["actors"]);
+}
+
+#[tokio::test]
+async fn an_event_from_before_the_first_record_is_no_news_later() {
+    let mut rig = trusting_ada().await;
+    let issue = rig.github.world().open("ada", "@robo");
+    rig.github.world().label(issue, "ada", "bug");
+    rig.github.world().notify(issue, "mention");
+    rig.next().await;
+    rig.github.world().label(issue, ACCOUNT, "started");
+    rig.reply(issue, "eve", "poison", "mention");
+    assert!(rig.next().await.quiet);
 }

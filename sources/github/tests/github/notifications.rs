@@ -217,3 +217,62 @@ async fn a_deleted_account_is_a_ghost() {
     rig.github.world().issue(issue).comments[0]["user"] = json!(null);
     assert_shows(&rig.next().await, &["Comment by ghost"], &[]);
 }
+
+#[tokio::test]
+async fn refused_comments_wake_and_come_once_they_can_be_read() {
+    let mut rig = Rig::new().await;
+    let pull = rig.github.world().open_pull("ada", "a1");
+    rig.reply(pull, "ada", "@robo first", "mention");
+    rig.next().await;
+    rig.reply(pull, "ada", "@robo second", "mention");
+    rig.github.clock.advance(Duration::from_hours(1));
+    rig.github.world().review(pull, ACCOUNT, "APPROVED", "", &[]);
+    rig.github.world().fail("/issues/1/comments", 403, "Resource not accessible");
+    let record = rig.next().await;
+    assert_shows(&record, &["Not available"], &["earlier mention"]);
+    assert!(!record.quiet);
+
+    rig.github.world().faults.clear();
+    rig.github.world().notify(pull, "mention");
+    assert_shows(&rig.next().await, &["second"], &["first"]);
+}
+
+#[tokio::test]
+async fn each_review_request_wakes_whatever_the_reason() {
+    let mut rig = Rig::new().await;
+    let pull = rig.github.world().open_pull("ada", "a1");
+    rig.github.world().notify(pull, "mention");
+    rig.next().await;
+    for _ in 0..2 {
+        rig.github.world().request_review(pull, "bob", ACCOUNT);
+        rig.github.world().notify(pull, "mention");
+        let record = rig.next().await;
+        assert_shows(&record, &["Review requested by: bob"], &[]);
+        assert!(!record.quiet);
+        rig.github.world().review(pull, ACCOUNT, "APPROVED", "", &[]);
+    }
+    rig.github.world().notify(pull, "mention");
+    assert!(rig.next().await.quiet, "our own review ended the request");
+}
+
+#[tokio::test]
+async fn a_mention_that_is_edited_into_the_description_is_new_once() {
+    let mut rig = Rig::new().await;
+    let issue = rig.raise("ada", "plain", "comment");
+    rig.next().await;
+    for (body, mention) in [("@robo please", "new"), ("@robo please, soon", "old")] {
+        rig.github.world().issue(issue).body = body.into();
+        rig.github.world().notify(issue, "mention");
+        let record = rig.next().await;
+        assert_eq!((&record.metadata["mention"], record.quiet), (&json!(mention), false));
+    }
+}
+
+#[tokio::test]
+async fn an_old_description_that_may_have_been_edited_is_no_earlier_mention() {
+    let mut rig = Rig::new().await;
+    let issue = rig.github.world().open("ada", "@robo");
+    rig.github.clock.advance(Duration::from_hours(100));
+    rig.github.world().notify(issue, "mention");
+    assert_eq!(rig.next().await.summary, "[acme/tools] Topic 1 (mention)");
+}

@@ -170,3 +170,52 @@ async fn the_gate_passes_over_ignored_actors_and_other_authors() {
     let metadata = rig.next().await.metadata;
     assert!(gate("Robo").opens_for(&metadata) && !gate("ada").opens_for(&metadata));
 }
+
+#[tokio::test]
+async fn a_refused_list_changes_no_verdict() {
+    let mut rig = watching(json!({})).await;
+    rig.github.world().status("a1", "cla", "success");
+    rig.github.world().review(1, "ada", "APPROVED", "", &[]);
+    rig.next().await;
+    for path in ["/check-runs", "/status", "/reviews"] {
+        rig.github.world().fail(path, 403, "Resource not accessible");
+        rig.assert_nothing_comes().await;
+        rig.github.world().faults.clear();
+        rig.assert_nothing_comes().await;
+    }
+}
+
+#[tokio::test]
+async fn a_pull_request_is_watched_once_across_a_rename() {
+    let mut rig = watching(json!({})).await;
+    rig.github.world().rename_repo("acme/tools", "acme/kit");
+    for _ in 0..2 {
+        rig.github.world().comment(1, "ada", "once");
+        assert_eq!(rig.next().await.id, "acme/kit#1");
+    }
+    assert!(rig.gaps.is_empty());
+}
+
+#[tokio::test]
+async fn a_commit_of_no_account_is_ours_unless_something_is_unread() {
+    for refused in [None, Some("/commits/a2?"), Some("/issues/1/comments")] {
+        let mut rig = watching(json!({})).await;
+        rig.github.world().push(1, "", "a2");
+        if let Some(path) = refused {
+            rig.github.world().fail(path, 403, "Resource not accessible");
+        }
+        assert_eq!(rig.next().await.quiet, refused.is_none(), "{refused:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_dismissal_wakes_unless_it_is_the_accounts_own() {
+    let mut rig = watching(json!({})).await;
+    for (doer, changed_by) in [("bob", json!(["bob"])), (ACCOUNT, json!([]))] {
+        rig.github.world().review(1, "ada", "CHANGES_REQUESTED", "", &[]);
+        rig.next().await;
+        rig.github.world().dismiss_last_review(1, doer);
+        let record = rig.next().await;
+        assert_eq!((&record.metadata["changed_by"], record.quiet), (&changed_by, doer == ACCOUNT));
+    }
+}
