@@ -40,7 +40,7 @@ pub struct Settings {
     pinned: bool,
     archived: bool,
     /// The first line and the number of lines that are shown unless others are asked for.
-    viewport: Option<(usize, usize)>,
+    viewport: Option<[usize; 2]>,
 }
 
 /// A block that the caller can see.
@@ -139,8 +139,8 @@ impl Seen {
             (None, viewport) => (
                 self.settings.shape.shown(&content),
                 Lines {
-                    offset: viewport.map(|(first, _)| first),
-                    limit: viewport.map(|(_, count)| count),
+                    offset: viewport.map(|[first, _]| first),
+                    limit: viewport.map(|[_, count]| count),
                     ..lines
                 },
             ),

@@ -55,7 +55,9 @@ pub(crate) struct Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_resources().enable_tools().build())
+        let offers =
+            ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools();
+        ServerConfig::new(offers.build())
             .with_server_info(Implementation::new("tidings", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
@@ -67,7 +69,7 @@ impl ServerHandler for Handler {
         ))
     }
 
-    // Some clients ask for these whatever the capabilities say, and take an error badly.
+    // There are none, but some clients ask whatever the capabilities say, and take an error badly.
     async fn list_prompts(
         &self,
         _: Page,

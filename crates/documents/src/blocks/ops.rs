@@ -243,7 +243,7 @@ async fn configure(inbox: &Inbox, label: &str, request: &Request) -> Result<Seen
     };
     match request.op {
         Op::Viewport => {
-            settings.viewport = request.limit.map(|count| (request.offset.unwrap_or(1), count))
+            settings.viewport = request.limit.map(|count| [request.offset.unwrap_or(1), count])
         }
         Op::Share => {
             let permission = request.permission.unwrap_or(Permission::Append);
