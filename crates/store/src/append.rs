@@ -14,6 +14,8 @@ use crate::{
 
 /// A sighting is rewritten no more often than this, so re-listing a feed costs no writes.
 pub(crate) const SIGHTING_SLACK: Duration = Duration::from_hours(24);
+const REPLACE_SIGHTING: &str = "ON CONFLICT (source, id) DO UPDATE SET revision = excluded.revision,
+    seq = excluded.seq, hash = excluded.hash, version = excluded.version, seen_at = excluded.seen_at";
 
 /// A record that has been cleaned and has passed the guardrail.
 #[derive(Debug, Clone, Default)]
@@ -143,7 +145,10 @@ fn append(tx: &mut Tx, source: &str, batch: &[NewMessage], state: &mut SourceSta
     }
 
     insert_messages(tx, source, &placed)?;
-    save_sightings(tx, source, sighted)?;
+    // An upsert costs PostgreSQL twice what an insert does, and most ids are new.
+    let (known, new) = sighted.into_iter().partition(|(id, _)| stored.contains_key(*id));
+    save_sightings(tx, source, new, "")?;
+    save_sightings(tx, source, known, REPLACE_SIGHTING)?;
     tx.take_numbers("seq", placed.len())?;
     Ok(placed.len() as u64)
 }
@@ -187,20 +192,19 @@ fn insert_messages(tx: &mut Tx, source: &str, placed: &[(&NewMessage, Place)]) -
     tx.db.insert("messages", columns, &rows.collect::<Vec<_>>(), "")
 }
 
-fn save_sightings(tx: &mut Tx, source: &str, sighted: HashMap<&str, Sighting>) -> Result<()> {
+fn save_sightings(
+    tx: &mut Tx,
+    source: &str,
+    mut sighted: Vec<(&str, Sighting)>,
+    then: &str,
+) -> Result<()> {
     // In key order, the index is filled page by page.
-    let mut sighted: Vec<_> = sighted.into_iter().collect();
     sighted.sort_unstable_by_key(|&(id, _)| id);
     let rows = sighted.iter().map(|(id, s)| {
         Vec::from(values![source, *id, s.revision, s.seq, s.hash, s.version, s.seen_at])
     });
-    tx.db.insert(
-        "sightings",
-        &format!("source, id, {}", Sighting::COLUMNS),
-        &rows.collect::<Vec<_>>(),
-        "ON CONFLICT (source, id) DO UPDATE SET revision = excluded.revision, seq = excluded.seq,
-            hash = excluded.hash, version = excluded.version, seen_at = excluded.seen_at",
-    )
+    let columns = format!("source, id, {}", Sighting::COLUMNS);
+    tx.db.insert("sightings", &columns, &rows.collect::<Vec<_>>(), then)
 }
 
 /// Compares versions as times if both are, else as dotted numbers. Others, such as hashes, have

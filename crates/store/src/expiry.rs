@@ -115,23 +115,21 @@ impl Store {
     async fn remove_sightings(&self, source: &str, seen_before: Timestamp) -> Result<()> {
         let mut after = String::new();
         loop {
-            let (name, from) = (source.to_owned(), after);
-            let sql = "SELECT id, seen_at FROM sightings WHERE source = $1 AND id > $2 ORDER BY id LIMIT $3";
-            let page: Vec<(String, Timestamp)> =
-                self.read(move |tx| tx.all(sql, &values![name, from, 4 * ROWS_AT_ONCE])).await?;
-            let Some((last, _)) = page.last() else { return Ok(()) };
-            after = last.clone();
-            let old: Vec<String> =
-                page.into_iter().filter(|(_, at)| *at < seen_before).map(|(id, _)| id).collect();
-            if !old.is_empty() {
-                let name = source.to_owned();
-                let sql =
-                    "DELETE FROM sightings WHERE source = $1 AND id = ANY($2) AND seen_at < $3";
+            let (name, from) = (source.to_owned(), after.clone());
+            let sql = "SELECT max(id), min(seen_at) FROM (SELECT id, seen_at FROM sightings
+                WHERE source = $1 AND id > $2 ORDER BY id LIMIT $3) page HAVING count(*) > 0";
+            let page: Option<(String, Timestamp)> =
+                self.read(move |tx| tx.first(sql, &values![name, from, 4 * ROWS_AT_ONCE])).await?;
+            let Some((last, oldest)) = page else { return Ok(()) };
+            if oldest < seen_before {
+                let (name, through) = (source.to_owned(), last.clone());
+                let sql = "DELETE FROM sightings WHERE source = $1 AND id > $2 AND id <= $3 AND seen_at < $4";
                 self.write(&[Scope::Log], move |tx| {
-                    tx.execute(sql, &values![name, AnyOf(&old), seen_before])
+                    tx.execute(sql, &values![name, after, through, seen_before])
                 })
                 .await?;
             }
+            after = last;
         }
     }
 }

@@ -19,15 +19,19 @@ const PUSH: &str = "/api/sources/feed/messages";
 /// Requests leave on a fixed schedule whether or not earlier ones were answered, and each is timed
 /// from when it was due, so a stall counts against every record that it delays.
 pub(crate) async fn latency(backend: Backend) {
-    const RECORDS: usize = 10_000;
+    // PostgreSQL commits one push at a time, so it cannot carry SQLite's rate of single records.
+    let rate: usize = if backend == Backend::Sqlite { 1000 } else { 100 };
+    let records = 10 * rate;
     let (home, _) = backend.home();
     let server = home.serve();
-    let due = |start: Instant, number: usize| start + Duration::from_millis(number as u64);
+    let due = move |start: Instant, number: usize| {
+        start + Duration::from_secs(number as u64) / rate as u32
+    };
     let paced =
         async |start: Instant,
                request: fn(Api, usize) -> futures::future::BoxFuture<'static, ()>| {
             let mut requests = Vec::new();
-            for number in 0..RECORDS {
+            for number in 0..records {
                 tokio::time::sleep_until(due(start, number).into()).await;
                 let request = request(server.api.clone(), number);
                 requests.push(tokio::spawn(async move {
@@ -44,7 +48,7 @@ pub(crate) async fn latency(backend: Backend) {
     let start = Instant::now();
     let read = async {
         let mut delays = Vec::new();
-        while delays.len() < RECORDS {
+        while delays.len() < records {
             let poll = json!({"wait_seconds": 30, "limit": 1000, "max_tokens": 1_000_000});
             let ids = each(
                 &server.api.post("/api/tools/poll_all_sources", poll).await["messages"],
@@ -65,7 +69,7 @@ pub(crate) async fn latency(backend: Backend) {
     let (median, p99, bare) =
         (quantile(&mut delays, 0.5), quantile(&mut delays, 0.99), quantile(&mut baseline, 0.99));
     println!(
-        "  push to a waiting reader at 1000 records/s: median {median:.1?}, p99 {p99:.1?}; /healthz p99 {bare:.1?}"
+        "  push to a waiting reader at {rate} records/s: median {median:.1?}, p99 {p99:.1?}; /healthz p99 {bare:.1?}"
     );
 }
 
