@@ -15,7 +15,8 @@ use serde::{
 };
 
 use crate::{
-    Clock, Login, Record, Source, Stream,
+    Clock, Login, Receiver, Record, Source, Stream,
+    chat::Chat,
     document::{BlockOwner, DocumentSource},
     guardrail::Rule,
 };
@@ -35,6 +36,8 @@ pub trait SourceConfig: DeserializeOwned + JsonSchema {
     const SCHEDULE: &'static str = "*/15 * * * *";
     /// The default `batch_size`.
     const BATCH_SIZE: usize = 50;
+    /// Whether its adapter has a [`Chat`]. Its sources have their names even while it is not built.
+    const IS_CHAT: bool = false;
 
     /// Checks the settings and builds the source. It must not dial out.
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting>;
@@ -73,6 +76,8 @@ pub type ReadMail = Arc<dyn Fn(Vec<u8>) -> Record + Send + Sync>;
 pub struct Adapter {
     pub pull: Option<Arc<dyn Source>>,
     pub stream: Option<Arc<dyn Stream>>,
+    pub receiver: Option<Arc<dyn Receiver>>,
+    pub chat: Option<Chat>,
     pub takes_pushes: bool,
     pub documents: Option<Arc<dyn DocumentSource>>,
     pub block_owner: Option<Arc<dyn BlockOwner>>,

@@ -120,7 +120,7 @@ pub trait DocumentSource: Send + Sync {
 
 /// Context that travels with a record, such as its author's profile. The block is created the first
 /// time its id is seen, belongs to the record's source, and expires with its last message.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AttachedBlock {
     /// Upstream's own name for it.
@@ -133,6 +133,20 @@ pub struct AttachedBlock {
     /// What agents may do to it. Default read_only.
     #[serde(default)]
     pub permission: Permission,
+    #[serde(skip)]
+    pub renewal: Renewal,
+}
+
+/// What becomes of an attached block's content when the block exists already.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Renewal {
+    /// The block keeps what it has.
+    #[default]
+    Never,
+    /// It replaces what the block has.
+    Whole,
+    /// It replaces the read-only section `profile`. The section `notes` is the agents'.
+    Profile,
 }
 
 /// A source's answer to an agent's edit of a block that it owns.

@@ -3,6 +3,7 @@
 //! Nothing here does I/O. This crate is internal, and its API may change in any release.
 
 mod adapter;
+pub mod chat;
 pub mod document;
 mod glob;
 pub mod guardrail;
@@ -20,5 +21,5 @@ pub use glob::{Glob, GlobError};
 pub use login::{Login, Person};
 pub use record::{Metadata, Priority, Record};
 pub use secret::Secret;
-pub use source::{Batch, Sink, Source, SourceError, Stream};
+pub use source::{Batch, Note, Posted, Receiver, Refusal, Sink, Source, SourceError, Stream};
 pub use time::Clock;

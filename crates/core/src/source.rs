@@ -1,9 +1,10 @@
-//! The two ways in which records arrive: fetched from a [`Source`], or sent by a [`Stream`].
+//! The ways in which records arrive: fetched from a [`Source`], heard by a [`Stream`], or posted to
+//! a [`Receiver`].
 //!
-//! Neither touches the store or the guardrail. Both hand over a [`Batch`], whose records and
-//! cursor become durable together or not at all.
+//! None touches the store or the guardrail. Each hands over a [`Batch`], all of which becomes
+//! durable together or not at all.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
 
@@ -14,6 +15,10 @@ use crate::Record;
 pub struct Batch {
     /// Oldest first. Repeats are harmless: an unchanged record is skipped.
     pub records: Vec<Record>,
+    /// What a chat's live route has accepted.
+    pub live: Vec<Record>,
+    /// Changes to what the source remembers, applied in order.
+    pub notes: Vec<Note>,
     /// Opaque to all but the source. `None` leaves the stored cursor as it is.
     pub cursor: Option<String>,
     /// Whether another fetch would return more right now. The cursor must have moved if so.
@@ -24,6 +29,26 @@ pub struct Batch {
     pub gaps: Vec<String>,
     /// What cut this batch short. The batch is committed, and then the run fails with this.
     pub failure: Option<SourceError>,
+}
+
+/// Something that a source remembers beside its cursor, and that no agent sees.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Note {
+    /// At most [`NAME_BYTES`](crate::limits::NAME_BYTES) long.
+    pub key: String,
+    pub value: String,
+    /// How long it can be recalled.
+    pub keep_for: Duration,
+}
+
+impl Note {
+    pub fn new(key: impl Into<String>, value: impl Into<String>, keep_for: Duration) -> Self {
+        Self { key: key.into(), value: value.into(), keep_for }
+    }
+
+    pub fn forget(key: impl Into<String>) -> Self {
+        Self::new(key, "", Duration::ZERO)
+    }
 }
 
 /// Why a source could not go on, by what has to happen next. The text never holds a secret.
@@ -73,13 +98,70 @@ pub trait Stream: Send + Sync {
     /// The host calls it again when it returns: at once after `Ok`, with backoff after an error.
     /// It is stopped by dropping the future, at any `await`.
     async fn run(&self, cursor: Option<&str>, sink: &dyn Sink) -> Result<(), SourceError>;
+
+    /// Tries the address and the credentials without collecting anything or disturbing a
+    /// connection that runs elsewhere. Returns a warning for each thing that works but should not
+    /// be left so.
+    async fn check(&self) -> Result<Vec<String>, SourceError> {
+        Ok(Vec::new())
+    }
 }
 
-/// Where a stream sends what it hears. After an error the stream must return, confirming nothing.
+/// Something that upstream posts to, at `/hooks/NAME`. It checks the sender by itself.
+#[async_trait]
+pub trait Receiver: Send + Sync {
+    /// A longer body is refused unread.
+    fn max_bytes(&self) -> usize;
+
+    /// Returns the plain text of a 200. It runs on any node, many at a time, so its batches carry
+    /// no cursor.
+    async fn receive(&self, posted: &Posted, sink: &dyn Sink) -> Result<String, Refusal>;
+}
+
+/// One request. It has no `Debug`, since its headers may be secrets.
+#[derive(Clone, Default)]
+pub struct Posted {
+    /// With their names in lower case.
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+impl Posted {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(given, _)| given == name).map(|(_, value)| value.as_str())
+    }
+}
+
+/// Why a request was not taken, by what its sender does next. The sender sees the text.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    /// Sign it properly.
+    #[error("{0}")]
+    Unsigned(String),
+    /// Send something else.
+    #[error("{0}")]
+    Malformed(String),
+    /// Send it again later.
+    #[error(transparent)]
+    Later(#[from] SourceError),
+}
+
+/// Where a stream or a receiver sends what it hears. After an error it must return, confirming
+/// nothing.
 #[async_trait]
 pub trait Sink: Send + Sync {
     /// Returns once the batch is durable. Only then may upstream be told that it arrived.
     async fn commit(&self, batch: Batch) -> Result<(), SourceError>;
+
+    /// The values of those of the source's notes that exist, by key.
+    async fn recall(&self, keys: Vec<String>) -> Result<BTreeMap<String, String>, SourceError>;
+
+    /// The first `limit` notes whose keys start with `prefix`.
+    async fn recall_all(
+        &self,
+        prefix: &str,
+        limit: usize,
+    ) -> Result<BTreeMap<String, String>, SourceError>;
 
     /// Runs this source's [`Source`] half until it has no more. It serves streams that only hear
     /// that something is new, such as IMAP IDLE.

@@ -5,8 +5,12 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidings_core::{Metadata, Record, text};
-use tidings_store::Block;
+use tidings_core::{
+    Metadata, Record,
+    document::{AttachedBlock, Renewal},
+    text,
+};
+use tidings_store::{Attachment, Block};
 
 use crate::{
     Engine, Result,
@@ -38,20 +42,45 @@ impl fmt::Display for ShownBlock {
 }
 
 /// Cleans a kept record's blocks, and leaves their labels in its metadata.
-pub(crate) fn take_from(record: &mut Record, source: &str) -> Vec<Block> {
-    let blocks = record.blocks.drain(..).map(|block| Block {
-        label: format!("@{source}/{}", text::one_line(&block.id)),
-        owner: format!("@{source}"),
-        settings: json!({"description": text::one_line(&block.description), "permission": block.permission}).to_string(),
-        content: Some(text::visible(&block.content).0.into_owned()),
-    });
-    let blocks: Vec<Block> = blocks.collect();
+pub(crate) fn take_from(record: &mut Record, source: &str) -> Vec<Attachment> {
+    let blocks: Vec<_> = record.blocks.drain(..).map(|block| attachment(&block, source)).collect();
     if !blocks.is_empty() {
-        record
-            .metadata
-            .insert(KEY.into(), blocks.iter().map(|block| block.label.as_str()).collect());
+        let labels = blocks.iter().map(|attached| attached.block.label.as_str());
+        record.metadata.insert(KEY.into(), labels.collect());
     }
     blocks
+}
+
+fn attachment(block: &AttachedBlock, source: &str) -> Attachment {
+    let mut settings =
+        json!({"description": text::one_line(&block.description), "permission": block.permission});
+    let mut content = text::visible(&block.content).0.into_owned();
+    let renew: Option<fn(&str, &str) -> String> = match block.renewal {
+        Renewal::Never => None,
+        Renewal::Whole => Some(|_, fresh| fresh.to_owned()),
+        Renewal::Profile => {
+            let sections = json!([{"name": "profile", "read_only": true}, {"name": "notes"}]);
+            settings["schema"] = json!({"type": "composite", "sections": sections});
+            content = format!("{:#}\n", json!({"profile": content, "notes": ""}));
+            Some(renew_profile)
+        }
+    };
+    let block = Block {
+        label: format!("@{source}/{}", text::one_line(&block.id)),
+        owner: format!("@{source}"),
+        settings: settings.to_string(),
+        content: Some(content),
+    };
+    Attachment { block, renew }
+}
+
+fn renew_profile(stored: &str, fresh: &str) -> String {
+    match [stored, fresh].map(serde_json::from_str::<Value>) {
+        [Ok(stored), Ok(fresh)] => {
+            format!("{:#}\n", json!({"profile": fresh["profile"], "notes": stored["notes"]}))
+        }
+        _ => stored.to_owned(),
+    }
 }
 
 /// Metadata comes from outside, so it can name only the blocks of its own source.

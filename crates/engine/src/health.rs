@@ -98,10 +98,12 @@ fn halves<'a>(
 impl Engine {
     /// The health and the stored state of every configured source.
     pub async fn health(&self) -> Result<BTreeMap<String, (Report, SourceState)>> {
-        let (records, mut states) = tokio::try_join!(self.store.health(), self.store.sources())?;
+        let (records, states) = tokio::try_join!(self.store.health(), self.store.sources())?;
         let report = |source: &SourceSpec| {
-            let state = states.remove(&source.name).unwrap_or_default();
-            (source.name.clone(), (self.report(source, &records, state.paused), state))
+            let feeder = self.settings.feeder_of(source);
+            let paused = states.get(&feeder.name).is_some_and(|state| state.paused);
+            let state = states.get(&source.name).cloned().unwrap_or_default();
+            (source.name.clone(), (self.report(feeder, &records, paused), state))
         };
         Ok(self.settings.sources.iter().map(report).collect())
     }

@@ -7,6 +7,7 @@ mod clean;
 mod hook;
 mod log;
 mod pushed;
+mod sink;
 mod sync;
 
 use std::ops::AddAssign;
@@ -16,8 +17,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 use tidings_core::{Priority, Record, guardrail, select::SYSTEM_SOURCE, text};
-use tidings_store::{Block, Commit, DropNotice, NewMessage, RunKey};
+use tidings_store::{Attachment, Commit, DropNotice, NewMessage, RunKey};
 
+pub(crate) use self::sink::StoreSink;
 pub use self::{
     log::RunRow,
     pushed::PushedRecord,
@@ -91,15 +93,9 @@ impl Engine {
         run_started_at: Timestamp,
     ) -> Prepared {
         let now = self.clock.now();
-        let mut commit = Commit {
-            run: RunKey { source: source.name.clone(), started_at: run_started_at },
-            messages: Vec::with_capacity(records.len()),
-            blocks: Vec::new(),
-            dropped_on: Vec::new(),
-            drop_notices: Vec::new(),
-            cursor: None,
-            fence: None,
-        };
+        let mut commit =
+            Commit::new(RunKey { source: source.name.clone(), started_at: run_started_at });
+        commit.messages.reserve(records.len());
         for mut record in records {
             clean::make_visible(&mut record);
             let Some(verdict) = guardrail::first_drop(&source.rules, &source.name, &record) else {
@@ -119,10 +115,15 @@ impl Engine {
     }
 
     /// Returns once the batch is durable.
-    pub async fn commit(&self, Prepared(commit): Prepared) -> Result<Tally> {
-        let (kept, records_dropped) =
-            (commit.messages.len() as u64, commit.dropped_on.len() as u64);
-        let records_ingested = self.store.commit(commit).await?;
+    pub async fn commit(&self, batch: Prepared) -> Result<Tally> {
+        self.commit_all(vec![batch]).await
+    }
+
+    async fn commit_all(&self, batches: Vec<Prepared>) -> Result<Tally> {
+        let commits: Vec<Commit> = batches.into_iter().map(|Prepared(commit)| commit).collect();
+        let kept: u64 = commits.iter().map(|commit| commit.messages.len() as u64).sum();
+        let records_dropped = commits.iter().map(|commit| commit.dropped_on.len() as u64).sum();
+        let records_ingested = self.store.commit_all(commits).await?;
         Ok(Tally { records_ingested, records_dropped, records_unchanged: kept - records_ingested })
     }
 
@@ -196,7 +197,7 @@ fn to_message(
     mut record: Record,
     source: &SourceSpec,
     now: Timestamp,
-    blocks: &mut Vec<Block>,
+    blocks: &mut Vec<Attachment>,
 ) -> NewMessage {
     let hash = clean::fingerprint(&record);
     clean::fit_limits(&mut record);

@@ -11,7 +11,6 @@ pub mod health;
 pub mod inbox;
 pub mod intake;
 pub mod jobs;
-mod program;
 mod routes;
 mod schedule;
 mod settings;
@@ -21,12 +20,12 @@ mod webhook;
 use std::sync::Arc;
 
 use tidings_core::Clock;
+pub use tidings_program::Program;
 use tidings_store::Store;
 
 pub use self::{
     clock::SystemClock,
     error::{Error, Result},
-    program::Program,
     routes::{DEFAULT_CONSUMER, Routes, check_name},
     schedule::Schedule,
     settings::{Settings, SourceSpec},

@@ -4,7 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::tz::TimeZone;
 use tidings_core::{
-    Login, Priority, ReadMail, Source, Stream,
+    Login, Priority, ReadMail, Receiver, Source, SourceError, Stream,
+    chat::Chat,
     document::{BlockOwner, DocumentSource},
     guardrail::Rule,
     select::SYSTEM_SOURCE,
@@ -41,10 +42,29 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// The source that collects for this one, which is nearly always itself.
+    pub fn feeder_of<'a>(&'a self, source: &'a SourceSpec) -> &'a SourceSpec {
+        let feeder = source.feeder.as_ref();
+        feeder
+            .and_then(|name| self.sources.iter().find(|other| other.name == *name))
+            .unwrap_or(source)
+    }
+
+    /// The other source that this one feeds.
+    pub fn fed_by(&self, source: &SourceSpec) -> Option<&SourceSpec> {
+        self.sources.iter().find(|other| other.feeder.as_ref() == Some(&source.name))
+    }
+}
+
 /// One configured source.
 #[derive(Clone)]
 pub struct SourceSpec {
     pub name: String,
+    /// Its name in the config. A chat's entry makes two sources.
+    pub entry: String,
+    /// The source whose stream feeds it, and whose health and pause are its own, if that is another.
+    pub feeder: Option<String>,
     /// Its `type`.
     pub kind: String,
     /// Why it collects nothing, if it does not. What it has stored stays readable.
@@ -53,6 +73,8 @@ pub struct SourceSpec {
     pub read_mail: Option<ReadMail>,
     pub pull: Option<Arc<dyn Source>>,
     pub stream: Option<Arc<dyn Stream>>,
+    pub receiver: Option<Arc<dyn Receiver>>,
+    pub chat: Option<Chat>,
     pub login: Option<Arc<dyn Login>>,
     pub documents: Option<Arc<dyn DocumentSource>>,
     pub block_owner: Option<Arc<dyn BlockOwner>>,
@@ -68,6 +90,10 @@ impl SourceSpec {
     pub fn new(name: &str, kind: &str) -> Self {
         Self {
             name: name.to_owned(),
+            entry: name.to_owned(),
+            feeder: None,
+            receiver: None,
+            chat: None,
             kind: kind.to_owned(),
             switched_off: None,
             takes_pushes: false,
@@ -87,6 +113,22 @@ impl SourceSpec {
 
     pub(crate) fn system() -> Self {
         Self::new(SYSTEM_SOURCE, "system")
+    }
+
+    /// Tries its address and credentials, and returns any warnings.
+    pub async fn check(&self) -> Result<Vec<String>, SourceError> {
+        if let Some(pull) = &self.pull {
+            pull.check().await?;
+        }
+        match &self.stream {
+            Some(stream) => stream.check().await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Whether it collects by itself, and so can be paused.
+    pub fn collects(&self) -> bool {
+        self.dials_out() || self.receiver.is_some() || self.feeder.is_some()
     }
 
     /// Whether Tidings goes out to collect for it.

@@ -12,7 +12,7 @@ use tidings_net::{
     tls::Trust,
 };
 
-use crate::program::{OUTPUT_BYTES, Outcome};
+use tidings_program::{OUTPUT_BYTES, Outcome};
 
 /// The deadline is the job's own, which comes as `stop`.
 const LIMITS: Limits = Limits { deadline: Duration::MAX, reply_bytes: OUTPUT_BYTES };

@@ -3,6 +3,7 @@
 //! This crate is internal, and its API may change in any release.
 
 pub mod http;
+pub mod socket;
 pub mod tls;
 
 /// An error with all its causes. Client libraries keep the useful part at the bottom of the chain.

@@ -5,6 +5,7 @@ mod approvals;
 mod error;
 mod events;
 mod guard;
+mod hooks;
 mod listen;
 mod messages;
 mod metrics;
@@ -190,6 +191,11 @@ pub fn router(app: App) -> Router {
         .fallback(async || ApiError::no_route())
         .method_not_allowed_fallback(async || ApiError::wrong_method())
         .layer(middleware::from_fn_with_state(app.clone(), guard::check_host))
+        // A signature proves the sender, by whatever name a tunnel has reached us.
+        .route(
+            "/hooks/{name}",
+            routing::post(hooks::receive).fallback(async || ApiError::wrong_method()),
+        )
         .with_state(app)
 }
 

@@ -3,12 +3,12 @@
 use std::{cmp::Ordering, collections::HashMap, time::Duration};
 
 use jiff::{Timestamp, tz::TimeZone};
-use tidings_core::{Priority, time};
+use tidings_core::{Note, Priority, time};
 
 use crate::{
-    Block, DropNotice, Fence, Result, RunKey, SourceState, Store, StoreError,
+    Attachment, DropNotice, Fence, Result, RunKey, SourceState, Store, StoreError,
     backend::Scope,
-    blocks, drops, runs, sources,
+    blocks, drops, notes, runs, sources,
     sql::{AnyOf, Tx, columns, values},
 };
 
@@ -41,13 +41,30 @@ pub struct Commit {
     pub run: RunKey,
     pub messages: Vec<NewMessage>,
     /// The blocks that the messages refer to.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<Attachment>,
+    pub notes: Vec<Note>,
     /// For each dropped record, the field of the rule that dropped it.
     pub dropped_on: Vec<String>,
     /// What to queue for the drop hook.
     pub drop_notices: Vec<DropNotice>,
     pub cursor: Option<CursorMove>,
     pub fence: Option<Fence>,
+}
+
+impl Commit {
+    /// One that changes nothing yet.
+    pub fn new(run: RunKey) -> Self {
+        Self {
+            run,
+            messages: Vec::new(),
+            blocks: Vec::new(),
+            notes: Vec::new(),
+            dropped_on: Vec::new(),
+            drop_notices: Vec::new(),
+            cursor: None,
+            fence: None,
+        }
+    }
 }
 
 /// A new cursor, to be stored only if the old one is still in place.
@@ -78,32 +95,40 @@ struct Place {
 impl Store {
     /// Appends what is new or changed, moves the cursor, and returns how many were appended.
     pub async fn commit(&self, commit: Commit) -> Result<u64> {
-        self.write(&[Scope::Log], move |tx| {
-            let source = &commit.run.source;
-            if let Some(fence) = &commit.fence {
-                tx.check(fence)?;
-            }
-            let mut state = sources::find_or_add(tx, source)?;
-            if let Some(CursorMove { from, to }) = &commit.cursor {
-                if state.cursor != *from {
-                    let problem = format!("the cursor of {source} was moved during the run");
-                    return Err(StoreError::Superseded(problem));
-                }
-                state.cursor = Some(to.clone());
-            }
-            let appended = append(tx, source, &commit.messages, &mut state)?;
-            state.dropped += commit.dropped_on.len() as u64;
-            sources::save(tx, source, &state)?;
-            blocks::attach(tx, &commit.blocks)?;
-            drops::queue(tx, source, &commit.drop_notices)?;
-            runs::count(tx, &commit, appended)?;
-            if appended > 0 {
-                tx.announce(source)?;
-            }
-            Ok(appended)
-        })
-        .await
+        self.commit_all(vec![commit]).await
     }
+
+    /// The same for several sources, in one transaction.
+    pub async fn commit_all(&self, commits: Vec<Commit>) -> Result<u64> {
+        self.write(&[Scope::Log], move |tx| commits.iter().map(|commit| apply(tx, commit)).sum())
+            .await
+    }
+}
+
+fn apply(tx: &mut Tx, commit: &Commit) -> Result<u64> {
+    let source = &commit.run.source;
+    if let Some(fence) = &commit.fence {
+        tx.check(fence)?;
+    }
+    let mut state = sources::find_or_add(tx, source)?;
+    if let Some(CursorMove { from, to }) = &commit.cursor {
+        if state.cursor != *from {
+            let problem = format!("the cursor of {source} was moved during the run");
+            return Err(StoreError::Superseded(problem));
+        }
+        state.cursor = Some(to.clone());
+    }
+    let appended = append(tx, source, &commit.messages, &mut state)?;
+    state.dropped += commit.dropped_on.len() as u64;
+    sources::save(tx, source, &state)?;
+    blocks::attach(tx, &commit.blocks)?;
+    notes::save(tx, source, &commit.notes)?;
+    drops::queue(tx, source, &commit.drop_notices)?;
+    runs::count(tx, commit, appended)?;
+    if appended > 0 {
+        tx.announce(source)?;
+    }
+    Ok(appended)
 }
 
 fn append(tx: &mut Tx, source: &str, batch: &[NewMessage], state: &mut SourceState) -> Result<u64> {

@@ -23,6 +23,14 @@ pub struct Block {
 }
 columns!(Block: label, owner, settings, content);
 
+/// A block that a message refers to.
+#[derive(Debug, Clone)]
+pub struct Attachment {
+    pub block: Block,
+    /// Is given the stored content and the attached one, and returns what the block is to hold.
+    pub renew: Option<fn(&str, &str) -> String>,
+}
+
 impl Store {
     /// Those of the labels that exist.
     pub async fn blocks(&self, labels: Vec<String>) -> Result<Vec<Block>> {
@@ -56,14 +64,25 @@ impl Store {
 }
 
 /// Creates those that are new, and keeps all from expiring before the messages that refer to them.
-pub(crate) fn attach(tx: &mut Tx, blocks: &[Block]) -> Result<()> {
+pub(crate) fn attach(tx: &mut Tx, attachments: &[Attachment]) -> Result<()> {
     let now = tx.now;
     let sql = format!(
-        "INSERT INTO blocks ({}, referred_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (label) DO UPDATE SET referred_at = $5",
+        "INSERT INTO blocks ({}, referred_at) VALUES ($1, $2, $3, $4, $5)
+        ON CONFLICT (label) DO UPDATE SET referred_at = $5 RETURNING content",
         Block::COLUMNS
     );
-    for Block { label, owner, settings, content } in blocks {
-        tx.execute(&sql, &values![label, owner, settings, content, now])?;
+    for Attachment { block: Block { label, owner, settings, content }, renew } in attachments {
+        let stored: Option<String> =
+            tx.one(&sql, &values![label, owner, settings, content, now])?;
+        if let (Some(renew), Some(stored), Some(content)) = (renew, stored, content)
+            && let renewed = renew(&stored, content)
+            && renewed != stored
+        {
+            tx.execute(
+                "UPDATE blocks SET content = $2 WHERE label = $1",
+                &values![label, renewed],
+            )?;
+        }
     }
     Ok(())
 }

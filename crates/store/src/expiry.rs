@@ -69,6 +69,8 @@ impl Store {
         })
         .await?;
 
+        self.remove_expired_notes().await?;
+
         let logged_before = time::before(now, RUNS_KEPT);
         self.write(&[], move |tx| {
             for table in ["runs", "run_drops", "job_runs"] {
@@ -89,6 +91,25 @@ impl Store {
     /// Removes all that a source has stored so far, and returns how many. Their ids stay known.
     pub async fn purge(&self, source: &str) -> Result<u64> {
         self.remove_messages(source, Timestamp::MAX, self.head().await?).await
+    }
+
+    /// If a source has more than `most` messages that no consumer has been handed, removes its oldest
+    /// until `keep` of those are left. Returns how many of those it removed.
+    pub async fn trim_unread(&self, source: &str, most: u64, keep: u64) -> Result<u64> {
+        let name = source.to_owned();
+        let excess = self.read(move |tx| {
+            let state = sources::find(tx, &name)?.unwrap_or_default();
+            let sql = "SELECT seq, ordinal FROM positions WHERE source = $1 ORDER BY ordinal DESC LIMIT 1";
+            let (seq, read): (i64, u64) = tx.first(sql, &values![name])?.unwrap_or_default();
+            let unread = state.head_ordinal - read.max(state.removed_ordinal);
+            let excess = if unread > most { unread.saturating_sub(keep) } else { 0 };
+messages::seqs_after(tx, &name, seq, excess as usize)
+        });
+        let excess = excess.await?;
+        if let Some(&last) = excess.last() {
+            self.remove_messages(source, Timestamp::MAX, last).await?;
+        }
+        Ok(excess.len() as u64)
     }
 
     async fn remove_messages(

@@ -23,6 +23,7 @@ mod held;
 mod jobs;
 mod lock;
 mod messages;
+mod notes;
 mod postgres;
 mod runs;
 mod search;
@@ -37,7 +38,7 @@ use tidings_core::Clock;
 
 pub use self::{
     append::{Commit, CursorMove, NewMessage},
-    blocks::{BLOCKS, Block},
+    blocks::{Attachment, BLOCKS, Block},
     changes::Watch,
     consumers::{Backlog, Consumer, Lane, SeekTo},
     deliveries::{DeadLetter, Lease, LeaseRequest, Within},

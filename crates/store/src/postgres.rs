@@ -24,6 +24,7 @@ use crate::{
 const MIGRATIONS: &[&str] = &[
     include_str!("postgres/migrations/0001_inbox.sql"),
     include_str!("postgres/migrations/0002_documents.sql"),
+    include_str!("postgres/migrations/0003_notes.sql"),
 ];
 const POOL_SIZE: usize = 8;
 const RESERVE_SIZE: usize = 2;

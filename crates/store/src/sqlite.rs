@@ -26,6 +26,7 @@ use crate::{
 const MIGRATIONS: &[&str] = &[
     include_str!("sqlite/migrations/0001_inbox.sql"),
     include_str!("sqlite/migrations/0002_documents.sql"),
+    include_str!("sqlite/migrations/0003_notes.sql"),
 ];
 const READERS: usize = 4;
 /// How often to ask whether another process has committed. Asking takes microseconds.

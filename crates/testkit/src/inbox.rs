@@ -1,14 +1,19 @@
 //! The least of an engine that a source can be tested against.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Record, Sink, Source, SourceError};
+use tidings_core::{Batch, Note, Record, Sink, Source, SourceError, limits};
 use tokio::sync::{Mutex, watch};
 
 /// Keeps what a source hands over, and holds the source to its contract. It has no guardrail.
+/// The default one has no pull half, and is a [`Sink`] alone.
+#[derive(Default)]
 pub struct Inbox {
-    source: Mutex<Arc<dyn Source>>,
+    source: Mutex<Option<Arc<dyn Source>>>,
     batch_size: usize,
     state: watch::Sender<Contents>,
 }
@@ -17,6 +22,16 @@ pub struct Inbox {
 pub struct Contents {
     /// Each id once, in the order of first sight.
     pub records: Vec<Record>,
+    /// The same for a chat's live route.
+    pub live: Vec<Record>,
+    /// Records whose id was known, and whose content or metadata was not.
+    pub revisions: Vec<Record>,
+    /// Each with its value. They never expire.
+    pub notes: BTreeMap<String, String>,
+    /// Makes every commit fail, as a store that is away would.
+    pub refuses: bool,
+    /// How many commits have failed for that.
+    pub refusals: usize,
     /// How many records were skipped for a known id.
     pub repeats: usize,
     pub cursor: Option<String>,
@@ -25,22 +40,43 @@ pub struct Contents {
     pub runs: usize,
     /// How often a stream has reported an answer.
     pub signs_of_life: usize,
-    ids: HashSet<String>,
+    /// The newest record of each id, with whether it is live.
+    latest: HashMap<(bool, String), Record>,
+}
+
+impl Contents {
+    fn add(&mut self, is_live: bool, record: Record) {
+        match self.latest.insert((is_live, record.id.clone()), record.clone()) {
+            None if is_live => self.live.push(record),
+            None => self.records.push(record),
+            Some(last) => {
+                self.repeats += 1;
+                if (&last.content, &last.metadata) != (&record.content, &record.metadata) {
+                    self.revisions.push(record);
+                }
+            }
+        }
+    }
 }
 
 impl Inbox {
     pub fn new(source: Arc<dyn Source>, batch_size: usize) -> Self {
-        Self { source: Mutex::new(source), batch_size, state: watch::Sender::default() }
+        Self { source: Mutex::new(Some(source)), batch_size, state: watch::Sender::default() }
+    }
+
+    pub fn set_refusing(&self, refuses: bool) {
+        self.state.send_modify(|state| state.refuses = refuses);
     }
 
     /// Goes on with another instance of the source, as a new process would.
     pub async fn restart(&self, source: Arc<dyn Source>) {
-        *self.source.lock().await = source;
+        *self.source.lock().await = Some(source);
     }
 
     /// Runs the source until it has no more, and returns the records that were new.
     pub async fn sync(&self) -> Result<Vec<Record>, SourceError> {
         let source = self.source.lock().await;
+        let source = source.as_ref().expect("this inbox has no pull half");
         let before = self.state.borrow().records.len();
         let outcome = self.drain(&**source).await;
         source.close().await;
@@ -81,18 +117,43 @@ impl Inbox {
 #[async_trait]
 impl Sink for Inbox {
     async fn commit(&self, batch: Batch) -> Result<(), SourceError> {
+        if self.state.borrow().refuses {
+            self.state.send_modify(|state| state.refusals += 1);
+            return Err(SourceError::Retry("the store is away".into()));
+        }
         self.state.send_modify(|state| {
-            for record in batch.records {
-                if state.ids.insert(record.id.clone()) {
-                    state.records.push(record);
+            batch.records.into_iter().for_each(|record| state.add(false, record));
+            batch.live.into_iter().for_each(|record| state.add(true, record));
+            for Note { key, value, keep_for } in batch.notes {
+                assert!(key.len() <= limits::NAME_BYTES, "the key of a note is too long");
+                if keep_for.is_zero() {
+                    state.notes.remove(&key);
                 } else {
-                    state.repeats += 1;
+                    state.notes.insert(key, value);
                 }
             }
             state.cursor = batch.cursor.or(state.cursor.take());
             state.gaps.extend(batch.gaps);
         });
         batch.failure.map_or(Ok(()), Err)
+    }
+
+    async fn recall(&self, keys: Vec<String>) -> Result<BTreeMap<String, String>, SourceError> {
+        let notes = &self.state.borrow().notes;
+        Ok(keys
+            .into_iter()
+            .filter_map(|key| Some((key.clone(), notes.get(&key)?.clone())))
+            .collect())
+    }
+
+    async fn recall_all(
+        &self,
+        prefix: &str,
+        limit: usize,
+    ) -> Result<BTreeMap<String, String>, SourceError> {
+        let notes = &self.state.borrow().notes;
+        let under = notes.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
+        Ok(under.take(limit).map(|(key, value)| (key.clone(), value.clone())).collect())
     }
 
     async fn catch_up(&self) -> Result<(), SourceError> {

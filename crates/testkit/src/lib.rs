@@ -12,10 +12,12 @@ pub mod fake_gmail;
 pub mod fake_http;
 pub mod fake_imap;
 pub mod fake_oauth;
+pub mod fake_socket;
 mod inbox;
 mod mail;
 mod postgres;
 pub mod source_suite;
+pub mod stream_suite;
 mod wait;
 
 pub use certificates::Certificates;

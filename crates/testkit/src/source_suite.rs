@@ -145,7 +145,7 @@ async fn add(upstream: &impl Upstream, items: Range<usize>) {
     }
 }
 
-fn marker(item: usize) -> String {
+pub(crate) fn marker(item: usize) -> String {
     format!("item{item:04}")
 }
 

@@ -22,6 +22,7 @@ pub(crate) struct SourceType {
     pub(crate) name: &'static str,
     pub(crate) schedule: &'static str,
     pub(crate) batch_size: usize,
+    pub(crate) is_chat: bool,
     pub(crate) schema: fn() -> Schema,
     /// Builds it from its part of the config, passing over the given keys of all sources.
     pub(crate) build: fn(&Node, &[String], &Setup) -> Result<Adapter, ConfigError>,
@@ -33,6 +34,7 @@ impl SourceType {
             name: C::TYPE,
             schedule: C::SCHEDULE,
             batch_size: C::BATCH_SIZE,
+            is_chat: C::IS_CHAT,
             schema: schema_of::<C>,
             build: |node, common_keys, setup| {
                 let config: C = node.read_beside(common_keys)?;

@@ -7,7 +7,7 @@ use tidings_core::time;
 use tidings_store::{Health, Part};
 
 use super::WHILE_LOCKED;
-use crate::{Engine, Result, SourceSpec, intake::RunReport};
+use crate::{Engine, Result, SourceSpec};
 
 /// Other processes run sources too, so what is due is read again at least this often.
 pub(super) const LOOK_AGAIN: Duration = Duration::from_secs(30);
@@ -28,7 +28,7 @@ pub(super) async fn follow_schedule(engine: Engine, source: SourceSpec) -> Resul
         match engine.lock_source(&source).await? {
             // Another node may have run it between our look and our lock.
             Some(lock) if due_at(&engine, &source, since).await? > now => lock.release().await,
-            Some(lock) => log(&source, &engine.sync_holding(&source, lock, &|_, _| ()).await?),
+            Some(lock) => engine.sync_holding(&source, lock, &|_, _| ()).await?.log(&source),
             None => engine.clock.sleep_until(time::after(now, WHILE_LOCKED)).await,
         }
     }
@@ -52,18 +52,4 @@ async fn due_at(engine: &Engine, source: &SourceSpec, since: Timestamp) -> Resul
 pub(super) fn retry_at(health: &Health, since: Timestamp) -> Option<Timestamp> {
     let maybe_fixed = health.remedy.is_some() && health.last_error_at < Some(since);
     health.backoff_until.map(|until| if maybe_fixed { since } else { until })
-}
-
-pub(super) fn log(source: &SourceSpec, RunReport { tally, error, .. }: &RunReport) {
-    if tally.records_ingested + tally.records_dropped > 0 {
-        tracing::info!(
-            "{}: {} ingested, {} dropped",
-            source.name,
-            tally.records_ingested,
-            tally.records_dropped
-        );
-    }
-    if let Some(error) = error {
-        tracing::warn!("{}: {error}", source.name);
-    }
 }

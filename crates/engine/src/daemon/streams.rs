@@ -5,20 +5,16 @@
 
 use std::time::Duration;
 
-use async_trait::async_trait;
 use jiff::Timestamp;
-use tidings_core::{Batch, Sink, SourceError, Stream, time};
+use tidings_core::{Stream, time};
 use tidings_store::{Fence, Part, Watch};
-use tokio::sync::Mutex;
 
 use super::{
     WHILE_LOCKED,
-    pulls::{LOOK_AGAIN, log, retry_at},
+    pulls::{LOOK_AGAIN, retry_at},
 };
-use crate::{Engine, Error, Result, SourceSpec, health::brief};
+use crate::{Engine, Result, SourceSpec, health::brief, intake::StoreSink};
 
-/// Contact is written down no more often than this.
-const CONTACT_SLACK: Duration = Duration::from_mins(1);
 /// Keeps a stream that ends at once, without an error, from spinning.
 const SHORTEST_CONNECTION: Duration = Duration::from_secs(1);
 
@@ -66,13 +62,7 @@ async fn stay_connected(
     loop {
         back_off(engine, source, since).await?;
         let cursor = engine.store.source(&source.name).await?.cursor;
-        let sink = StoreSink {
-            engine,
-            source,
-            fence: fence.clone(),
-            cursor: Mutex::new(cursor.clone()),
-            noted_at: Mutex::default(),
-        };
+        let sink = StoreSink::new(engine, source, Some(fence.clone()), cursor.clone());
         let started_at = engine.clock.now();
         match stream.run(cursor.as_deref(), &sink).await {
             Ok(()) => engine.clock.sleep_until(time::after(started_at, SHORTEST_CONNECTION)).await,
@@ -98,61 +88,4 @@ async fn back_off(engine: &Engine, source: &SourceSpec, since: Timestamp) -> Res
         }
     }
     Ok(())
-}
-
-/// The sink of one connection.
-struct StoreSink<'a> {
-    engine: &'a Engine,
-    source: &'a SourceSpec,
-    fence: Fence,
-    cursor: Mutex<Option<String>>,
-    noted_at: Mutex<Option<Timestamp>>,
-}
-
-#[async_trait]
-impl Sink for StoreSink<'_> {
-    async fn commit(&self, batch: Batch) -> Result<(), SourceError> {
-        let Self { engine, source, .. } = self;
-        let (mut cursor, failure) = (self.cursor.lock().await, batch.failure.clone());
-        engine
-            .commit_batch(source, batch, &mut cursor, engine.this_minute(), self.fence.clone())
-            .await
-            .map_err(retry)?;
-        match failure {
-            Some(failure) => Err(failure),
-            None => self.alive().await,
-        }
-    }
-
-    async fn catch_up(&self) -> Result<(), SourceError> {
-        let Self { engine, source, .. } = self;
-        // A run that is under way may have looked before the news came, so ours follows it.
-        let lock = loop {
-            match engine.lock_source(source).await.map_err(retry)? {
-                Some(lock) => break lock,
-                None => tokio::time::sleep(Duration::from_millis(200)).await,
-            }
-        };
-        // If the run fails, that is the pull half's failure, and it retries on its own.
-        log(source, &engine.sync_holding(source, lock, &|_, _| ()).await.map_err(retry)?);
-        *self.cursor.lock().await =
-            engine.store.source(&source.name).await.map_err(|error| retry(error.into()))?.cursor;
-        Ok(())
-    }
-
-    async fn alive(&self) -> Result<(), SourceError> {
-        let (mut noted_at, now) = (self.noted_at.lock().await, self.engine.clock.now());
-        if noted_at.is_none_or(|at| time::between(at, now) >= CONTACT_SLACK) {
-            self.engine
-                .note_health(self.source, Part::Stream, None, self.fence.clone())
-                .await
-                .map_err(retry)?;
-            *noted_at = Some(now);
-        }
-        Ok(())
-    }
-}
-
-fn retry(error: Error) -> SourceError {
-    SourceError::Retry(error.to_string())
 }

@@ -144,13 +144,13 @@ impl Inbox {
         Ok(StatusList { sources })
     }
 
-    /// Acts on the selected sources that dial out, and returns their status after that.
+    /// Acts on the selected sources that collect, and returns their status after that.
     pub async fn control(
         &self,
         Control { source: selector, action }: Control,
     ) -> Result<StatusList> {
         let mut sources = self.select(Some(&selector))?;
-        sources.retain(|source| source.dials_out());
+        sources.retain(|source| source.collects());
         if sources.is_empty() && action != Action::Status {
             return Err(Error::Invalid(format!(
                 "{selector} collects nothing by itself, so there is nothing to pause, resume or pull"
@@ -161,7 +161,8 @@ impl Inbox {
             match action {
                 Action::Status => {}
                 Action::Pause | Action::Resume => {
-                    self.engine.store.set_paused(&source.name, action == Action::Pause).await?
+                    let feeder = self.engine.settings.feeder_of(source);
+                    self.engine.store.set_paused(&feeder.name, action == Action::Pause).await?
                 }
                 Action::Pull => {
                     let RunReport { skipped: why, .. } =
@@ -189,7 +190,7 @@ impl Engine {
             .settings
             .sources
             .iter()
-            .filter(|source| source.dials_out() && names.contains(&source.name));
+            .filter(|source| source.collects() && names.contains(&source.name));
         let sources: Vec<&SourceSpec> = sources.collect();
         if sources.is_empty() {
             return Ok(Vec::new());
@@ -209,23 +210,24 @@ fn health_notice(source: &SourceSpec, report: &Report, now: Timestamp) -> Option
         Some(at) => format!("last contact {} ago", time::rough(time::between(at, now))),
         None => "no contact yet".into(),
     };
+    let remedy = match source.pull {
+        Some(_) => "Start `tidings serve`, or run `tidings sync`.",
+        None => "Start `tidings serve`.",
+    };
     Some(match report {
-        _ if !source.dials_out() => return None,
+        _ if !source.collects() => return None,
         Report { paused: true, .. } => format!("Source {name} is paused ({contact})."),
+        _ if source.receiver.is_some() && !source.dials_out() => return None,
         Report { consecutive_failures: 1.., .. } => {
             format!(
                 "Source {name} is failing ({contact}), so messages may be missing. sync_status says why."
             )
         }
         Report { overdue: true, .. } => {
-            format!(
-                "Source {name} is overdue for a sync ({contact}). Start `tidings serve`, or run `tidings sync`."
-            )
+            format!("Source {name} is overdue for a sync ({contact}). {remedy}")
         }
         Report { last_success_at: None, .. } => {
-            format!(
-                "Source {name} has never been synced. Start `tidings serve`, or run `tidings sync`."
-            )
+            format!("Source {name} has never been synced. {remedy}")
         }
         _ => return None,
     })

@@ -1,10 +1,9 @@
 //! One run of a pull source: batch after batch, until it has no more.
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tidings_core::{Batch, Priority, Source, SourceError};
-use tidings_store::{CursorMove, Fence, Lock, Part, RunKey};
+use tidings_core::{Batch, Source, SourceError};
+use tidings_store::{Fence, Lock, Part, RunKey};
 
 use super::Tally;
 use crate::{Engine, Error, Result, SourceSpec, health::brief};
@@ -27,6 +26,17 @@ pub type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
 impl RunReport {
     fn skipped(why: &str) -> Self {
         Self { skipped: Some(why.to_owned()), ..Self::default() }
+    }
+
+    /// Says what a run that nobody is watching did, if anything.
+    pub(crate) fn log(&self, SourceSpec { name, .. }: &SourceSpec) {
+        let Tally { records_ingested, records_dropped, .. } = self.tally;
+        if records_ingested + records_dropped > 0 {
+            tracing::info!("{name}: {records_ingested} ingested, {records_dropped} dropped");
+        }
+        if let Some(error) = &self.error {
+            tracing::warn!("{name}: {error}");
+        }
     }
 }
 
@@ -98,7 +108,7 @@ impl Engine {
                 let (fetched, failure, before) =
                     (batch.records.len(), batch.failure.clone(), cursor.clone());
                 tally += self
-                    .commit_batch(source, batch, &mut cursor, started_at, fence.clone())
+                    .commit_batch(source, batch, &mut cursor, started_at, Some(fence.clone()))
                     .await?;
                 progress(fetched as u64, remaining);
                 if failure.is_some() || !has_more || self.store.source(&source.name).await?.paused {
@@ -124,31 +134,5 @@ impl Engine {
         let failure = drained.unwrap_or_else(|error| Some(SourceError::Retry(error.to_string())));
         self.note_health(source, Part::Pull, failure.as_ref(), fence).await?;
         Ok(RunReport { tally, error, skipped: None })
-    }
-
-    /// Commits a source's batch with its cursor, provided that `cursor` is still the stored one.
-    pub(crate) async fn commit_batch(
-        &self,
-        source: &SourceSpec,
-        batch: Batch,
-        cursor: &mut Option<String>,
-        run_started_at: Timestamp,
-        fence: Fence,
-    ) -> Result<Tally> {
-        // First, so that the cursor never passes a gap that nobody was told of.
-        for gap in batch.gaps {
-            let news = format!("Source {} has a gap\n{gap}", source.name);
-            self.announce("source_gap", ("source", &source.name), Priority::High, news).await?;
-        }
-        let moved_to = batch.cursor.filter(|to| Some(to) != cursor.as_ref());
-        if batch.records.is_empty() && moved_to.is_none() {
-            return Ok(Tally::default());
-        }
-        let mut prepared = self.prepare(source, batch.records, run_started_at);
-        prepared.0.cursor = moved_to.clone().map(|to| CursorMove { from: cursor.clone(), to });
-        prepared.0.fence = Some(fence);
-        let tally = self.commit(prepared).await?;
-        *cursor = moved_to.or(cursor.take());
-        Ok(tally)
     }
 }

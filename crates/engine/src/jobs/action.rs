@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tidings_core::{Clock, time};
+use tidings_program::Outcome;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Program, Webhook, program::Outcome};
+use crate::{Program, Webhook};
 
 pub(super) const NOTIFY_TIME_LIMIT: Duration = Duration::from_mins(1);
 

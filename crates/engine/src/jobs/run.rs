@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tidings_core::{Priority, time};
+use tidings_program::Outcome;
 use tidings_store::{
     Backlog, Backoff, Fence, JobRun, JobState, NewRun, RunEnd, RunStatus, StoreError,
 };
@@ -15,7 +16,7 @@ use super::{
     batch::{Batch, LEASE},
     plan::{OVERDUE, WHOLE_JOB},
 };
-use crate::{Engine, Result, program::Outcome, schedule::Doubling};
+use crate::{Engine, Result, schedule::Doubling};
 
 pub(super) const MANUAL: &str = "manual";
 const NOTIFY_TRIES: u32 = 8;

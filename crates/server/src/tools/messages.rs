@@ -34,6 +34,6 @@ pub(super) fn tools() -> Vec<Tool> {
         }),
         Tool::new("control_source", Effect::Controls, "Pause or resume a source, or pull from it now.", |inbox, args| async move {
             Ok((inbox.control(args).await?, None))
-        }).offered_for(SourceSpec::dials_out),
+        }).offered_for(SourceSpec::collects),
     ]
 }

@@ -1,7 +1,9 @@
-use tidings_core::Clock;
+use std::time::Duration;
+
+use tidings_core::{Clock, Note};
 use tidings_store::{
-    Backoff, Block, Commit, CursorMove, DocumentKey, DropNotice, Health, HeldEdit, Hold, JobState,
-    NewMessage, NewRun, NewVersion, Part, Query, Token, Version, Window,
+    Attachment, Backoff, Block, Commit, CursorMove, DocumentKey, DropNotice, Health, HeldEdit,
+    Hold, JobState, NewMessage, NewRun, NewVersion, Part, Query, Token, Version, Window,
 };
 
 use crate::fixture::{Fixture, contents, message};
@@ -18,12 +20,16 @@ async fn fill(f: &Fixture) {
         ..message(&n.to_string(), &format!("word{n}"))
     });
     let commit = Commit {
-        blocks: vec![Block {
-            label: "@a/b".into(),
-            owner: "@a".into(),
-            settings: "{}".into(),
-            content: None,
+        blocks: vec![Attachment {
+            block: Block {
+                label: "@a/b".into(),
+                owner: "@a".into(),
+                settings: "{}".into(),
+                content: None,
+            },
+            renew: None,
         }],
+        notes: vec![Note::new("key", "value", Duration::MAX)],
         dropped_on: vec!["from".into()],
         drop_notices: vec![DropNotice { key: "k".into(), line: "{}".into() }],
         cursor: Some(CursorMove { from: None, to: "cursor".into() }),

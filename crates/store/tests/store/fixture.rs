@@ -56,15 +56,7 @@ impl Fixture {
 
     pub(crate) fn commit_of(&self, source: &str, messages: Vec<NewMessage>) -> Commit {
         let run = RunKey { source: source.into(), started_at: self.clock.now() };
-        Commit {
-            run,
-            messages,
-            blocks: Vec::new(),
-            dropped_on: Vec::new(),
-            drop_notices: Vec::new(),
-            cursor: None,
-            fence: None,
-        }
+        Commit { messages, ..Commit::new(run) }
     }
 
     pub(crate) async fn commit(&self, source: &str, messages: Vec<NewMessage>) -> u64 {

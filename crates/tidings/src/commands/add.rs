@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind};
 use console::Term;
 use serde_json::{Map, Value, json};
-use tidings_core::{Login, Source, SourceError};
-use tidings_engine::Error;
+use tidings_core::SourceError;
+use tidings_engine::{Error, SourceSpec};
 
 use super::{
     init,
@@ -180,7 +180,11 @@ impl Add {
         };
 
         let config = load(&main, &local)?;
-        let source = config.settings.sources.iter().find(|source| source.name == name);
+        let source = config
+            .settings
+            .sources
+            .iter()
+            .find(|source| source.entry == name && source.feeder.is_none());
         let check_it = !self.flags.get_flag("no-check");
         if let Some(why) =
             source.and_then(|source| source.switched_off.as_ref()).filter(|_| check_it)
@@ -199,11 +203,13 @@ impl Add {
             );
         }
         let login = source.and_then(|source| source.login.as_deref());
-        let pull = source.and_then(|source| source.pull.as_deref()).filter(|_| check_it);
-        if let Some(pull) = pull {
-            self.check(pull, login)
+        let checked = source.filter(|source| check_it && source.dials_out());
+        if let Some(source) = checked {
+            let warnings = self
+                .check(source)
                 .await
                 .with_context(|| format!("{name} was not added (--no-check adds it anyway)"))?;
+            warnings.iter().for_each(|warning| tracing::warn!("{name}: {warning}"));
         }
 
         home.create()?;
@@ -212,25 +218,28 @@ impl Add {
         let mut text = format!(
             "Added {name} to {}{}.",
             home.config.display(),
-            if pull.is_some() { ", and it answers" } else { "" }
+            if checked.is_some() { ", and it answers" } else { "" }
         );
         if !secret.is_empty() {
             replace_file(&local_path, &local)?;
             text +=
                 &format!("\nIts secrets are in {}, which only you can read.", local_path.display());
         }
-        if login.is_some() && pull.is_none() {
+        if login.is_some() && checked.is_none() {
             text += &format!("\nIt collects once you have run: tidings login {name}");
         }
-        out.print(json!({"source": name, "config": home.config, "checked": pull.is_some()}), text)
+        out.print(
+            json!({"source": name, "config": home.config, "checked": checked.is_some()}),
+            text,
+        )
     }
 
     /// Tries the source, logging it in first unless an earlier login still serves.
-    async fn check(&self, pull: &dyn Source, login: Option<&dyn Login>) -> Result<(), SourceError> {
-        match (pull.check().await, login) {
+    async fn check(&self, source: &SourceSpec) -> Result<Vec<String>, SourceError> {
+        match (source.check().await, &source.login) {
             (Err(SourceError::Fix { .. }), Some(login)) => {
                 login.log_in(&Terminal { no_browser: self.flags.get_flag("no-browser") }).await?;
-                pull.check().await
+                source.check().await
             }
             (outcome, _) => outcome,
         }

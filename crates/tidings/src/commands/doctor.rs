@@ -91,7 +91,11 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
         }
     }
 
-    let configured = engine.settings().sources.iter().filter(|source| source.name != SYSTEM_SOURCE);
+    let configured = engine
+        .settings()
+        .sources
+        .iter()
+        .filter(|source| source.name != SYSTEM_SOURCE && source.feeder.is_none());
     let sources =
         configured.filter_map(|source| Some(check_source(source, &health.get(&source.name)?.0)));
     checks.extend(join_all(sources).await);
@@ -115,7 +119,7 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
     }
 
     let needs_daemon = !config.settings.jobs.is_empty()
-        || engine.settings().sources.iter().any(SourceSpec::dials_out);
+        || engine.settings().sources.iter().any(SourceSpec::collects);
     if needs_daemon && !engine.is_served().await? {
         checks.push(check(
             "daemon",
@@ -153,23 +157,23 @@ async fn check_source(source: &SourceSpec, report: &Report) -> Check {
     if let Some(why) = &source.switched_off {
         return check(&name, Status::Ok, format!("switched off: {why}"));
     }
-    let tried = match &source.pull {
-        Some(pull) => pull.check().await.map(|()| "it answers"),
-        None => Ok("it waits for records"),
-    };
-    match (tried, &report.last_error) {
+    let fine = if source.dials_out() { "it answers" } else { "it waits for records" };
+    match (source.check().await, &report.last_error) {
         (Err(error), _) => check(&name, Status::Failed, error),
+        (Ok(warnings), _) if !warnings.is_empty() => {
+            check(&name, Status::Warning, warnings.join("; "))
+        }
         (Ok(_), _) if report.paused => check(
             &name,
             Status::Warning,
             format!("it is paused; run: tidings resume {}", source.name),
         ),
-        (Ok(fine), Some(error)) => {
+        (Ok(_), Some(error)) => {
             check(&name, Status::Warning, format!("{fine} now, but its last try failed: {error}"))
         }
-        (Ok(fine), None) if report.overdue => {
+        (Ok(_), None) if report.overdue => {
             check(&name, Status::Warning, format!("{fine}, but it is overdue for a sync"))
         }
-        (Ok(fine), None) => check(&name, Status::Ok, fine),
+        (Ok(_), None) => check(&name, Status::Ok, fine),
     }
 }

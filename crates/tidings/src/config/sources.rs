@@ -51,11 +51,17 @@ pub(super) fn build(
     let entries = root.get("sources").map_or(&local[..], Node::entries);
     let (mut sources, mut targets) = (Vec::new(), Vec::new());
     for (name, node) in entries {
-        sources.push(build_one(name, node, loading)?);
         let aimed_at: Option<OneOrMany<String>> = node.get("target").map(Node::read).transpose()?;
-        targets.extend(
-            aimed_at.unwrap_or_default().0.into_iter().map(|target| (name.clone(), target)),
-        );
+        let aimed_at = aimed_at.unwrap_or_default().0;
+        for source in build_entry(name, node, loading)? {
+            if sources.iter().any(|other: &SourceSpec| other.name == source.name) {
+                return Err(
+                    node.error(format!("there is already a source {}; rename one", source.name))
+                );
+            }
+            targets.extend(aimed_at.iter().map(|target| (source.name.clone(), target.clone())));
+            sources.push(source);
+        }
     }
     Ok((sources, targets))
 }
@@ -65,7 +71,38 @@ fn push_source(root: &Node) -> Node {
     node(Value::Map(vec![("type".into(), node(Value::Text("push".into())))]))
 }
 
-fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpec, ConfigError> {
+/// One source, or for a chat two.
+fn build_entry(
+    name: &str,
+    node: &Node,
+    loading: &mut Loading,
+) -> Result<Vec<SourceSpec>, ConfigError> {
+    let (mut source, own_rules) = build_one(name, node, loading)?;
+    let mut sources = Vec::new();
+    if source_type(node)?.is_chat {
+        source.name = format!("{name}:observed");
+        sources.push(SourceSpec {
+            name: format!("{name}:live"),
+            feeder: source.switched_off.is_none().then(|| source.name.clone()),
+            pull: None,
+            stream: None,
+            receiver: None,
+            login: None,
+            priority: Priority::Critical,
+            ..source.clone()
+        });
+    }
+    source.rules.splice(..0, own_rules);
+    sources.push(source);
+    Ok(sources)
+}
+
+/// The source with the rules of `allow` and `deny`, and the rules that its type's own keys stand for.
+fn build_one(
+    name: &str,
+    node: &Node,
+    loading: &mut Loading,
+) -> Result<(SourceSpec, Vec<Rule>), ConfigError> {
     check_name(name).map_err(|problem| node.error(problem))?;
     if name == SYSTEM_SOURCE {
         return Err(node.error("this name belongs to the built-in source; pick another"));
@@ -81,7 +118,7 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         _ => None,
     };
     if source.switched_off.is_some() && node.unset_variable().is_some() {
-        return Ok(source);
+        return Ok((source, Vec::new()));
     }
 
     let common: Common = node.read_beside(&keys_of(&(kind.schema)()))?;
@@ -93,26 +130,32 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         takes_pushes,
         login,
         read_mail,
-        mut rules,
+        receiver,
+        chat,
+        rules: mut own_rules,
         warnings,
     } = match source.switched_off {
         Some(_) => Adapter::default(),
         None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
     };
     loading.warnings.extend(warnings.into_iter().map(|warning| node.error(warning).brief()));
-    rules.extend(guardrail(node, &common, loading)?);
+    let mut rules = guardrail(node, &common, loading)?;
     rules.retain(|rule| !rule.is_empty());
+    own_rules.retain(|rule| !rule.is_empty());
+    let has_rules = !(rules.is_empty() && own_rules.is_empty());
 
     let schedule = common.schedule.as_deref().unwrap_or(kind.schedule).parse();
     let batch_size = common.batch_size.map_or(kind.batch_size, usize::from);
     if batch_size > MOST_IN_A_BATCH {
         return Err(node.error_at("batch_size", format!("it must be {MOST_IN_A_BATCH} or less")));
     }
-    Ok(SourceSpec {
+    let source = SourceSpec {
+        receiver,
+        chat,
         schedule: schedule.map_err(|problem: String| node.error_at("schedule", problem))?,
         drop_hook: node
             .get("drop_hook")
-            .map(|hook| drop_hook(hook, &rules, loading))
+            .map(|hook| drop_hook(hook, has_rules, loading))
             .transpose()?
             .flatten(),
         priority: common.priority.unwrap_or_default(),
@@ -126,7 +169,8 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         batch_size,
         rules,
         ..source
-    })
+    };
+    Ok((source, own_rules))
 }
 
 fn source_type(node: &Node) -> Result<&'static SourceType, ConfigError> {
@@ -179,7 +223,7 @@ fn guardrail(
 /// A hook never stops a source from collecting, so what is wrong with one is only a warning.
 fn drop_hook(
     node: &Node,
-    rules: &[Rule],
+    has_rules: bool,
     loading: &mut Loading,
 ) -> Result<Option<Program>, ConfigError> {
     let argv = match node.read::<OneOrMany<String>>() {
@@ -201,7 +245,7 @@ fn drop_hook(
         inherits_secrets: true,
         ..Program::default()
     };
-    if rules.is_empty() {
+    if !has_rules {
         loading.warnings.push(
             node.error("the hook will never run: the source has no allow or deny rule").brief(),
         );

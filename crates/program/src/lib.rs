@@ -17,7 +17,7 @@ use tidings_core::{Secret, text};
 use tokio::process::{Child, Command};
 
 /// How much of its output is kept.
-pub(crate) const OUTPUT_BYTES: usize = 1 << 20;
+pub const OUTPUT_BYTES: usize = 1 << 20;
 /// A program that prints more than this is stopped before it fills the disk.
 const FLOOD_BYTES: u64 = 64 << 20;
 const STDERR_TAIL_BYTES: u64 = 2000;
@@ -64,13 +64,13 @@ pub struct Program {
 
 /// How a program or a webhook fared.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Outcome {
-    pub(crate) output: String,
-    pub(crate) error: Option<String>,
+pub struct Outcome {
+    pub output: String,
+    pub error: Option<String>,
 }
 
 impl Outcome {
-    pub(crate) fn failed(error: impl ToString) -> Self {
+    pub fn failed(error: impl ToString) -> Self {
         Self { output: String::new(), error: Some(error.to_string()) }
     }
 }
@@ -92,7 +92,7 @@ impl Program {
 
     /// Runs it in a session of its own. If `stop` returns first, with the reason, the whole
     /// process group is ended.
-    pub(crate) async fn run(
+    pub async fn run(
         &self,
         input: &[u8],
         env: &[(&str, String)],

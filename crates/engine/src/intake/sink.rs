@@ -1,0 +1,163 @@
+//! Where the batches of pull sources, streams and receivers are committed.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use tidings_core::{Batch, Posted, Priority, Refusal, Sink, SourceError, text::count, time};
+use tidings_store::{CursorMove, Fence, Part};
+use tokio::sync::Mutex;
+
+use super::Tally;
+use crate::{Engine, Result, SourceSpec, health::brief};
+
+/// Contact is written down no more often than this.
+const CONTACT_SLACK: Duration = Duration::from_mins(1);
+/// A chat past its cap loses this share of it at once, so that not every message brings a notice.
+const TRIMMED_SHARE: u64 = 10;
+
+impl Engine {
+    /// Commits a source's batch with its cursor, provided that `cursor` is still the stored one.
+    pub(crate) async fn commit_batch(
+        &self,
+        source: &SourceSpec,
+        batch: Batch,
+        cursor: &mut Option<String>,
+        run_started_at: Timestamp,
+        fence: Option<Fence>,
+    ) -> Result<Tally> {
+        let Batch { records, live, notes, gaps, .. } = batch;
+        // First, so that the cursor never passes a gap that nobody was told of.
+        for gap in gaps {
+            self.announce_gap(source, &gap).await?;
+        }
+        let moved_to = batch.cursor.filter(|to| Some(to) != cursor.as_ref());
+        if records.is_empty() && live.is_empty() && notes.is_empty() && moved_to.is_none() {
+            return Ok(Tally::default());
+        }
+        let mut own = self.prepare(source, records, run_started_at);
+        own.0.cursor = moved_to.clone().map(|to| CursorMove { from: cursor.clone(), to });
+        (own.0.notes, own.0.fence) = (notes, fence);
+        let live_source = self.settings.fed_by(source).filter(|_| !live.is_empty());
+        let live = live_source.map(|source| self.prepare(source, live, run_started_at));
+        let tally = self.commit_all([own].into_iter().chain(live).collect()).await?;
+        *cursor = moved_to.or(cursor.take());
+        if tally.records_ingested > 0 {
+            for source in [source].into_iter().chain(live_source) {
+                self.keep_to_cap(source).await?;
+            }
+        }
+        Ok(tally)
+    }
+
+    async fn keep_to_cap(&self, source: &SourceSpec) -> Result<()> {
+        let Some(most) = source.chat.as_ref().map(|chat| chat.max_unread) else { return Ok(()) };
+        let removed =
+            self.store.trim_unread(&source.name, most, most - most / TRIMMED_SHARE).await?;
+        if removed == 0 {
+            return Ok(());
+        }
+        let gap = format!(
+            "Over {most} of its messages were unread, so Tidings removed the oldest {}. Read it more often, or raise max_stored_messages.",
+            count(removed, "message")
+        );
+        self.announce_gap(source, &gap).await
+    }
+
+    async fn announce_gap(&self, source: &SourceSpec, gap: &str) -> Result<()> {
+        let news = format!("Source {} has a gap\n{gap}", source.name);
+        self.announce("source_gap", ("source", &source.name), Priority::High, news).await
+    }
+
+    /// Hands a request to a source's receiver, and returns the text to answer with.
+    pub async fn receive(&self, source: &SourceSpec, posted: &Posted) -> Result<String, Refusal> {
+        let later =
+            |why: &str| Refusal::Later(SourceError::Retry(format!("source {} {why}", source.name)));
+        let receiver = source.receiver.as_ref().ok_or_else(|| later("takes no requests"))?;
+        if self.store.source(&source.name).await.map_err(retry)?.paused {
+            return Err(later("is paused"));
+        }
+        let outcome = receiver.receive(posted, &StoreSink::new(self, source, None, None)).await;
+        outcome.inspect_err(|refusal| {
+            tracing::warn!("{}: refused a request: {}", source.name, brief(refusal))
+        })
+    }
+}
+
+/// The sink of one connection, or of one request, which has neither a fence nor a cursor.
+pub(crate) struct StoreSink<'a> {
+    engine: &'a Engine,
+    source: &'a SourceSpec,
+    fence: Option<Fence>,
+    cursor: Mutex<Option<String>>,
+    noted_at: Mutex<Option<Timestamp>>,
+}
+
+impl<'a> StoreSink<'a> {
+    pub(crate) fn new(
+        engine: &'a Engine,
+        source: &'a SourceSpec,
+        fence: Option<Fence>,
+        cursor: Option<String>,
+    ) -> Self {
+        Self { engine, source, fence, cursor: cursor.into(), noted_at: Mutex::default() }
+    }
+}
+
+#[async_trait]
+impl Sink for StoreSink<'_> {
+    async fn commit(&self, batch: Batch) -> Result<(), SourceError> {
+        let Self { engine, source, .. } = self;
+        let (mut cursor, failure) = (self.cursor.lock().await, batch.failure.clone());
+        engine
+            .commit_batch(source, batch, &mut cursor, engine.this_minute(), self.fence.clone())
+            .await
+            .map_err(retry)?;
+        match failure {
+            Some(failure) => Err(failure),
+            None => self.alive().await,
+        }
+    }
+
+    async fn recall(&self, keys: Vec<String>) -> Result<BTreeMap<String, String>, SourceError> {
+        self.engine.store.notes(&self.source.name, keys).await.map_err(retry)
+    }
+
+    async fn recall_all(
+        &self,
+        prefix: &str,
+        limit: usize,
+    ) -> Result<BTreeMap<String, String>, SourceError> {
+        self.engine.store.notes_under(&self.source.name, prefix, limit).await.map_err(retry)
+    }
+
+    async fn catch_up(&self) -> Result<(), SourceError> {
+        let Self { engine, source, .. } = self;
+        // A run that is under way may have looked before the news came, so ours follows it.
+        let lock = loop {
+            match engine.lock_source(source).await.map_err(retry)? {
+                Some(lock) => break lock,
+                None => tokio::time::sleep(Duration::from_millis(200)).await,
+            }
+        };
+        // If the run fails, that is the pull half's failure, and it retries on its own.
+        engine.sync_holding(source, lock, &|_, _| ()).await.map_err(retry)?.log(source);
+        *self.cursor.lock().await = engine.store.source(&source.name).await.map_err(retry)?.cursor;
+        Ok(())
+    }
+
+    async fn alive(&self) -> Result<(), SourceError> {
+        let Some(fence) = &self.fence else { return Ok(()) };
+        let (mut noted_at, now) = (self.noted_at.lock().await, self.engine.clock.now());
+        if noted_at.is_none_or(|at| time::between(at, now) >= CONTACT_SLACK) {
+            let noted = self.engine.note_health(self.source, Part::Stream, None, fence.clone());
+            noted.await.map_err(retry)?;
+            *noted_at = Some(now);
+        }
+        Ok(())
+    }
+}
+
+fn retry(error: impl ToString) -> SourceError {
+    SourceError::Retry(error.to_string())
+}

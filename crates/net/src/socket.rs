@@ -1,0 +1,142 @@
+//! The WebSocket client of every adapter: verified TLS, a cap on messages, and a watch for silence.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{SinkExt, StreamExt};
+use tokio::{
+    net::TcpStream,
+    time::{Instant, timeout, timeout_at},
+};
+use tokio_rustls::{TlsConnector, client::TlsStream};
+pub use tokio_tungstenite::tungstenite::Utf8Bytes as Text;
+use tokio_tungstenite::{
+    WebSocketStream, client_async_with_config,
+    tungstenite::{self, Message, protocol::WebSocketConfig},
+};
+use tokio_util::either::Either;
+
+use crate::{http::Url, tls::Trust, with_causes};
+
+const DEADLINE: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// After this long without a frame the peer is pinged, and after as long again it is given up.
+    pub silence: Duration,
+    pub message_bytes: usize,
+}
+
+pub struct Socket {
+    stream: WebSocketStream<Either<TcpStream, TlsStream<TcpStream>>>,
+    host: String,
+    silence: Duration,
+    /// Since when nothing has come, once that has been noticed.
+    quiet_since: Option<Instant>,
+    has_pinged: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Heard {
+    Text(Text),
+    /// A ping, a pong or a binary message: the peer is there.
+    Life,
+}
+
+/// Each names the host alone, since the rest of an address may be a secret.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum SocketError {
+    #[error("{host} refused the connection with status {status}")]
+    Refused { host: String, status: u16, body: String },
+    #[error("{host} closed the connection with code {code} {reason}")]
+    Closed { host: String, code: u16, reason: String },
+    #[error("no connection to {host}: {cause}")]
+    Lost { host: String, cause: String },
+}
+
+impl Socket {
+    /// Connects to a `ws://` or `wss://` address.
+    pub async fn connect(url: &Url, trust: &Trust, limits: Limits) -> Result<Self, SocketError> {
+        let host = url.host_str().unwrap_or_default().to_owned();
+        let connect = async {
+            let transport = dial(url, trust).await.map_err(|cause| lost(&host, cause))?;
+            let most = Some(limits.message_bytes);
+            let config = WebSocketConfig::default().max_message_size(most).max_frame_size(most);
+            let shaken = client_async_with_config(url.as_str(), transport, Some(config)).await;
+            shaken.map_err(|error| failure(&host, error))
+        };
+        let (stream, _) = timeout(DEADLINE, connect).await.map_err(|_| too_slow(&host))??;
+        Ok(Self { stream, host, silence: limits.silence, quiet_since: None, has_pinged: false })
+    }
+
+    /// The next frame. Dropping the future loses nothing, and does not restart the watch for silence.
+    pub async fn next(&mut self) -> Result<Heard, SocketError> {
+        let frame = loop {
+            let quiet_since = *self.quiet_since.get_or_insert_with(Instant::now);
+            match timeout_at(quiet_since + self.silence, self.stream.next()).await {
+                Ok(frame) => break frame,
+                Err(_) if self.has_pinged => {
+                    let cause = format!("it was silent for {} s", 2 * self.silence.as_secs());
+                    return Err(lost(&self.host, cause));
+                }
+                Err(_) => {
+                    (self.quiet_since, self.has_pinged) = (None, true);
+                    self.write(Message::Ping(Default::default())).await?;
+                }
+            }
+        };
+        (self.quiet_since, self.has_pinged) = (None, false);
+        match frame.ok_or_else(|| lost(&self.host, "it ended"))? {
+            Ok(Message::Text(text)) => Ok(Heard::Text(text)),
+            Ok(Message::Close(frame)) => {
+                let (code, reason) = frame.map_or((1005, String::new()), |frame| {
+                    (frame.code.into(), frame.reason.to_string())
+                });
+                Err(SocketError::Closed { host: self.host.clone(), code, reason })
+            }
+            Ok(_) => Ok(Heard::Life),
+            Err(error) => Err(failure(&self.host, error)),
+        }
+    }
+
+    pub async fn send(&mut self, text: String) -> Result<(), SocketError> {
+        self.write(Message::text(text)).await
+    }
+
+    async fn write(&mut self, message: Message) -> Result<(), SocketError> {
+        let sent = timeout(DEADLINE, self.stream.send(message)).await;
+        sent.map_err(|_| too_slow(&self.host))?.map_err(|error| failure(&self.host, error))
+    }
+}
+
+async fn dial(url: &Url, trust: &Trust) -> Result<Either<TcpStream, TlsStream<TcpStream>>, String> {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let port = url.port_or_known_default().unwrap_or_default();
+    let tcp = TcpStream::connect((host, port)).await.map_err(|error| error.to_string())?;
+    tcp.set_nodelay(true).map_err(|error| error.to_string())?;
+    if url.scheme() == "ws" {
+        return Ok(Either::Left(tcp));
+    }
+    let connector =
+        TlsConnector::from(Arc::new(trust.client_config().map_err(|error| error.to_string())?));
+    let name = host.to_owned().try_into().map_err(|error| with_causes(&error))?;
+    connector.connect(name, tcp).await.map(Either::Right).map_err(|error| with_causes(&error))
+}
+
+fn failure(host: &str, error: tungstenite::Error) -> SocketError {
+    match error {
+        tungstenite::Error::Http(reply) => SocketError::Refused {
+            host: host.to_owned(),
+            status: reply.status().as_u16(),
+            body: String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default()).into_owned(),
+        },
+        error => lost(host, error),
+    }
+}
+
+fn too_slow(host: &str) -> SocketError {
+    lost(host, format!("gave up after {} s", DEADLINE.as_secs()))
+}
+
+fn lost(host: &str, cause: impl ToString) -> SocketError {
+    SocketError::Lost { host: host.to_owned(), cause: cause.to_string() }
+}
