@@ -2,7 +2,9 @@
 
 mod action;
 mod batch;
+mod chat;
 mod filter;
+mod output;
 mod plan;
 mod run;
 
@@ -16,7 +18,7 @@ use tidings_store::{Fence, JobRun, JobState, Lane, RunStatus};
 use tokio_util::sync::CancellationToken;
 
 use self::plan::{Facts, Next};
-pub use self::{action::Action, filter::Filter};
+pub use self::{action::Action, chat::Turn, filter::Filter};
 use crate::{Engine, Error, Result, Schedule};
 
 /// The id and the consumer of the job that tells the owner of trouble.
@@ -45,6 +47,8 @@ pub struct Job {
     pub input: Input,
     /// Gets the output of each successful run that printed something.
     pub notify: Option<Action>,
+    /// Whether it runs once for each conversation, and its output is posted there.
+    pub reply: bool,
     pub timeout: Duration,
     pub max_tokens: usize,
     /// A metadata key. Messages with different values of it never share a run.
@@ -85,6 +89,7 @@ impl Job {
             action,
             input: Input::Text,
             notify: None,
+            reply: false,
             timeout: Duration::from_mins(30),
             max_tokens: 50_000,
             group_by: None,

@@ -126,6 +126,11 @@ impl SourceSpec {
         }
     }
 
+    /// Whether it holds what a chat's live route accepts.
+    pub fn is_live(&self) -> bool {
+        self.name.strip_prefix(&self.entry) == Some(":live")
+    }
+
     /// Whether it collects by itself, and so can be paused.
     pub fn collects(&self) -> bool {
         self.dials_out() || self.receiver.is_some() || self.feeder.is_some()

@@ -103,7 +103,7 @@ impl Store {
             let (seq, read): (i64, u64) = tx.first(sql, &values![name])?.unwrap_or_default();
             let unread = state.head_ordinal - read.max(state.removed_ordinal);
             let excess = if unread > most { unread.saturating_sub(keep) } else { 0 };
-messages::seqs_after(tx, &name, seq, excess as usize)
+            messages::seqs_after(tx, &name, seq, excess as usize)
         });
         let excess = excess.await?;
         if let Some(&last) = excess.last() {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use tidings_core::Note;
 
 use crate::{
     Fence, Result, Store,
     backend::Scope,
-    consumers, deliveries,
+    consumers, deliveries, notes,
     sql::{FromValue, ToValue, Tx, Value, columns, values},
 };
 
@@ -72,6 +73,8 @@ pub struct RunEnd {
     pub error: Option<String>,
     /// Whether the output still has to be sent to the owner.
     pub notify: bool,
+    /// Something to remember of it, and the owner of that note.
+    pub note: Option<(String, Note)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -154,7 +157,10 @@ impl Store {
     ) -> Result<()> {
         self.write(&[Scope::Deliveries], move |tx| {
             tx.check(&fence)?;
-            let RunEnd { status, finished_at, output, error, notify } = end;
+            let RunEnd { status, finished_at, output, error, notify, note } = end;
+            if let Some((owner, note)) = note {
+                notes::save(tx, &owner, &[note])?;
+            }
             let sql = "UPDATE job_runs SET status = $2, finished_at = $3, output = $4, error = $5, notify_at = $6
                 WHERE id = $1 RETURNING job, receipt";
             let notify_at = notify.then_some(finished_at);

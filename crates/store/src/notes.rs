@@ -42,6 +42,10 @@ impl Store {
         .await
     }
 
+    pub async fn save_notes(&self, owner: String, notes: Vec<Note>) -> Result<()> {
+        self.write(&[], move |tx| save(tx, &owner, &notes)).await
+    }
+
     pub(crate) async fn remove_expired_notes(&self) -> Result<()> {
         let sql = "DELETE FROM notes WHERE expires_at <= $1
             AND (owner, key) IN (SELECT owner, key FROM notes WHERE expires_at <= $1 LIMIT $2)";

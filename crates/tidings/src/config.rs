@@ -169,7 +169,7 @@ pub(crate) fn build(
     let names: Vec<&str> =
         sources.iter().map(|source| source.name.as_str()).chain([SYSTEM_SOURCE]).collect();
     let mut routes = routes::build(&root, &top, &names, &targets)?;
-    let jobs = jobs::build(&root, &names, &mut routes, &mut loading)?;
+    let jobs = jobs::build(&root, &sources, &names, &mut routes, &mut loading)?;
 
     let mut settings =
         Settings { sources, routes, jobs, zone: zone(&root, top.timezone)?, ..Settings::default() };

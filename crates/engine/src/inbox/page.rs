@@ -19,6 +19,7 @@ use super::{Quoted, estimate_tokens};
 use crate::{
     Result,
     attached::{self, ShownBlock},
+    jobs::Turn,
 };
 
 /// The warning, the heading and the trailer, in either form.
@@ -38,6 +39,10 @@ pub struct Page {
     /// The blocks that the messages refer to, each once.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blocks: Vec<ShownBlock>,
+    /// For a job that replies: what was said before, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub history: Vec<Turn>,
     /// The tokens that the messages have left unused.
     #[serde(skip)]
     pub(crate) room: usize,
@@ -164,6 +169,7 @@ impl Budget {
             receipt: None,
             notices,
             blocks: Vec::new(),
+            history: Vec::new(),
             room,
             now,
             summaries_only,
@@ -229,6 +235,7 @@ impl fmt::Display for Page {
             writeln!(f, "No messages.")?;
         } else {
             writeln!(f, "{WARNING} Every line of theirs starts with \">\".")?;
+            self.history.iter().try_for_each(|turn| write!(f, "\n{turn}"))?;
             writeln!(f, "\n## {}", text::count(count as u64, "message"))?;
             for (index, message) in self.messages.iter().enumerate() {
                 let framed = Framed {

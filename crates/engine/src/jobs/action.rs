@@ -1,13 +1,14 @@
-//! What a job or a notifier does: run a program, or post to a webhook.
+//! What a job or a notifier does: run a program, post to a webhook, or write in a chat.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
-use tidings_core::{Clock, time};
+use tidings_core::{chat::Voice, time};
 use tidings_program::Outcome;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Program, Webhook};
+use super::Job;
+use crate::{Engine, Program, Webhook};
 
 pub(super) const NOTIFY_TIME_LIMIT: Duration = Duration::from_mins(1);
 
@@ -15,39 +16,49 @@ pub(super) const NOTIFY_TIME_LIMIT: Duration = Duration::from_mins(1);
 pub enum Action {
     Run(Program),
     Post(Box<Webhook>),
+    Say { voice: Arc<dyn Voice>, place: String },
 }
 
 /// One piece of work, in the form that each kind of action takes.
 pub(super) struct Task {
-    pub(super) stdin: String,
-    pub(super) env: Vec<(&'static str, String)>,
     /// The same whenever the same work is tried again.
-    pub(super) webhook_id: String,
+    pub(super) id: String,
+    pub(super) text: String,
+    pub(super) env: Vec<(&'static str, String)>,
     pub(super) webhook_body: Value,
     pub(super) time_limit: Duration,
 }
 
-impl Action {
+impl Engine {
     pub(super) async fn perform(
         &self,
-        task: Task,
-        clock: &dyn Clock,
+        job: &Job,
+        action: &Action,
+        task: &Task,
         abort: &CancellationToken,
     ) -> Outcome {
-        let deadline = time::after(clock.now(), task.time_limit);
+        let deadline = time::after(self.clock.now(), task.time_limit);
         let stop = async {
             tokio::select! {
-                () = clock.sleep_until(deadline) => format!("timed out after {}", time::rough(task.time_limit)),
+                () = self.clock.sleep_until(deadline) => format!("timed out after {}", time::rough(task.time_limit)),
                 () = abort.cancelled() => "was stopped because Tidings is shutting down".into(),
             }
         };
-        match self {
-            Self::Run(program) => program.run(task.stdin.as_bytes(), &task.env, stop).await,
-            Self::Post(webhook) => {
-                webhook
-                    .post(&task.webhook_id, clock.now(), task.webhook_body.to_string(), stop)
-                    .await
+        match action {
+            Action::Run(program) => program.run(task.text.as_bytes(), &task.env, stop).await,
+            Action::Post(webhook) => {
+                webhook.post(&task.id, self.clock.now(), task.webhook_body.to_string(), stop).await
             }
+            Action::Say { voice, place } => tokio::select! {
+                said = self.say(job, &**voice, place, task) => Outcome { output: String::new(), error: said.err() },
+                why = stop => Outcome::failed(why),
+            },
         }
+    }
+}
+
+impl Job {
+    pub(super) fn task_id(&self, work: &str) -> String {
+        format!("msg_{}", &blake3::hash(format!("{} {work}", self.id).as_bytes()).to_hex()[..32])
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tidings_core::{text, time};
 use tidings_store::{Fence, JobState, LeaseRequest, Message};
 
-use super::{Job, plan::WHOLE_JOB};
+use super::{Job, chat::conversation_of, plan::WHOLE_JOB};
 use crate::{
     Engine, Result,
     inbox::{Budget, MAX_LIMIT, Page, backlog_notices},
@@ -38,10 +38,11 @@ impl Engine {
             .iter()
             .map(|backlog| backlog.unread)
             .sum();
-        let Sorted { taken, .. } = self.sort(job, &state, &budget, messages);
+        let Sorted { group, taken, .. } = self.sort(job, &state, &budget, messages);
         let remaining = unread.saturating_sub(taken.len() as u64);
         let mut page = budget.page(taken, 0, remaining);
         self.attach_blocks(&mut page).await?;
+        page.history = self.history(job, &group).await?;
         Ok(page)
     }
 
@@ -66,6 +67,7 @@ impl Engine {
         let remaining = returned + lease.backlogs.iter().map(|backlog| backlog.unread).sum::<u64>();
         let mut page = budget.page(taken, 0, remaining);
         self.attach_blocks(&mut page).await?;
+        page.history = self.history(job, &group).await?;
         Ok(Batch { page, receipt, group, leaves_work })
     }
 
@@ -74,7 +76,8 @@ impl Engine {
         let mut notices =
             backlog_notices(&job.consumer, &self.store.backlogs(job.lanes.clone()).await?);
         notices.extend(self.health_notices(&sources).await?);
-        Budget::new(Some(job.max_tokens as i64), notices, false, self.clock.now())
+        let tokens = job.max_tokens - job.history_tokens();
+        Budget::new(Some(tokens as i64), notices, false, self.clock.now())
     }
 
     /// Picks the first group that has something that wakes. Those that have failed come last.
@@ -90,7 +93,7 @@ impl Engine {
                 .map_or(Duration::ZERO, |backoff| time::between(now, backoff.until))
         };
         let messages: Vec<(String, Message)> =
-            messages.into_iter().map(|message| (group_of(&message, key), message)).collect();
+            messages.into_iter().map(|message| (group_of(job, &message, key), message)).collect();
         let waking = || {
             messages.iter().filter(|(_, message)| !message.quiet).map(|(group, _)| group.clone())
         };
@@ -149,7 +152,10 @@ fn window(job: &Job, budget: &Budget) -> impl FnMut(&Message) -> bool + Send + '
 }
 
 /// Messages without the key form one group of their own.
-fn group_of(message: &Message, key: &str) -> String {
+fn group_of(job: &Job, message: &Message, key: &str) -> String {
+    if job.reply {
+        return conversation_of(message);
+    }
     let value = match message.metadata.get(key) {
         None | Some(Value::Null) => String::new(),
         Some(Value::String(text)) => text::one_line(text),

@@ -12,14 +12,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Input, Job,
-    action::{NOTIFY_TIME_LIMIT, Task},
+    action::Task,
     batch::{Batch, LEASE},
     plan::{OVERDUE, WHOLE_JOB},
 };
 use crate::{Engine, Result, schedule::Doubling};
 
 pub(super) const MANUAL: &str = "manual";
-const NOTIFY_TRIES: u32 = 8;
 const QUICK_GROUP_RETRIES: u32 = 1;
 const STORE_RETRY: Duration = Duration::from_millis(500);
 
@@ -66,8 +65,9 @@ impl Engine {
             tidings_core::text::count(run.messages as u64, "message")
         );
         let id = self.store.begin_job_run(run, fence.clone()).await?;
+        let task = self.task(job, id, batch.as_ref());
         let Outcome { output, mut error } = tokio::select! {
-            outcome = job.action.perform(self.task(job, id, batch.as_ref()), &*self.clock, abort) => outcome,
+            outcome = self.perform(job, &job.action, &task, abort) => outcome,
             never = self.keep_leased(receipt.as_deref(), &fence) => match never {},
         };
 
@@ -87,14 +87,18 @@ impl Engine {
             state.draining = has_work(&after);
         }
         state.draining |= error.is_some();
+        let answered = batch.as_ref().filter(|_| job.reply && status == RunStatus::Succeeded);
+        let history = answered.map(|batch| self.history_after(&group, &batch.page, &output));
         let was_tried = status != RunStatus::Interrupted;
         let news = was_tried
             .then(|| self.update_backoff(job, &mut state, group, error.as_deref()))
             .flatten();
 
-        let notify =
-            job.notify.is_some() && status == RunStatus::Succeeded && !output.trim().is_empty();
-        let end = RunEnd { status, finished_at: self.clock.now(), output, error, notify };
+        let notify = (job.reply || job.notify.is_some())
+            && status == RunStatus::Succeeded
+            && !output.trim().is_empty();
+        let note = history.map(|history| (job.notes_owner(), history));
+        let end = RunEnd { status, finished_at: self.clock.now(), output, error, notify, note };
         // The work is done, so a store that is away is waited for. Losing the lock ends the wait.
         loop {
             match self.store.end_job_run(id, end.clone(), state.clone(), fence.clone()).await {
@@ -171,9 +175,9 @@ impl Engine {
             page.iter().flat_map(|page| &page.messages).map(|message| message.seq).collect();
         let work = if seqs.is_empty() { format!("run {run}") } else { format!("{seqs:?}") };
         Task {
-            stdin: stdin.unwrap_or_default(),
+            id: job.task_id(&work),
+            text: stdin.unwrap_or_default(),
             env,
-            webhook_id: webhook_id(job, &work),
             webhook_body: body,
             time_limit: job.timeout,
         }
@@ -199,55 +203,12 @@ impl Engine {
             output: String::new(),
             error: Some("the process that was running it died".into()),
             notify: false,
+            note: None,
         };
         Ok(self.store.end_job_run(run.id, end, state, fence).await?)
-    }
-
-    /// Sends the outputs that are due to the job's `notify`. A failure never repeats the run.
-    pub(super) async fn send_outputs(
-        &self,
-        job: &Job,
-        fence: Fence,
-        abort: &CancellationToken,
-    ) -> Result<()> {
-        let runs = self.store.open_job_runs(&job.id).await?;
-        for run in
-            runs.into_iter().filter(|run| run.notify_at.is_some_and(|at| at <= self.clock.now()))
-        {
-            let task = Task {
-                env: vec![("TIDINGS_JOB", job.id.clone()), ("TIDINGS_RUN", run.id.to_string())],
-                webhook_id: webhook_id(job, &format!("output {}", run.id)),
-                webhook_body: json!({"type": "job.output", "timestamp": run.finished_at, "job": job.id, "run": run.id, "text": run.output}),
-                stdin: run.output,
-                time_limit: NOTIFY_TIME_LIMIT,
-            };
-            let error = match &job.notify {
-                Some(notify) => notify.perform(task, &*self.clock, abort).await.error,
-                None => None,
-            };
-            let tries = run.notify_tries + 1;
-            let again = error.is_some() && tries < NOTIFY_TRIES;
-            let again_at =
-                again.then(|| time::after(self.clock.now(), Doubling::PATIENT.wait(tries)));
-            self.store.tried_to_notify(run.id, again_at, fence.clone()).await?;
-            if let Some(error) = error.filter(|_| tries == 1 || !again) {
-                let id = &job.id;
-                let next = if again { "It will be tried again" } else { "That was the last try" };
-                let news = format!(
-                    "Job {id} could not send the output of run {}\n{error}\n{next}; `tidings jobs log {id}` has it.",
-                    run.id
-                );
-                self.announce("job_failure", ("job", id), Priority::High, news).await?;
-            }
-        }
-        Ok(())
     }
 }
 
 fn has_work(backlogs: &[Backlog]) -> bool {
     backlogs.iter().any(|backlog| backlog.urgency.is_some())
-}
-
-fn webhook_id(job: &Job, work: &str) -> String {
-    format!("msg_{}", &blake3::hash(format!("{} {work}", job.id).as_bytes()).to_hex()[..32])
 }

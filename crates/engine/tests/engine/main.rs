@@ -1,6 +1,7 @@
 //! The engine on a real SQLite store, with real programs and a clock that the tests move.
 #![allow(clippy::unwrap_used)]
 
+mod chat;
 mod daemon;
 mod hook;
 mod intake;

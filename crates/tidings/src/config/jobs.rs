@@ -1,21 +1,26 @@
 //! The `jobs:` section, and the top-level `notify`.
 
+mod action;
 mod gates;
 
-use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
+use std::{num::NonZeroU32, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_core::{Secret, select::SYSTEM_SOURCE};
+use tidings_core::{chat::PLACE_KEY, select::SYSTEM_SOURCE};
 use tidings_engine::{
-    Program, Routes, Webhook, check_name,
+    Routes, SourceSpec, check_name,
     inbox::MAX_TOKENS,
-    jobs::{Action, Input, Job, OWNER},
+    jobs::{Input, Job, OWNER},
 };
 
+pub(super) use self::action::ActionConfig;
 use self::gates::{GateConfig, RunIf};
 use super::{ConfigError, Loading, Node, Purpose};
 use crate::registry::{keys_of, schema_of};
+
+/// A conversation has a run for each turn.
+const REPLIES_PER_HOUR: u32 = 240;
 
 /// The keys of a job, besides those of its action.
 #[derive(Deserialize, JsonSchema)]
@@ -35,6 +40,8 @@ pub(super) struct JobConfig {
     input: Input,
     #[serde(rename = "notify")]
     _notify: Option<ActionConfig>,
+    #[serde(default)]
+    reply: bool,
     timeout_seconds: Option<f64>,
     max_tokens: Option<NonZeroU32>,
     group_by: Option<String>,
@@ -42,25 +49,10 @@ pub(super) struct JobConfig {
     max_runs_per_day: Option<NonZeroU32>,
 }
 
-/// What a job or a `notify` does.
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct ActionConfig {
-    run: Option<Vec<String>>,
-    webhook: Option<WebhookConfig>,
-    cwd: Option<PathBuf>,
-    #[serde(default)]
-    env: BTreeMap<String, Secret>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct WebhookConfig {
-    url: Secret,
-    secret: Secret,
-}
-
 /// Declares each job's consumer, even where the job itself is not built.
 pub(super) fn build(
     root: &Node,
+    specs: &[SourceSpec],
     sources: &[&str],
     routes: &mut Routes,
     loading: &mut Loading,
@@ -91,25 +83,57 @@ pub(super) fn build(
                 .filter(reads)
                 .map(|source| routes.lane(&consumer, source))
                 .collect();
-            let config = node.read_beside(&keys_of(&schema_of::<ActionConfig>()))?;
-            let action =
-                action(node, node.read_beside(&keys_of(&schema_of::<JobConfig>()))?, loading)?;
-            jobs.push(configure(
-                Job { filters, force_after, ..Job::new(&id, &consumer, lanes, action) },
-                gates,
-                node,
-                config,
-                loading,
-            )?);
+            let config: JobConfig = node.read_beside(&keys_of(&schema_of::<ActionConfig>()))?;
+            let action = node.read_beside(&keys_of(&schema_of::<JobConfig>()))?;
+            let action = action::build(node, action, specs, loading)?;
+            let notify = node
+                .get("notify")
+                .map(|notify| action::build(notify, notify.read()?, specs, loading));
+            let mut job = Job {
+                filters,
+                force_after,
+                notify: notify.transpose()?,
+                ..Job::new(&id, &consumer, lanes, action)
+            };
+            if config.reply {
+                job = replying(job, node, &config, specs)?;
+            }
+            jobs.push(configure(job, gates, node, config)?);
         }
     }
     if let Some(node) = root.get("notify") {
         routes.subscribe(OWNER, SYSTEM_SOURCE);
         if loading.purpose == Purpose::Everything {
-            jobs.push(Job::for_owner(action(node, node.read()?, loading)?));
+            jobs.push(Job::for_owner(action::build(node, node.read()?, specs, loading)?));
         }
     }
     Ok(jobs)
+}
+
+/// It reads the live route alone: to answer what was only observed would be to talk to strangers.
+fn replying(
+    mut job: Job,
+    node: &Node,
+    config: &JobConfig,
+    sources: &[SourceSpec],
+) -> Result<Job, ConfigError> {
+    job.lanes
+        .retain(|lane| sources.iter().any(|source| source.name == lane.source && source.is_live()));
+    if job.lanes.is_empty() {
+        return Err(node.error_at(
+            "reply",
+            "the job reads no chat's live source, such as slack:live, so it has nobody to answer",
+        ));
+    }
+    if config.group_by.is_some() || config.input == Input::None {
+        return Err(node.error_at("reply", "a job that replies gets one conversation at a time; remove `group_by` and `input: none`"));
+    }
+    Ok(Job {
+        reply: true,
+        group_by: Some(PLACE_KEY.into()),
+        max_runs_per_hour: REPLIES_PER_HOUR,
+        ..job
+    })
 }
 
 fn configure(
@@ -117,7 +141,6 @@ fn configure(
     gates: Vec<Vec<String>>,
     node: &Node,
     config: JobConfig,
-    loading: &mut Loading,
 ) -> Result<Job, ConfigError> {
     let schedule = config
         .schedule
@@ -147,7 +170,11 @@ fn configure(
     }
     Ok(Job {
         // Only a schedule can start a job that has nothing to read, and only if it has no gate.
-        gates: if gates.is_empty() && schedule.is_none() { defaults.gates } else { gates },
+        gates: if gates.is_empty() && (schedule.is_none() || defaults.reply) {
+            defaults.gates
+        } else {
+            gates
+        },
         on_delivery: config.on_delivery.unwrap_or(schedule.is_none()),
         schedule,
         debounce: seconds("debounce_seconds", config.debounce_seconds, 0.0)?
@@ -155,68 +182,10 @@ fn configure(
         timeout: seconds("timeout_seconds", config.timeout_seconds, 0.1)?
             .unwrap_or(defaults.timeout),
         input: config.input,
-        notify: node
-            .get("notify")
-            .map(|notify| action(notify, notify.read()?, loading))
-            .transpose()?,
         max_tokens,
-        group_by: config.group_by,
+        group_by: config.group_by.or(defaults.group_by),
         max_runs_per_hour: config.max_runs_per_hour.map_or(defaults.max_runs_per_hour, u32::from),
         max_runs_per_day: config.max_runs_per_day.map(u32::from),
         ..defaults
     })
-}
-
-fn action(
-    node: &Node,
-    ActionConfig { run, webhook, cwd, env }: ActionConfig,
-    loading: &mut Loading,
-) -> Result<Action, ConfigError> {
-    let argv = match (run, webhook) {
-        (Some(argv), None) => argv,
-        (None, Some(WebhookConfig { url, secret })) => {
-            let webhook =
-                Webhook::new(&url, &secret).map_err(|problem| node.error_at("webhook", problem))?;
-            return Ok(Action::Post(Box::new(webhook)));
-        }
-        _ => return Err(node.error("it needs either `run` or `webhook`")),
-    };
-    let Some((program, args)) =
-        argv.split_first().filter(|(program, _)| !program.trim().is_empty())
-    else {
-        return Err(node.error_at("run", "it must be a list of a program and its arguments"));
-    };
-    // So that `tidings`, run by the job, finds the same inbox.
-    let home = loading.home;
-    let ours = [
-        Some(("TIDINGS_HOME", &home.folder)),
-        home.config_was_named.then_some(("TIDINGS_CONFIG", &home.config)),
-    ];
-    let ours = ours
-        .into_iter()
-        .flatten()
-        .map(|(name, path)| (name.to_owned(), Secret::new(path.to_string_lossy())));
-    let cwd = loading.setup("").path(&cwd.unwrap_or_default());
-    if !cwd.is_dir() {
-        loading
-            .warnings
-            .push(node.error_at("cwd", format!("{} is not a folder", cwd.display())).brief());
-    }
-    let program = Program {
-        path: loading.program_path(program),
-        args: args.to_vec(),
-        cwd: Some(cwd),
-        inherits_secrets: false,
-        env: ours.chain(env).collect(),
-    };
-    if !program.is_executable() {
-        loading.warnings.push(
-            node.error_at(
-                "run",
-                format!("{} is not an executable program", program.path.display()),
-            )
-            .brief(),
-        );
-    }
-    Ok(Action::Run(program))
 }

@@ -97,7 +97,7 @@ fn an_error_gives_its_line_and_the_nearest_key_but_never_a_secret() {
             "consumers: {c: {sources: [gmial]}}".into(),
             "no source matches \"gmial\"; the sources are: local",
         ),
-        ("jobs: [{id: j}]".into(), "either `run` or `webhook`"),
+        ("jobs: [{id: j}]".into(), "one of `run`, `webhook`"),
         ("jobs: [{id: j, run: echo hello}]".into(), "expected a list"),
         ("jobs: [{id: j, run: [a], debounce: 5}]".into(), "did you mean `debounce_seconds`?"),
         (
