@@ -4,7 +4,6 @@ mod address;
 mod body;
 mod boilerplate;
 mod headers;
-mod html;
 mod mime;
 mod transfer;
 mod verify;

@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use mail_parser::Encoding;
 use tidings_core::text::visible;
+use tidings_html::Rendered;
 
-use super::{Unreadable, boilerplate, headers::unknown_charset, html, in_time, mime::Part};
+use super::{Unreadable, boilerplate, headers::unknown_charset, in_time, mime::Part};
 
 const MAX_DEPTH: usize = 50;
 const MAX_PARTS: usize = 5_000;
@@ -145,7 +146,7 @@ impl Walk {
     /// text must not come out as plain text.
     fn undivided(&self, part: &Part<'_>) -> Result<Body, Unreadable> {
         let text = String::from_utf8_lossy(part.body);
-        let rendered = html::render(&format!("<pre>{text}"), self.deadline)?;
+        let rendered = self.render(&format!("<pre>{text}"))?;
         Ok(Body {
             text: rendered.text,
             hidden: rendered.hidden,
@@ -157,16 +158,15 @@ impl Walk {
 
     fn html(&self, part: &Part<'_>) -> Result<Body, Unreadable> {
         let source = plain(part);
-        let html::Rendered { text, hidden, has_image, has_words, skips_a_style } =
-            html::render(&source.text, self.deadline)?;
+        let Rendered { text, hidden, has_image, has_words, problem } = self.render(&source.text)?;
         let mut body = Body { text, hidden, has_image, has_words, ..source };
-        if skips_a_style {
-            body.problem.get_or_insert_with(|| {
-                "a style that may hide text is too complex to follow".into()
-            });
-        }
+        body.problem = body.problem.or(problem.map(Into::into));
         body.has_html = has_image || hidden > 0 || !body.is_blank();
         Ok(body)
+    }
+
+    fn render(&self, html: &str) -> Result<Rendered, Unreadable> {
+        tidings_html::render(html, None, self.deadline).map_err(|why| Unreadable(why.to_string()))
     }
 }
 

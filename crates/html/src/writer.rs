@@ -5,8 +5,9 @@ use std::{collections::HashSet, sync::LazyLock};
 use regex::Regex;
 use scraper::node::Element;
 use tidings_core::text::{one_line, shorten};
+use url::Url;
 
-use super::{inked_chars, look::Look};
+use crate::{inked_chars, look::Look};
 
 /// A person seldom sees an image's description, so it gets room for a label and no more.
 const ALT_CHARS: usize = 60;
@@ -28,9 +29,10 @@ enum Gap {
 }
 
 #[derive(Default)]
-pub(super) struct Writer {
+pub(crate) struct Writer {
     /// How many characters of attributes were left out for being text that nobody sees.
     pub hidden: usize,
+    base: Option<Url>,
     text: String,
     gap: Gap,
     quotes: usize,
@@ -50,7 +52,11 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn open(&mut self, element: &Element, look: &Look) {
+    pub(crate) fn new(base: Option<&Url>) -> Self {
+        Self { base: base.cloned(), ..Self::default() }
+    }
+
+    pub(crate) fn open(&mut self, element: &Element, look: &Look) {
         match element.name() {
             "br" => self.widen(if self.gap >= Gap::Line { Gap::Paragraph } else { Gap::Line }),
             "a" => self.links.push(self.text.len()),
@@ -73,7 +79,7 @@ impl Writer {
         self.separate(element, look);
     }
 
-    pub(super) fn close(&mut self, element: &Element, look: &Look) {
+    pub(crate) fn close(&mut self, element: &Element, look: &Look) {
         match element.name() {
             "a" => self.end_link(element.attr("href").unwrap_or_default()),
             "blockquote" => self.quotes -= 1,
@@ -87,7 +93,7 @@ impl Writer {
         self.separate(element, look);
     }
 
-    pub(super) fn text(&mut self, text: &str, look: &Look) {
+    pub(crate) fn text(&mut self, text: &str, look: &Look) {
         if look.keeps_spaces {
             for (index, line) in text.split('\n').enumerate() {
                 if index > 0 {
@@ -105,7 +111,7 @@ impl Writer {
         }
     }
 
-    pub(super) fn finish(self) -> String {
+    pub(crate) fn finish(self) -> String {
         self.text
     }
 
@@ -162,6 +168,9 @@ impl Writer {
 
     /// Writes the address after the link's text, unless it tells the reader nothing new.
     fn end_link(&mut self, href: &str) {
+        let base = self.base.as_ref().filter(|_| !href.is_empty() && !href.starts_with('#'));
+        let resolved = base.and_then(|base| base.join(href).ok());
+        let href = resolved.as_ref().map_or(href, Url::as_str);
         let label = self.links.pop().map_or("", |start| self.text[start..].trim());
         let url = href.split_whitespace().collect::<Vec<_>>().join("%20");
         let (scheme, rest) = url.split_once(':').unwrap_or(("", &url));
@@ -211,7 +220,7 @@ impl Writer {
     }
 }
 
-/// A mail has no base address, so anything else without a scheme is only text that nobody sees. An
+/// Without a base address, anything else that has no scheme is only text that nobody sees. An
 /// unfilled template field shows where a link was meant to go.
 fn is_address_without_scheme(href: &str) -> bool {
     static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {

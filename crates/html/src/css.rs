@@ -12,7 +12,7 @@ use selectors::{
     parser::Selector,
 };
 
-use super::property::{self, Property, SCREEN_WIDTH};
+use crate::property::{self, Property, SCREEN_WIDTH};
 
 /// Matching recurses once for each step of a selector.
 const SELECTOR_BYTES: usize = 512;
@@ -20,7 +20,7 @@ const SELECTOR_BYTES: usize = 512;
 type Parsed<T> = Result<T, ParseError<()>>;
 
 #[derive(Default)]
-pub(super) struct Stylesheet {
+pub(crate) struct Stylesheet {
     /// Weakest first.
     rules: Vec<(Selector<Simple>, Rc<[Declaration]>)>,
     caches: SelectorCaches,
@@ -44,7 +44,7 @@ enum Applies {
 }
 
 impl Stylesheet {
-    pub(super) fn of(document: &Html) -> Self {
+    pub(crate) fn of(document: &Html) -> Self {
         let mut sheet = Self::default();
         for style in document.root_element().descendent_elements() {
             if is_style_sheet(style) {
@@ -57,7 +57,7 @@ impl Stylesheet {
     }
 
     /// The properties that are set on an element, weakest first.
-    pub(super) fn cascade(&mut self, element: ElementRef<'_>) -> Vec<Property> {
+    pub(crate) fn cascade(&mut self, element: ElementRef<'_>) -> Vec<Property> {
         let mut context = MatchingContext::new(
             MatchingMode::Normal,
             None,

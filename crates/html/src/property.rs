@@ -2,21 +2,21 @@
 
 use cssparser::{ParseError, Parser, Token};
 
-pub(super) const SCREEN_WIDTH: f32 = 1024.0;
-pub(super) const DEFAULT_FONT_SIZE: f32 = 16.0;
+pub(crate) const SCREEN_WIDTH: f32 = 1024.0;
+pub(crate) const DEFAULT_FONT_SIZE: f32 = 16.0;
 
 /// Smaller text is a speck.
-pub(super) const MIN_FONT_SIZE: f32 = 3.0;
+pub(crate) const MIN_FONT_SIZE: f32 = 3.0;
 
 /// Fainter text cannot be made out.
-pub(super) const MIN_OPACITY: f32 = 0.06;
+pub(crate) const MIN_OPACITY: f32 = 0.06;
 
 /// Red, green, blue and alpha, each from 0 to 1.
-pub(super) type Color = [f32; 4];
+pub(crate) type Color = [f32; 4];
 
 /// A property with as much of its value as matters here.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Property {
+pub(crate) enum Property {
     Display(Display),
     Visible(bool),
     Opacity(f32),
@@ -36,7 +36,7 @@ pub(super) enum Property {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Paint {
+pub(crate) enum Paint {
     Known(Color),
     /// The colour of the text; for text itself, that of the parent's.
     Current,
@@ -45,7 +45,7 @@ pub(super) enum Paint {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Display {
+pub(crate) enum Display {
     None,
     Block,
     /// A table or a part of one, which is as high as its content whatever its style says.
@@ -54,13 +54,13 @@ pub(super) enum Display {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum FontSize {
+pub(crate) enum FontSize {
     Pixels(f32),
     TimesParent(f32),
 }
 
 impl Property {
-    pub(super) fn may_hide(self) -> bool {
+    pub(crate) fn may_hide(self) -> bool {
         match self {
             Self::Display(display) => display == Display::None,
             Self::Visible(visible) => !visible,
@@ -90,7 +90,7 @@ enum Term<'a> {
 }
 
 /// What a declaration sets. An invalid value sets nothing, and so cannot undo an earlier one.
-pub(super) fn parse(name: &str, value: &str) -> Vec<Property> {
+pub(crate) fn parse(name: &str, value: &str) -> Vec<Property> {
     let terms = terms(&mut Parser::new(value));
     match (name, &terms[..]) {
         ("background" | "background-color" | "background-image", _) => {
@@ -169,12 +169,12 @@ fn quantity(name: &str, term: &Term<'_>) -> Option<Property> {
 }
 
 /// A length on its own, as in a media query or a `width` attribute.
-pub(super) fn pixels(value: &str) -> Option<f32> {
+pub(crate) fn pixels(value: &str) -> Option<f32> {
     terms(&mut Parser::new(value)).first()?.pixels()
 }
 
 /// A colour on its own. HTML attributes may leave out the `#`.
-pub(super) fn color(value: &str) -> Option<Color> {
+pub(crate) fn color(value: &str) -> Option<Color> {
     csscolorparser::parse(value).ok().map(|color| color.to_array())
 }
 

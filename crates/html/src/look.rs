@@ -2,7 +2,7 @@
 
 use scraper::node::Element;
 
-use super::property::{
+use crate::property::{
     self, Color, DEFAULT_FONT_SIZE, Display, FontSize, MIN_FONT_SIZE, MIN_OPACITY, Paint, Property,
 };
 
@@ -12,7 +12,7 @@ const MIN_CONTRAST: f32 = 0.06;
 const BLACK: Color = [0.0, 0.0, 0.0, 1.0];
 
 #[derive(Clone, Copy)]
-pub(super) struct Look {
+pub(crate) struct Look {
     /// Text here was never meant for reading, so it does not count as hidden.
     pub is_code: bool,
     /// Whether a style puts the element on a line of its own.
@@ -31,7 +31,7 @@ pub(super) struct Look {
 }
 
 impl Look {
-    pub(super) const PAGE: Self = Self {
+    pub(crate) const PAGE: Self = Self {
         is_code: false,
         is_block: false,
         keeps_spaces: false,
@@ -43,7 +43,7 @@ impl Look {
         background: Some([1.0; 4]),
     };
 
-    pub(super) fn of_child(self, element: &Element, styles: &[Property]) -> Self {
+    pub(crate) fn of_child(self, element: &Element, styles: &[Property]) -> Self {
         let mut look = self;
         let name = element.name();
         look.is_code |= matches!(name, "script" | "style" | "title" | "xml");
@@ -102,12 +102,12 @@ impl Look {
     }
 
     /// Whether the element takes up room on the page.
-    pub(super) fn is_drawn(&self) -> bool {
+    pub(crate) fn is_drawn(&self) -> bool {
         !self.gone
     }
 
     /// Whether text here would show.
-    pub(super) fn is_legible(&self) -> bool {
+    pub(crate) fn is_legible(&self) -> bool {
         let stands_out = match (self.color, self.background) {
             (Some(color), Some(background)) => {
                 let mut channels = blend(color, background).into_iter().zip(background);

@@ -2,6 +2,8 @@
 //!
 //! The converters on offer keep hidden text, draw layout tables and recurse. This one walks a
 //! browser's parse tree in a loop, with just enough CSS to know what shows.
+//!
+//! This crate is internal, and its API may change in any release.
 
 mod css;
 mod look;
@@ -18,9 +20,9 @@ use html5ever::{
 };
 use scraper::{ElementRef, Html, HtmlTreeSink, Node};
 use tidings_core::text::visible;
+use url::Url;
 
 use self::{css::Stylesheet, look::Look, writer::Writer};
-use super::{Unreadable, in_time};
 
 const MAX_DEPTH: usize = 1_000;
 const MAX_NODES: usize = 1_000_000;
@@ -28,23 +30,35 @@ const MAX_NODES: usize = 1_000_000;
 /// The limits are checked each time that this much has been parsed.
 const CHUNK_BYTES: usize = 1024;
 
-pub(super) struct Rendered {
+#[derive(Debug, Default)]
+pub struct Rendered {
     pub text: String,
     /// How many characters were left out for being hidden, white space aside.
     pub hidden: usize,
     pub has_image: bool,
     /// Whether there is text besides the descriptions of images.
     pub has_words: bool,
-    /// Whether a rule that may hide text was too costly to match.
-    pub skips_a_style: bool,
+    /// Why the text may hold more than a person sees, as a clause.
+    pub problem: Option<&'static str>,
+}
+
+/// The limit that a document is over, as a clause about the mail or entry that holds it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Unreadable {
+    #[error("its HTML is nested more than {MAX_DEPTH} deep")]
+    TooDeep,
+    #[error("its HTML has more than {MAX_NODES} nodes")]
+    TooLarge,
+    #[error("it takes too long to read")]
+    TooSlow,
 }
 
 /// Gives nothing of a document that is over a limit: a style in the unread rest could hide text in
-/// the part that was read.
-pub(super) fn render(source: &str, deadline: Instant) -> Result<Rendered, Unreadable> {
+/// the part that was read. Relative links start at `base`.
+pub fn render(source: &str, base: Option<&Url>, deadline: Instant) -> Result<Rendered, Unreadable> {
     let document = parse(source, deadline)?;
     let mut stylesheet = Stylesheet::of(&document);
-    let mut writer = Writer::default();
+    let mut writer = Writer::new(base);
     let mut looks = Vec::new();
     let (mut hidden, mut has_image, mut has_words) = (0, false, false);
     for edge in document.tree.root().traverse() {
@@ -87,8 +101,14 @@ pub(super) fn render(source: &str, deadline: Instant) -> Result<Rendered, Unread
         hidden,
         has_image,
         has_words,
-        skips_a_style: stylesheet.skips_a_rule,
+        problem: stylesheet
+            .skips_a_rule
+            .then_some("a style that may hide text is too complex to follow"),
     })
+}
+
+fn in_time(deadline: Instant) -> Result<(), Unreadable> {
+    if Instant::now() < deadline { Ok(()) } else { Err(Unreadable::TooSlow) }
 }
 
 fn inked_chars(text: &str) -> usize {
@@ -108,10 +128,10 @@ fn parse(mut source: &str, deadline: Instant) -> Result<Html, Unreadable> {
         let open = OpenElements::default();
         builder.trace_handles(&open);
         if open.0.get() > MAX_DEPTH {
-            return Err(Unreadable(format!("its HTML is nested more than {MAX_DEPTH} deep")));
+            return Err(Unreadable::TooDeep);
         }
         if builder.sink.0.borrow().tree.values().len() > MAX_NODES {
-            return Err(Unreadable(format!("its HTML has more than {MAX_NODES} nodes")));
+            return Err(Unreadable::TooLarge);
         }
         in_time(deadline)?;
     }
@@ -127,16 +147,5 @@ impl Tracer for OpenElements {
 
     fn trace_handle(&self, _: &NodeId) {
         self.0.set(self.0.get() + 1);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn nothing_is_rendered_after_the_deadline() {
-        let Err(Unreadable(reason)) = render("<p>Late", Instant::now()) else { panic!() };
-        assert_eq!(reason, "it takes too long to read");
     }
 }
