@@ -4,6 +4,7 @@
 
 pub mod http;
 pub mod socket;
+pub mod standard_webhooks;
 pub mod tls;
 
 /// An error with all its causes. Client libraries keep the useful part at the bottom of the chain.

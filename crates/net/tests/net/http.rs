@@ -1,5 +1,4 @@
 //! The HTTP client against a server on loopback.
-#![allow(clippy::unwrap_used)]
 
 use std::{pin::pin, time::Duration};
 
