@@ -1,0 +1,106 @@
+//! The settings of a webhook.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tidings_core::{Adapter, InvalidSetting, Secret, Setup, SourceConfig};
+use tidings_net::standard_webhooks::Key;
+
+use super::{
+    Webhook,
+    pointers::{Pointer, Pointers},
+    signature::Signature,
+};
+
+const SAFE_SECRET_BYTES: usize = 16;
+const MAKE_A_SECRET: &str = "make one with: openssl rand -hex 32";
+
+/// Events that a service or a device posts to /hooks/NAME.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WebhookConfig {
+    /// How the sender proves itself: standard (Standard Webhooks, the default), github, hmac or
+    /// token.
+    #[serde(default)]
+    #[schemars(extend("x-offered" = true))]
+    signature: Scheme,
+    /// The secret that the sender has too.
+    secret: Secret,
+    /// The header that holds the hmac or the token: X-Signature or Authorization unless set.
+    header: Option<String>,
+    /// Where the JSON has its id, such as /id. The same id with other content is a new revision.
+    id_pointer: Option<String>,
+    /// Where the JSON has its summary, such as /title.
+    summary_pointer: Option<String>,
+    /// Where the JSON has what an agent should read, such as /message.
+    content_pointer: Option<String>,
+    /// Metadata for rules and agents: each key with where the JSON has its value.
+    #[serde(default)]
+    metadata_pointers: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Scheme {
+    #[default]
+    Standard,
+    Github,
+    Hmac,
+    Token,
+}
+
+impl SourceConfig for WebhookConfig {
+    const TYPE: &'static str = "webhook";
+
+    fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
+        let secret = self.secret.expose().trim();
+        let signature = signature(self.signature, secret, self.header.as_deref())?;
+        let warning = (secret.len() < SAFE_SECRET_BYTES)
+            .then(|| format!("its secret is short enough to be guessed; {MAKE_A_SECRET}"));
+
+        let pointer = |key, text: Option<String>| text.map(|text| Pointer::new(key, text));
+        let metadata = self.metadata_pointers.into_iter();
+        let pointers = Pointers {
+            id: pointer("id_pointer", self.id_pointer).transpose()?,
+            summary: pointer("summary_pointer", self.summary_pointer).transpose()?,
+            content: pointer("content_pointer", self.content_pointer).transpose()?,
+            metadata: metadata
+                .map(|(key, text)| Ok((key, Pointer::new("metadata_pointers", text)?)))
+                .collect::<Result<_, _>>()?,
+        };
+        let is_github = self.signature == Scheme::Github;
+        let webhook = Webhook { signature, is_github, pointers, clock: setup.clock.clone() };
+        let warnings = warning.into_iter().collect();
+        Ok(Adapter { receiver: Some(Arc::new(webhook)), warnings, ..Adapter::default() })
+    }
+}
+
+fn signature(
+    scheme: Scheme,
+    secret: &str,
+    header: Option<&str>,
+) -> Result<Signature, InvalidSetting> {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    let header_or = |default| match header.unwrap_or(default).trim() {
+        name if is_name(name) => Ok(name.to_ascii_lowercase()),
+        _ => Err(InvalidSetting::new("header", "it must be a name alone, such as X-Api-Key")),
+    };
+    match scheme {
+        Scheme::Standard | Scheme::Github if header.is_some() => {
+            Err(InvalidSetting::new("header", "it serves only `signature: hmac` and `token`"))
+        }
+        Scheme::Standard => Key::new(secret).map(Signature::Standard).map_err(|problem| {
+            let others = "unless `signature` is github, hmac or token";
+            InvalidSetting::new("secret", format!("{others}, it {problem}"))
+        }),
+        _ if secret.is_empty() => {
+            Err(InvalidSetting::new("secret", format!("it is empty; {MAKE_A_SECRET}")))
+        }
+        Scheme::Github => Ok(Signature::hmac("x-hub-signature-256".into(), secret)),
+        Scheme::Hmac => Ok(Signature::hmac(header_or("x-signature")?, secret)),
+        Scheme::Token => Ok(Signature::token(header_or("authorization")?, secret)),
+    }
+}

@@ -1,0 +1,174 @@
+//! What the entries of a feed become.
+
+use serde_json::{Value, json};
+use tidings_core::Record;
+use tidings_testkit::{Inbox, nginx::Nginx, specimen};
+
+use crate::support::{feed, rss, summaries};
+
+async fn read(body: impl AsRef<[u8]>) -> Vec<Record> {
+    let nginx = Nginx::start("").await;
+    nginx.publish("feed", body);
+    Inbox::new(feed(&nginx.url("feed")), 50).sync().await.unwrap()
+}
+
+fn atom(entries: &str) -> String {
+    format!("<feed xmlns='http://www.w3.org/2005/Atom'><title>News</title>{entries}</feed>")
+}
+
+#[tokio::test]
+async fn the_specimens_give_their_titles_as_summaries() {
+    let Some(folder) = specimen("feeds") else { return };
+    let expected = std::fs::read(folder.join("expected_titles.json")).unwrap();
+    let expected: serde_json::Map<String, Value> = serde_json::from_slice(&expected).unwrap();
+    assert_eq!(expected.len(), 31);
+    for (name, expected) in expected {
+        let records = read(std::fs::read(folder.join(&name)).unwrap()).await;
+        let mut titles = expected["titles"].as_array().unwrap().clone();
+        assert_eq!(records.len(), titles.len(), "{name}");
+        // They are listed in the order of the document, and delivered in that of time.
+        for Record { summary, metadata, .. } in records {
+            let title = metadata.get("title").unwrap_or_default();
+            titles.remove(titles.iter().position(|one| one == title).expect(&name));
+            assert!(
+                if title.is_null() { !summary.is_empty() } else { *title == summary },
+                "{name}"
+            );
+            assert_eq!(metadata.get("problem"), None, "{name}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_three_formats_give_one_record() {
+    let html = "<p>Hello, <a href='../about'>world</a>.<p hidden>SECRET";
+    let in_rss = rss(&format!(
+        "<item><guid>7</guid><title>Tea &amp; cake</title><category>food</category>
+        <comments>https://example.net/talk</comments><link>https://example.net/posts/7</link>
+        <author>ada@example.net (Ada)</author><pubDate>Sat, 14 Mar 2026 10:30:00 +0100</pubDate>
+        <enclosure url='https://example.net/7.mp3' type='audio/mpeg'/>
+        <description><![CDATA[{html}]]></description></item>"
+    ));
+    let in_atom = atom(&format!(
+        "<author><name>Ada</name></author><entry xml:base='https://example.net/'><id> 7 </id>
+        <title type='html'>&lt;b>Tea&lt;/b> &amp;amp; cake</title><category term='food'/>
+        <link rel='enclosure' href='7.mp3'/><link href='posts/7'/><summary>Less</summary>
+        <published>2026-03-14T09:30:00Z</published><updated>2026-03-15T00:00:00Z</updated>
+        <content type='html'><![CDATA[{html}]]></content></entry>"
+    ));
+    let in_json = json!({"version": "https://jsonfeed.org/version/1.1", "title": "News", "items": [{
+        "id": 7, "title": "Tea & cake", "url": "https://example.net/posts/7", "tags": ["food"],
+        "authors": [{"name": "Ada"}], "date_published": "2026-03-14T09:30:00Z", "content_html": html,
+        "attachments": [{"url": "https://example.net/7.mp3", "mime_type": "audio/mpeg"}],
+    }]});
+    let metadata = json!({
+        "title": "Tea & cake", "link": "https://example.net/posts/7", "authors": ["Ada"],
+        "categories": ["food"], "attachments": ["https://example.net/7.mp3"], "hidden_removed": 6,
+    });
+    let content =
+        "Tea & cake\nhttps://example.net/posts/7\n\nHello, world (https://example.net/about).";
+    let expected = [Record {
+        record_type: "feed_entry".into(),
+        summary: "Tea & cake".into(),
+        timestamp: Some("2026-03-14T09:30:00Z".parse().unwrap()),
+        metadata: serde_json::from_value(metadata).unwrap(),
+        ..Record::new("7", content)
+    }];
+    for body in [in_rss, in_atom, in_json.to_string()] {
+        assert_eq!(read(&body).await, expected);
+        let as_saved = format!("\u{FEFF}\r\n{}", body.replace('\n', "\r\n"));
+        assert_eq!(read(as_saved).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn the_declared_encoding_is_followed() {
+    let declared = |name| {
+        format!(
+            "<?xml version='1.0' encoding='{name}'?>{}",
+            rss("<item><title>Café</title></item>")
+        )
+    };
+    let latin: Vec<u8> = declared("ISO-8859-1").chars().map(|letter| letter as u8).collect();
+    let wide = format!("\u{FEFF}{}", declared("UTF-16"));
+    for body in [latin, wide.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        assert_eq!(summaries(&read(body).await), ["Café"]);
+    }
+}
+
+#[tokio::test]
+async fn a_summary_is_the_title_as_a_person_sees_it_or_else_the_opening() {
+    for (body, summary) in [
+        (rss("<item><title>Vec&lt;T&gt;\n at AT&amp;T</title></item>"), "Vec<T> at AT&T"),
+        (rss("<item><title><![CDATA[It&#8217;s&nbsp;here]]></title></item>"), "It’s here"),
+        (atom("<entry><title>&amp;lt; is &lt;</title></entry>"), "&lt; is <"),
+        (rss("<item><link>/a</link><description>One&lt;p>Two</description></item>"), "One"),
+    ] {
+        assert_eq!(summaries(&read(body).await), [summary]);
+    }
+}
+
+#[tokio::test]
+async fn the_body_is_the_fullest_text_that_says_anything() {
+    for (entry, content) in [
+        ("<content>a &lt;b&gt;\nc</content>", "a <b>\nc"),
+        ("<content type='xhtml'><div><p>a</p><p>b &amp; c</p></div></content>", "a\n\nb & c"),
+        ("<content type='html'>&lt;img src=a></content><summary>Less</summary>", "Less"),
+        ("<content type='image/png'>iVBORw==</content><summary>A chart</summary>", "A chart"),
+        (
+            "<group xmlns='http://search.yahoo.com/mrss/'><content url='https://example.net/v'/>
+            <description>A film</description></group>",
+            "A film",
+        ),
+    ] {
+        assert_eq!(read(atom(&format!("<entry>{entry}</entry>"))).await[0].content, content);
+    }
+}
+
+#[tokio::test]
+async fn dates_decide_the_order_only_if_every_entry_has_one() {
+    let entry = |title, day| {
+        format!("<entry><title>{title}</title><updated>2026-03-{day}T00:00:00Z</updated></entry>")
+    };
+    let entries = [entry("b", "02"), entry("a", "01"), entry("c", "03")].concat();
+    assert_eq!(summaries(&read(atom(&entries)).await), ["a", "b", "c"]);
+    assert_eq!(summaries(&read(atom(&(entry("d", "xx") + &entries))).await), ["c", "a", "b", "d"]);
+}
+
+#[tokio::test]
+async fn entries_keep_their_identity_without_good_ids_and_only_an_edit_is_a_revision() {
+    let old =
+        "<item><guid>1</guid><title>By guid</title><pubDate>1 Mar 2026 08:00 GMT</pubDate></item>
+        <item><link>/2</link><title>By link</title></item>
+        <item><description>By content</description></item>
+        <item><title>All is well</title><pubDate>1 Mar 2026 08:00 GMT</pubDate></item>
+        <item><title>All is well</title><pubDate>2 Mar 2026 08:00 GMT</pubDate></item>
+        <item><link>/status</link><title>Down</title></item>
+        <item><link>/status</link><title>Up</title></item>";
+    let nginx = Nginx::start("").await;
+    let inbox = Inbox::new(feed(&nginx.url("feed")), 50);
+    nginx.publish("feed", rss(old));
+    assert_eq!(inbox.sync().await.unwrap().len(), 7);
+
+    let edited = old.replace("By link", "Edited").replacen("1 Mar", "9 Mar", 1);
+    nginx.publish("feed", rss(&format!("<item><title>New</title></item>{edited}")));
+    assert_eq!(summaries(&inbox.sync().await.unwrap()), ["New"]);
+    assert_eq!(summaries(&inbox.contents().revisions), ["Edited"]);
+}
+
+#[tokio::test]
+async fn an_entry_that_is_over_a_limit_keeps_its_title_and_says_why() {
+    let deep = "&lt;b>".repeat(2_000);
+    let records =
+        read(rss(&format!("<item><title>Hi</title><description>{deep}</description></item>")))
+            .await;
+    assert_eq!(summaries(&records), ["Hi"]);
+    assert_eq!(records[0].metadata["problem"], "its HTML is nested more than 1000 deep");
+}
+
+#[tokio::test]
+async fn entities_of_the_document_are_not_expanded() {
+    let doctype = "<!DOCTYPE rss [<!ENTITY far SYSTEM 'other.txt'><!ENTITY near 'SECRET'>]>";
+    let body = format!("{doctype}{}", rss("<item><title>&far; &near;</title></item>"));
+    assert_eq!(summaries(&read(body).await), ["&far; &near;"]);
+}

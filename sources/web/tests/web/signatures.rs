@@ -1,0 +1,132 @@
+//! Who is let in.
+
+use data_encoding::BASE64;
+use serde_json::json;
+use tidings_core::Refusal;
+use tidings_net::standard_webhooks::Key;
+use tidings_testkit::ManualClock;
+use tidings_web::WebhookConfig;
+
+use crate::support::{Hook, TOKEN, build};
+
+/// This signature of `PING` comes from the Python library of Standard Webhooks.
+const SIGNED: &str = "v1,tevMLk2LsFAqpuqQ52Fici5RGIAAQ/tlpineQZRccH0=";
+const SECRET: &str = "whsec_aW5ib3gtdGVzdC1rZXktMDEyMzQ1Njc4OWFiY2RlZiE=";
+const PING: &str = r#"{"type":"ping"}"#;
+
+/// Asserts that the request is stored if it is `taken`, and else refused as unsigned.
+async fn check(hook: &Hook, headers: &[(&str, &str)], body: &str, taken: bool) {
+    let handed_over = || hook.records().len() + hook.inbox.contents().repeats;
+    let (before, outcome) = (handed_over(), hook.post(headers, body).await);
+    match outcome {
+        Ok(_) if taken => {}
+        Err(Refusal::Unsigned(why)) if !taken => assert!(!why.contains("hunter2")),
+        _ => panic!("{headers:?} {body}: {outcome:?}"),
+    }
+    assert_eq!(handed_over() - before, usize::from(taken));
+}
+
+fn standard<'a>(id: &'a str, sent_at: &'a str, signature: &'a str) -> [(&'a str, &'a str); 3] {
+    [("webhook-id", id), ("webhook-timestamp", sent_at), ("webhook-signature", signature)]
+}
+
+#[tokio::test]
+async fn a_standard_signature_covers_the_id_the_time_and_the_body() {
+    let rotating = format!("v1,AAAA v1a,{0} {SIGNED}", &SIGNED[3..]);
+    for secret in [SECRET, &format!("{}\n", &SECRET[6..SECRET.len() - 1])] {
+        let hook = Hook::new(json!({"secret": secret}));
+        for (id, sent_at, signature, body, taken) in [
+            ("msg_1", "1700000000", SIGNED, PING, true),
+            ("msg_1", "1700000000", &rotating, PING, true),
+            ("msg_2", "1700000000", SIGNED, PING, false),
+            ("msg_1", "1700000001", SIGNED, PING, false),
+            ("msg_1", "1700000000", SIGNED, r#"{"type": "ping"}"#, false),
+            ("msg_1", "1700000000", &SIGNED.replace("v1", "v1a"), PING, false),
+            ("msg_1", "1700000000", "v1,", PING, false),
+        ] {
+            check(&hook, &standard(id, sent_at, signature), body, taken).await;
+        }
+        check(&hook, &[("authorization", secret)], PING, false).await;
+    }
+}
+
+#[tokio::test]
+async fn a_standard_signature_holds_for_five_minutes_either_way() {
+    let (hook, key) = (Hook::new(json!({"secret": SECRET})), Key::new(SECRET).unwrap());
+    for (sent_at, taken) in [
+        ("1699999700", true),
+        ("1700000300", true),
+        ("1699999699", false),
+        ("1700000301", false),
+        ("-9223372036854775808", false),
+        ("today", false),
+    ] {
+        let signature = key.sign("msg_1", sent_at, PING.as_bytes());
+        check(&hook, &standard("msg_1", sent_at, &signature), PING, taken).await;
+    }
+}
+
+#[tokio::test]
+async fn an_hmac_is_in_hex_or_base64() {
+    // The example in GitHub's documentation.
+    let (secret, body) = ("It's a Secret to Everybody", "Hello, World!");
+    let hex = "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+    let base64 = BASE64.encode(&data_encoding::HEXLOWER.decode(hex.as_bytes()).unwrap());
+    let hook = Hook::new(json!({"signature": "hmac", "secret": secret}));
+    for signature in [hex, &hex.to_uppercase(), &format!("sha256={hex}"), &base64] {
+        check(&hook, &[("x-signature", signature)], body, true).await;
+        check(&hook, &[("x-signature", signature)], "Hello, World?", false).await;
+    }
+    for signature in ["", "sha256=", &hex[..32], secret] {
+        check(&hook, &[("x-signature", signature)], body, false).await;
+    }
+
+    let hook = Hook::new(json!({"signature": "hmac", "secret": secret, "header": "X-Proof"}));
+    check(&hook, &[("x-proof", hex)], body, true).await;
+    check(&hook, &[("x-signature", hex)], body, false).await;
+}
+
+#[tokio::test]
+async fn a_token_is_bare_a_bearer_token_or_a_password() {
+    let basic = |login: &str| format!("Basic {}", BASE64.encode(login.as_bytes()));
+    let hook = Hook::with_token(json!({}));
+    for (value, taken) in [
+        (TOKEN.to_owned(), true),
+        (format!("bearer  {TOKEN}"), true),
+        (basic(&format!("anyone:{TOKEN}")), true),
+        (basic("anyone"), false),
+        (format!("Bearer {TOKEN}x"), false),
+        (TOKEN[1..].to_owned(), false),
+        (String::new(), false),
+    ] {
+        check(&hook, &[("authorization", &value)], PING, taken).await;
+    }
+    check(&hook, &[], PING, false).await;
+    let hook = Hook::with_token(json!({"header": "X-Gitlab-Token"}));
+    check(&hook, &[("x-gitlab-token", TOKEN)], PING, true).await;
+}
+
+#[test]
+fn a_bad_setting_is_refused_by_its_key() {
+    for (key, settings) in [
+        ("secret", json!({"secret": "hunter2"})),
+        ("secret", json!({"secret": " ", "signature": "token"})),
+        ("secret", json!({"secret": "", "signature": "github"})),
+        ("header", json!({"secret": SECRET, "header": "X-Key"})),
+        ("header", json!({"secret": TOKEN, "signature": "token", "header": "X-Key: hunter2"})),
+        ("id_pointer", json!({"secret": SECRET, "id_pointer": "data.id"})),
+        ("metadata_pointers", json!({"secret": SECRET, "metadata_pointers": {"room": "$.room"}})),
+    ] {
+        let error = build::<WebhookConfig>(settings, ManualClock::new()).err().unwrap();
+        assert!(error.key == key && !error.problem.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn a_short_secret_is_a_warning() {
+    for (secret, warnings) in [("hunter2", 1), (TOKEN, 0)] {
+        let settings = json!({"signature": "token", "secret": secret});
+        let adapter = build::<WebhookConfig>(settings, ManualClock::new()).unwrap();
+        assert_eq!(adapter.warnings.len(), warnings);
+    }
+}
