@@ -18,6 +18,7 @@ need_servers() {
   local missing=()
   PATH=$PATH:/usr/sbin command -v dovecot >/dev/null || missing+=(dovecot-imapd)
   command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+  PATH=$PATH:/usr/sbin command -v nginx >/dev/null || missing+=(nginx-light)
   command -v ps >/dev/null || missing+=(procps)
   ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
 }
@@ -31,13 +32,24 @@ need_python() {
   cp "tests/peers/$1" "$peers/python/$1"
 }
 
+# Takes the name of a folder in target/peers, and a conda-forge package to put there.
+need_conda() {
+  [[ -d $peers/$1/bin ]] && return
+  command -v micromamba >/dev/null || { echo "Install micromamba, which fetches $2, then try again." >&2; exit 1; }
+  micromamba create -q -y -p "$peers/$1" -c conda-forge "$2"
+}
+
+need_models() {
+  need_conda llama 'llama.cpp=*=cpu*'
+  [[ -f $peers/models/scan.png ]] && return
+  need_python requirements-models.txt
+  "$peers/python/bin/python" tests/peers/make_models.py "$peers/models"
+}
+
 # The suite needs Node 22.
 need_conformance_suite() {
   if ! node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null; then
-    if [[ ! -x $peers/node/bin/node ]]; then
-      command -v micromamba >/dev/null || { echo "Install Node 22 or micromamba, then try again." >&2; exit 1; }
-      micromamba create -q -y -p "$peers/node" -c conda-forge nodejs=22
-    fi
+    need_conda node nodejs=22
     PATH=$peers/node/bin:$PATH
   fi
   [[ -x $peers/conformance/node_modules/.bin/conformance ]] ||

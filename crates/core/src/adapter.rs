@@ -19,6 +19,7 @@ use crate::{
     chat::Chat,
     document::{BlockOwner, DocumentSource},
     guardrail::Rule,
+    model::ImagePass,
 };
 
 /// The settings of one source type, without the keys that every source takes.
@@ -84,6 +85,7 @@ pub struct Adapter {
     pub login: Option<Arc<dyn Login>>,
     /// How it reads a mail that comes from a file, for `push` and `explain`.
     pub read_mail: Option<ReadMail>,
+    pub image_pass: Option<Arc<dyn ImagePass>>,
     /// Rules that the type's own keys stand for. They are checked before `allow` and `deny`.
     pub rules: Vec<Rule>,
     /// Settings that load but are unlikely to do what the user wants.

@@ -9,6 +9,7 @@ mod glob;
 pub mod guardrail;
 pub mod limits;
 mod login;
+pub mod model;
 mod record;
 mod secret;
 pub mod select;

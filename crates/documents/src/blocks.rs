@@ -158,6 +158,18 @@ pub async fn load(inbox: &Inbox, label: &str, max_tokens: Option<i64>) -> Result
         .await
 }
 
+/// The version and the whole content of a block of the caller's own, if it has one of that label.
+pub async fn own(inbox: &Inbox, label: &str) -> Result<Option<(i64, String)>> {
+    let name = inbox.caller();
+    let stored = inbox.engine().store().blocks(vec![format!("{name}/{label}")]).await?.pop();
+    let Some(seen) = stored.map(|block| as_seen_by(inbox, name, block)).transpose()?.flatten()
+    else {
+        return Ok(None);
+    };
+    let (version, content) = seen.editor(inbox, name).document.current().await?;
+    Ok(content.map(|content| (version, content)))
+}
+
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct GetContext {
     /// Default 8000.

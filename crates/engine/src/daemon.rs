@@ -56,6 +56,9 @@ impl Daemon {
             if source.drop_hook.is_some() {
                 self.source_duty(engine, source, feed_hook);
             }
+            if engine.uses_model(source) {
+                self.source_duty(engine, source, feed_model);
+            }
         }
         for job in &engine.settings.jobs {
             let (engine, job, retire, abort) =
@@ -164,6 +167,10 @@ async fn feed_hook(engine: Engine, source: SourceSpec) -> Result<()> {
         engine.run_drop_hook(&source).await?;
         watch.changed().await;
     }
+}
+
+async fn feed_model(engine: Engine, source: SourceSpec) -> Result<()> {
+    engine.keep_model_busy(&source).await
 }
 
 async fn tend(

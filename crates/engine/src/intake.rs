@@ -3,7 +3,7 @@
 //! Syncs, streams, pushes and Tidings' own announcements all end in [`Engine::prepare`], the only
 //! maker of a [`Prepared`] batch, and [`Engine::commit`], which takes nothing else.
 
-mod clean;
+pub(crate) mod clean;
 mod hook;
 mod log;
 mod pushed;
@@ -25,7 +25,7 @@ pub use self::{
     pushed::PushedRecord,
     sync::{Progress, RunReport},
 };
-use crate::{Engine, Error, Result, SourceSpec, attached};
+use crate::{Engine, Error, Result, SourceSpec, attached, model};
 
 /// A batch that has passed the guardrail and is ready to commit.
 pub struct Prepared(Commit);
@@ -204,6 +204,7 @@ fn to_message(
     blocks.extend(attached::take_from(&mut record, &source.name));
     NewMessage {
         hash,
+        task: model::task_for(source, &record),
         id: record.id,
         record_type: record.record_type,
         summary: record.summary,

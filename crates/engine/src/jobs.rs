@@ -13,12 +13,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidings_core::{select::SYSTEM_SOURCE, time};
+use tidings_core::{model::Usage, select::SYSTEM_SOURCE, time};
 use tidings_store::{Fence, JobRun, JobState, Lane, RunStatus};
 use tokio_util::sync::CancellationToken;
 
 use self::plan::{Facts, Next};
-pub use self::{action::Action, chat::Turn, filter::Filter};
+pub use self::{
+    action::{Action, Task, Worker},
+    chat::Turn,
+    filter::Filter,
+};
 use crate::{Engine, Error, Result, Schedule};
 
 /// The id and the consumer of the job that tells the owner of trouble.
@@ -143,6 +147,8 @@ pub struct JobRunRow {
     pub messages: u64,
     pub output: String,
     pub error: Option<String>,
+    #[serde(flatten)]
+    pub usage: Usage,
 }
 
 impl From<JobRun> for JobRunRow {
@@ -158,6 +164,8 @@ impl From<JobRun> for JobRunRow {
             messages,
             output,
             error,
+            input_tokens,
+            output_tokens,
             ..
         } = run;
         let group = Some(group_key).filter(|key| !key.is_empty());
@@ -172,6 +180,7 @@ impl From<JobRun> for JobRunRow {
             messages,
             output,
             error,
+            usage: Usage { input_tokens, output_tokens },
         }
     }
 }

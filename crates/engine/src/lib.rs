@@ -11,6 +11,7 @@ pub mod health;
 pub mod inbox;
 pub mod intake;
 pub mod jobs;
+pub mod model;
 mod routes;
 mod schedule;
 mod settings;
@@ -40,6 +41,7 @@ pub struct Engine {
     settings: Arc<Settings>,
     /// Lets one half of a source at a time change its health, so an outage is announced once.
     health_turn: Arc<tokio::sync::Mutex<()>>,
+    model_state: Arc<model::State>,
 }
 
 impl Engine {
@@ -48,7 +50,13 @@ impl Engine {
         settings.sources.push(SourceSpec::system());
         settings.sources.sort_by(|a, b| a.name.cmp(&b.name));
         store.declare(settings.routes.declared()).await?;
-        Ok(Self { store, clock, settings: Arc::new(settings), health_turn: Arc::default() })
+        Ok(Self {
+            store,
+            clock,
+            settings: Arc::new(settings),
+            health_turn: Arc::default(),
+            model_state: Arc::default(),
+        })
     }
 
     pub fn store(&self) -> &Store {

@@ -8,17 +8,19 @@ use tidings_core::{
     chat::Chat,
     document::{BlockOwner, DocumentSource},
     guardrail::Rule,
+    model::ImagePass,
     select::SYSTEM_SOURCE,
 };
 use tidings_store::Retention;
 
-use crate::{Program, Routes, Schedule, jobs::Job};
+use crate::{Program, Routes, Schedule, jobs::Job, model::ModelSettings};
 
 #[derive(Clone)]
 pub struct Settings {
     pub sources: Vec<SourceSpec>,
     pub routes: Routes,
     pub jobs: Vec<Job>,
+    pub model: Option<ModelSettings>,
     pub retention: Retention,
     /// After this many lapsed leases a message becomes a dead letter.
     pub max_deliveries: u32,
@@ -32,6 +34,7 @@ impl Default for Settings {
             sources: Vec::new(),
             routes: Routes::default(),
             jobs: Vec::new(),
+            model: None,
             retention: Retention {
                 messages: Duration::from_hours(7 * 24),
                 consumers: Duration::from_hours(2 * 24),
@@ -83,6 +86,9 @@ pub struct SourceSpec {
     pub rules: Vec<Rule>,
     pub drop_hook: Option<Program>,
     pub priority: Priority,
+    /// The instructions by which its long records are condensed, if they are.
+    pub condense: Option<String>,
+    pub image_pass: Option<Arc<dyn ImagePass>>,
 }
 
 impl SourceSpec {
@@ -108,6 +114,8 @@ impl SourceSpec {
             rules: Vec::new(),
             drop_hook: None,
             priority: Priority::Normal,
+            condense: None,
+            image_pass: None,
         }
     }
 

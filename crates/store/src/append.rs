@@ -6,9 +6,9 @@ use jiff::{Timestamp, tz::TimeZone};
 use tidings_core::{Note, Priority, time};
 
 use crate::{
-    Attachment, DropNotice, Fence, Result, RunKey, SourceState, Store, StoreError,
+    Attachment, DropNotice, Fence, Result, RunKey, SourceState, Store, StoreError, TaskKind,
     backend::Scope,
-    blocks, drops, notes, runs, sources,
+    blocks, drops, model_tasks, notes, runs, sources,
     sql::{AnyOf, Tx, columns, values},
 };
 
@@ -33,6 +33,15 @@ pub struct NewMessage {
     pub version: Option<String>,
     /// Equal for two records of one id exactly when the later one brings no news.
     pub hash: Vec<u8>,
+    /// What a model is to do with it, if it is stored.
+    pub task: Option<TaskKind>,
+}
+
+impl NewMessage {
+    pub(crate) fn size(&self) -> u64 {
+        let Self { summary, content, metadata, raw, .. } = self;
+        (summary.len() + content.len() + metadata.len() + raw.as_ref().map_or(0, Vec::len)) as u64
+    }
 }
 
 /// Everything that one batch changes. All of it is written, or none.
@@ -118,7 +127,7 @@ fn apply(tx: &mut Tx, commit: &Commit) -> Result<u64> {
         }
         state.cursor = Some(to.clone());
     }
-    let appended = append(tx, source, &commit.messages, &mut state)?;
+    let appended = append(tx, &commit.run, &commit.messages, &mut state)?;
     state.dropped += commit.dropped_on.len() as u64;
     sources::save(tx, source, &state)?;
     blocks::attach(tx, &commit.blocks)?;
@@ -131,7 +140,13 @@ fn apply(tx: &mut Tx, commit: &Commit) -> Result<u64> {
     Ok(appended)
 }
 
-fn append(tx: &mut Tx, source: &str, batch: &[NewMessage], state: &mut SourceState) -> Result<u64> {
+pub(crate) fn append(
+    tx: &mut Tx,
+    run: &RunKey,
+    batch: &[NewMessage],
+    state: &mut SourceState,
+) -> Result<u64> {
+    let source = run.source.as_str();
     if batch.is_empty() {
         return Ok(0);
     }
@@ -170,6 +185,8 @@ fn append(tx: &mut Tx, source: &str, batch: &[NewMessage], state: &mut SourceSta
     }
 
     insert_messages(tx, source, &placed)?;
+    let tasks = placed.iter().filter_map(|(message, at)| Some((at.seq, message.task?)));
+    model_tasks::queue(tx, run, &tasks.collect::<Vec<_>>())?;
     // An upsert costs PostgreSQL twice what an insert does, and most ids are new.
     let (known, new) = sighted.into_iter().partition(|(id, _)| stored.contains_key(*id));
     save_sightings(tx, source, new, "")?;
@@ -179,9 +196,7 @@ fn append(tx: &mut Tx, source: &str, batch: &[NewMessage], state: &mut SourceSta
 }
 
 fn place(message: &NewMessage, seq: i64, revision: u32, state: &mut SourceState) -> Place {
-    let NewMessage { summary, content, metadata, raw, .. } = message;
-    let size =
-        (summary.len() + content.len() + metadata.len() + raw.as_ref().map_or(0, Vec::len)) as u64;
+    let size = message.size();
     state.head_seq = seq;
     state.head_ordinal += 1;
     state.bytes += size;

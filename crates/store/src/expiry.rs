@@ -9,7 +9,7 @@ use crate::{
     Result, Store,
     append::SIGHTING_SLACK,
     backend::Scope,
-    blocks, documents, messages, sources,
+    blocks, documents, messages, model_tasks, sources,
     sql::{AnyOf, Tx, values},
 };
 
@@ -184,6 +184,7 @@ fn remove_oldest(tx: &mut Tx, source: &str, stored_by: Timestamp, through_seq: i
     let Some(&last) = seqs.last() else { return Ok(0) };
 
     let removed = tx.execute("DELETE FROM messages WHERE seq = ANY($1)", &values![AnyOf(&seqs)])?;
+    model_tasks::forget(tx, &seqs)?;
     let indexed = tx.counter("indexed")?;
     seqs.retain(|&seq| seq <= indexed);
     tx.db.unindex(&seqs)?;

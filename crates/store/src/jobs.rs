@@ -92,9 +92,11 @@ pub struct JobRun {
     /// When to try sending the output next; `None` once it is sent or given up.
     pub notify_at: Option<Timestamp>,
     pub notify_tries: u32,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
 }
 columns!(JobRun: id, job, cause, group_key, status, started_at, finished_at, messages, output, error,
-    notify_at, notify_tries);
+    notify_at, notify_tries, input_tokens, output_tokens);
 
 impl Store {
     pub async fn job_state(&self, job: &str) -> Result<JobState> {

@@ -23,6 +23,8 @@ mod held;
 mod jobs;
 mod lock;
 mod messages;
+mod model_tasks;
+mod model_use;
 mod notes;
 mod postgres;
 mod runs;
@@ -51,6 +53,8 @@ pub use self::{
     jobs::{Backoff, JobRun, JobState, NewRun, RunEnd, RunStatus},
     lock::{Fence, Lock},
     messages::{Found, Message, Window},
+    model_tasks::{ModelTask, Reworded, TaskEnd, TaskKind},
+    model_use::{ModelUse, Payer},
     postgres::PostgresUrl,
     runs::{Run, RunKey, RunTotals},
     search::Query,

@@ -24,6 +24,8 @@ pub struct Message {
     pub record_type: String,
     pub summary: String,
     pub content: String,
+    /// A model's shorter wording of the content.
+    pub condensed: Option<String>,
     pub timestamp: Timestamp,
     pub metadata: Metadata,
     pub priority: Priority,
@@ -32,8 +34,15 @@ pub struct Message {
     pub created_at: Timestamp,
     pub(crate) ordinal: u64,
 }
-columns!(Message: seq, source, id, revision, record_type, summary, content, timestamp, metadata,
+columns!(Message: seq, source, id, revision, record_type, summary, content, condensed, timestamp, metadata,
     priority, quiet, created_at, ordinal);
+
+impl Message {
+    /// As it was before any condensing.
+    pub fn original(self) -> Self {
+        Self { condensed: None, ..self }
+    }
+}
 
 /// Which messages to read. The bounds on seq are exclusive.
 #[derive(Debug, Clone)]
@@ -215,7 +224,9 @@ pub(crate) fn load(
 }
 
 fn select(tx: &mut Tx, columns: &str, seqs: &[i64]) -> Result<Vec<Message>> {
-    let sql = format!("SELECT {columns} FROM messages WHERE seq = ANY($1)");
+    let sql = format!(
+        "SELECT {columns} FROM messages LEFT JOIN condensations USING (seq) WHERE seq = ANY($1)"
+    );
     let mut messages: Vec<Message> = tx.all(&sql, &values![AnyOf(seqs)])?;
     messages.sort_by_cached_key(|message| seqs.iter().position(|&seq| seq == message.seq));
     Ok(messages)

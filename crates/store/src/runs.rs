@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use tidings_core::model::Usage;
 
 use crate::{
     Commit, Result, Store,
@@ -25,6 +26,7 @@ pub struct Run {
     /// How many records each rule dropped, by the rule's field.
     pub dropped: BTreeMap<String, u64>,
     pub error: Option<String>,
+    pub usage: Usage,
 }
 
 /// The sums over a source's runs in some period.
@@ -58,7 +60,7 @@ impl Store {
     ) -> Result<Vec<Run>> {
         self.read(move |tx| {
             let sql = format!(
-                "SELECT {}, fetched, ingested, error FROM runs
+                "SELECT {}, fetched, ingested, error, input_tokens, output_tokens FROM runs
                  WHERE source = $1 AND started_at < $2 ORDER BY started_at DESC LIMIT $3",
                 RunKey::COLUMNS
             );
@@ -68,10 +70,17 @@ impl Store {
                 let before = before.as_ref().map_or(i64::MAX, |key| {
                     key.started_at.as_microsecond() + i64::from(*source < key.source)
                 });
-                for (key, fetched, ingested, error) in
+                for (key, (fetched, ingested), error, usage) in
                     tx.all(&sql, &values![source, before, limit])?
                 {
-                    runs.push(Run { key, fetched, ingested, dropped: BTreeMap::new(), error });
+                    runs.push(Run {
+                        key,
+                        fetched,
+                        ingested,
+                        dropped: BTreeMap::new(),
+                        error,
+                        usage,
+                    });
                 }
             }
             runs.sort_by(|a, b| {

@@ -32,9 +32,7 @@ impl Store {
             return Ok(0);
         }
         let through = texts.last().map_or(head, |&(seq, _)| seq);
-        let split =
-            move || texts.iter().map(|(seq, text)| (*seq, words::of(text).join(" "))).collect();
-        let mut documents: Texts = tokio::task::spawn_blocking(split).await?;
+        let mut documents = tokio::task::spawn_blocking(|| into_words(texts)).await?;
 
         self.write(&[Scope::Search], move |tx| {
             // Another node may have got here first, and cleanup may have removed some meanwhile.
@@ -49,6 +47,13 @@ impl Store {
             Ok((tx.counter("seq")? - tx.counter("indexed")?).unsigned_abs())
         })
         .await
+    }
+
+    pub(crate) async fn index_through(&self, seq: i64) -> Result<()> {
+        while self.read(|tx| tx.counter("indexed")).await? < seq {
+            self.index_some().await?;
+        }
+        Ok(())
     }
 
     /// How many of the sources' messages a search would not find yet.
@@ -105,9 +110,24 @@ fn next_texts(tx: &mut Tx) -> Result<(i64, i64, Texts)> {
             break;
         }
     }
+    Ok((indexed, head, texts(tx, indexed, through)?))
+}
+
+fn texts(tx: &mut Tx, after: i64, through: i64) -> Result<Texts> {
     let sql = format!(
         "SELECT seq, summary || ' ' || substr(content, 1, {INDEXED_CHARS}) FROM messages
          WHERE seq > $1 AND seq <= $2 ORDER BY seq"
     );
-    Ok((indexed, head, tx.all(&sql, &values![indexed, through])?))
+    tx.all(&sql, &values![after, through])
+}
+
+fn into_words(texts: Texts) -> Texts {
+    texts.into_iter().map(|(seq, text)| (seq, words::of(&text).join(" "))).collect()
+}
+
+/// For a message that is indexed already, and has been reworded.
+pub(crate) fn reindex(tx: &mut Tx, seq: i64) -> Result<()> {
+    let words = into_words(texts(tx, seq - 1, seq)?);
+    tx.db.unindex(&[seq])?;
+    tx.db.index(&words)
 }

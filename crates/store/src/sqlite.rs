@@ -27,6 +27,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("sqlite/migrations/0001_inbox.sql"),
     include_str!("sqlite/migrations/0002_documents.sql"),
     include_str!("sqlite/migrations/0003_notes.sql"),
+    include_str!("sqlite/migrations/0004_models.sql"),
 ];
 const READERS: usize = 4;
 /// How often to ask whether another process has committed. Asking takes microseconds.

@@ -8,6 +8,9 @@ use tidings_store::SeekTo;
 
 use crate::{commands::Add, input::Format};
 
+/// The name of an agent that has not given one.
+pub(crate) const DEFAULT_AGENT: &str = "agent";
+
 /// An inbox for AI agents
 #[derive(Parser)]
 #[command(name = "tidings", version)]
@@ -40,7 +43,11 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Create the home and a starter config
-    Init,
+    Init {
+        /// Switch on the inbox processor, which needs ANTHROPIC_API_KEY
+        #[arg(long)]
+        inbox_processor: bool,
+    },
     /// Add a source to the config, after testing it
     Add(Add),
     /// Log a source in to its service, then sync it
@@ -81,6 +88,14 @@ pub(crate) enum Command {
     /// Show or run jobs
     #[command(subcommand)]
     Jobs(Jobs),
+    /// List or close the tasks that the inbox processor has found
+    Tasks {
+        #[command(subcommand)]
+        command: Option<Tasks>,
+        /// The agent whose tasks they are
+        #[arg(id = "as", long = "as", global = true, value_name = "NAME", default_value = DEFAULT_AGENT)]
+        owner: String,
+    },
     /// Manage tokens for HTTP
     #[command(subcommand)]
     Token(Token),
@@ -99,7 +114,7 @@ impl Command {
 #[derive(Args)]
 pub(crate) struct Agent {
     /// The agent's name: the author of its edits, and the owner of its blocks
-    #[arg(id = "as", long = "as", value_name = "NAME", default_value = "agent")]
+    #[arg(id = "as", long = "as", value_name = "NAME", default_value = DEFAULT_AGENT)]
     pub(crate) name: String,
     /// The only consumer that it may read as
     #[arg(long, env = "TIDINGS_CONSUMER")]
@@ -322,6 +337,21 @@ pub(crate) enum Jobs {
         /// Show the batch that it would get, and run nothing
         #[arg(long)]
         dry_run: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Tasks {
+    /// List the open ones (the default)
+    List {
+        /// Those closed lately too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Mark some as done
+    Close {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<u64>,
     },
 }
 

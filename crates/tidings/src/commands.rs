@@ -12,6 +12,7 @@ mod login;
 mod maintain;
 mod push;
 mod serve;
+mod tasks;
 mod tokens;
 
 use anyhow::Result;
@@ -43,7 +44,7 @@ pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> 
         )
     };
     match command {
-        Command::Init => init::run(&home, out),
+        Command::Init { inbox_processor } => init::run(&home, inbox_processor, out),
         Command::Add(add) => add.run(&home, out).await,
         Command::Login { source, no_browser } => {
             login::run(&operator().await?, &source, no_browser, out).await
@@ -61,6 +62,11 @@ pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> 
             approvals::run(command, &open(purpose).await?, purpose, out).await
         }
         Command::Jobs(command) => jobs::run(command, &open(Purpose::Everything).await?, out).await,
+        Command::Tasks { command, owner } => {
+            let inbox = caller(Agent { name: owner, consumer: None })?
+                .inbox(&open(Purpose::Agent).await?, None);
+            tasks::run(command, &inbox, out).await
+        }
         Command::Token(command) => tokens::run(command, &open(purpose).await?, out).await,
         Command::Maintain(command) => maintain::run(command, &home, out).await,
         Command::Completions { shell } => {

@@ -6,6 +6,7 @@
 mod de;
 mod error;
 mod jobs;
+mod model;
 mod parse;
 mod routes;
 mod sources;
@@ -71,6 +72,9 @@ pub(crate) struct Top {
     message_ttl_days: Option<f64>,
     consumer_cursor_ttl_days: Option<f64>,
     max_deliveries: Option<std::num::NonZeroU32>,
+    #[serde(default, rename = "model")]
+    #[schemars(with = "Option<tidings_model::ModelConfig>")]
+    _model: Option<IgnoredAny>,
     #[serde(default, rename = "sources")]
     #[schemars(with = "BTreeMap<String, Common>")]
     _sources: Option<BTreeMap<String, IgnoredAny>>,
@@ -90,6 +94,8 @@ pub(crate) struct Top {
 struct Loading<'a> {
     home: &'a Home,
     purpose: Purpose,
+    /// Whether the config names a model, even if this process cannot use it.
+    has_model: bool,
     warnings: Vec<String>,
 }
 
@@ -163,7 +169,9 @@ pub(crate) fn build(
     }
     root.expand(variable);
     let top: Top = root.read()?;
-    let mut loading = Loading { home, purpose, warnings: Vec::new() };
+    let has_model = root.get("model").is_some();
+    let mut loading = Loading { home, purpose, has_model, warnings: Vec::new() };
+    let model = model::build(&root, &loading)?;
 
     let (sources, targets) = sources::build(&root, &mut loading)?;
     let names: Vec<&str> =
@@ -171,8 +179,14 @@ pub(crate) fn build(
     let mut routes = routes::build(&root, &top, &names, &targets)?;
     let jobs = jobs::build(&root, &sources, &names, &mut routes, &mut loading)?;
 
-    let mut settings =
-        Settings { sources, routes, jobs, zone: zone(&root, top.timezone)?, ..Settings::default() };
+    let mut settings = Settings {
+        sources,
+        routes,
+        jobs,
+        model,
+        zone: zone(&root, top.timezone)?,
+        ..Settings::default()
+    };
     let Settings { retention, max_deliveries, .. } = &mut settings;
     retention.messages =
         days(&root, "message_ttl_days", top.message_ttl_days)?.unwrap_or(retention.messages);

@@ -14,6 +14,8 @@ pub(crate) const SOURCE_TYPES: &[SourceType] = &[
     SourceType::of::<tidings_github::GithubConfig>(),
     SourceType::of::<tidings_github::EventsConfig>(),
     SourceType::of::<tidings_github::ReposConfig>(),
+    SourceType::of::<tidings_web::WebhookConfig>(),
+    SourceType::of::<tidings_web::FeedConfig>(),
     SourceType::of::<tidings_documents::FileConfig>(),
     SourceType::of::<PushConfig>(),
 ];

@@ -11,5 +11,6 @@ mod login;
 mod mailbox;
 mod records;
 mod source;
+mod vision;
 
 pub use config::{ImapConfig, MatchConfig, Tls};

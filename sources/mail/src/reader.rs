@@ -4,6 +4,7 @@ mod address;
 mod body;
 mod boilerplate;
 mod headers;
+mod image;
 mod mime;
 mod transfer;
 mod verify;
@@ -13,7 +14,7 @@ use std::{panic, time::Instant};
 use serde_json::Value;
 use tidings_core::{Record, limits::INPUT_BYTES};
 
-pub(crate) use self::body::Attachment;
+pub(crate) use self::{body::Attachment, image::images};
 use self::{body::Body, headers::Headers, mime::Part};
 
 pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";

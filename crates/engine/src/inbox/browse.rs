@@ -71,6 +71,7 @@ impl Inbox {
     /// Newest first, or oldest first after `after_seq`.
     pub async fn read(&self, read: Read) -> Result<Page> {
         let window = self.window(&read)?;
+        self.engine.await_images(&window.sources).await?;
         let budget = self.budget(&read, &window, None).await?;
         let Found { messages, remaining } = self.engine.store.browse(window, budget.fits()).await?;
         Ok(budget.page(messages, 0, remaining))
@@ -91,6 +92,7 @@ impl Inbox {
         let window = self.window(&read)?;
 
         let (store, clock) = (&self.engine.store, &self.engine.clock);
+        self.engine.await_images(&window.sources).await?;
         let deadline = time::after(clock.now(), CATCH_UP);
         let catch_up = async {
             while store.index_some().await? > 0 {}
@@ -115,8 +117,12 @@ impl Inbox {
     /// One message, or one page of a long one.
     pub async fn get_message(&self, get: GetMessage) -> Result<Page> {
         let budget = Budget::new(get.max_tokens, Vec::new(), false, self.engine.clock.now())?;
-        let message = self.message(get.seq).await?;
-        let (offset, length) = (get.offset.unwrap_or(0), message.content.chars().count());
+        let (mut message, offset) = (self.message(get.seq).await?, get.offset.unwrap_or(0));
+        // A reader may have begun on the original before there was a condensed text.
+        message
+            .condensed
+            .take_if(|text| get.original == Some(true) || offset > text.chars().count());
+        let length = message.condensed.as_ref().unwrap_or(&message.content).chars().count();
         if offset > length {
             return Err(Error::Invalid(format!(
                 "offset is {offset}, but message {} has {length} characters",
@@ -128,7 +134,8 @@ impl Inbox {
 
     /// One message, however long. It is for a person, who has no budget.
     pub async fn whole_message(&self, seq: i64) -> Result<Page> {
-        Ok(Budget::unlimited(self.engine.clock.now()).page(vec![self.message(seq).await?], 0, 0))
+        let message = self.message(seq).await?.original();
+        Ok(Budget::unlimited(self.engine.clock.now()).page(vec![message], 0, 0))
     }
 
     /// A whole message, if it is in a source that the caller may see.
@@ -151,7 +158,11 @@ impl Inbox {
         };
         let mut watch = store.watch(window.sources.iter().map(String::as_str));
         loop {
-            let Found { messages, .. } = store.browse(window.clone(), |_| true).await?;
+            // Only what was stored before the wait for images has been waited for.
+            let before_seq = store.head().await? + 1;
+            self.engine.await_images(&window.sources).await?;
+            let Found { messages, .. } =
+                store.browse(Window { before_seq, ..window.clone() }, |_| true).await?;
             if !messages.is_empty() {
                 return Ok(messages);
             }

@@ -67,6 +67,9 @@ pub struct Shown {
     pub metadata: Metadata,
     pub priority: Priority,
     pub truncated: bool,
+    /// The content is a model's shorter wording. get_message has the original.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub condensed: bool,
     /// Where get_message goes on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<usize>,
@@ -82,6 +85,7 @@ impl From<Message> for Shown {
             record_type,
             summary,
             content,
+            condensed,
             timestamp,
             metadata,
             priority,
@@ -94,7 +98,8 @@ impl From<Message> for Shown {
             revision,
             record_type,
             summary,
-            content,
+            condensed: condensed.is_some(),
+            content: condensed.unwrap_or(content),
             timestamp,
             metadata,
             priority,
@@ -179,7 +184,7 @@ impl Budget {
     fn show(&self, message: Message) -> Shown {
         let shown = Shown::from(message);
         if self.summaries_only {
-            Shown { content: String::new(), metadata: Metadata::new(), ..shown }
+            Shown { content: String::new(), metadata: Metadata::new(), condensed: false, ..shown }
         } else {
             shown
         }
@@ -308,6 +313,12 @@ impl fmt::Display for Framed<'_> {
             if content.trim() != summary {
                 Quoted(&format!("\n{}", content.trim_end())).fmt(f)?;
             }
+        }
+        if self.message.condensed {
+            writeln!(
+                f,
+                "[condensed by a model: get_message seq={seq} original=true has it whole]"
+            )?;
         }
         match (self.message.truncated, self.message.next_offset) {
             (true, Some(offset)) => {

@@ -125,6 +125,7 @@ impl Inbox {
             if !has_news {
                 return Ok((budget.page(Vec::new(), 0, 0), None));
             }
+            self.engine.await_images(&sources).await?;
             let request = LeaseRequest {
                 lanes: lanes.clone(),
                 limit: if poll.limit_is_per_source { MAX_LIMIT } else { limit },

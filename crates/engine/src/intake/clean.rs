@@ -11,7 +11,7 @@ const HASH_BYTES: usize = 16;
 
 /// Removes what a person would not see, so that neither rules nor agents see it, and fills in
 /// what is missing.
-pub(super) fn make_visible(record: &mut Record) {
+pub(crate) fn make_visible(record: &mut Record) {
     let mut hidden = 0;
     if let (Cow::Owned(visible), removed) = text::visible(&record.content) {
         let original = std::mem::replace(&mut record.content, visible);
@@ -79,7 +79,7 @@ fn strip_value(value: &mut Value) -> usize {
 
 /// Cuts what is over a limit and marks the cut. It comes after the guardrail, so that padding a
 /// record cannot push a denied value out of the rules' sight.
-pub(super) fn fit_limits(record: &mut Record) {
+pub(crate) fn fit_limits(record: &mut Record) {
     if let Cow::Owned(short) = text::shorten(&record.summary, limits::SUMMARY_CHARS) {
         record.summary = short;
     }

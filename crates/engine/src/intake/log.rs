@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
+use tidings_core::model::Usage;
 use tidings_store::{Run, RunKey};
 
 use crate::{Engine, Result};
@@ -23,6 +24,9 @@ pub struct RunRow {
     /// By the field of the rule.
     pub dropped_on: BTreeMap<String, u64>,
     pub error: Option<String>,
+    /// What a model has used on its records.
+    #[serde(flatten)]
+    pub usage: Usage,
     /// Always null.
     pub session_id: Option<String>,
 }
@@ -35,7 +39,7 @@ impl Engine {
         before: Option<RunKey>,
         limit: usize,
     ) -> Result<Vec<RunRow>> {
-        let row = |Run { key, fetched, ingested, dropped, error }| RunRow {
+        let row = |Run { key, fetched, ingested, dropped, error, usage }| RunRow {
             id: key.started_at.as_microsecond(),
             source: key.source,
             ran_at: key.started_at,
@@ -44,6 +48,7 @@ impl Engine {
             records_dropped: dropped.values().sum(),
             dropped_on: dropped,
             error,
+            usage,
             session_id: None,
         };
         Ok(self.store.runs(sources, before, limit).await?.into_iter().map(row).collect())

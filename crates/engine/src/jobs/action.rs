@@ -1,7 +1,8 @@
-//! What a job or a notifier does: run a program, post to a webhook, or write in a chat.
+//! What a job or a notifier does: run a program, post to a webhook, write in a chat, or do it in-process.
 
 use std::{sync::Arc, time::Duration};
 
+use async_trait::async_trait;
 use serde_json::Value;
 use tidings_core::{chat::Voice, time};
 use tidings_program::Outcome;
@@ -17,16 +18,28 @@ pub enum Action {
     Run(Program),
     Post(Box<Webhook>),
     Say { voice: Arc<dyn Voice>, place: String },
+    Call(Arc<dyn Worker>),
+}
+
+/// An agent that is part of Tidings.
+#[async_trait]
+pub trait Worker: Send + Sync {
+    /// Returns the run's output, or why it failed. It is stopped by dropping the future.
+    async fn work(&self, engine: &Engine, task: &Task) -> Result<String, String>;
 }
 
 /// One piece of work, in the form that each kind of action takes.
-pub(super) struct Task {
+pub struct Task {
     /// The same whenever the same work is tried again.
     pub(super) id: String,
-    pub(super) text: String,
+    /// Its id in the job's log.
+    pub run: i64,
+    /// The messages in the batch.
+    pub seqs: Vec<i64>,
+    pub text: String,
     pub(super) env: Vec<(&'static str, String)>,
     pub(super) webhook_body: Value,
-    pub(super) time_limit: Duration,
+    pub time_limit: Duration,
 }
 
 impl Engine {
@@ -49,6 +62,10 @@ impl Engine {
             Action::Post(webhook) => {
                 webhook.post(&task.id, self.clock.now(), task.webhook_body.to_string(), stop).await
             }
+            Action::Call(worker) => tokio::select! {
+                worked = worker.work(self, task) => worked.map_or_else(Outcome::failed, |output| Outcome { output, error: None }),
+                why = stop => Outcome::failed(why),
+            },
             Action::Say { voice, place } => tokio::select! {
                 said = self.say(job, &**voice, place, task) => Outcome { output: String::new(), error: said.err() },
                 why = stop => Outcome::failed(why),

@@ -52,6 +52,8 @@ impl Engine {
     ) -> Option<String> {
         let task = Task {
             id: job.task_id(&format!("output {}", run.id)),
+            run: run.id,
+            seqs: Vec::new(),
             text: run.output.clone(),
             env: vec![("TIDINGS_JOB", job.id.clone()), ("TIDINGS_RUN", run.id.to_string())],
             webhook_body: json!({"type": "job.output", "timestamp": run.finished_at, "job": job.id, "run": run.id, "text": run.output}),

@@ -32,6 +32,7 @@ impl Engine {
         fence: Fence,
         abort: &CancellationToken,
     ) -> Result<bool> {
+        abort.run_until_cancelled(self.prepare_lanes(&job.lanes)).await.transpose()?;
         let before = self.store.backlogs(job.lanes.clone()).await?;
         let batch = match job.input {
             Input::None => None,
@@ -175,6 +176,8 @@ impl Engine {
             page.iter().flat_map(|page| &page.messages).map(|message| message.seq).collect();
         let work = if seqs.is_empty() { format!("run {run}") } else { format!("{seqs:?}") };
         Task {
+            run,
+            seqs,
             id: job.task_id(&work),
             text: stdin.unwrap_or_default(),
             env,

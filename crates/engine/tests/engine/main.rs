@@ -6,6 +6,7 @@ mod daemon;
 mod hook;
 mod intake;
 mod jobs;
+mod model;
 mod replies;
 mod rig;
 mod sync;

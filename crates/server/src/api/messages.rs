@@ -113,7 +113,7 @@ pub(super) struct Whole {
     #[serde(flatten)]
     item: Item,
     content: String,
-    /// Always null.
+    /// A model's shorter wording, if there is one.
     processed_content: Option<String>,
     /// The original. Null for all but the operator.
     raw_content: Option<String>,
@@ -135,7 +135,7 @@ pub(super) async fn get(call: Call, Named { source, id }: Named) -> Result<Json<
     let raw = if call.caller.is_operator() { store.raw(message.seq).await? } else { None };
     Ok(Json(Whole {
         item: Item::from(&message),
-        processed_content: None,
+        processed_content: message.condensed,
         raw_content: raw.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
         expires_at: time::after(message.created_at, call.engine().settings().retention.messages),
         content: message.content,

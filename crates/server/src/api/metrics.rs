@@ -92,5 +92,20 @@ pub(super) async fn metrics(call: Call, _: NoParams) -> Result<Metrics> {
         &jobs,
         |job| job.last_run.as_ref().map_or(0, |run| run.started_at.as_second().unsigned_abs()),
     );
+
+    let mut model = Vec::new();
+    if call.caller.is_operator() && engine.settings().model.is_some() {
+        model.push((String::new(), engine.store().model_use(None).await?));
+    }
+    out.add("model_questions_total", "Questions put to the model.", &model, |used| used.questions);
+    out.add("model_failures_total", "Questions that got no usable answer.", &model, |used| {
+        used.failures
+    });
+    out.add("model_input_tokens_total", "Tokens sent to the model.", &model, |used| {
+        used.usage.input_tokens
+    });
+    out.add("model_output_tokens_total", "Tokens that it wrote.", &model, |used| {
+        used.usage.output_tokens
+    });
     Ok(out)
 }

@@ -94,6 +94,7 @@ async fn a_node_that_lost_its_lease_can_neither_commit_nor_acknowledge() {
         output: String::new(),
         error: None,
         notify: false,
+        note: None,
     };
     for refusal in [
         f.store.commit(commit(stalled.fence())).await.err(),

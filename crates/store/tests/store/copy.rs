@@ -1,9 +1,10 @@
 use std::time::Duration;
 
-use tidings_core::{Clock, Note};
+use tidings_core::{Clock, Note, model::Usage};
 use tidings_store::{
     Attachment, Backoff, Block, Commit, CursorMove, DocumentKey, DropNotice, Health, HeldEdit,
-    Hold, JobState, NewMessage, NewRun, NewVersion, Part, Query, Token, Version, Window,
+    Hold, JobState, NewMessage, NewRun, NewVersion, Part, Payer, Query, TaskEnd, TaskKind, Token,
+    Version, Window,
 };
 
 use crate::fixture::{Fixture, contents, message};
@@ -17,6 +18,7 @@ async fn fill(f: &Fixture) {
     store.purge("a").await.unwrap();
     let messages = (0..2500).map(|n| NewMessage {
         raw: Some(vec![0, 255]),
+        task: Some(TaskKind::Condense),
         ..message(&n.to_string(), &format!("word{n}"))
     });
     let commit = Commit {
@@ -37,6 +39,9 @@ async fn fill(f: &Fixture) {
     };
     store.commit(commit).await.unwrap();
     store.index_some().await.unwrap();
+    let task = store.due_model_tasks("a", i64::MAX, 1).await.unwrap().remove(0);
+    store.end_model_task(task, TaskEnd::Condensed("short".into()), lock.fence()).await.unwrap();
+    store.count_model_use("today".into(), Payer::JobRun(1), Usage::default(), false).await.unwrap();
     let (source, path, author, note) =
         ("files".to_owned(), "a.md".to_owned(), "ada".to_owned(), String::new());
     let version = Version {

@@ -25,4 +25,5 @@ mod expiry;
 mod fixture;
 mod log;
 mod model;
+mod model_tasks;
 mod search;

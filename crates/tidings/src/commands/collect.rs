@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use futures::future::try_join_all;
+use futures::future::{try_join, try_join_all};
 use serde_json::json;
 use tidings_core::text::count;
 use tidings_engine::{
@@ -78,14 +78,17 @@ async fn sync(engine: &Engine, source: &SourceSpec) -> Result<RunReport> {
     engine.sync(source, &progress).await.with_context(|| format!("cannot sync {}", source.name))
 }
 
-/// Waits for the drop hooks, prints the results, and cleans up if no daemon has.
+/// Waits for the drop hooks and the model, prints the results, and cleans up if no daemon has.
 async fn finish(
     engine: &Engine,
     reports: Vec<(&SourceSpec, RunReport)>,
     out: Output,
 ) -> Result<()> {
     let ran = reports.iter().filter(|(_, report)| report.skipped.is_none());
-    let hooks = try_join_all(ran.map(|(source, _)| engine.run_drop_hook(source))).await;
+    let hooks = try_join_all(ran.map(|(source, _)| {
+        try_join(engine.run_drop_hook(source), engine.finish_model_tasks(source))
+    }))
+    .await;
 
     let results: BTreeMap<&str, &RunReport> =
         reports.iter().map(|(source, report)| (source.name.as_str(), report)).collect();
@@ -166,13 +169,14 @@ async fn runs(engine: &Engine, sources: Vec<String>, limit: usize, out: Output) 
             run.records_fetched.to_string(),
             run.records_processed.to_string(),
             if drops.is_empty() { "0".into() } else { drops.join(", ") },
+            (run.usage.input_tokens + run.usage.output_tokens).to_string(),
             run.error.clone().unwrap_or_default(),
         ]
     });
     out.print(
         json!({"runs": runs}),
         table(
-            ["TIME", "SOURCE", "FETCHED", "INGESTED", "DROPPED", "ERROR"],
+            ["TIME", "SOURCE", "FETCHED", "INGESTED", "DROPPED", "TOKENS", "ERROR"],
             rows,
             "Nothing has run yet.",
         ),

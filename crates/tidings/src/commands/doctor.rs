@@ -102,6 +102,12 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
     for source in &config.settings.sources {
         checks.extend(idle_rules(engine, source).await?);
     }
+    if let Some(model) = &engine.settings().model {
+        checks.push(match engine.check_model(model).await {
+            Ok(()) => check("model", Status::Ok, "it answers"),
+            Err(error) => check("model", Status::Failed, error),
+        });
+    }
     for job in &engine.settings().jobs {
         let (status, name) = (engine.job_status(job).await?, format!("job {}", job.id));
         checks.push(match status.consecutive_failures {

@@ -17,11 +17,6 @@ const YAML: &str = r#"# `tidings add TYPE` adds a source here, and `tidings doct
 sources:
   local:
     type: push
-
-# With `tidings serve` running, a job starts an agent whenever there is something to read.
-# jobs:
-#   - id: triage
-#     run: [claude, -p, "Summarise these messages"]
 "#;
 
 const TOML: &str = r#"# `tidings add TYPE` adds a source here, and `tidings doctor` checks the whole file.
@@ -31,23 +26,70 @@ const TOML: &str = r#"# `tidings add TYPE` adds a source here, and `tidings doct
 type = "push"
 "#;
 
+const OFFER: &str = "# With `tidings serve` running, a job starts whenever there is something to read. This one has a
+# model sort messages into tasks, facts and noise. Any agent can take its place: see docs/jobs.md.";
+
+const YAML_PROCESSOR: &str = r#"
+model: {api: anthropic, name: claude-haiku-4-5, api_key: "${ANTHROPIC_API_KEY}"}
+jobs:
+  - id: inbox-processor
+    triage: {}
+"#;
+
+const TOML_PROCESSOR: &str = r#"
+[model]
+api = "anthropic"
+name = "claude-haiku-4-5"
+api_key = "${ANTHROPIC_API_KEY}"
+
+[[jobs]]
+id = "inbox-processor"
+triage = {}
+"#;
+
 pub(super) fn starter(config: &Path) -> &'static str {
     if is_toml(config) { TOML } else { YAML }
 }
 
 /// Never touches a config that is there already.
-pub(super) fn run(home: &Home, out: Output) -> Result<()> {
+pub(super) fn run(home: &Home, with_processor: bool, out: Output) -> Result<()> {
     home.create()?;
     home.operator_token()?;
+    let processor = if is_toml(&home.config) { TOML_PROCESSOR } else { YAML_PROCESSOR };
     let created = !home.config.exists();
     if created {
-        replace_file(&home.config, starter(&home.config))?;
+        let section = if with_processor {
+            processor.to_owned()
+        } else {
+            processor.lines().map(|line| format!("{}\n", format!("# {line}").trim_end())).collect()
+        };
+        replace_file(
+            &home.config,
+            &format!(
+                "{}\n{OFFER}{}{section}",
+                starter(&home.config),
+                if with_processor { "" } else { "\n" }
+            ),
+        )?;
     }
+    let offer = match (created, with_processor) {
+        (true, true) => {
+            "Set ANTHROPIC_API_KEY for the inbox processor; `tidings tasks` lists what it finds."
+                .into()
+        }
+        (true, false) => {
+            "To have a model turn messages into tasks, uncomment the inbox processor in that file."
+                .into()
+        }
+        (false, _) => format!(
+            "To have a model turn messages into tasks, add the inbox processor:\n{processor}"
+        ),
+    };
     let text = format!(
         "{} {}.\n\nNext:\n  \
          tidings add imap                        connect a mailbox\n  \
          tidings serve                           keep collecting\n  \
-         claude mcp add tidings -- tidings mcp   let Claude Code read it",
+         claude mcp add tidings -- tidings mcp   let Claude Code read it\n\n{offer}",
         if created { "Wrote" } else { "Kept" },
         home.config.display()
     );

@@ -3,7 +3,10 @@
 use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde_json::json;
-use tidings_core::text::{self, count};
+use tidings_core::{
+    model::Usage,
+    text::{self, count},
+};
 use tidings_engine::{
     Engine,
     jobs::{Input, Job, JobRunRow, JobStatus},
@@ -110,6 +113,9 @@ fn describe(run: &JobRunRow, zone: &TimeZone) -> String {
         count(run.messages, "message")
     );
     described.extend(run.group.iter().map(|group| format!("    group: {group}\n")));
+    if let Usage { input_tokens: read @ 1.., output_tokens } = run.usage {
+        described += &format!("    tokens: {read} in, {output_tokens} out\n");
+    }
     described.extend(run.error.iter().map(|error| format!("    error: {error}\n")));
     described.extend(text::visible(&run.output).0.lines().map(|line| format!("    {line}\n")));
     described

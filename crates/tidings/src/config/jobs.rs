@@ -2,6 +2,7 @@
 
 mod action;
 mod gates;
+mod triage;
 
 use std::{num::NonZeroU32, time::Duration};
 
@@ -11,7 +12,7 @@ use tidings_core::{chat::PLACE_KEY, select::SYSTEM_SOURCE};
 use tidings_engine::{
     Routes, SourceSpec, check_name,
     inbox::MAX_TOKENS,
-    jobs::{Input, Job, OWNER},
+    jobs::{Action, Input, Job, OWNER},
 };
 
 pub(super) use self::action::ActionConfig;
@@ -42,6 +43,9 @@ pub(super) struct JobConfig {
     _notify: Option<ActionConfig>,
     #[serde(default)]
     reply: bool,
+    #[serde(default, rename = "triage")]
+    #[schemars(with = "Option<triage::TriageConfig>")]
+    _triage: Option<serde::de::IgnoredAny>,
     timeout_seconds: Option<f64>,
     max_tokens: Option<NonZeroU32>,
     group_by: Option<String>,
@@ -84,17 +88,17 @@ pub(super) fn build(
                 .map(|source| routes.lane(&consumer, source))
                 .collect();
             let config: JobConfig = node.read_beside(&keys_of(&schema_of::<ActionConfig>()))?;
-            let action = node.read_beside(&keys_of(&schema_of::<JobConfig>()))?;
-            let action = action::build(node, action, specs, loading)?;
+            let job = match triage::action(node, loading)? {
+                Some(action) => triage::defaults(Job::new(&id, &consumer, lanes, action), &config),
+                None => {
+                    let action = node.read_beside(&keys_of(&schema_of::<JobConfig>()))?;
+                    Job::new(&id, &consumer, lanes, action::build(node, action, specs, loading)?)
+                }
+            };
             let notify = node
                 .get("notify")
                 .map(|notify| action::build(notify, notify.read()?, specs, loading));
-            let mut job = Job {
-                filters,
-                force_after,
-                notify: notify.transpose()?,
-                ..Job::new(&id, &consumer, lanes, action)
-            };
+            let mut job = Job { filters, force_after, notify: notify.transpose()?, ..job };
             if config.reply {
                 job = replying(job, node, &config, specs)?;
             }
@@ -146,7 +150,10 @@ fn configure(
         .schedule
         .map(|text| text.parse())
         .transpose()
-        .map_err(|problem: String| node.error_at("schedule", problem))?;
+        .map_err(|problem: String| node.error_at("schedule", problem))?
+        .or(defaults.schedule);
+    let needs_messages =
+        schedule.is_none() || defaults.reply || matches!(defaults.action, Action::Call(_));
     let seconds = |key: &str, given: Option<f64>, least: f64| {
         let duration =
             |seconds| Duration::try_from_secs_f64(seconds).ok().filter(|_| seconds >= least);
@@ -170,11 +177,7 @@ fn configure(
     }
     Ok(Job {
         // Only a schedule can start a job that has nothing to read, and only if it has no gate.
-        gates: if gates.is_empty() && (schedule.is_none() || defaults.reply) {
-            defaults.gates
-        } else {
-            gates
-        },
+        gates: if gates.is_empty() && needs_messages { defaults.gates } else { gates },
         on_delivery: config.on_delivery.unwrap_or(schedule.is_none()),
         schedule,
         debounce: seconds("debounce_seconds", config.debounce_seconds, 0.0)?

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, num::NonZeroUsize};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use tidings_core::{Adapter, Glob, OneOrMany, Priority, guardrail::Rule, select::SYSTEM_SOURCE};
-use tidings_engine::{Program, SourceSpec, check_name};
+use tidings_engine::{Program, SourceSpec, check_name, model::CONDENSE_PROMPT};
 
 use super::{ConfigError, Loading, Node, Purpose, error::suggest, tree::Value};
 use crate::registry::{SOURCE_TYPES, SourceType, keys_of, schema_of};
@@ -28,6 +28,10 @@ pub(crate) struct Common {
     batch_size: Option<NonZeroUsize>,
     /// How soon its messages wake a job.
     priority: Option<Priority>,
+    /// Whether a model puts its long records in fewer words.
+    condense: bool,
+    /// What to tell that model, in place of the built-in instructions.
+    condense_prompt: Option<String>,
     /// The consumers or groups that are subscribed to it.
     #[serde(rename = "target")]
     _target: OneOrMany<String>,
@@ -132,6 +136,7 @@ fn build_one(
         read_mail,
         receiver,
         chat,
+        image_pass,
         rules: mut own_rules,
         warnings,
     } = match source.switched_off {
@@ -149,7 +154,15 @@ fn build_one(
     if batch_size > MOST_IN_A_BATCH {
         return Err(node.error_at("batch_size", format!("it must be {MOST_IN_A_BATCH} or less")));
     }
+    for (key, is_used) in [("condense", common.condense), ("vision", image_pass.is_some())] {
+        if is_used && source.switched_off.is_none() {
+            loading.need_model(node, key)?;
+        }
+    }
+    let prompt = common.condense_prompt.filter(|prompt| !prompt.trim().is_empty());
     let source = SourceSpec {
+        condense: common.condense.then(|| prompt.unwrap_or_else(|| CONDENSE_PROMPT.into())),
+        image_pass,
         receiver,
         chat,
         schedule: schedule.map_err(|problem: String| node.error_at("schedule", problem))?,

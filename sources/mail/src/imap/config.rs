@@ -16,6 +16,7 @@ use super::{
     mailbox,
     records::Mapper,
     source::Imap,
+    vision::VisionConfig,
 };
 use crate::{
     Reader,
@@ -67,6 +68,9 @@ pub struct ImapConfig {
     /// Singles out mail by its sender or attachments.
     #[serde(default)]
     pub r#match: MatchConfig,
+    /// Has a model read the image in each matched mail.
+    #[serde(default)]
+    vision: VisionConfig,
     /// The servers whose Authentication-Results are believed, such as mx.google.com.
     #[serde(default)]
     pub trusted_receivers: OneOrMany<String>,
@@ -124,7 +128,7 @@ impl SourceConfig for ImapConfig {
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
         let account = Arc::new(self.account(setup)?);
         let rules = self.r#match.rules()?;
-        let warnings = self.warnings();
+        let mut warnings = self.warnings();
         let idle = self.idle.then(|| Arc::new(Idle(account.clone())) as Arc<dyn Stream>);
         let login = account.login();
         let lookback = Duration::from_hours(24 * u64::from(self.initial_lookback_days));
@@ -138,12 +142,14 @@ impl SourceConfig for ImapConfig {
         };
         let mapper = Arc::new(Mapper { reader, account: self.username, matching: self.r#match });
         let read_mail = Some(mapper.clone().for_samples(account.mailboxes[0].clone()));
+        let image_pass = self.vision.build(mapper.clone(), &mut warnings);
         let pull = Imap::new(account, mapper, lookback, setup.clock.clone());
         Ok(Adapter {
             pull: Some(Arc::new(pull)),
             stream: idle,
             login,
             read_mail,
+            image_pass,
             rules,
             warnings,
             ..Adapter::default()

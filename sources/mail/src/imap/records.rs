@@ -64,6 +64,6 @@ impl Mapper {
     }
 }
 
-fn contains_any(text: &str, needles: &OneOrMany<String>) -> bool {
+pub(super) fn contains_any(text: &str, needles: &OneOrMany<String>) -> bool {
     needles.0.iter().any(|needle| text.to_lowercase().contains(&needle.to_lowercase()))
 }

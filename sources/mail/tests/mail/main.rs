@@ -14,4 +14,5 @@ mod reader;
 mod senders;
 mod specimens;
 mod support;
+mod vision;
 mod xoauth2;

@@ -45,7 +45,7 @@ pub(super) fn build(
             .map(|webhook| Action::Post(Box::new(webhook)))
             .map_err(|problem| node.error_at("webhook", problem)),
         (None, None, Some(chat)) => say(node.toward(&["chat"]), chat, sources),
-        _ => Err(node.error("it needs one of `run`, `webhook` and `chat`")),
+        _ => Err(node.error("it needs one of `run`, `webhook` and `chat`, or in a job `triage`")),
     }
 }
 

@@ -1,0 +1,140 @@
+//! Asking the configured model: within a deadline and a budget, counted, and not while it is down.
+
+mod condense;
+mod image;
+mod tasks;
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use tidings_core::{
+    Priority, Record,
+    model::{Answer, Model, ModelError, Question},
+    select::SYSTEM_SOURCE,
+    time,
+};
+use tidings_store::Payer;
+use tokio::sync::Semaphore;
+
+pub use self::condense::CONDENSE_PROMPT;
+pub(crate) use self::tasks::task_for;
+use crate::{Engine, Result};
+
+/// How many records one process has at the model at a time.
+const AT_ONCE: usize = 5;
+/// How long a model is left alone after it has failed that many times in a row.
+const REST: Duration = Duration::from_mins(1);
+
+#[derive(Clone)]
+pub struct ModelSettings {
+    pub client: Arc<dyn Model>,
+    /// For condensing one record.
+    pub timeout: Duration,
+    pub daily_tokens: Option<u64>,
+}
+
+pub(crate) struct State {
+    turns: Semaphore,
+    /// How many questions in a row have found it down, and when the last did.
+    failures: Mutex<(usize, Timestamp)>,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { turns: Semaphore::new(AT_ONCE), failures: Mutex::default() }
+    }
+}
+
+impl State {
+    fn failures(&self) -> MutexGuard<'_, (usize, Timestamp)> {
+        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Engine {
+    /// The outer error is the store's.
+    pub async fn ask_model(
+        &self,
+        question: &Question,
+        time_limit: Duration,
+        payer: Payer,
+    ) -> Result<Result<String, ModelError>> {
+        let Some(model) = &self.settings.model else {
+            return Ok(Err(ModelError::Unavailable("this process has no model".into())));
+        };
+        let day = self.today();
+        if let Some(budget) = model.daily_tokens {
+            let used = self.store.model_use(Some(day.clone())).await?.usage;
+            if used.input_tokens + used.output_tokens >= budget {
+                let cause = format!("today's budget of {budget} tokens is used up");
+                let remedy = "wait for tomorrow, or raise model.daily_token_budget".into();
+                let error = ModelError::Fix { cause, remedy };
+                self.tell_of_model("model_budget", &error).await?;
+                return Ok(Err(error));
+            }
+        }
+        let Answer { text, usage } = self.answer_within(&*model.client, question, time_limit).await;
+        self.store.count_model_use(day, payer, usage, text.is_err()).await?;
+
+        let down =
+            text.as_ref().err().filter(|error| !matches!(error, ModelError::Unanswerable(_)));
+        let in_a_row = {
+            let mut failures = self.model_state.failures();
+            *failures = (down.map_or(0, |_| failures.0 + 1), self.clock.now());
+            failures.0
+        };
+        if let Some(error) =
+            down.filter(|error| in_a_row >= AT_ONCE || matches!(error, ModelError::Fix { .. }))
+        {
+            self.tell_of_model("model_outage", error).await?;
+        }
+        Ok(text)
+    }
+
+    /// Asks the smallest of questions, to try the address and the key.
+    pub async fn check_model(&self, model: &ModelSettings) -> Result<(), ModelError> {
+        let question = Question { text: "Say OK.".into(), max_tokens: 16, ..Question::default() };
+        let Answer { text, usage } =
+            self.answer_within(&*model.client, &question, model.timeout).await;
+        if usage.input_tokens > 0 { Ok(()) } else { text.map(drop) }
+    }
+
+    async fn answer_within(
+        &self,
+        model: &dyn Model,
+        question: &Question,
+        limit: Duration,
+    ) -> Answer {
+        let deadline = time::after(self.clock.now(), limit);
+        tokio::select! {
+            answer = model.ask(question) => answer,
+            () = self.clock.sleep_until(deadline) => {
+                ModelError::Unavailable(format!("the model gave no answer in {}", time::rough(limit))).into()
+            }
+        }
+    }
+
+    fn is_model_resting(&self) -> bool {
+        let (in_a_row, last) = *self.model_state.failures();
+        in_a_row >= AT_ONCE && time::between(last, self.clock.now()) < REST
+    }
+
+    /// Once a day for each kind of trouble.
+    async fn tell_of_model(&self, record_type: &str, error: &ModelError) -> Result<()> {
+        let news = format!("The model cannot be used, so messages go out as they came\n{error}");
+        let record = Record {
+            record_type: record_type.into(),
+            priority: Some(Priority::High),
+            immutable: true,
+            ..Record::new(format!("{record_type}:{}", self.today()), news)
+        };
+        self.post(SYSTEM_SOURCE, record).await
+    }
+
+    fn today(&self) -> String {
+        self.settings.zone.to_datetime(self.clock.now()).date().to_string()
+    }
+}
