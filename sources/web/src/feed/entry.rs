@@ -5,10 +5,7 @@ use std::time::{Duration, Instant};
 
 use feed_rs::model::{Entry, Feed, FeedType, Link};
 use jiff::Timestamp;
-use tidings_core::{
-    Record,
-    text::{one_line, shorten},
-};
+use tidings_core::{Record, text::one_line};
 use tidings_net::http::Url;
 
 use crate::{digest, metadata};
@@ -39,12 +36,11 @@ pub(super) fn record(entry: &Entry, feed: &Feed, address: &Url) -> Record {
         .chain(media.filter_map(|content| content.url.clone()));
     let date = entry.published.or(entry.updated);
 
-    let heading = format!("{title}\n{link}");
+    let content = [&body, &title, &link].into_iter().find(|text| !text.is_empty());
     let mut record = Record {
         record_type: "feed_entry".into(),
-        content: format!("{}\n\n{body}", heading.trim()).trim().to_owned(),
-        // Left to itself, the summary of an entry without a title would be its link.
-        summary: if title.is_empty() { opening(&body) } else { title.clone() },
+        summary: title.clone(),
+        content: content.cloned().unwrap_or_default(),
         timestamp: date.and_then(|date| Timestamp::from_second(date.timestamp()).ok()),
         metadata: metadata([
             ("title", title.into()),
@@ -66,8 +62,10 @@ pub(super) fn record(entry: &Entry, feed: &Feed, address: &Url) -> Record {
 }
 
 /// Names an entry by what it says. The date tells a second "All is well" from the first.
-pub(super) fn digest_of(Record { content, timestamp, metadata, .. }: &Record) -> String {
-    digest(&serde_json::json!([content, timestamp, metadata.get("attachments")]).to_string())
+pub(super) fn digest_of(Record { summary, content, timestamp, metadata, .. }: &Record) -> String {
+    digest(
+        &serde_json::json!([summary, content, timestamp, metadata.get("attachments")]).to_string(),
+    )
 }
 
 fn is_page(link: &Link) -> bool {
@@ -78,10 +76,6 @@ fn is_page(link: &Link) -> bool {
 /// Those of JSON Feed come with a type and no relation.
 fn is_attachment(link: &Link) -> bool {
     link.rel.as_deref().map_or(link.media_type.is_some(), |rel| rel == "enclosure")
-}
-
-fn opening(body: &str) -> String {
-    shorten(body.lines().next().unwrap_or_default(), 120).into_owned()
 }
 
 /// RSS writes an author as `ada@example.net (Ada)`, and the parser leaves the brackets on.

@@ -27,13 +27,11 @@ async fn the_specimens_give_their_titles_as_summaries() {
         let mut titles = expected["titles"].as_array().unwrap().clone();
         assert_eq!(records.len(), titles.len(), "{name}");
         // They are listed in the order of the document, and delivered in that of time.
-        for Record { summary, metadata, .. } in records {
+        for Record { summary, content, metadata, .. } in records {
             let title = metadata.get("title").unwrap_or_default();
             titles.remove(titles.iter().position(|one| one == title).expect(&name));
-            assert!(
-                if title.is_null() { !summary.is_empty() } else { *title == summary },
-                "{name}"
-            );
+            assert_eq!(summary, title.as_str().unwrap_or_default(), "{name}");
+            assert!(!content.is_empty(), "{name}");
             assert_eq!(metadata.get("problem"), None, "{name}");
         }
     }
@@ -65,14 +63,12 @@ async fn the_three_formats_give_one_record() {
         "title": "Tea & cake", "link": "https://example.net/posts/7", "authors": ["Ada"],
         "categories": ["food"], "attachments": ["https://example.net/7.mp3"], "hidden_removed": 6,
     });
-    let content =
-        "Tea & cake\nhttps://example.net/posts/7\n\nHello, world (https://example.net/about).";
     let expected = [Record {
         record_type: "feed_entry".into(),
         summary: "Tea & cake".into(),
         timestamp: Some("2026-03-14T09:30:00Z".parse().unwrap()),
         metadata: serde_json::from_value(metadata).unwrap(),
-        ..Record::new("7", content)
+        ..Record::new("7", "Hello, world (https://example.net/about).")
     }];
     for body in [in_rss, in_atom, in_json.to_string()] {
         assert_eq!(read(&body).await, expected);
@@ -97,12 +93,11 @@ async fn the_declared_encoding_is_followed() {
 }
 
 #[tokio::test]
-async fn a_summary_is_the_title_as_a_person_sees_it_or_else_the_opening() {
+async fn a_summary_is_the_title_as_a_person_sees_it() {
     for (body, summary) in [
         (rss("<item><title>Vec&lt;T&gt;\n at AT&amp;T</title></item>"), "Vec<T> at AT&T"),
         (rss("<item><title><![CDATA[It&#8217;s&nbsp;here]]></title></item>"), "It’s here"),
         (atom("<entry><title>&amp;lt; is &lt;</title></entry>"), "&lt; is <"),
-        (rss("<item><link>/a</link><description>One&lt;p>Two</description></item>"), "One"),
     ] {
         assert_eq!(summaries(&read(body).await), [summary]);
     }
@@ -114,6 +109,8 @@ async fn the_body_is_the_fullest_text_that_says_anything() {
         ("<content>a &lt;b&gt;\nc</content>", "a <b>\nc"),
         ("<content type='xhtml'><div><p>a</p><p>b &amp; c</p></div></content>", "a\n\nb & c"),
         ("<content type='html'>&lt;img src=a></content><summary>Less</summary>", "Less"),
+        ("<title>Hi</title><link href='https://example.net/'/>", "Hi"),
+        ("<link href='https://example.net/'/>", "https://example.net/"),
         ("<content type='image/png'>iVBORw==</content><summary>A chart</summary>", "A chart"),
         (
             "<group xmlns='http://search.yahoo.com/mrss/'><content url='https://example.net/v'/>
