@@ -145,7 +145,7 @@ pub enum Renewal {
     Never,
     /// It replaces what the block has.
     Whole,
-    /// It replaces the read-only section `profile`. The section `notes` is the agents'.
+    /// It replaces the read-only section `profile`, unless it is empty. The section `notes` is the agents'.
     Profile,
 }
 

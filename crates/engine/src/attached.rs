@@ -76,7 +76,7 @@ fn attachment(block: &AttachedBlock, source: &str) -> Attachment {
 
 fn renew_profile(stored: &str, fresh: &str) -> String {
     match [stored, fresh].map(serde_json::from_str::<Value>) {
-        [Ok(stored), Ok(fresh)] => {
+        [Ok(stored), Ok(fresh)] if fresh["profile"] != "" => {
             format!("{:#}\n", json!({"profile": fresh["profile"], "notes": stored["notes"]}))
         }
         _ => stored.to_owned(),

@@ -26,6 +26,8 @@ pub struct Request {
     /// As it was sent, still percent-encoded.
     pub path: String,
     pub query: BTreeMap<String, String>,
+    /// The query with its repeats, in order.
+    pub pairs: Vec<(String, String)>,
     pub body: Vec<u8>,
     headers: HeaderMap,
 }
@@ -95,10 +97,12 @@ impl Drop for FakeHttp {
 }
 
 async fn serve(State(shared): State<Arc<Shared>>, head: Parts, body: Bytes) -> Response {
+    let query = head.uri.query().unwrap_or_default().as_bytes();
     let request = Request {
         method: head.method.to_string(),
         path: head.uri.path().to_owned(),
-        query: decode(head.uri.query().unwrap_or_default().as_bytes()),
+        query: decode(query),
+        pairs: form_urlencoded::parse(query).into_owned().collect(),
         body: body.into(),
         headers: head.headers,
     };
