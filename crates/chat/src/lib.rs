@@ -1,0 +1,20 @@
+//! What every chat bot shares: one decision on where a message goes, and one shape of record.
+//!
+//! A transport reads what it hears into a [`Message`], hands that to [`Router::route`] with the
+//! batch that it is filling, commits the batch, and only then confirms upstream. One that has to
+//! look names up takes the steps of `route` by itself.
+//!
+//! This crate is internal, and its API may change in any release.
+
+mod list;
+mod message;
+mod policy;
+mod router;
+mod settings;
+mod split;
+
+pub use message::{Attachment, Kind, Message, Names, Party};
+pub use policy::{Needs, Never, Policy, Route};
+pub use router::Router;
+pub use settings::{Grant, Service};
+pub use split::split;

@@ -1,0 +1,80 @@
+//! One list of senders or conversations.
+//!
+//! Ids and names are kept apart, so that nobody gets in by taking an allowed id as a name, and a
+//! pattern for names such as `c*` does not match every id.
+
+use tidings_core::{Glob, GlobError, guardrail::Rule};
+
+use crate::{Names, Party};
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct List {
+    ids: Vec<Glob>,
+    names: Vec<Glob>,
+}
+
+/// The answer hangs on names that were not looked up.
+pub(crate) struct NeedsNames;
+
+impl List {
+    pub(crate) fn new(patterns: &[String], is_id: fn(&str) -> bool) -> Result<Self, GlobError> {
+        let mut list = Self::default();
+        for written in patterns {
+            let written = written.trim();
+            let pattern = written.strip_prefix(['#', '@']).unwrap_or(written);
+            let glob = Glob::new(pattern)?;
+            if pattern == "*" || is_id(written) {
+                list.ids.push(glob);
+            } else if !pattern.is_empty() {
+                // An id in the wrong letter case could equally be a name.
+                if pattern == written && is_id(&pattern.to_uppercase()) {
+                    list.ids.push(glob.clone());
+                }
+                list.names.push(glob);
+            }
+        }
+        Ok(list)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ids.is_empty() && self.names.is_empty()
+    }
+
+    pub(crate) fn first_name(&self) -> Option<&str> {
+        self.names.first().map(Glob::as_str)
+    }
+
+    pub(crate) fn grants(&self, party: &Party) -> Result<bool, NeedsNames> {
+        match &party.names {
+            _ if self.has_id_of(party) => Ok(true),
+            Names::NotLookedUp if !self.names.is_empty() => Err(NeedsNames),
+            Names::NotLookedUp | Names::Withheld => Ok(false),
+            Names::Known { assigned, .. } => Ok(matches(&self.names, assigned)),
+        }
+    }
+
+    pub(crate) fn denies(&self, party: &Party) -> Result<bool, NeedsNames> {
+        match &party.names {
+            _ if self.has_id_of(party) => Ok(true),
+            _ if self.names.is_empty() => Ok(false),
+            Names::NotLookedUp => Err(NeedsNames),
+            Names::Withheld => Ok(true),
+            Names::Known { assigned, chosen } => {
+                Ok(matches(&self.names, assigned) || matches(&self.names, chosen))
+            }
+        }
+    }
+
+    /// Drops the records that have one of its ids in `field`.
+    pub(crate) fn as_deny_rule(&self, field: &str) -> Rule {
+        Rule::of(field, Vec::new(), self.ids.clone())
+    }
+
+    fn has_id_of(&self, party: &Party) -> bool {
+        self.ids.iter().any(|glob| glob.matches(&party.id)) || matches(&self.ids, &party.other_ids)
+    }
+}
+
+fn matches(globs: &[Glob], values: &[String]) -> bool {
+    globs.iter().any(|glob| values.iter().any(|value| glob.matches(value)))
+}

@@ -1,0 +1,179 @@
+//! Acts on the policy: remembers active threads, fills batches, and says who was refused.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use tidings_core::{
+    Adapter, Batch, InvalidSetting, Note, Sink, SourceError,
+    chat::{Chat, Voice},
+    text::shorten,
+};
+
+use crate::{
+    Grant, Kind, Message, Never, Policy, Route, Service, policy::speaks_to_bot,
+    settings::LEAST_STORED,
+};
+
+const ACTIVE_FOR: Duration = Duration::from_hours(24);
+const THREAD_PREFIX: &str = "thread:";
+/// How many refusals are remembered so as to log each once.
+const REFUSALS_KEPT: usize = 1000;
+
+/// The routing of one configured bot.
+pub struct Router {
+    name: String,
+    service: Service,
+    policy: Policy,
+    grant: Grant,
+    logged: Mutex<HashSet<String>>,
+}
+
+impl Router {
+    /// `name` is the source's name in the config, and `users` may use the live route.
+    pub fn new(
+        name: &str,
+        service: Service,
+        users: &[String],
+        grant: Grant,
+    ) -> Result<Self, InvalidSetting> {
+        let policy = Policy::new(&service, users, &grant)?;
+        Ok(Self { name: name.into(), service, policy, grant, logged: Mutex::default() })
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// An adapter with the cap, the deny rules and the warnings. The transport adds its way in.
+    pub fn adapter(&self, voice: Arc<dyn Voice>) -> Adapter {
+        Adapter {
+            chat: Some(Chat {
+                voice,
+                max_unread: self.grant.max_stored_messages.max(LEAST_STORED),
+            }),
+            rules: self.policy.deny_rules(),
+            warnings: self.warnings(),
+            ..Adapter::default()
+        }
+    }
+
+    /// Decides a message that came with its names, and adds it to the batch if a route takes it.
+    pub async fn route(
+        &self,
+        mut message: Message,
+        batch: &mut Batch,
+        sink: &dyn Sink,
+    ) -> Result<Route, SourceError> {
+        self.recall_thread(&mut message, batch, sink).await?;
+        let route = self.policy.decide(&message).map_err(|needs| {
+            SourceError::Retry(format!("a rule needs a name that did not come ({needs:?})"))
+        })?;
+        self.deliver(message, route, batch);
+        Ok(route)
+    }
+
+    /// Sets `active_since`, from the batch that is being filled or else from the store.
+    pub async fn recall_thread(
+        &self,
+        message: &mut Message,
+        batch: &Batch,
+        sink: &dyn Sink,
+    ) -> Result<(), SourceError> {
+        let can_be_live = self.policy.has_live_route() && message.kind == Kind::Person;
+        let Some(key) = thread_key(message).filter(|_| can_be_live) else { return Ok(()) };
+        let since = match batch.notes.iter().rfind(|note| note.key == key) {
+            Some(note) => Some(note.value.clone()),
+            None => sink.recall(vec![key]).await?.into_values().next(),
+        };
+        message.active_since = since.and_then(|since| since.parse().ok());
+        Ok(())
+    }
+
+    /// Up to `limit` active threads, each as [`Message::thread`] had it.
+    pub async fn active_threads(
+        &self,
+        sink: &dyn Sink,
+        limit: usize,
+    ) -> Result<Vec<String>, SourceError> {
+        let keys = sink.recall_all(THREAD_PREFIX, limit).await?.into_keys();
+        Ok(keys.filter_map(|key| Some(key.strip_prefix(THREAD_PREFIX)?.to_owned())).collect())
+    }
+
+    /// Adds a decided message to the batch, and keeps its thread active if it is live.
+    pub fn deliver(&self, message: Message, route: Route, batch: &mut Batch) {
+        self.log_refusal(&message, route);
+        if !route.is_kept() {
+            return;
+        }
+        if let Some(key) = thread_key(&message).filter(|_| route.is_live()) {
+            let since = message.active_since.unwrap_or(message.written_at).min(message.written_at);
+            batch.notes.push(Note::new(key, since.to_string(), ACTIVE_FOR));
+        }
+        let record = message.into_record(self.service.record_type);
+        if route.is_live() {
+            batch.live.push(record.clone());
+        }
+        if route.is_observed() {
+            batch.records.push(record);
+        }
+    }
+
+    /// Ids are hard to find in a chat's own app, so the log shows the ones to allow.
+    fn log_refusal(&self, message: &Message, route: Route) {
+        let Service { users_key, conversations, .. } = self.service;
+        let (sender, conversation) =
+            (shorten(&message.sender.id, 40), shorten(&message.conversation.id, 40));
+        if matches!(route, Route::Observed | Route::Dropped | Route::Never(Never::Direct))
+            && speaks_to_bot(message)
+        {
+            self.log_once(format!(
+                "the live route refused sender {sender:?}; to let them in, add that id to {users_key}"
+            ));
+        }
+        if route == Route::Dropped && self.grant.enabled {
+            self.log_once(format!(
+                "did not collect sender {sender:?} in {conversation:?}; source.allow_{conversations} and the lists beside it decide that"
+            ));
+        }
+    }
+
+    fn log_once(&self, line: String) {
+        let mut logged = self.logged.lock().unwrap_or_else(PoisonError::into_inner);
+        if logged.len() >= REFUSALS_KEPT {
+            logged.clear();
+        }
+        if logged.insert(line.clone()) {
+            tracing::info!("{}: {line}", self.name);
+        }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let Self { grant, policy, service: Service { users_key, conversations, .. }, .. } = self;
+        let mut warnings = Vec::new();
+        match (grant.enabled, grant.allow_channels.0.is_empty()) {
+            (true, true) => warnings.push(format!(
+                "nothing is collected: list the {conversations} in source.allow_{conversations}"
+            )),
+            (false, false) => {
+                warnings.push("nothing is collected until source.enabled is true".into())
+            }
+            (false, true) if !policy.has_live_route() => warnings.push(format!(
+                "every message is refused: set {users_key} for the live route, or source to collect"
+            )),
+            _ => {}
+        }
+        if grant.max_stored_messages < LEAST_STORED {
+            warnings.push(format!(
+                "source.max_stored_messages is below {LEAST_STORED}, so {LEAST_STORED} is used"
+            ));
+        }
+        warnings
+    }
+}
+
+fn thread_key(message: &Message) -> Option<String> {
+    message.thread.as_ref().map(|thread| format!("{THREAD_PREFIX}{thread}"))
+}
