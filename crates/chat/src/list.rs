@@ -25,7 +25,7 @@ impl List {
             let glob = Glob::new(pattern)?;
             if pattern == "*" || is_id(written) {
                 list.ids.push(glob);
-            } else if !pattern.is_empty() {
+            } else {
                 // An id in the wrong letter case could equally be a name.
                 if pattern == written && is_id(&pattern.to_uppercase()) {
                     list.ids.push(glob.clone());
