@@ -1,0 +1,183 @@
+//! What every way in shares: who the bot is, and how a post becomes a message that can be routed.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use serde::Deserialize;
+use tidings_chat::{Message, Needs, Never, Route, Router};
+use tidings_core::{Batch, Clock, Setup, Sink, SourceError};
+use tokio::{
+    sync::{Notify, OnceCell},
+    time::{Instant, timeout_at},
+};
+
+use crate::{
+    api::Api,
+    directory::Directory,
+    event::{ChannelType, Payload, Post},
+    mrkdwn,
+};
+
+/// Slack wants its answer within 3 s, and the commit needs some of that.
+const NEEDED_NAME_WAIT: Duration = Duration::from_secs(2);
+/// For a name that only makes a record easier to read.
+const TITLE_WAIT: Duration = Duration::from_secs(1);
+const MENTIONS_NAMED: usize = 20;
+
+pub(crate) struct Bot {
+    /// The source's name in the config.
+    pub(crate) name: String,
+    pub(crate) api: Arc<Api>,
+    pub(crate) router: Router,
+    pub(crate) clock: Arc<dyn Clock>,
+    directory: Directory,
+    identity: OnceCell<Identity>,
+}
+
+/// What `auth.test` says of the bot's token.
+#[derive(Deserialize)]
+pub(crate) struct Identity {
+    pub(crate) user_id: String,
+    pub(crate) bot_id: String,
+    pub(crate) team_id: String,
+    pub(crate) enterprise_id: Option<String>,
+}
+
+impl Bot {
+    pub(crate) fn new(setup: &Setup, api: Arc<Api>, router: Router) -> Self {
+        let (name, clock) = (setup.name.clone(), setup.clock.clone());
+        let directory = Directory::new(api.clone(), &clock);
+        Self { name, api, router, clock, directory, identity: OnceCell::new() }
+    }
+
+    pub(crate) async fn identity(&self) -> Result<&Identity, SourceError> {
+        self.identity.get_or_try_init(async || Ok(self.api.call("auth.test", &[]).await?)).await
+    }
+
+    /// The message in an event, if any. `missed` is told when history may have to stand in.
+    pub(crate) async fn hear(
+        &self,
+        payload: Payload,
+        missed: &Notify,
+    ) -> Result<Option<Message>, SourceError> {
+        match payload {
+            Payload::Post(post) => {
+                self.prepare(*post).await.map(Some).inspect_err(|_| missed.notify_one())
+            }
+            Payload::Interruption => {
+                missed.notify_one();
+                Ok(None)
+            }
+            Payload::Challenge(_) | Payload::Other => Ok(None),
+        }
+    }
+
+    pub(crate) fn log_unreadable(&self, error: &serde_json::Error) {
+        // Not the error's own text, which may quote a message that no rule has let in.
+        let (name, column) = (&self.name, error.column());
+        tracing::warn!("{name}: skipped an item from Slack that is malformed at column {column}");
+    }
+
+    /// Looks up what routing and the record need. It fails if a rule's name does not come in time.
+    ///
+    /// It does not touch the store, so many can run while the posts before them are committed.
+    pub(crate) async fn prepare(&self, post: Post) -> Result<Message, SourceError> {
+        let start = Instant::now();
+        let needed = timeout_at(start + NEEDED_NAME_WAIT, self.with_needed_names(post)).await;
+        let (mut message, may_be_kept) = needed.map_err(|_| {
+            let seconds = NEEDED_NAME_WAIT.as_secs();
+            SourceError::Retry(format!(
+                "a rule needs a name that Slack did not give in {seconds} s"
+            ))
+        })??;
+        if may_be_kept {
+            self.make_readable(&mut message, self.identity().await?, start + TITLE_WAIT).await;
+        }
+        Ok(message)
+    }
+
+    /// Routes prepared messages in order, and returns once they are durable.
+    pub(crate) async fn commit(
+        &self,
+        messages: Vec<Message>,
+        sink: &dyn Sink,
+    ) -> Result<(), SourceError> {
+        let mut batch = Batch::default();
+        for message in messages {
+            let id = format!("{}:{}", message.conversation.id, message.id);
+            let route = self.router.route(message, &mut batch, sink).await?;
+            tracing::debug!("{}: the route of {id:?} is {route:?}", self.name);
+        }
+        sink.commit(batch).await
+    }
+
+    /// The message, and whether a route may take it.
+    async fn with_needed_names(&self, post: Post) -> Result<(Message, bool), SourceError> {
+        let me = self.identity().await?;
+        let mut message = self.with_channel_type(post, me).await?;
+        let mut may_be_kept = self.decide(&mut message, me).await?.is_kept();
+        if message.thread.is_some() {
+            // A post that is not yet committed may be about to make the thread active.
+            message.active_since = Some(Timestamp::MIN);
+            may_be_kept |= self.decide(&mut message, me).await?.is_kept();
+            message.active_since = None;
+        }
+        Ok((message, may_be_kept))
+    }
+
+    /// An `app_mention` does not say whether it is from a DM, and an id's letter is no guide.
+    async fn with_channel_type(&self, post: Post, me: &Identity) -> Result<Message, SourceError> {
+        if let Some(channel_type) = post.channel_type {
+            return Ok(post.into_message(channel_type, me));
+        }
+        let message = post.clone().into_message(ChannelType::Other, me);
+        match self.router.policy().decide(&message) {
+            Ok(Route::Never(reason)) if reason != Never::Direct => Ok(message),
+            _ => {
+                let (_, channel_type) =
+                    self.directory.conversation(&message.conversation.id).await?;
+                Ok(post.into_message(channel_type, me))
+            }
+        }
+    }
+
+    async fn decide(&self, message: &mut Message, me: &Identity) -> Result<Route, SourceError> {
+        loop {
+            match self.router.policy().decide(message) {
+                Ok(route) => return Ok(route),
+                Err(Needs::Conversation) => {
+                    message.conversation =
+                        self.directory.conversation(&message.conversation.id).await?.0;
+                }
+                Err(Needs::Sender) => {
+                    message.sender = self.directory.member(&message.sender.id, me).await?;
+                }
+            }
+        }
+    }
+
+    /// Decodes the text and fills in titles. An id stands in for a name that does not come.
+    async fn make_readable(&self, message: &mut Message, me: &Identity, deadline: Instant) {
+        let own = [format!("#{}", message.conversation.id), format!("@{}", message.sender.id)];
+        let mentions = mrkdwn::mentions(&message.text).take(MENTIONS_NAMED);
+        let lookups = own.iter().map(String::as_str).chain(mentions).map(|mention| async move {
+            let title = timeout_at(deadline, self.title(mention, me)).await.ok()?;
+            let title =
+                title.inspect_err(|error| tracing::debug!("{}: {error}", self.name)).ok()?;
+            (!title.is_empty()).then_some((mention, title))
+        });
+        let lookups: Vec<_> = lookups.collect();
+        let titles: HashMap<&str, String> = join_all(lookups).await.into_iter().flatten().collect();
+        [message.conversation.title, message.sender.title] =
+            own.each_ref().map(|mention| titles.get(mention.as_str()).cloned().unwrap_or_default());
+        message.text = mrkdwn::decode(&message.text, &titles);
+    }
+
+    async fn title(&self, mention: &str, me: &Identity) -> Result<String, SourceError> {
+        Ok(match mention.split_at(1) {
+            ("#", id) => self.directory.conversation(id).await?.0.title,
+            (_, id) => self.directory.member(id, me).await?.title,
+        })
+    }
+}

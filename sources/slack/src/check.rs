@@ -1,0 +1,40 @@
+//! What `tidings doctor` says of an app that answers.
+
+use serde::Deserialize;
+use tidings_core::SourceError;
+
+use crate::{bot::Bot, directory::Conversation};
+
+const FOR_CHANNELS: [&str; 5] =
+    ["channels:history", "channels:read", "groups:history", "groups:read", "users:read"];
+const FOR_LIVE_ROUTE: [&str; 5] =
+    ["im:history", "im:read", "mpim:history", "mpim:read", "chat:write"];
+const MOST_CHANNELS: usize = 999;
+
+#[derive(Deserialize)]
+struct Joined {
+    channels: Vec<Conversation>,
+}
+
+pub(crate) async fn warnings(bot: &Bot) -> Result<Vec<String>, SourceError> {
+    let policy = bot.router.policy();
+    let reply = bot.api.send("auth.test", &[]).await?;
+    if let Some(granted) = reply.header("x-oauth-scopes") {
+        let live = FOR_LIVE_ROUTE.into_iter().filter(|_| policy.has_live_route());
+        let mut missing: Vec<&str> = FOR_CHANNELS.into_iter().chain(live).collect();
+        missing.retain(|scope| granted.split(',').all(|given| given.trim() != *scope));
+        if !missing.is_empty() {
+            let missing = missing.join(", ");
+            return Ok(vec![format!("the app lacks {missing}; add that scope and reinstall it")]);
+        }
+    }
+    if !policy.has_source() {
+        return Ok(Vec::new());
+    }
+    let limit = MOST_CHANNELS.to_string();
+    let arguments = [("types", "public_channel,private_channel"), ("limit", &limit)];
+    let Joined { channels } = bot.api.call("users.conversations", &arguments).await?;
+    let hears_any = channels.iter().any(|it| policy.watches(&it.party()) == Ok(true));
+    let warning = "the bot is in no channel that source.allow_channels names; /invite it there";
+    Ok(Vec::from_iter((!hears_any && channels.len() < MOST_CHANNELS).then(|| warning.into())))
+}

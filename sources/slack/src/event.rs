@@ -1,0 +1,183 @@
+//! Slack's events, and the messages in them. Nothing here waits or remembers.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tidings_chat::{Attachment, Kind, Message, Party};
+
+use crate::{bot::Identity, mrkdwn, ts, voice::thread_place};
+
+/// Slack keeps adding subtypes for its own notices, so those of people are the ones listed.
+const BY_PEOPLE: [&str; 4] = ["", "file_share", "thread_broadcast", "me_message"];
+const SLACKBOT: &str = "USLACKBOT";
+
+/// What the Events API posts, and what a Socket Mode envelope holds.
+pub(crate) enum Payload {
+    Challenge(String),
+    Post(Box<Post>),
+    /// Events are being withheld, or will stop.
+    Interruption,
+    Other,
+}
+
+/// A message as an event or as history has it.
+#[derive(Clone, Deserialize)]
+pub(crate) struct Post {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    subtype: Option<String>,
+    pub(crate) channel: Option<String>,
+    pub(crate) channel_type: Option<ChannelType>,
+    #[serde(default)]
+    pub(crate) ts: String,
+    thread_ts: Option<String>,
+    latest_reply: Option<String>,
+    user: Option<String>,
+    bot_id: Option<String>,
+    text: Option<String>,
+    files: Option<Vec<File>>,
+    attachments: Option<Vec<Preview>>,
+    edited: Option<Edit>,
+    message: Option<Box<Post>>,
+    previous_message: Option<Box<Post>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ChannelType {
+    /// Public or private.
+    #[serde(alias = "group")]
+    Channel,
+    #[serde(alias = "app_home")]
+    Im,
+    /// A group DM, or a type that is not known to be shared.
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+struct File {
+    name: Option<String>,
+    title: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Preview {
+    is_share: Option<bool>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Edit {
+    ts: String,
+}
+
+#[derive(Deserialize)]
+struct Wrapper<'a> {
+    #[serde(rename = "type")]
+    kind: String,
+    challenge: Option<String>,
+    #[serde(borrow)]
+    event: Option<&'a RawValue>,
+}
+
+impl Payload {
+    pub(crate) fn read(json: &[u8]) -> serde_json::Result<Self> {
+        let wrapper: Wrapper = serde_json::from_slice(json)?;
+        Ok(match (wrapper.kind.as_str(), wrapper.challenge, wrapper.event) {
+            ("url_verification", Some(challenge), _) => Self::Challenge(challenge),
+            ("app_rate_limited", ..) => Self::Interruption,
+            ("event_callback", _, Some(event)) => {
+                match serde_json::from_str::<Wrapper>(event.get())?.kind.as_str() {
+                    "message" | "app_mention" => Self::Post(serde_json::from_str(event.get())?),
+                    "app_uninstalled" | "tokens_revoked" => Self::Interruption,
+                    _ => Self::Other,
+                }
+            }
+            _ => Self::Other,
+        })
+    }
+}
+
+impl Post {
+    /// When it was written or last edited.
+    pub(crate) fn changed_at(&self) -> Option<Timestamp> {
+        self.edited_at().max(ts::parse(&self.ts))
+    }
+
+    pub(crate) fn replied_at(&self) -> Option<Timestamp> {
+        ts::parse(self.latest_reply.as_deref()?)
+    }
+
+    /// The message, with its text still in markup and no name looked up.
+    pub(crate) fn into_message(self, channel_type: ChannelType, me: &Identity) -> Message {
+        let post = self.after_change();
+        let (kind, edited_at) = (post.kind(me), post.edited_at());
+        let (channel, text) = (post.channel.unwrap_or_default(), post.text.unwrap_or_default());
+        let is_im = channel_type == ChannelType::Im;
+        let is_addressed = is_im
+            || post.kind.as_deref() == Some("app_mention")
+            || mrkdwn::mentions(&text).any(|it| it.strip_prefix('@') == Some(&me.user_id));
+        // A parent gains a `thread_ts` with its first reply, which must not change its record.
+        let parent = post.thread_ts.filter(|parent| *parent != post.ts);
+        let thread = thread_place(&channel, parent.as_ref().unwrap_or(&post.ts));
+        let is_threaded = parent.is_some() || !is_im;
+        let written_at = ts::parse(&post.ts);
+
+        let files = post.files.into_iter().flatten();
+        let shares = post.attachments.into_iter().flatten().filter(|it| it.is_share == Some(true));
+        Message {
+            kind,
+            id: written_at.map(|_| post.ts).unwrap_or_default(),
+            sender: Party::new(post.user.unwrap_or_default()),
+            is_direct: channel_type != ChannelType::Channel,
+            is_addressed,
+            place: if is_threaded { thread.clone() } else { channel.clone() },
+            thread: (is_threaded && (is_addressed || parent.is_some())).then_some(thread),
+            active_since: None,
+            conversation: Party::new(channel),
+            text,
+            attachments: files
+                .map(|file| Attachment::File(file.name.or(file.title).unwrap_or_default()))
+                .chain(shares.map(|_| Attachment::Other("Shared message".into())))
+                .collect(),
+            written_at: written_at.unwrap_or_default(),
+            edited_at,
+            metadata: [("thread_ts", parent), ("subtype", post.subtype)]
+                .into_iter()
+                .map(|(key, value)| (key.into(), value.unwrap_or_default().into()))
+                .collect(),
+        }
+    }
+
+    /// The edited message within a `message_changed`. A link's preview or a new reply sends that
+    /// event too, and leaves it the notice that it is.
+    fn after_change(mut self) -> Self {
+        let is_change = self.subtype.as_deref() == Some("message_changed");
+        let Some(mut new) = self.message.take().filter(|_| is_change) else { return self };
+        match self.previous_message.take() {
+            Some(old) if (&old.text, &old.files) == (&new.text, &new.files) => return self,
+            Some(old) if new.ts.is_empty() => new.ts = old.ts,
+            _ => {}
+        }
+        let edited = new.edited.take().or(Some(Edit { ts: self.ts }));
+        Self { channel: self.channel, edited, ..*new }
+    }
+
+    fn edited_at(&self) -> Option<Timestamp> {
+        ts::parse(&self.edited.as_ref()?.ts)
+    }
+
+    fn kind(&self, me: &Identity) -> Kind {
+        let subtype = self.subtype.as_deref().unwrap_or_default();
+        let (user, bot) = (self.user.as_deref(), self.bot_id.as_deref());
+        if subtype != "bot_message" && !BY_PEOPLE.contains(&subtype) {
+            Kind::Service
+        } else if user == Some(&me.user_id) || bot == Some(&me.bot_id) {
+            Kind::Own
+        } else if subtype == "bot_message" || bot.is_some() || user == Some(SLACKBOT) {
+            Kind::Bot
+        } else {
+            Kind::Person
+        }
+    }
+}
