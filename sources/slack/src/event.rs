@@ -39,7 +39,8 @@ pub(crate) struct Post {
     attachments: Option<Vec<Preview>>,
     edited: Option<Edit>,
     message: Option<Box<Post>>,
-    previous_message: Option<Box<Post>>,
+    /// Unread until needed, since Slack writes `[]` where there is none.
+    previous_message: Option<Box<RawValue>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -154,7 +155,8 @@ impl Post {
     fn after_change(mut self) -> Self {
         let is_change = self.subtype.as_deref() == Some("message_changed");
         let Some(mut new) = self.message.take().filter(|_| is_change) else { return self };
-        match self.previous_message.take() {
+        let old = self.previous_message.take();
+        match old.and_then(|json| serde_json::from_str::<Self>(json.get()).ok()) {
             Some(old) if (&old.text, &old.files) == (&new.text, &new.files) => return self,
             Some(old) if new.ts.is_empty() => new.ts = old.ts,
             _ => {}

@@ -118,15 +118,12 @@ impl Run<'_> {
                 Some(Frame { envelope_id: Some(id), kind, payload, .. }) => {
                     pending.push_back(self.open(id, payload.filter(|_| kind == "events_api")));
                 }
-                Some(Frame { reason: Some(reason), .. }) if reason == "link_disabled" => {
-                    return Err(SourceError::Fix {
-                        cause: "Socket Mode was switched off for the app".into(),
-                        remedy: "switch it on in the app's settings in Slack".into(),
-                    });
-                }
-                Some(Frame { kind, .. }) if kind == "disconnect" && closes_at.is_none() => {
-                    closes_at = Some(Instant::now() + NOTICE_PERIOD);
-                    self.refresh.notify_one();
+                Some(Frame { kind, reason, .. }) if kind == "disconnect" => {
+                    check_is_routine(&reason.unwrap_or_default())?;
+                    if closes_at.is_none() {
+                        closes_at = Some(Instant::now() + NOTICE_PERIOD);
+                        self.refresh.notify_one();
+                    }
                 }
                 Some(Frame { kind, .. }) if kind == "hello" => {
                     self.sink.alive().await?;
@@ -181,6 +178,18 @@ impl Run<'_> {
         }
         self.bot.commit(messages, self.sink).await?;
         Ok(ids)
+    }
+}
+
+/// Any other reason for a disconnection could repeat at once, so it gets the host's backoff.
+fn check_is_routine(reason: &str) -> Result<(), SourceError> {
+    match reason {
+        "warning" | "refresh_requested" => Ok(()),
+        "link_disabled" => Err(SourceError::Fix {
+            cause: "Socket Mode was switched off for the app".into(),
+            remedy: "switch it on in the app's settings in Slack".into(),
+        }),
+        _ => Err(SourceError::Retry(format!("Slack closed the socket: {reason}"))),
     }
 }
 

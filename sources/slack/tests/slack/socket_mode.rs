@@ -131,11 +131,14 @@ async fn a_refresh_opens_the_new_socket_while_the_old_one_is_still_read() {
 }
 
 #[tokio::test]
-async fn switching_socket_mode_off_needs_a_person() {
-    let rig = Rig::new(usual()).await;
-    let switch_off = async {
-        rig.slack.until(|world| world.greeted == 1).await;
-        rig.slack.with(|world| world.give_notice("link_disabled"));
-    };
-    assert!(matches!(tokio::join!(rig.failure(), switch_off).0, SourceError::Fix { .. }));
+async fn any_other_disconnection_is_a_failure() {
+    for (reason, needs_a_person) in [("link_disabled", true), ("too_many_websockets", false)] {
+        let rig = Rig::new(usual()).await;
+        let disconnect = async {
+            rig.slack.until(|world| world.greeted == 1).await;
+            rig.slack.with(|world| world.give_notice(reason));
+        };
+        let (failure, ()) = tokio::join!(rig.failure(), disconnect);
+        assert_eq!(matches!(failure, SourceError::Fix { .. }), needs_a_person);
+    }
 }
