@@ -20,6 +20,7 @@ use crate::{
     document::{BlockOwner, DocumentSource},
     guardrail::Rule,
     model::ImagePass,
+    shell::Shell,
 };
 
 /// The settings of one source type, without the keys that every source takes.
@@ -79,6 +80,7 @@ pub struct Adapter {
     pub stream: Option<Arc<dyn Stream>>,
     pub receiver: Option<Arc<dyn Receiver>>,
     pub chat: Option<Chat>,
+    pub shell: Option<Arc<dyn Shell>>,
     pub takes_pushes: bool,
     pub documents: Option<Arc<dyn DocumentSource>>,
     pub block_owner: Option<Arc<dyn BlockOwner>>,

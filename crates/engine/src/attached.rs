@@ -51,6 +51,11 @@ pub(crate) fn take_from(record: &mut Record, source: &str) -> Vec<Attachment> {
     blocks
 }
 
+/// What agents call the block that a source knows by `id`.
+pub(crate) fn label(source: &str, id: &str) -> String {
+    format!("@{source}/{}", text::one_line(id))
+}
+
 fn attachment(block: &AttachedBlock, source: &str) -> Attachment {
     let mut settings =
         json!({"description": text::one_line(&block.description), "permission": block.permission});
@@ -66,7 +71,7 @@ fn attachment(block: &AttachedBlock, source: &str) -> Attachment {
         }
     };
     let block = Block {
-        label: format!("@{source}/{}", text::one_line(&block.id)),
+        label: label(source, &block.id),
         owner: format!("@{source}"),
         settings: settings.to_string(),
         content: Some(content),

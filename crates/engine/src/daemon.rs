@@ -70,9 +70,10 @@ impl Daemon {
         }
     }
 
-    /// Starts only expiry and indexing, for a process that serves readers and collects nothing.
+    /// Starts only expiry, indexing and shells, for a process that serves readers and collects nothing.
     pub fn keep_house(&mut self, engine: &Engine) {
         std::mem::take(&mut self.retire).cancel();
+        self.tasks.spawn(engine.host_shells(self.retire.clone()));
         self.duty("cleanup".into(), engine, async |engine| {
             loop {
                 let wait = engine.clean_up_if_due().await?;

@@ -164,7 +164,7 @@ pub fn limit(asked: Option<i64>, default: usize) -> Result<usize> {
 }
 
 /// An argument in seconds, checked. Zero is the same as leaving it out.
-fn seconds(name: &str, asked: Option<f64>, most: Duration) -> Result<Option<Duration>> {
+pub(crate) fn seconds(name: &str, asked: Option<f64>, most: Duration) -> Result<Option<Duration>> {
     let Some(asked) = asked.filter(|&asked| asked != 0.0) else { return Ok(None) };
     match Duration::try_from_secs_f64(asked) {
         Ok(duration) if duration <= most => Ok(Some(duration)),

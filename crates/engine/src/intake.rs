@@ -6,7 +6,6 @@
 pub(crate) mod clean;
 mod hook;
 mod log;
-mod pushed;
 mod sink;
 mod sync;
 
@@ -16,13 +15,13 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
+pub use tidings_core::PushedRecord;
 use tidings_core::{Priority, Record, guardrail, select::SYSTEM_SOURCE, text};
 use tidings_store::{Attachment, Commit, DropNotice, NewMessage, RunKey};
 
 pub(crate) use self::sink::StoreSink;
 pub use self::{
     log::RunRow,
-    pushed::PushedRecord,
     sync::{Progress, RunReport},
 };
 use crate::{Engine, Error, Result, SourceSpec, attached, model};

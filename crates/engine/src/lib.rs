@@ -15,6 +15,7 @@ pub mod model;
 mod routes;
 mod schedule;
 mod settings;
+pub mod shell;
 mod upkeep;
 mod webhook;
 

@@ -10,6 +10,7 @@ use tidings_core::{
     guardrail::Rule,
     model::ImagePass,
     select::SYSTEM_SOURCE,
+    shell::Shell,
 };
 use tidings_store::Retention;
 
@@ -78,6 +79,7 @@ pub struct SourceSpec {
     pub stream: Option<Arc<dyn Stream>>,
     pub receiver: Option<Arc<dyn Receiver>>,
     pub chat: Option<Chat>,
+    pub shell: Option<Arc<dyn Shell>>,
     pub login: Option<Arc<dyn Login>>,
     pub documents: Option<Arc<dyn DocumentSource>>,
     pub block_owner: Option<Arc<dyn BlockOwner>>,
@@ -100,6 +102,7 @@ impl SourceSpec {
             feeder: None,
             receiver: None,
             chat: None,
+            shell: None,
             kind: kind.to_owned(),
             switched_off: None,
             takes_pushes: false,

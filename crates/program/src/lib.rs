@@ -1,30 +1,35 @@
-//! Runs a hook, a job or a notifier: an argv, never a shell line.
+//! Runs other programs: an argv, never a shell line. None outlives its owner.
 //!
-//! Its three streams are unnamed files rather than pipes. So a program that reads nothing blocks
-//! nobody, and a background task that it leaves behind neither holds us up nor dies of SIGPIPE.
+//! Outside a [`Terminal`], a program's three streams are unnamed files rather than pipes. So one
+//! that reads nothing blocks nobody, and a background task that it leaves behind neither holds us up
+//! nor dies of SIGPIPE.
+
+mod group;
+mod terminal;
 
 use std::{
     ffi::OsString,
     fs::File,
-    io::{self, PipeReader, PipeWriter, Seek, Write},
+    io::{self, Seek, Write},
     os::unix::fs::{FileExt, PermissionsExt},
     path::{Path, PathBuf},
-    process::{ExitStatus, Stdio},
+    process::ExitStatus,
     time::Duration,
 };
 
 use tidings_core::{Secret, text};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
+
+use self::group::Group;
+pub use self::terminal::{Heard, Terminal};
 
 /// How much of its output is kept.
 pub const OUTPUT_BYTES: usize = 1 << 20;
 /// A program that prints more than this is stopped before it fills the disk.
 const FLOOD_BYTES: u64 = 64 << 20;
 const STDERR_TAIL_BYTES: u64 = 2000;
-/// How long a stopped program's group is given to go.
-const LAST_WAIT: Duration = Duration::from_secs(5);
 
-/// What a job may inherit: enough to find programs, files and the network, and no credentials.
+/// What a program may inherit: enough to find programs, files and the network, and no credentials.
 const INHERITED: [&str; 16] = [
     "PATH",
     "HOME",
@@ -44,13 +49,6 @@ const INHERITED: [&str; 16] = [
     "SSL_CERT_DIR",
 ];
 const INHERITED_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
-
-/// Reads a process group's id, then ends that group unless a second line calls it off. Its input
-/// closes when we stop the program, drop it, or are killed outright, so no run outlives its owner.
-const LIFELINE: &str = r#"read -r group || exit; read -r _ && exit
-kill -s TERM -- "-$group"
-for _ in 1 2 3 4 5 6 7 8 9 10; do sleep 0.1; kill -s 0 -- "-$group" || exit; done
-kill -s KILL -- "-$group""#;
 
 #[derive(Debug, Clone, Default)]
 pub struct Program {
@@ -73,6 +71,13 @@ impl Outcome {
     pub fn failed(error: impl ToString) -> Self {
         Self { output: String::new(), error: Some(error.to_string()) }
     }
+}
+
+/// What becomes of the processes that a program leaves behind when it exits by itself.
+#[derive(PartialEq)]
+enum Leftovers {
+    Spared,
+    Ended,
 }
 
 impl Program {
@@ -98,53 +103,71 @@ impl Program {
         env: &[(&str, String)],
         stop: impl Future<Output = String>,
     ) -> Outcome {
-        let outcome = self.try_run(input, env, stop).await;
-        outcome.unwrap_or_else(|error| {
-            Outcome::failed(format!("cannot run {}: {error}", self.path.display()))
-        })
+        let ran = self.try_run(input, env, Leftovers::Spared, stop).await;
+        let outcome = ran.and_then(|(stdout, error)| Ok(Outcome { output: head(&stdout)?, error }));
+        outcome.unwrap_or_else(|error| Outcome::failed(self.cannot_run(&error)))
     }
 
+    /// Runs it for the sake of its output, and ends whatever it leaves behind. Returns all that it
+    /// printed, and why it failed if it did.
+    pub async fn capture(
+        &self,
+        env: &[(&str, String)],
+        stop: impl Future<Output = String>,
+    ) -> (Vec<u8>, Option<String>) {
+        let ran = self.try_run(&[], env, Leftovers::Ended, stop).await;
+        let captured = ran.and_then(|(stdout, error)| {
+            let length = stdout.metadata()?.len();
+            let error = error.or_else(|| (length > FLOOD_BYTES).then(flood));
+            Ok((read(&stdout, 0, length.min(FLOOD_BYTES))?, error))
+        });
+        captured.unwrap_or_else(|error| (Vec::new(), Some(self.cannot_run(&error))))
+    }
+
+    /// Says that it did not start, and why.
+    pub fn cannot_run(&self, error: &io::Error) -> String {
+        match self.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
+            Some(cwd) => {
+                format!("cannot run {}: there is no folder {}", self.path.display(), cwd.display())
+            }
+            None => format!("cannot run {}: {error}", self.path.display()),
+        }
+    }
+
+    /// Returns its standard output, and why it failed if it did.
     async fn try_run(
         &self,
         input: &[u8],
         env: &[(&str, String)],
+        leftovers: Leftovers,
         stop: impl Future<Output = String>,
-    ) -> io::Result<Outcome> {
+    ) -> io::Result<(File, Option<String>)> {
         let (mut stdin, stdout, stderr) =
             (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
         stdin.write_all(input)?;
         stdin.rewind()?;
-        let mut command = self.command();
+        let mut command = self.command(&[]);
         command
             .envs(env.iter().cloned())
             .stdin(stdin)
             .stdout(stdout.try_clone()?)
             .stderr(stderr.try_clone()?);
 
-        let (end, mut line) = io::pipe()?;
-        let mut lifeline = lifeline(end)?;
-        tie(&mut command, line.try_clone()?);
-        let mut child = command.spawn()?;
-        // It holds a copy of the line, which would keep that open.
-        drop(command);
-
+        let mut group = Group::start(command, None)?;
         let ended = tokio::select! {
-            status = child.wait() => Ok(status?),
+            status = group.wait() => Ok(status?),
             reason = stop => Err(reason),
-            () = flooded([&stdout, &stderr]) => Err(format!("printed over {} MiB", FLOOD_BYTES >> 20)),
+            () = flooded([&stdout, &stderr]) => Err(flood()),
         };
-        if ended.is_ok() {
-            line.write_all(b"\n")?;
+        if ended.is_ok() && leftovers == Leftovers::Spared {
+            group.spare()?;
         }
-        drop(line);
-        let both_gone = async { tokio::try_join!(child.wait(), lifeline.wait()) };
-        if tokio::time::timeout(LAST_WAIT, both_gone).await.is_err() {
-            tracing::warn!("{} has not ended", self.path.display());
-        }
-        Ok(Outcome { output: head(&stdout)?, error: describe(ended, &tail(&stderr)?) })
+        group.end().await;
+        Ok((stdout, describe(ended, &tail(&stderr)?)))
     }
 
-    fn command(&self) -> Command {
+    /// `defaults` go over what is inherited, and under its own variables.
+    fn command(&self, defaults: &[(&str, &str)]) -> Command {
         let mut command = Command::new(&self.path);
         command.args(&self.args);
         if let Some(cwd) = &self.cwd {
@@ -157,32 +180,14 @@ impl Program {
                     || INHERITED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
             }));
         }
+        command.envs(defaults.iter().copied());
         command.envs(self.env.iter().map(|(name, value)| (name, value.expose())));
         command
     }
 }
 
-/// Has the program start a session and tell the lifeline its id, between fork and exec. If we told
-/// it after spawning, we could be killed first, and the program would run on unowned.
-#[expect(unsafe_code, reason = "only `pre_exec` can run code in the child")]
-fn tie(command: &mut Command, mut line: PipeWriter) {
-    let announce = move || {
-        let group = rustix::process::setsid()?.as_raw_nonzero();
-        let mut text = io::Cursor::new([0; 12]);
-        writeln!(text, "{group}")?;
-        line.write_all(&text.get_ref()[..text.position() as usize])
-    };
-    // SAFETY: it makes two system calls, and neither allocates nor takes a lock.
-    unsafe { command.pre_exec(announce) };
-}
-
-fn lifeline(end: PipeReader) -> io::Result<Child> {
-    let mut shell = Command::new("/bin/sh");
-    shell
-        .args(["-c", LIFELINE])
-        .env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    shell.process_group(0).stdin(end).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+fn flood() -> String {
+    format!("printed over {} MiB", FLOOD_BYTES >> 20)
 }
 
 async fn flooded(files: [&File; 2]) {
@@ -205,7 +210,8 @@ fn describe(ended: Result<ExitStatus, String>, stderr: &str) -> Option<String> {
 
 fn head(file: &File) -> io::Result<String> {
     let length = file.metadata()?.len();
-    let mut output = read(file, 0, length.min(OUTPUT_BYTES as u64))?;
+    let kept = read(file, 0, length.min(OUTPUT_BYTES as u64))?;
+    let mut output = String::from_utf8_lossy(&kept).into_owned();
     if length > OUTPUT_BYTES as u64 {
         output.push_str(&format!("\n[cut: {length} bytes were printed]"));
     }
@@ -214,11 +220,12 @@ fn head(file: &File) -> io::Result<String> {
 
 fn tail(file: &File) -> io::Result<String> {
     let length = file.metadata()?.len();
-    Ok(text::one_line(&read(file, length.saturating_sub(STDERR_TAIL_BYTES), length)?))
+    let last = read(file, length.saturating_sub(STDERR_TAIL_BYTES), length)?;
+    Ok(text::one_line(&String::from_utf8_lossy(&last)))
 }
 
-fn read(file: &File, from: u64, to: u64) -> io::Result<String> {
+fn read(file: &File, from: u64, to: u64) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; (to - from) as usize];
     file.read_exact_at(&mut bytes, from)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(bytes)
 }

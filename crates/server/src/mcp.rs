@@ -132,7 +132,7 @@ impl ServerHandler for Handler {
 fn describe(tool: &Tool) -> model::Tool {
     let annotations = ToolAnnotations::new()
         .read_only(tool.effect == Effect::Reads)
-        .destructive(tool.effect == Effect::Edits)
+        .destructive(matches!(tool.effect, Effect::Edits | Effect::Runs))
         .idempotent(matches!(tool.effect, Effect::Reads | Effect::Settles))
         // Whatever returns messages or errors returns what strangers wrote.
         .open_world(tool.effect != Effect::Settles);

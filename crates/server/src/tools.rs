@@ -2,6 +2,7 @@
 
 mod documents;
 mod messages;
+mod shell;
 
 use std::{fmt::Display, sync::LazyLock};
 
@@ -21,8 +22,9 @@ use crate::{
 };
 
 /// In the order in which they are listed. Agents pay for every word of them.
-pub static TOOLS: LazyLock<Vec<Tool>> =
-    LazyLock::new(|| messages::tools().into_iter().chain(documents::tools()).collect());
+pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+    messages::tools().into_iter().chain(documents::tools()).chain([shell::tool()]).collect()
+});
 
 /// What a call does, from which its annotations and the permission it needs follow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +38,8 @@ pub(crate) enum Effect {
     Edits,
     /// Acts on sources, which may dial out.
     Controls,
+    /// Runs commands, whose changes cannot be undone.
+    Runs,
 }
 
 type Call = Box<dyn Fn(Inbox, Value) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
@@ -145,6 +149,7 @@ impl Tool {
             Effect::Reads | Effect::Consumes | Effect::Settles => Can::Read,
             Effect::Edits => Can::Edit,
             Effect::Controls => Can::Control,
+            Effect::Runs => Can::Shell,
         }
     }
 

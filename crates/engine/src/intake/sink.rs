@@ -84,28 +84,29 @@ impl Engine {
     }
 }
 
-/// The sink of one connection, or of one request, which has neither a fence nor a cursor.
-pub(crate) struct StoreSink<'a> {
-    engine: &'a Engine,
-    source: &'a SourceSpec,
+/// The sink of one connection. That of a request or a shell has neither a fence nor a cursor.
+pub(crate) struct StoreSink {
+    engine: Engine,
+    source: SourceSpec,
     fence: Option<Fence>,
     cursor: Mutex<Option<String>>,
     noted_at: Mutex<Option<Timestamp>>,
 }
 
-impl<'a> StoreSink<'a> {
+impl StoreSink {
     pub(crate) fn new(
-        engine: &'a Engine,
-        source: &'a SourceSpec,
+        engine: &Engine,
+        source: &SourceSpec,
         fence: Option<Fence>,
         cursor: Option<String>,
     ) -> Self {
+        let (engine, source) = (engine.clone(), source.clone());
         Self { engine, source, fence, cursor: cursor.into(), noted_at: Mutex::default() }
     }
 }
 
 #[async_trait]
-impl Sink for StoreSink<'_> {
+impl Sink for StoreSink {
     async fn commit(&self, batch: Batch) -> Result<(), SourceError> {
         let Self { engine, source, .. } = self;
         let (mut cursor, failure) = (self.cursor.lock().await, batch.failure.clone());
@@ -150,7 +151,7 @@ impl Sink for StoreSink<'_> {
         let Some(fence) = &self.fence else { return Ok(()) };
         let (mut noted_at, now) = (self.noted_at.lock().await, self.engine.clock.now());
         if noted_at.is_none_or(|at| time::between(at, now) >= CONTACT_SLACK) {
-            let noted = self.engine.note_health(self.source, Part::Stream, None, fence.clone());
+            let noted = self.engine.note_health(&self.source, Part::Stream, None, fence.clone());
             noted.await.map_err(retry)?;
             *noted_at = Some(now);
         }

@@ -137,6 +137,7 @@ fn build_one(
         receiver,
         chat,
         image_pass,
+        shell,
         rules: mut own_rules,
         warnings,
     } = match source.switched_off {
@@ -165,6 +166,7 @@ fn build_one(
         image_pass,
         receiver,
         chat,
+        shell,
         schedule: schedule.map_err(|problem: String| node.error_at("schedule", problem))?,
         drop_hook: node
             .get("drop_hook")

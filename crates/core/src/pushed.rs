@@ -6,9 +6,8 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
-use tidings_core::{Metadata, Priority, Record, document::AttachedBlock, time};
 
-use crate::health::brief;
+use crate::{Metadata, Priority, Record, document::AttachedBlock, text, time};
 
 const NOT_A_RECORD: &str = r#"expected a record such as {"content": "some text"}"#;
 
@@ -38,8 +37,9 @@ impl PushedRecord {
         if !value.is_object() {
             return Err(NOT_A_RECORD.into());
         }
-        let pushed: Self =
-            serde_path_to_error::deserialize(value).map_err(|error| brief(&error))?;
+        let pushed: Self = serde_path_to_error::deserialize(value).map_err(|error| {
+            text::shorten(&text::one_line(&error.to_string()), 1000).into_owned()
+        })?;
         pushed.into_record(zone)
     }
 
