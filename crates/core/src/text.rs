@@ -91,6 +91,22 @@ pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// The text with each link's target in brackets after its words, which end at that UTF-16 offset.
+pub fn with_links<'a>(text: &str, links: impl IntoIterator<Item = (usize, &'a str)>) -> String {
+    let mut links: Vec<_> = links.into_iter().collect();
+    links.sort_by_key(|&(end, _)| end);
+    let mut links = links.into_iter().peekable();
+    let (mut written, mut units) = (String::with_capacity(text.len()), 0);
+    for character in text.chars() {
+        written.push(character);
+        units += character.len_utf16();
+        while let Some((_, target)) = links.next_if(|&(end, _)| end <= units) {
+            written.extend([" (", target, ")"]);
+        }
+    }
+    written
+}
+
 /// A count and its noun: "1 message", "2 messages".
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,0 +1,146 @@
+//! The long poll.
+//!
+//! Telegram keeps an update until a poll's offset passes it, so the position is Telegram's to keep.
+//! An offset is sent only in the poll that follows a commit, and is never stored: after a quiet week
+//! ids start again at random, and an old offset could confirm what nobody has read. The cursor is
+//! the time of the last contact, by which an outage longer than Telegram's memory is noticed.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde_json::json;
+use tidings_chat::Router;
+use tidings_core::{Batch, Clock, Note, Sink, SourceError, Stream, time};
+use tokio::time::{Instant, sleep_until};
+
+use crate::{
+    api::{Api, HOLD_SECONDS},
+    check, message,
+    wire::{self, KINDS, Update},
+};
+
+const UPDATES_KEPT_FOR: Duration = Duration::from_hours(24);
+const UPGRADES_KEPT_FOR: Duration = Duration::from_hours(100 * 365 * 24);
+/// Keeps a server that does not hold a poll from being asked in a tight loop.
+const SHORTEST_HOLD: Duration = Duration::from_secs(1);
+
+pub(crate) struct Bot {
+    pub name: String,
+    pub api: Arc<Api>,
+    pub router: Router,
+    /// `source.allow_chats`, as written.
+    pub chats: Vec<String>,
+    pub clock: Arc<dyn Clock>,
+}
+
+#[async_trait]
+impl Stream for Bot {
+    async fn run(&self, cursor: Option<&str>, sink: &dyn Sink) -> Result<(), SourceError> {
+        let mut heard_at = cursor.and_then(|cursor| cursor.parse().ok());
+        // The first poll is not held, so that health shows at once that the bot is connected.
+        let (mut offset, mut hold) = (None, 0);
+        loop {
+            let asked_at = Instant::now();
+            let updates = self.poll(offset, hold).await?;
+            let now = this_minute(self.clock.now());
+            let mut batch = Batch { cursor: Some(now.to_string()), ..Batch::default() };
+            batch.gaps.extend(heard_at.replace(now).and_then(|then| outage(then, now)));
+            self.route(&updates, &mut batch, sink).await?;
+            sink.commit(batch).await?;
+            sink.alive().await?;
+            if updates.is_empty() && hold > 0 {
+                sleep_until(asked_at + SHORTEST_HOLD).await;
+            }
+            (offset, hold) =
+                (updates.last().map(|last| last.update_id.saturating_add(1)), HOLD_SECONDS);
+        }
+    }
+
+    async fn check(&self) -> Result<Vec<String>, SourceError> {
+        let collected = if self.router.policy().has_source() { &self.chats[..] } else { &[] };
+        check::warnings(&self.api, collected).await
+    }
+}
+
+impl Bot {
+    async fn poll(&self, offset: Option<i64>, hold: u64) -> Result<Vec<Update>, SourceError> {
+        // Telegram remembers the kinds that were last asked for, even by another program.
+        let mut parameters = json!({"timeout": hold, "allowed_updates": KINDS});
+        if let Some(offset) = offset {
+            parameters["offset"] = offset.into();
+        }
+        Ok(self.api.call("getUpdates", parameters).await?)
+    }
+
+    async fn route(
+        &self,
+        updates: &[Update],
+        batch: &mut Batch,
+        sink: &dyn Sink,
+    ) -> Result<(), SourceError> {
+        let mut messages = Vec::new();
+        for Update { update_id, message } in updates {
+            match message.as_ref().map(|raw| serde_json::from_str(raw.get())) {
+                Some(Ok(message)) => messages.push(message),
+                // Not the error's own words, which may quote the message.
+                Some(Err(_)) => batch.gaps.push(format!(
+                    "Update {update_id} holds a message that is not in the Bot API's form, and was passed over."
+                )),
+                None => {}
+            }
+        }
+        let former_ids = self.former_ids(&messages, batch, sink).await?;
+        for wire in &messages {
+            let former_id =
+                former_ids.get(&upgrade_key(wire.chat.id)).and_then(|id| id.parse().ok());
+            self.router
+                .route(message::read(wire, self.api.bot_id(), former_id), batch, sink)
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// A group gets a new id when it becomes a supergroup. Its old one is noted, so that the rules
+    /// which name that go on allowing or denying it.
+    async fn former_ids(
+        &self,
+        messages: &[wire::Message],
+        batch: &mut Batch,
+        sink: &dyn Sink,
+    ) -> Result<BTreeMap<String, String>, SourceError> {
+        let supergroups = messages.iter().filter(|message| message.chat.kind == "supergroup");
+        let keys: Vec<String> = supergroups.map(|message| upgrade_key(message.chat.id)).collect();
+        let mut former_ids =
+            if keys.is_empty() { BTreeMap::new() } else { sink.recall(keys).await? };
+        for (new, old) in messages.iter().filter_map(wire::Message::upgrade) {
+            if former_ids.insert(upgrade_key(new), old.to_string()).is_none() {
+                tracing::info!(
+                    "{}: group {old} is now the supergroup {new}; lists that name either id apply to it",
+                    self.name
+                );
+                batch.notes.push(Note::new(upgrade_key(new), old.to_string(), UPGRADES_KEPT_FOR));
+            }
+        }
+        Ok(former_ids)
+    }
+}
+
+fn upgrade_key(supergroup: i64) -> String {
+    format!("upgrade:{supergroup}")
+}
+
+/// So that the cursor is written once a minute at most.
+fn this_minute(now: Timestamp) -> Timestamp {
+    Timestamp::from_second(now.as_second() / 60 * 60).unwrap_or(now)
+}
+
+fn outage(heard_at: Timestamp, now: Timestamp) -> Option<String> {
+    let kept_since = time::before(now, UPDATES_KEPT_FOR);
+    (heard_at < kept_since).then(|| {
+        format!(
+            "The bot did not read for {}, and Telegram keeps its messages for 24 hours. Whatever was written from {heard_at} to {kept_since} is lost.",
+            time::rough(time::between(heard_at, now))
+        )
+    })
+}
