@@ -1,0 +1,190 @@
+//! Turns the events of one connection into commits.
+
+mod history;
+
+use std::mem::take;
+
+use serde::de::DeserializeOwned;
+use serde_json::{json, value::RawValue};
+use tidings_core::{Batch, Sink, SourceError};
+use tokio::sync::{mpsc, watch};
+
+use crate::{
+    api::Denied,
+    bot::Bot,
+    cursor::{Cursor, Session},
+    directory::Directory,
+    gateway::Event,
+    message,
+    wire::{Id, Message, Ready},
+};
+
+pub(crate) struct Listener<'a> {
+    bot: &'a Bot,
+    sink: &'a dyn Sink,
+    directory: Directory<'a>,
+    /// What is not yet committed, and the cursor that goes with it.
+    batch: Batch,
+    cursor: Cursor,
+    /// The sequence number in the cursor that was last committed.
+    stored: watch::Sender<Option<u64>>,
+}
+
+impl<'a> Listener<'a> {
+    pub(crate) fn new(
+        bot: &'a Bot,
+        sink: &'a dyn Sink,
+        cursor: Option<&str>,
+        stored: watch::Sender<Option<u64>>,
+    ) -> Self {
+        let mut batch = Batch::default();
+        let cursor = cursor.map(serde_json::from_str).transpose().unwrap_or_else(|error| {
+            batch
+                .gaps
+                .push(format!("Its cursor is not Discord's ({error}), so it starts from now."));
+            None
+        });
+        let cursor = cursor.unwrap_or_else(|| Cursor::first(bot.clock.now()));
+        stored.send_replace(cursor.session.as_ref().map(|session| session.seq));
+        Self { bot, sink, directory: Directory::new(&bot.api), batch, cursor, stored }
+    }
+
+    pub(crate) fn session(&self) -> Option<&Session> {
+        self.cursor.session.as_ref()
+    }
+
+    pub(crate) async fn forget_session(&mut self) -> Result<(), SourceError> {
+        match self.cursor.session.take() {
+            Some(_) => self.commit().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Commits whatever has come together, until the connection has ended.
+    pub(crate) async fn listen(
+        &mut self,
+        mut events: mpsc::Receiver<Event>,
+    ) -> Result<(), SourceError> {
+        let (mut waiting, most) = (Vec::new(), events.max_capacity());
+        while events.recv_many(&mut waiting, most).await > 0 {
+            for event in waiting.drain(..) {
+                if let Event::Dispatch { name, seq, data } = event {
+                    self.dispatch(&name, seq, &data).await?;
+                }
+            }
+            self.flush().await?;
+            if self.session().is_some() {
+                self.sink.alive().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An event counts only once all its work is done, so a crash in a catch-up has it replayed.
+    async fn dispatch(&mut self, name: &str, seq: u64, data: &RawValue) -> Result<(), SourceError> {
+        match (name, self.session().map(|session| session.me)) {
+            ("READY", _) => self.open(data, seq).await?,
+            (_, Some(me)) => self.handle(name, data, me).await?,
+            (_, None) => {}
+        }
+        if let Some(session) = &mut self.cursor.session {
+            session.seq = seq;
+        }
+        if matches!(name, "READY" | "RESUMED") {
+            self.commit().await?;
+        }
+        Ok(())
+    }
+
+    async fn open(&mut self, ready: &RawValue, seq: u64) -> Result<(), SourceError> {
+        let ready: Ready = serde_json::from_str(ready.get())
+            .map_err(|error| SourceError::Retry(format!("Discord sent a bad READY: {error}")))?;
+        let (id, resume_url, me) = (ready.session_id, ready.resume_gateway_url, ready.user.id);
+        self.report_long_absence();
+        self.catch_up_on_direct_messages(me).await?;
+        self.cursor.session = Some(Session { id, resume_url, me, seq });
+        Ok(())
+    }
+
+    async fn handle(&mut self, name: &str, data: &RawValue, me: Id) -> Result<(), SourceError> {
+        match name {
+            "MESSAGE_CREATE" if let Some(message) = self.read::<Message>(name, data) => {
+                self.mark_seen(message.channel_id, message.id);
+                self.route(message, me).await?;
+            }
+            // A pin or a link's preview is an update too, and may be of a message of any age.
+            "MESSAGE_UPDATE" if let Some(message) = self.read::<Message>(name, data) => {
+                if message.edited_timestamp >= Some(self.horizon()) {
+                    self.route(message, me).await?;
+                }
+            }
+            "GUILD_CREATE" if let Some(guild) = self.read(name, data) => {
+                self.catch_up_on_guild(guild, me).await?;
+            }
+            "CHANNEL_CREATE" | "CHANNEL_UPDATE" | "THREAD_CREATE" | "THREAD_UPDATE" => {
+                if let Some(channel) = self.read(name, data) {
+                    self.directory.learn(channel);
+                }
+            }
+            "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => self.directory.forget_roles(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn route(&mut self, heard: Message, me: Id) -> Result<(), SourceError> {
+        let place = match self.directory.place(heard.guild_id, heard.channel_id).await? {
+            Ok(place) => place,
+            // Without its names and its parents, a place cannot be held against the deny lists.
+            Err(Denied(why)) => {
+                self.report_missed(heard.channel_id, &why);
+                return Ok(());
+            }
+        };
+        let roles = match heard.guild_id.filter(|_| !heard.body.mention_roles.is_empty()) {
+            Some(guild) => self.directory.roles(guild).await?,
+            None => &[],
+        };
+        let writer = heard.guild_id.is_none().then_some(heard.author.id);
+        let message = message::read(heard, place, roles, me);
+        let route = self.bot.router.route(message, &mut self.batch, self.sink).await?;
+        if let Some(user) = writer.filter(|_| route.is_live()) {
+            self.remember_writer(user);
+        }
+        Ok(())
+    }
+
+    /// What cannot be read is passed over, since it would only come again.
+    fn read<T: DeserializeOwned>(&self, what: &str, data: &RawValue) -> Option<T> {
+        let skipped = |error: &serde_json::Error| {
+            // The error's own text may quote a message that nobody allowed.
+            let (name, column) = (&self.bot.name, error.column());
+            tracing::warn!("{name}: skipped a {what} that is malformed at byte {column}");
+        };
+        serde_json::from_str(data.get()).inspect_err(skipped).ok()
+    }
+
+    fn report_missed(&mut self, channel: Id, why: &str) {
+        let gap = format!("Messages in channel {channel} could not be recovered: {why}.");
+        if !self.batch.gaps.contains(&gap) {
+            self.batch.gaps.push(gap);
+        }
+    }
+
+    /// Commits if there is more to store than a sequence number.
+    async fn flush(&mut self) -> Result<(), SourceError> {
+        let Batch { records, live, notes, gaps, .. } = &self.batch;
+        if records.is_empty() && live.is_empty() && notes.is_empty() && gaps.is_empty() {
+            return Ok(());
+        }
+        self.commit().await
+    }
+
+    async fn commit(&mut self) -> Result<(), SourceError> {
+        self.cursor.saved_at = self.bot.clock.now();
+        let cursor = Some(json!(self.cursor).to_string());
+        self.sink.commit(Batch { cursor, ..take(&mut self.batch) }).await?;
+        self.stored.send_replace(self.session().map(|session| session.seq));
+        Ok(())
+    }
+}
