@@ -1,9 +1,11 @@
 //! The real binary, against real servers and real clients.
 #![allow(clippy::unwrap_used)]
 
+mod bluesky;
 mod cluster;
 mod commands;
 mod crashes;
+mod discord;
 mod documents;
 mod github;
 mod http;
@@ -11,8 +13,11 @@ mod login;
 mod mail;
 mod models;
 mod peers;
+mod process;
 mod push;
 mod serve;
+mod slack;
 mod support;
+mod telegram;
 mod tokens;
 mod web;
