@@ -19,6 +19,12 @@ fn load(files: &[(&str, &str)], purpose: Purpose) -> Result<Config, String> {
         "EMPTY" => Some(String::new()),
         "PORT" => Some("1143".into()),
         "TRICKY" => Some("x\nlisten: [".into()),
+        "SLACK_BOT_TOKEN" => Some("xoxb-1".into()),
+        "SLACK_APP_TOKEN" => Some("xapp-1".into()),
+        telegram if telegram.starts_with("TELEGRAM") && telegram.ends_with("TOKEN") => {
+            Some("1:a".into())
+        }
+        "TELEGRAM_API_ID" => Some("1".into()),
         url if url.ends_with("_URL") => Some("https://example.net/hook".into()),
         _ => Some(format!("whsec_{}", "AAAA".repeat(8))),
     };

@@ -146,7 +146,7 @@ async fn triage_makes_one_task_of_two_sources_and_never_doubles_it() {
     .await;
     let home = triage_home(fake.config("anthropic"));
     let run = || home.json(&["jobs", "run", "inbox-processor"]);
-    assert_eq!(home.json(&["jobs", "list"])["jobs"][0]["schedule"], "15m");
+    assert_eq!(home.json(&["jobs", "list"])["jobs"][0]["schedule"], "every 15m");
     assert_eq!(run()["ran"], false);
     home.push("mail", ["review requested", "away in May", "sale"]);
     home.push("github", ["pull request 7"]);
