@@ -19,6 +19,7 @@ need_servers() {
   PATH=$PATH:/usr/sbin command -v dovecot >/dev/null || missing+=(dovecot-imapd)
   command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
   PATH=$PATH:/usr/sbin command -v nginx >/dev/null || missing+=(nginx-light)
+  command -v chromedriver >/dev/null || missing+=(chromium chromium-driver)
   command -v ps >/dev/null || missing+=(procps)
   ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
 }
@@ -46,12 +47,25 @@ need_models() {
   "$peers/python/bin/python" tests/peers/make_models.py "$peers/models"
 }
 
-# The suite needs Node 22.
+need_node() {
+  node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null && return
+  need_conda node nodejs=22
+  PATH=$peers/node/bin:$PATH
+}
+
+# The linters of JavaScript, and Discord's client.
+need_npm_packages() {
+  need_node
+  mkdir -p "$peers/npm"
+  cp tests/peers/discord_client.js "$peers/npm"
+  cmp -s tests/peers/package.json "$peers/npm/installed.json" && return
+  cp tests/peers/package.json "$peers/npm"
+  npm install --silent --prefix "$peers/npm"
+  cp tests/peers/package.json "$peers/npm/installed.json"
+}
+
 need_conformance_suite() {
-  if ! node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null; then
-    need_conda node nodejs=22
-    PATH=$peers/node/bin:$PATH
-  fi
+  need_node
   [[ -x $peers/conformance/node_modules/.bin/conformance ]] ||
     npm install --silent --prefix "$peers/conformance" @modelcontextprotocol/conformance@0.2.0-alpha.12
 }

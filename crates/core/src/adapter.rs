@@ -73,6 +73,13 @@ impl Setup {
 /// Makes a record of one raw mail.
 pub type ReadMail = Arc<dyn Fn(Vec<u8>) -> Record + Send + Sync>;
 
+/// The two forms in which a mail may have been written.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct MailBodies {
+    pub html: Option<String>,
+    pub text: Option<String>,
+}
+
 /// A built source. It may have any of the ways in.
 #[derive(Clone, Default)]
 pub struct Adapter {

@@ -59,6 +59,14 @@ impl Rule {
         &self.field
     }
 
+    pub fn allowed(&self) -> &[Glob] {
+        &self.allow
+    }
+
+    pub fn denied(&self) -> &[Glob] {
+        &self.deny
+    }
+
     /// Whether the rule has no patterns, and so can drop nothing.
     pub fn is_empty(&self) -> bool {
         self.allow.is_empty() && self.deny.is_empty()

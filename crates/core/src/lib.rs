@@ -19,11 +19,11 @@ mod source;
 pub mod text;
 pub mod time;
 
-pub use adapter::{Adapter, InvalidSetting, OneOrMany, ReadMail, Setup, SourceConfig};
+pub use adapter::{Adapter, InvalidSetting, MailBodies, OneOrMany, ReadMail, Setup, SourceConfig};
 pub use glob::{Glob, GlobError};
 pub use login::{Login, Person};
 pub use pushed::PushedRecord;
-pub use record::{Metadata, Priority, Record};
+pub use record::{HIDDEN_KEY, Metadata, Priority, Record};
 pub use secret::Secret;
 pub use source::{Batch, Note, Posted, Receiver, Refusal, Sink, Source, SourceError, Stream};
 pub use time::Clock;

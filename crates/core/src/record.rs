@@ -12,6 +12,9 @@ use crate::{document::AttachedBlock, limits};
 /// Facts about a record that rules can match and agents can read.
 pub type Metadata = serde_json::Map<String, Value>;
 
+/// The metadata key that counts the characters removed because a person would not have seen them.
+pub const HIDDEN_KEY: &str = "hidden_removed";
+
 /// One item from outside, before cleaning and the guardrail. All of it is untrusted.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Record {
@@ -83,10 +86,10 @@ impl Record {
 
     /// Adds to the `hidden_removed` count, which tells a reader that text was withheld.
     pub fn count_hidden(&mut self, characters: usize) {
-        const KEY: &str = "hidden_removed";
         if characters > 0 {
-            let before = self.metadata.get(KEY).and_then(Value::as_u64).unwrap_or(0);
-            self.metadata.insert(KEY.into(), before.saturating_add(characters as u64).into());
+            let before = self.metadata.get(HIDDEN_KEY).and_then(Value::as_u64).unwrap_or(0);
+            self.metadata
+                .insert(HIDDEN_KEY.into(), before.saturating_add(characters as u64).into());
         }
     }
 }

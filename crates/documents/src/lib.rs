@@ -11,6 +11,7 @@ mod edit;
 pub mod files;
 mod folders;
 mod history;
+pub mod owner;
 pub mod reply;
 mod scan;
 mod text;

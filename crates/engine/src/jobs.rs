@@ -273,7 +273,7 @@ impl Engine {
 
     /// The newest runs of one job, or of all.
     pub async fn job_log(&self, job: Option<&Job>, limit: usize) -> Result<Vec<JobRunRow>> {
-        let runs = self.store.job_runs(job.map(|job| job.id.clone()), limit).await?;
+        let runs = self.store.job_runs(job.map(|job| job.id.clone()), i64::MAX, limit).await?;
         Ok(runs.into_iter().map(JobRunRow::from).collect())
     }
 

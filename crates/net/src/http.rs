@@ -2,7 +2,7 @@
 //!
 //! It follows no redirect, so a credential goes only where the caller has sent it.
 
-use std::time::Duration;
+use std::{net::IpAddr, time::Duration};
 
 use jiff::Timestamp;
 pub use reqwest::Url;
@@ -28,6 +28,8 @@ pub struct Client {
     trust: Trust,
     limits: Limits,
     pool: OnceCell<reqwest::Client>,
+    /// For this machine, which a proxy would take for itself.
+    direct_pool: OnceCell<reqwest::Client>,
 }
 
 /// It has no `Debug`, since its address, headers and body may all be secrets.
@@ -58,13 +60,17 @@ pub struct NoReply {
 
 impl Client {
     pub fn new(trust: Trust, limits: Limits) -> Self {
-        Self { trust, limits, pool: OnceCell::new() }
+        Self { trust, limits, pool: OnceCell::new(), direct_pool: OnceCell::new() }
     }
 
     pub async fn send(&self, request: Request) -> Result<Reply, NoReply> {
         let host = request.url.host_str().unwrap_or_default().to_owned();
         let failed = |cause| NoReply { host: host.clone(), cause };
-        let pool = self.pool.get_or_try_init(async || self.build_pool()).await.map_err(failed)?;
+        let is_local = host == "localhost"
+            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let pool = if is_local { &self.direct_pool } else { &self.pool };
+        let pool =
+            pool.get_or_try_init(async || self.build_pool(is_local)).await.map_err(failed)?;
         let Limits { deadline, reply_bytes } = self.limits;
         tokio::time::timeout(deadline, exchange(pool, request, reply_bytes))
             .await
@@ -72,10 +78,11 @@ impl Client {
             .map_err(|error| failed(with_causes(&error.without_url())))
     }
 
-    fn build_pool(&self) -> Result<reqwest::Client, String> {
+    fn build_pool(&self, is_direct: bool) -> Result<reqwest::Client, String> {
         let mut tls = self.trust.client_config().map_err(|error| error.to_string())?;
         tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        reqwest::Client::builder()
+        let builder = reqwest::Client::builder();
+        if is_direct { builder.no_proxy() } else { builder }
             .user_agent(concat!("tidings/", env!("CARGO_PKG_VERSION")))
             .tls_backend_preconfigured(tls)
             .connect_timeout(CONNECT_DEADLINE)

@@ -122,10 +122,14 @@ impl Caller {
 
 /// A new random token.
 pub fn generate() -> Result<Secret> {
+    Ok(Secret::new(format!("{PREFIX}{}", random()?.to_hex())))
+}
+
+pub(crate) fn random() -> Result<blake3::Hash> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes)
         .map_err(|error| StoreError::Failed(format!("no random numbers: {error}")))?;
-    Ok(Secret::new(format!("{PREFIX}{}", blake3::Hash::from_bytes(bytes).to_hex())))
+    Ok(blake3::Hash::from_bytes(bytes))
 }
 
 /// Makes a token and stores its hash. The token itself is known only to the caller.

@@ -2,15 +2,15 @@
 
 mod agents;
 mod approvals;
-mod error;
+pub(crate) mod error;
 mod events;
-mod guard;
+pub(crate) mod guard;
 mod hooks;
 mod listen;
 mod messages;
 mod metrics;
 mod overview;
-mod table;
+pub(crate) mod table;
 
 use std::sync::Arc;
 
@@ -23,8 +23,9 @@ use axum::{
 use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidings_core::Secret;
-use tidings_engine::{Engine, inbox::Inbox};
+use tidings_core::{MailBodies, Secret};
+use tidings_engine::{Engine, SourceSpec, inbox::Inbox, intake::RunReport};
+use tidings_store::StoreError;
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -42,6 +43,8 @@ pub struct Site {
     pub operator_token: Secret,
     /// The host names by which it may be reached, besides `localhost` and plain addresses.
     pub allowed_hosts: Vec<String>,
+    /// Opens a raw mail, for the pages.
+    pub mail_bodies: fn(&[u8]) -> MailBodies,
 }
 
 pub struct App {
@@ -50,6 +53,20 @@ pub struct App {
     pub reload: Box<dyn Fn() -> BoxFuture<'static, Result<(), String>> + Send + Sync>,
     /// Ends long polls and event streams, so that they do not hold up a shutdown.
     pub stopping: CancellationToken,
+}
+
+impl App {
+    /// Starts a run of a source, which goes on if the client stops waiting for it.
+    pub(crate) fn sync(
+        &self,
+        engine: &Engine,
+        source: &SourceSpec,
+    ) -> impl Future<Output = Result<RunReport>> + use<> {
+        let (engine, source) = (engine.clone(), source.clone());
+        let run = async move { engine.sync(&source, &|_, _| ()).await };
+        let run = tokio::spawn(self.stopping.clone().run_until_cancelled_owned(run));
+        async { Ok(run.await.map_err(StoreError::from)?.ok_or_else(ApiError::stopping)??) }
+    }
 }
 
 /// One authenticated request.
@@ -188,6 +205,7 @@ pub fn router(app: App) -> Router {
     routes()
         .into_router()
         .route("/mcp", routing::any(agents::mcp))
+        .merge(crate::web::router())
         .fallback(async || ApiError::no_route())
         .method_not_allowed_fallback(async || ApiError::wrong_method())
         .layer(middleware::from_fn_with_state(app.clone(), guard::check_host))

@@ -1,4 +1,5 @@
-//! How agents reach the inbox: one table of tools, served over MCP and HTTP.
+//! How agents reach the inbox: one table of tools, served over MCP and HTTP. And the pages
+//! on which its owner watches it.
 //!
 //! This crate is internal, and its API may change in any release.
 
@@ -7,3 +8,4 @@ pub mod api;
 pub mod mcp;
 mod schema;
 pub mod tools;
+pub mod web;

@@ -47,6 +47,19 @@ impl Store {
         self.read(move |tx| tx.all(&sql, &[])).await
     }
 
+    /// The label and the length of the blocks whose labels hold `part`, agents' own first.
+    pub async fn block_labels(
+        &self,
+        part: String,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Vec<(String, u64)>> {
+        let sql = "SELECT label, CAST(length(content) AS BIGINT) FROM blocks
+            WHERE content IS NOT NULL AND ($1 = '' OR replace(label, $1, '') <> label)
+            ORDER BY referred_at IS NOT NULL, label LIMIT $2 OFFSET $3";
+        self.read(move |tx| tx.all(sql, &values![part, limit, offset])).await
+    }
+
     /// Saves a block's settings, creating it without content if it is new.
     pub async fn set_block_settings(&self, block: Block) -> Result<()> {
         let sql = "INSERT INTO blocks (label, owner, settings) VALUES ($1, $2, $3) ON CONFLICT (label) DO UPDATE SET settings = $3";

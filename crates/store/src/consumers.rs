@@ -59,6 +59,28 @@ pub enum SeekTo {
     Seq(i64),
 }
 
+impl std::str::FromStr for SeekTo {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_lowercase().as_str() {
+            "start" => Ok(Self::Start),
+            "end" => Ok(Self::End),
+            seq => seq.parse().map(Self::Seq).map_err(|_| "it must be start, end or a seq".into()),
+        }
+    }
+}
+
+/// How far one message has got in one lane.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Unread,
+    Leased,
+    Dead,
+    /// Acknowledged, or passed over by a consumer that began or was moved beyond it.
+    Done,
+}
+
 #[derive(Default)]
 pub(crate) struct Position {
     pub(crate) seq: i64,
@@ -124,6 +146,26 @@ impl Store {
     /// What waits in each lane, in the order given.
     pub async fn backlogs(&self, lanes: Vec<Lane>) -> Result<Vec<Backlog>> {
         self.read(move |tx| backlogs(tx, &lanes)).await
+    }
+
+    /// How far a message has got in each lane, in the order given.
+    pub async fn standings(&self, lanes: Vec<Lane>, seq: i64) -> Result<Vec<Standing>> {
+        let sql = "SELECT due_at, last_try FROM deliveries WHERE consumer = $1 AND source = $2 AND seq = $3";
+        self.read(move |tx| {
+            let mut standings = Vec::new();
+            for (position, Lane { source, consumer }) in positions(tx, &lanes)?.iter().zip(&lanes) {
+                let delivery: Option<(Timestamp, bool)> =
+                    tx.first(sql, &values![consumer, source, seq])?;
+                standings.push(match delivery {
+                    Some((due_at, _)) if due_at > tx.now => Standing::Leased,
+                    Some((_, true)) => Standing::Dead,
+                    None if seq <= position.seq => Standing::Done,
+                    _ => Standing::Unread,
+                });
+            }
+            Ok(standings)
+        })
+        .await
     }
 
     /// The metadata of a lane's newest unread messages of one type, of those that may wake.

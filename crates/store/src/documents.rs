@@ -75,6 +75,16 @@ impl Store {
             .await
     }
 
+    /// The newest versions of all documents, each with its source and path. First sightings are left out.
+    pub async fn recent_edits(&self, limit: usize) -> Result<Vec<(String, String, Version)>> {
+        let sql = format!(
+            "SELECT source, path, {} FROM versions WHERE version > 1 OR author <> 'outside'
+             ORDER BY created_at DESC LIMIT $1",
+            Version::COLUMNS
+        );
+        self.read(move |tx| tx.all(&sql, &values![limit])).await
+    }
+
     /// Every document that a source has ever had, by path.
     pub async fn documents(&self, source: &str) -> Result<Vec<(String, Head)>> {
         let (sql, source) = (

@@ -113,6 +113,13 @@ impl Store {
         .await
     }
 
+    /// How many edits are held in any of these ways.
+    pub async fn count_holds(&self, holds: &'static [Hold]) -> Result<u64> {
+        let sql = "SELECT count(*) FROM held_edits WHERE hold = $1";
+        self.read(move |tx| holds.iter().map(|hold| tx.one::<u64>(sql, &values![*hold])).sum())
+            .await
+    }
+
     pub async fn release_edit(&self, id: i64) -> Result<()> {
         self.write(&[], move |tx| {
             tx.execute("DELETE FROM held_edits WHERE id = $1", &values![id]).map(drop)

@@ -205,12 +205,17 @@ impl Store {
     }
 
     /// The newest `limit` runs of one job, or of all.
-    pub async fn job_runs(&self, job: Option<String>, limit: usize) -> Result<Vec<JobRun>> {
+    pub async fn job_runs(
+        &self,
+        job: Option<String>,
+        before_id: i64,
+        limit: usize,
+    ) -> Result<Vec<JobRun>> {
         let sql = format!(
-            "SELECT {} FROM job_runs WHERE job = coalesce($1, job) ORDER BY id DESC LIMIT $2",
+            "SELECT {} FROM job_runs WHERE job = coalesce($1, job) AND id < $2 ORDER BY id DESC LIMIT $3",
             JobRun::COLUMNS
         );
-        self.read(move |tx| tx.all(&sql, &values![job, limit])).await
+        self.read(move |tx| tx.all(&sql, &values![job, before_id, limit])).await
     }
 
     /// When the job's `nth` newest run started, counting from 1.

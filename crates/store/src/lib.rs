@@ -42,7 +42,7 @@ pub use self::{
     append::{Commit, CursorMove, NewMessage},
     blocks::{Attachment, BLOCKS, Block},
     changes::Watch,
-    consumers::{Backlog, Consumer, Lane, SeekTo},
+    consumers::{Backlog, Consumer, Lane, SeekTo, Standing},
     deliveries::{DeadLetter, Lease, LeaseRequest, Within},
     documents::{DocumentKey, Head, NewVersion, OutsideChange, Sighted, Version},
     drops::{DropNotice, QueuedDrops},

@@ -42,6 +42,18 @@ impl Store {
         .await
     }
 
+    /// Removes a note and returns its value, to one caller at most.
+    pub async fn take_note(&self, owner: &str, key: String) -> Result<Option<String>> {
+        let owner = owner.to_owned();
+        let sql =
+            "DELETE FROM notes WHERE owner = $1 AND key = $2 AND expires_at > $3 RETURNING value";
+        self.write(&[], move |tx| {
+            let now = tx.now;
+            tx.first(sql, &values![owner, key, now])
+        })
+        .await
+    }
+
     pub async fn save_notes(&self, owner: String, notes: Vec<Note>) -> Result<()> {
         self.write(&[], move |tx| save(tx, &owner, &notes)).await
     }

@@ -26,6 +26,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("postgres/migrations/0002_documents.sql"),
     include_str!("postgres/migrations/0003_notes.sql"),
     include_str!("postgres/migrations/0004_models.sql"),
+    include_str!("postgres/migrations/0005_recent_edits.sql"),
 ];
 const POOL_SIZE: usize = 8;
 const RESERVE_SIZE: usize = 2;

@@ -39,6 +39,19 @@ pub struct RunTotals {
     pub errors: u64,
     pub last_run_at: Option<Timestamp>,
 }
+columns!(RunTotals: runs, fetched, ingested, dropped, errors, last_run_at);
+
+/// The query for each group's key and totals since `$2`.
+fn totals_by(group: &str, condition: &str) -> String {
+    format!(
+        "SELECT grouped, {} FROM (
+            SELECT {group} AS grouped, count(*) AS runs, count(error) AS errors, max(started_at) AS last_run_at,
+                CAST(sum(fetched) AS BIGINT) AS fetched, CAST(sum(ingested) AS BIGINT) AS ingested,
+                CAST(sum(dropped) AS BIGINT) AS dropped
+            FROM runs WHERE {condition} AND started_at >= $2 GROUP BY 1) totals",
+        RunTotals::COLUMNS
+    )
+}
 
 impl Store {
     /// Records how a run ended, which also logs one that committed nothing.
@@ -58,10 +71,31 @@ impl Store {
         before: Option<RunKey>,
         limit: usize,
     ) -> Result<Vec<Run>> {
+        self.runs_where("TRUE", sources, before, limit).await
+    }
+
+    /// As [`Store::runs`], without those that stored nothing, dropped nothing and did not fail.
+    pub async fn eventful_runs(
+        &self,
+        sources: Vec<String>,
+        before: Option<RunKey>,
+        limit: usize,
+    ) -> Result<Vec<Run>> {
+        self.runs_where("(ingested + dropped > 0 OR error IS NOT NULL)", sources, before, limit)
+            .await
+    }
+
+    async fn runs_where(
+        &self,
+        condition: &'static str,
+        sources: Vec<String>,
+        before: Option<RunKey>,
+        limit: usize,
+    ) -> Result<Vec<Run>> {
         self.read(move |tx| {
             let sql = format!(
                 "SELECT {}, fetched, ingested, error, input_tokens, output_tokens FROM runs
-                 WHERE source = $1 AND started_at < $2 ORDER BY started_at DESC LIMIT $3",
+                 WHERE source = $1 AND started_at < $2 AND {condition} ORDER BY started_at DESC LIMIT $3",
                 RunKey::COLUMNS
             );
             let mut runs = Vec::new();
@@ -104,16 +138,32 @@ impl Store {
         since: Timestamp,
     ) -> Result<BTreeMap<String, RunTotals>> {
         self.read(move |tx| {
-            let sql = "SELECT source, count(*), count(error), max(started_at),
-                    CAST(sum(fetched) AS BIGINT), CAST(sum(ingested) AS BIGINT), CAST(sum(dropped) AS BIGINT)
-                FROM runs WHERE source = ANY($1) AND started_at >= $2 GROUP BY source";
-            let rows = tx.all(sql, &values![AnyOf(&sources), since])?.into_iter();
-            let totals = rows.map(|(source, (runs, errors, last_run_at), (fetched, ingested, dropped))| {
-                (source, RunTotals { runs, fetched, ingested, dropped, errors, last_run_at })
-            });
-            Ok(totals.collect())
+            let sql = totals_by("source", "source = ANY($1)");
+            Ok(tx.all(&sql, &values![AnyOf(&sources), since])?.into_iter().collect())
         })
         .await
+    }
+
+    /// A source's totals in each hour in which it ran, by the hour's number from `since`.
+    pub async fn hourly_totals(
+        &self,
+        source: &str,
+        since: Timestamp,
+    ) -> Result<BTreeMap<u64, RunTotals>> {
+        let source = source.to_owned();
+        let sql = totals_by("(started_at - $2) / 3600000000", "source = $1");
+        self.read(move |tx| Ok(tx.all(&sql, &values![source, since])?.into_iter().collect())).await
+    }
+
+    /// How many records each rule has dropped since a time: the source, the rule's field and the count.
+    pub async fn drop_totals(
+        &self,
+        sources: Vec<String>,
+        since: Timestamp,
+    ) -> Result<Vec<(String, String, u64)>> {
+        let sql = "SELECT source, rule, CAST(sum(dropped) AS BIGINT) FROM run_drops
+            WHERE source = ANY($1) AND started_at >= $2 GROUP BY source, rule";
+        self.read(move |tx| tx.all(sql, &values![AnyOf(&sources), since])).await
     }
 }
 

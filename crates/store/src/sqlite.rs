@@ -28,6 +28,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("sqlite/migrations/0002_documents.sql"),
     include_str!("sqlite/migrations/0003_notes.sql"),
     include_str!("sqlite/migrations/0004_models.sql"),
+    include_str!("sqlite/migrations/0005_recent_edits.sql"),
 ];
 const READERS: usize = 4;
 /// How often to ask whether another process has committed. Asking takes microseconds.

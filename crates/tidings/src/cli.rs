@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use tidings_server::access::Can;
 use tidings_store::SeekTo;
+use tracing::Level;
 
 use crate::{commands::Add, input::Format};
 
@@ -42,6 +43,12 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// See everything at work on samples, in a temporary home and with no network
+    Demo {
+        /// Only print the link to the pages, without opening it
+        #[arg(long)]
+        no_browser: bool,
+    },
     /// Create the home and a starter config
     Init {
         /// Switch on the inbox processor, which needs ANTHROPIC_API_KEY
@@ -64,6 +71,12 @@ pub(crate) enum Command {
         /// In place of the config's `listen`
         #[arg(long, value_name = "HOST:PORT")]
         listen: Option<String>,
+    },
+    /// Open the running daemon's pages, by a link that signs in once
+    Open {
+        /// Only print the link
+        #[arg(long)]
+        no_browser: bool,
     },
     /// Serve MCP on standard input and output
     Mcp(Agent),
@@ -108,6 +121,11 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn runs_for_long(&self) -> bool {
         matches!(self, Self::Serve { .. } | Self::Mcp(_))
+    }
+
+    /// The demo tells what happens in its own words.
+    pub(crate) fn log_level(&self) -> Level {
+        if matches!(self, Self::Demo { .. }) { Level::ERROR } else { Level::INFO }
     }
 }
 
@@ -273,7 +291,7 @@ pub(crate) enum Consume {
         #[command(flatten)]
         whose: Whose,
         /// Where the next poll begins
-        #[arg(long, value_name = "start|end|SEQ", value_parser = seek_to)]
+        #[arg(long, value_name = "start|end|SEQ")]
         to: SeekTo,
     },
     /// List the consumers, and who last read as each
@@ -281,14 +299,6 @@ pub(crate) enum Consume {
     /// List or retry messages that were never acknowledged
     #[command(subcommand)]
     DeadLetters(DeadLetters),
-}
-
-fn seek_to(text: &str) -> Result<SeekTo, String> {
-    match text.to_lowercase().as_str() {
-        "start" => Ok(SeekTo::Start),
-        "end" => Ok(SeekTo::End),
-        seq => seq.parse().map(SeekTo::Seq).map_err(|_| "it must be start, end or a seq".into()),
-    }
 }
 
 #[derive(Subcommand)]

@@ -10,8 +10,9 @@ mod init;
 mod jobs;
 mod login;
 mod maintain;
+pub(crate) mod open;
 mod push;
-mod serve;
+pub(crate) mod serve;
 mod tasks;
 mod tokens;
 
@@ -44,6 +45,7 @@ pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> 
         )
     };
     match command {
+        Command::Demo { no_browser } => crate::demo::run(no_browser, out).await,
         Command::Init { inbox_processor } => init::run(&home, inbox_processor, out),
         Command::Add(add) => add.run(&home, out).await,
         Command::Login { source, no_browser } => {
@@ -51,6 +53,9 @@ pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> 
         }
         Command::Doctor => doctor::run(&home, out).await,
         Command::Serve { listen } => serve::run(home.clone(), listen, out).await,
+        Command::Open { no_browser } => {
+            open::run(&home, &open(Purpose::Agent).await?, no_browser, out).await
+        }
         Command::Mcp(agent) => serve_mcp(open(Purpose::Agent).await?, agent).await,
         Command::Collect(command) => collect::run(command, &operator().await?, out).await,
         Command::Browse(command) => browse::run(command, &operator().await?, out).await,

@@ -20,6 +20,8 @@ use crate::config::{self, Config, Purpose, StoreChoice};
 pub(crate) const LOGINS: &str = "logins";
 const DATABASE: &str = "tidings.db";
 const TOKEN: &str = "operator.token";
+/// Where the daemon last listened, which the config may not say.
+const URL: &str = "serve.url";
 
 #[derive(Debug, Clone)]
 pub(crate) struct Home {
@@ -48,8 +50,9 @@ impl Home {
     }
 
     pub(crate) fn private_paths(&self) -> Vec<PathBuf> {
-        let own = [TOKEN, LOGINS, DATABASE, "tidings.db-wal", "tidings.db-shm", "tidings.locks"]
-            .map(|name| self.folder.join(name));
+        let own =
+            [TOKEN, URL, LOGINS, DATABASE, "tidings.db-wal", "tidings.db-shm", "tidings.locks"]
+                .map(|name| self.folder.join(name));
         own.into_iter().chain([self.config.clone(), config::local_path(&self.config)]).collect()
     }
 
@@ -68,6 +71,14 @@ impl Home {
             StoreChoice::Postgres(url) => Store::postgres(url, None).await?,
         };
         config.start(store, clock).await
+    }
+
+    pub(crate) fn note_served_at(&self, url: &str) -> Result<()> {
+        replace_file(&self.folder.join(URL), url)
+    }
+
+    pub(crate) fn served_at(&self) -> Result<Option<String>> {
+        Ok(config::read(&self.folder.join(URL))?.map(|file| file.text))
     }
 
     /// Reads `operator.token`, making it first if there is none.

@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod config;
+mod demo;
 mod home;
 mod input;
 mod output;
@@ -17,7 +18,7 @@ use crate::{cli::Cli, config::ConfigError, output::AlreadyReported};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    output::start_logging(cli.command.runs_for_long());
+    output::start_logging(cli.command.runs_for_long(), cli.command.log_level());
     let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(commands::run(cli));
         // A thread may be reading standard input, which would never end by itself.

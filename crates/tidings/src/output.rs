@@ -103,11 +103,9 @@ pub(crate) fn progress_bar(label: &str, counts: &str) -> ProgressBar {
 
 /// `TIDINGS_LOG` sets the level of Tidings' own lines. Libraries never log below warnings, since
 /// their traces hold passwords and mail.
-pub(crate) fn start_logging(with_times: bool) {
-    let level = std::env::var("TIDINGS_LOG")
-        .ok()
-        .and_then(|level| level.parse().ok())
-        .unwrap_or(Level::INFO);
+pub(crate) fn start_logging(with_times: bool, usual: Level) {
+    let level =
+        std::env::var("TIDINGS_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(usual);
     let filter = Targets::new().with_default(level.min(Level::WARN)).with_target("tidings", level);
     let lines = tracing_subscriber::fmt::layer()
         .with_target(false)

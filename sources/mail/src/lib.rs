@@ -12,7 +12,7 @@ pub use gmail::{GmailConfig, Via};
 pub use imap::{ImapConfig, MatchConfig, Tls};
 pub use mbox::mbox;
 pub use oauth::Provider;
-pub use reader::{Reader, looks_like_mail};
+pub use reader::{Reader, bodies, looks_like_mail};
 use tidings_core::{SourceError, text};
 
 /// A batch ends once it holds about this much mail.

@@ -6,6 +6,7 @@ mod boilerplate;
 mod headers;
 mod image;
 mod mime;
+mod original;
 mod transfer;
 mod verify;
 
@@ -14,6 +15,7 @@ use std::{panic, time::Instant};
 use serde_json::Value;
 use tidings_core::{Record, limits::INPUT_BYTES};
 
+pub use self::original::bodies;
 pub(crate) use self::{body::Attachment, image::images};
 use self::{body::Body, headers::Headers, mime::Part};
 

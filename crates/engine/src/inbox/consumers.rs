@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tidings_core::time;
-use tidings_store::{DeadLetter, Lane, SeekTo};
+use tidings_store::{DeadLetter, Lane, Message, SeekTo, Standing};
 
 use super::{Inbox, MAX_LIMIT};
 use crate::Result;
@@ -65,6 +65,20 @@ impl Inbox {
             }));
         }
         Ok(rows)
+    }
+
+    /// How far a message has got with each consumer that is subscribed to its source.
+    pub async fn readers(&self, message: &Message) -> Result<Vec<(String, Standing)>> {
+        let (store, routes) = (&self.engine.store, &self.engine.settings.routes);
+        let mut names: Vec<String> =
+            store.consumers().await?.into_iter().map(|consumer| consumer.name).collect();
+        names.retain(|name| {
+            !name.starts_with('@')
+                && self.consumer(Some(name)).is_ok()
+                && routes.is_subscribed(name, &message.source)
+        });
+        let lanes = names.iter().map(|name| routes.lane(name, &message.source)).collect();
+        Ok(names.into_iter().zip(store.standings(lanes, message.seq).await?).collect())
     }
 
     /// Moves a consumer and voids its receipts. Returns how many messages are unread after that.

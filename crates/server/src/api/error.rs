@@ -10,38 +10,38 @@ use serde::Serialize;
 use tidings_engine::Error;
 use tidings_store::StoreError;
 
-pub(super) type Result<T, E = ApiError> = std::result::Result<T, E>;
+pub(crate) type Result<T, E = ApiError> = std::result::Result<T, E>;
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub(super) struct ApiError {
+pub(crate) struct ApiError {
     #[serde(skip)]
-    status: StatusCode,
+    pub(crate) status: StatusCode,
     /// The cause, and what to do about it.
-    detail: String,
+    pub(crate) detail: String,
 }
 
 impl ApiError {
-    pub(super) fn new(status: StatusCode, detail: impl ToString) -> Self {
+    pub(crate) fn new(status: StatusCode, detail: impl ToString) -> Self {
         Self { status, detail: detail.to_string() }
     }
 
-    pub(super) fn invalid(detail: impl ToString) -> Self {
+    pub(crate) fn invalid(detail: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 
-    pub(super) fn unavailable(detail: impl ToString) -> Self {
+    pub(crate) fn unavailable(detail: impl ToString) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
     }
 
-    pub(super) fn stopping() -> Self {
+    pub(crate) fn stopping() -> Self {
         Self::unavailable("Tidings is shutting down; try again shortly")
     }
 
-    pub(super) fn no_route() -> Self {
+    pub(crate) fn no_route() -> Self {
         Self::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
     }
 
-    pub(super) fn wrong_method() -> Self {
+    pub(crate) fn wrong_method() -> Self {
         Self::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
     }
 }

@@ -67,7 +67,7 @@ fn check_origin(app: &App, headers: &HeaderMap) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn authenticate(site: &Site, headers: &HeaderMap) -> Result<Caller> {
+pub(crate) async fn authenticate(site: &Site, headers: &HeaderMap) -> Result<Caller> {
     let refuse = |detail| ApiError::new(StatusCode::UNAUTHORIZED, detail);
     let credentials =
         headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
@@ -82,7 +82,7 @@ pub(super) async fn authenticate(site: &Site, headers: &HeaderMap) -> Result<Cal
 }
 
 /// Reads a body of at most `max_bytes`. One that is declared to be longer is refused unread.
-pub(super) async fn read_body(headers: &HeaderMap, body: Body, max_bytes: usize) -> Result<Bytes> {
+pub(crate) async fn read_body(headers: &HeaderMap, body: Body, max_bytes: usize) -> Result<Bytes> {
     let too_long = || {
         ApiError::new(
             StatusCode::PAYLOAD_TOO_LARGE,

@@ -8,12 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidings_core::time;
 use tidings_engine::{
-    SourceSpec,
     health::Report,
     inbox::ConsumerRow,
     intake::{RunReport, RunRow},
 };
-use tidings_store::{RunKey, RunTotals, StoreError};
+use tidings_store::{RunKey, RunTotals};
 
 use super::{
     ApiError, Call, NoParams, Result,
@@ -171,7 +170,10 @@ pub(super) struct Synced {
 
 pub(super) async fn sync(call: Call, OneSource { source }: OneSource) -> Result<Json<Synced>> {
     let source = call.inbox.select_one(&source)?;
-    Ok(Json(Synced { source: source.name.clone(), report: run(&call, source).await? }))
+    Ok(Json(Synced {
+        source: source.name.clone(),
+        report: call.app.sync(call.engine(), source).await?,
+    }))
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -182,19 +184,11 @@ pub(super) struct AllSynced {
 pub(super) async fn sync_all(call: Call, _: NoParams) -> Result<Json<AllSynced>> {
     let sources = call.inbox.visible().filter(|source| source.dials_out() && source.pull.is_some());
     let runs: Vec<_> = sources
-        .map(async |source| Ok::<_, ApiError>((source.name.clone(), run(&call, source).await?)))
+        .map(async |source| {
+            Ok::<_, ApiError>((source.name.clone(), call.app.sync(call.engine(), source).await?))
+        })
         .collect();
     Ok(Json(AllSynced {
         results: futures::future::try_join_all(runs).await?.into_iter().collect(),
     }))
-}
-
-/// The run goes on if the client stops waiting for it.
-async fn run(call: &Call, source: &SourceSpec) -> Result<RunReport> {
-    let (engine, source, stopping) =
-        (call.engine().clone(), source.clone(), call.app.stopping.clone());
-    let run = tokio::spawn(
-        stopping.run_until_cancelled_owned(async move { engine.sync(&source, &|_, _| ()).await }),
-    );
-    Ok(run.await.map_err(StoreError::from)?.ok_or_else(ApiError::stopping)??)
 }

@@ -140,7 +140,8 @@ impl Table {
     }
 }
 
-async fn params<P: DeserializeOwned>(parts: &mut Parts) -> Result<P> {
+/// Reads a request's path and query as one type. An empty value counts as none.
+pub(crate) async fn params<P: DeserializeOwned>(parts: &mut Parts) -> Result<P> {
     let path = Path::<Vec<(String, String)>>::from_request_parts(parts, &()).await;
     let Path(mut pairs) = path.map_err(|error| ApiError::invalid(error.body_text()))?;
     let query: Vec<(String, String)> =

@@ -8,6 +8,19 @@ use crate::{Backend, json_lines, quantile, support::Home};
 
 const SIZES: [usize; 2] = [10_000, 1_000_000];
 const ROUNDS: usize = 101;
+/// One search is for a word in one message, and one for a word in all.
+const PAGES: [&str; 10] = [
+    "",
+    "/inbox",
+    "/inbox?source=feed&before=5000",
+    "/inbox?seq=5000",
+    "/inbox?q=4242",
+    "/inbox?q=invoice",
+    "/runs",
+    "/consumers",
+    "/documents",
+    "/approvals",
+];
 
 fn filled(backend: Backend, messages: usize) -> Home {
     let (home, _) = backend.home();
@@ -39,6 +52,17 @@ pub(crate) async fn run(backend: Backend) {
         let path = format!("/api/tools/{tool}");
         compare(&format!("{name} over HTTP"), async |which| {
             drop(servers[which].api.post(&path, arguments.clone()).await)
+        })
+        .await;
+    }
+
+    for server in &servers {
+        while server.api.text("/sources/inbox?q=4242").await.contains("Not indexed yet") {}
+    }
+    for page in PAGES {
+        let path = format!("/sources{page}");
+        compare(&format!("the page {path}"), async |which| {
+            assert!(servers[which].api.text(&path).await.contains("Sign out"));
         })
         .await;
     }

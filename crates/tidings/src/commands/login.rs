@@ -1,9 +1,6 @@
 //! `tidings login SOURCE`. The source leads; this is the terminal that it talks through.
 
-use std::{
-    env,
-    io::{self, BufRead, IsTerminal, Read},
-};
+use std::io::{self, BufRead, IsTerminal, Read};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -46,14 +43,8 @@ impl Person for Terminal {
 
     fn send_to(&self, url: &str) {
         self.tell(&format!("\n  {url}\n"));
-        let has_desktop = cfg!(target_os = "macos")
-            || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| env::var_os(name).is_some());
-        if !self.no_browser
-            && has_desktop
-            && io::stdin().is_terminal()
-            && let Err(error) = open::that_detached(url)
-        {
-            tracing::warn!("cannot open a browser: {error}");
+        if !self.no_browser {
+            super::open::in_browser(url);
         }
     }
 

@@ -1,6 +1,11 @@
 //! `tidings serve`: the daemon and the API, reloaded and stopped together.
 
-use std::time::Duration;
+use std::{
+    io::{self, IsTerminal},
+    net::SocketAddr,
+    pin::pin,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
@@ -23,7 +28,33 @@ use crate::{
 /// How long running jobs may take to finish once a stop is asked for.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// A daemon that has begun to listen.
+pub(crate) struct Ready {
+    pub(crate) engine: Engine,
+    pub(crate) address: SocketAddr,
+    /// How a browser on this machine reaches it.
+    pub(crate) url: String,
+}
+
 pub(super) async fn run(home: Home, listen: Option<String>, out: Output) -> Result<()> {
+    let greet = async |Ready { engine, address, url }| {
+        let ready = format!("listening on http://{address}");
+        out.print(json!({"status": ready, "url": format!("http://{address}")}), &ready)?;
+        // Only for a person: a log may be read by those who should not get in.
+        if io::stderr().is_terminal() {
+            eprintln!("The pages: {}", super::open::link(&home, &engine, &url).await?);
+        }
+        Ok(())
+    };
+    serve(&home, listen, greet).await
+}
+
+/// Serves until told to stop. `beside` runs meanwhile, and its failure is a stop too.
+pub(crate) async fn serve(
+    home: &Home,
+    listen: Option<String>,
+    beside: impl AsyncFnOnce(Ready) -> Result<()>,
+) -> Result<()> {
     let (mut hangup, mut terminate, mut interrupt) = (
         signal(SignalKind::hangup())?,
         signal(SignalKind::terminate())?,
@@ -37,7 +68,7 @@ pub(super) async fn run(home: Home, listen: Option<String>, out: Output) -> Resu
     };
 
     let config = home.load(Purpose::Everything)?;
-    let site = watch::Sender::new(site(&home, &config, home.open(&config).await?)?);
+    let site = watch::Sender::new(site(home, &config, home.open(&config).await?)?);
     let address = listen.as_deref().unwrap_or(&config.listen);
     let listener = TcpListener::bind(address)
         .await
@@ -48,6 +79,12 @@ pub(super) async fn run(home: Home, listen: Option<String>, out: Output) -> Resu
             "{address} can be reached from other machines, and tokens cross it in plain HTTP; put a TLS proxy in front"
         );
     }
+
+    let url = match address.ip().is_unspecified() {
+        true => format!("http://localhost:{}", address.port()),
+        false => format!("http://{address}"),
+    };
+    home.note_served_at(&url)?;
 
     let (ask_reload, mut reloads) =
         mpsc::unbounded_channel::<oneshot::Sender<Result<(), String>>>();
@@ -68,17 +105,18 @@ pub(super) async fn run(home: Home, listen: Option<String>, out: Output) -> Resu
     let server = tokio::spawn(api::listen(listener, api::router(app), stopping.clone()));
     let mut daemon = Daemon::default();
     daemon.run(&site.borrow().engine);
-    let ready = format!("listening on http://{address}");
-    out.print(json!({"status": ready, "url": format!("http://{address}")}), &ready)?;
+    let engine = site.borrow().engine.clone();
+    let mut beside = pin!(beside(Ready { engine, address, url }).fuse());
 
-    loop {
+    let outcome = loop {
         let reply = tokio::select! {
-            () = stop_asked() => break,
+            () = stop_asked() => break Ok(()),
+            Err(error) = &mut beside => break Err(error),
             _ = hangup.recv() => None,
             reply = reloads.recv() => reply,
         };
         let engine = site.borrow().engine.clone();
-        let outcome = reload(&home, &config, &engine)
+        let outcome = reload(home, &config, &engine)
             .await
             .map_err(|error| format!("the config was not reloaded: {error:#}"));
         let outcome = outcome.map(|reloaded| {
@@ -93,13 +131,14 @@ pub(super) async fn run(home: Home, listen: Option<String>, out: Output) -> Resu
             // The client may have left; the log has the outcome.
             reply.send(outcome).ok();
         }
-    }
+    };
 
     tracing::info!("stopping");
     drop(reloads);
     stopping.cancel();
     daemon.stop(tokio::time::timeout(GRACE, stop_asked()).map(drop)).await;
-    Ok(server.await?)
+    server.await?;
+    outcome
 }
 
 /// Builds all of the new config before any of it takes effect.
@@ -115,5 +154,6 @@ fn site(home: &Home, config: &Config, engine: Engine) -> Result<Site> {
         engine,
         operator_token: home.operator_token()?,
         allowed_hosts: config.allowed_hosts.clone(),
+        mail_bodies: tidings_mail::bodies,
     })
 }

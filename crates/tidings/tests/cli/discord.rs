@@ -88,7 +88,7 @@ async fn killing_the_daemon_during_ten_thousand_messages_loses_none() {
 async fn the_client_of_discord_js_takes_the_fake_for_discord() {
     let discord = discord().await;
     let mut client = Command::new("node")
-        .arg(peer("discord/client.js"))
+        .arg(peer("npm/discord_client.js"))
         .args([&discord.api_url(), TOKEN])
         .stdout(Stdio::piped())
         .kill_on_drop(true)

@@ -1,39 +1,26 @@
 //! Finds the images in a mail.
 
-use std::collections::VecDeque;
-
 use tidings_core::model::Image;
 
-use super::{mime::Part, transfer, without_preamble};
+use super::{
+    mime::{Part, leaves},
+    transfer, without_preamble,
+};
 
 /// As base64, a larger one is more than Anthropic's API takes.
 const IMAGE_BYTES: usize = 7_500_000;
-const MOST_PARTS: usize = 200;
 
 /// Each image that a model can read, with its file name and Content-ID.
 pub(crate) fn images(raw: &[u8]) -> Vec<(String, Image)> {
-    let (mut waiting, mut images) = (VecDeque::from([without_preamble(raw)]), Vec::new());
-    for _ in 0..MOST_PARTS {
-        let Some(next) = waiting.pop_front() else { break };
-        let Ok(part) = Part::parse(next) else { continue };
+    let image = |part: Part<'_>| {
         let headers = &part.headers;
-        match headers.media_type().as_deref().unwrap_or_default() {
-            kind if kind.starts_with("multipart/") => {
-                waiting.extend(part.children().take(MOST_PARTS))
-            }
-            "message/rfc822" => waiting.push_back(part.body),
-            _ => {
-                let (bytes, _) = transfer::decode(part.body, headers.transfer_encoding());
-                if let Some(media_type) = media_type(&bytes).filter(|_| bytes.len() <= IMAGE_BYTES)
-                {
-                    let names = [headers.file_name(), headers.first_id("Content-ID")];
-                    let names = names.map(Option::unwrap_or_default).join("\n");
-                    images.push((names, Image { media_type, bytes: bytes.into_owned() }));
-                }
-            }
-        }
-    }
-    images
+        let (bytes, _) = transfer::decode(part.body, headers.transfer_encoding());
+        let media_type = media_type(&bytes).filter(|_| bytes.len() <= IMAGE_BYTES)?;
+        let names = [headers.file_name(), headers.first_id("Content-ID")];
+        let names = names.map(Option::unwrap_or_default).join("\n");
+        Some((names, Image { media_type, bytes: bytes.into_owned() }))
+    };
+    leaves(without_preamble(raw)).filter_map(image).collect()
 }
 
 /// By the bytes, since scanners mislabel their files and the APIs refuse a wrong label.

@@ -4,10 +4,14 @@
 //! It follows attached mails to any depth and frees them recursively, so that a crafted mail would
 //! overflow the stack, and it decodes attachments of which only the names are wanted.
 
+use std::collections::VecDeque;
+
 use mail_parser::decoders::charsets::map::charset_decoder;
 use memchr::memmem;
 
 use super::{Unreadable, headers::Headers, transfer};
+
+const MOST_PARTS: usize = 200;
 
 /// A whole mail, or one part of it.
 pub(super) struct Part<'a> {
@@ -62,4 +66,20 @@ impl<'a> Part<'a> {
             Some(&body[start..end])
         })
     }
+}
+
+/// Of a mail's first parts, those that hold no others, outermost first.
+pub(super) fn leaves(mail: &[u8]) -> impl Iterator<Item = Part<'_>> {
+    let mut waiting = VecDeque::from([mail]);
+    (0..MOST_PARTS).filter_map(move |_| {
+        let part = Part::parse(waiting.pop_front()?).ok()?;
+        match part.headers.media_type().as_deref().unwrap_or_default() {
+            kind if kind.starts_with("multipart/") => {
+                waiting.extend(part.children().take(MOST_PARTS))
+            }
+            "message/rfc822" => waiting.push_back(part.body),
+            _ => return Some(part),
+        }
+        None
+    })
 }

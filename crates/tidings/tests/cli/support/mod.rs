@@ -1,5 +1,6 @@
 //! A home folder with the binary pointed at it.
 
+mod browser;
 mod mcp;
 mod server;
 
@@ -15,6 +16,7 @@ use tempfile::TempDir;
 use tidings_testkit::Dovecot;
 
 pub(crate) use self::{
+    browser::{Browser, ENTER},
     mcp::{McpClient, peer, python},
     server::Api,
 };

@@ -1,0 +1,106 @@
+//! Documents as the operator has them. The rules are for agents, so none binds here; but every edit
+//! is still a version that can be undone.
+
+use tidings_core::document::Permission;
+use tidings_engine::{Error, Result, inbox::Inbox};
+use tidings_store::{BLOCKS, HeldEdit, Hold};
+
+use crate::{
+    Edited, Status, blocks,
+    document::Opened,
+    edit::{Editor, Proposal, Step, with_proposal},
+    files,
+    reply::{Diff, History},
+};
+
+/// In tokens: more than a person reads on one page.
+const DIFF_ROOM: usize = 100_000;
+
+/// One file or block.
+pub struct Owned {
+    editor: Editor,
+    /// What agents may do with it, and what says so.
+    pub access: (Permission, String),
+}
+
+/// Which side of a conflict stands. The other goes into the history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Current,
+    Agent,
+}
+
+impl Owned {
+    /// `source` is `@blocks` for a block.
+    pub async fn find(inbox: &Inbox, source: &str, path: &str) -> Result<Self> {
+        let editor = if source == BLOCKS {
+            let owner = path.split_once('/').map_or(path, |(owner, _)| owner);
+            blocks::editor_for(inbox, owner, path).await?
+        } else {
+            files::editor(inbox, Some(source), path).await?
+        };
+        Ok(Self {
+            access: (editor.permission, editor.rule.clone()),
+            editor: Editor {
+                author: inbox.caller().to_owned(),
+                permission: Permission::Admin,
+                ..editor
+            },
+        })
+    }
+
+    /// `None` if it did not exist then.
+    pub async fn text_at(&self, version: i64) -> Result<Option<String>> {
+        self.editor.document.text_at(version).await
+    }
+
+    pub async fn history(&self, before: Option<i64>) -> Result<History> {
+        self.editor.document.history(before, None).await
+    }
+
+    /// What a version changed.
+    pub async fn change(&self, version: i64) -> Result<Diff> {
+        self.editor.document.diff(None, Some(version), DIFF_ROOM).await
+    }
+
+    pub async fn roll_back(&self, version: i64) -> Result<Edited> {
+        let Self { editor, .. } = self;
+        let note = format!("rollback to {version}");
+        editor
+            .document
+            .open(async |opened| editor.roll_back(opened, version, note, Step::Submit).await)
+            .await
+    }
+}
+
+/// Ends a conflict that an agent has left open.
+pub async fn settle(inbox: &Inbox, id: i64, side: Side) -> Result<Edited> {
+    let (held, _) = conflict(inbox, id).await?;
+    let Owned { editor, .. } = Owned::find(inbox, &held.source, &held.path).await?;
+    let editor = Editor { author: held.author, ..editor };
+    let settle = async |opened: &mut Opened<'_>| {
+        // Read again under the lock, since its author may be settling it too.
+        let (_, proposal) = conflict(inbox, id).await?;
+        let edited = match side {
+            Side::Agent => {
+                let winner = Proposal { base: opened.version, ..proposal };
+                editor.submit(opened, winner, Step::ApprovedBy(inbox.caller())).await?
+            }
+            Side::Current => {
+                opened.record_loser(proposal.text, &editor.author).await?;
+                Edited::new(Status::Applied, opened, None)
+            }
+        };
+        inbox.engine().store().release_edit(id).await?;
+        Ok(edited)
+    };
+    editor.document.open(settle).await
+}
+
+async fn conflict(inbox: &Inbox, id: i64) -> Result<(HeldEdit, Proposal)> {
+    let held = inbox.engine().store().held_edit(id).await?;
+    held.filter(|(edit, _)| edit.hold == Hold::Conflict)
+        .map(with_proposal)
+        .ok_or_else(|| Error::NotFound(format!("conflict {id} has already been settled")))
+}

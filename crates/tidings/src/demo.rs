@@ -1,0 +1,37 @@
+//! `tidings demo`: the real daemon in a temporary home, fed samples.
+//!
+//! Nothing is staged but the outside world. The adapters, the rules and the job are the real ones,
+//! and all that the tour says is read back from the store.
+
+mod services;
+mod tour;
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use self::{services::Services, tour::Tour};
+use crate::{
+    commands::serve::{self, Ready},
+    home::Home,
+    output::Output,
+};
+
+pub(crate) async fn run(no_browser: bool, out: Output) -> Result<()> {
+    let folder = tempfile::Builder::new().prefix("tidings-demo-").tempdir();
+    let folder = folder.context("cannot make a temporary home")?;
+    let home = Home::locate(Some(folder.path().to_owned()), None)?;
+    let services = Services::start().await?;
+    fs::write(
+        &home.config,
+        include_str!("demo/samples/tidings.yaml").replace("SERVICES", &services.url),
+    )?;
+    fs::create_dir(home.folder.join("notes"))?;
+    fs::write(home.folder.join("notes/plan.md"), include_str!("demo/samples/plan.md"))?;
+    fs::write(home.folder.join("notes/todo.md"), include_str!("demo/samples/todo.md"))?;
+
+    let tour = async |Ready { engine, url, .. }| {
+        Tour { home: &home, engine, url, out }.give(no_browser).await
+    };
+    serve::serve(&home, None, tour).await
+}

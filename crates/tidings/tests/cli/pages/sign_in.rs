@@ -1,0 +1,81 @@
+use reqwest::{Client, redirect::Policy};
+use serde_json::json;
+
+use crate::support::{Browser, ENTER, Home};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_operator_token_signs_a_browser_in_until_it_signs_out() {
+    let home = Home::empty();
+    let server = home.serve();
+    let browser = Browser::start().await;
+    browser.go(&server.api.url).await;
+    let agents =
+        home.json(&["token", "create", "agent", "--can", "read,control,approve"])["token"].take();
+    browser.type_in("#token", &format!("{}{ENTER}", agents.as_str().unwrap())).await;
+    browser.sees(".flash", "not the operator token").await;
+    browser.type_in("#token", &format!("{}{ENTER}", server.api.token)).await;
+    browser.sees("#tabs", "Inbox").await;
+
+    let cookie = browser.cookies().await[0].take();
+    assert_eq!((&cookie["httpOnly"], &cookie["sameSite"]), (&json!(true), &json!("Strict")));
+    browser.click(".top button").await;
+    browser.sees("h1", "Sign in").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_link_works_once_and_a_form_needs_its_session() {
+    let home = Home::with(&json!({"sources": {"hook": {"type": "command", "run": ["true"]}}}));
+    assert!(home.run(&["open"]).stderr.contains("tidings serve"));
+    let server = home.serve();
+    let client =
+        Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none()).build().unwrap();
+    let url = |path: &str| format!("{}{path}", server.api.url);
+    let sign_in = async || {
+        let link = home.json(&["open"])["url"].as_str().unwrap().to_owned();
+        let reply = client.get(&link).send().await.unwrap();
+        assert_eq!(client.get(&link).send().await.unwrap().status(), 401, "the link worked twice");
+        let cookie =
+            reply.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned();
+        let page = client.get(url("/sources")).header("cookie", &cookie).send().await.unwrap();
+        assert!(
+            page.headers()["content-security-policy"]
+                .to_str()
+                .unwrap()
+                .starts_with("default-src 'none'")
+        );
+        let page = page.text().await.unwrap();
+        (cookie, page.split_once(r#"name="csrf" value=""#).unwrap().1[..64].to_owned())
+    };
+    let ((cookie, csrf), (_, others_csrf)) = (sign_in().await, sign_in().await);
+    let pause = async |cookie: &str, csrf: &str| {
+        let fields = [
+            ("csrf", csrf),
+            ("source", "hook"),
+            ("action", "pause"),
+            ("back", "//elsewhere.example"),
+        ];
+        client
+            .post(url("/sources/switch"))
+            .header("cookie", cookie)
+            .form(&fields)
+            .send()
+            .await
+            .unwrap()
+    };
+    for (cookie, csrf, status) in
+        [("", &*csrf, 401), (&cookie, "", 403), (&cookie, &others_csrf, 403)]
+    {
+        assert_eq!(pause(cookie, csrf).await.status(), status);
+    }
+    assert_eq!(home.json(&["sources"])["sources"][0]["paused"], false);
+    assert_eq!(pause(&cookie, &csrf).await.headers()["location"], "/sources");
+    assert_eq!(home.json(&["sources"])["sources"][0]["paused"], true);
+
+    let status = async |path: &str| {
+        client.get(url(path)).header("cookie", &cookie).send().await.unwrap().status()
+    };
+    assert_eq!(status("/api/sources/overview").await, 401, "a cookie is no token");
+    std::fs::remove_file(home.path("operator.token")).unwrap();
+    server.api.post("/api/reload", json!({})).await;
+    assert_eq!(status("/sources").await, 401, "a session outlived the operator token");
+}
