@@ -149,7 +149,8 @@ impl LastingShell {
 async fn ask(socket: &mut UnixStream, script: &str) -> io::Result<Vec<u8>> {
     let quoted = script.replace('\'', r"'\''");
     // `command` keeps a syntax error from ending the shell. The script's input is the terminal.
-    socket.write_all(format!("command eval '{quoted}' <&2\n{REPORT}\n").as_bytes()).await?;
+    // After an unclosed quote, bash takes no `{` for a keyword until it has read another line.
+    socket.write_all(format!("command eval '{quoted}' <&2\n\n{REPORT}\n").as_bytes()).await?;
     let (mut socket, mut report) = (socket.take(REPORT_BYTES), Vec::new());
     while !report.ends_with(b"\0\0") {
         if socket.read_buf(&mut report).await? == 0 {

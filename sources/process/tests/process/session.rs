@@ -44,10 +44,11 @@ async fn each_command_gives_its_own_output_and_code_and_none_derails_the_session
         let executed = execute(&shell, command).await;
         assert_eq!((&*executed.output, executed.status), (expected, exited(code)), "{command}");
     }
-    for broken in ["echo 'unclosed", "if true; then", ")"] {
+    for broken in ["echo 'unclosed", "echo \"a", "echo `", "echo ${", "[[ a", "if true; then", ")"]
+    {
         assert_ne!(execute(&shell, broken).await.status, exited(0));
+        assert_eq!(output(&shell, "{ echo $KEPT; }").await, "yes\n", "after {broken}");
     }
-    assert_eq!(output(&shell, "echo $KEPT").await, "yes\n");
 }
 
 #[tokio::test]
