@@ -5,6 +5,7 @@
 
 mod config;
 mod cursor;
+mod defuse;
 mod download;
 mod entry;
 mod listing;

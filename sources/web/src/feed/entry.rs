@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use tidings_core::{Record, text::one_line};
 use tidings_net::http::Url;
 
+use super::defuse::name_in;
 use crate::{digest, metadata};
 
 const READING_TIME: Duration = Duration::from_secs(10);
@@ -45,7 +46,7 @@ pub(super) fn record(entry: &Entry, feed: &Feed, address: &Url) -> Record {
         metadata: metadata([
             ("title", title.into()),
             ("link", link.clone().into()),
-            ("authors", authors.map(|name| unbracketed(name)).collect()),
+            ("authors", authors.map(|name| name_in(name)).collect()),
             ("categories", categories.map(|name| one_line(name)).collect()),
             ("attachments", attachments.map(String::from).collect()),
             ("problem", reader.problem.into()),
@@ -76,11 +77,6 @@ fn is_page(link: &Link) -> bool {
 /// Those of JSON Feed come with a type and no relation.
 fn is_attachment(link: &Link) -> bool {
     link.rel.as_deref().map_or(link.media_type.is_some(), |rel| rel == "enclosure")
-}
-
-/// RSS writes an author as `ada@example.net (Ada)`, and the parser leaves the brackets on.
-fn unbracketed(name: &str) -> String {
-    one_line(name.strip_prefix('(').and_then(|name| name.strip_suffix(')')).unwrap_or(name))
 }
 
 /// Turns an entry's texts into what a person sees, and keeps count of the rest.

@@ -9,6 +9,7 @@ use serde_json::json;
 use tidings_core::{Record, SourceError};
 
 use super::{
+    defuse::check_size,
     download::{Download, FOR_THE_PUBLISHER, unusable},
     entry,
     parse::parse,
@@ -33,13 +34,16 @@ impl Listing {
     fn of(download: &Download) -> Result<Self, SourceError> {
         let deadline = Instant::now() + READING_TIME;
         let (feed, base) = (parse(download)?, download.base());
-        let mut records = Vec::with_capacity(feed.entries.len());
+        let (mut records, mut bytes) = (Vec::with_capacity(feed.entries.len()), 0);
         // By custom the newest entry comes first.
         for entry in feed.entries.iter().rev() {
             if Instant::now() > deadline {
                 return Err(unusable(&base, "takes too long to read", FOR_THE_PUBLISHER));
             }
-            records.push(entry::record(entry, &feed, &base));
+            let record = entry::record(entry, &feed, &base);
+            bytes += record.content.len() + json!(record.metadata).to_string().len();
+            check_size(bytes).map_err(|problem| unusable(&base, &problem, FOR_THE_PUBLISHER))?;
+            records.push(record);
         }
         if records.iter().all(|record| record.timestamp.is_some()) {
             records.sort_by_key(|record| record.timestamp);

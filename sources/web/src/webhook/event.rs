@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tidings_core::{Posted, Record, text::count};
 
-use crate::{metadata, without_byte_order_mark};
+use crate::{metadata, read_json, without_byte_order_mark};
 
 pub(super) struct Event {
     /// What it is without any pointers.
@@ -18,7 +18,7 @@ impl Event {
     /// JSON is known by its looks, since `curl -d` and many devices call it something else.
     pub(super) fn plain(sent: &[u8], media_type: &str) -> Result<Self, String> {
         let body = without_byte_order_mark(sent).trim_ascii();
-        let (json, content) = match serde_json::from_slice::<Value>(body) {
+        let (json, content) = match read_json(body) {
             // Written anew, without indentation and without escapes that hide characters.
             Ok(json @ (Value::Object(_) | Value::Array(_) | Value::String(_))) => {
                 let content = as_text(&json);

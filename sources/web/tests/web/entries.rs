@@ -93,6 +93,59 @@ async fn the_declared_encoding_is_followed() {
 }
 
 #[tokio::test]
+async fn an_author_is_named_without_the_address_in_any_script() {
+    let cases = [
+        ("田中（a@example.net）", "田中"),
+        ("a@example.net（田中）", "田中"),
+        ("Zoë Adams-Zimmermann\u{A0}a@example.net", "Zoë Adams-Zimmermann"),
+        ("Ada (Acme) <mailto:ada@example.net>", "Ada (Acme)"),
+        ("<ada@example.net>", "ada@example.net"),
+        ("@ada@example.net", "@ada@example.net"),
+    ];
+    let items = |item: fn(usize, &str) -> String| -> Vec<String> {
+        cases.iter().enumerate().rev().map(|(id, (written, _))| item(id, written)).collect()
+    };
+    let plain = items(|id, who| {
+        format!("<item><guid>{id}</guid><author>{}</author></item>", who.replace('<', "&lt;"))
+    });
+    let creators = items(|id, who| {
+        let who = who.replace('@', "]]>&#64;<![CDATA[");
+        format!(
+            "<item xmlns:dc='http://purl.org/dc/elements/1.1/'><guid>{id}</guid>
+            <dc:creator><![CDATA[{who}]]></dc:creator></item>"
+        )
+    });
+    let json = items(|id, who| json!({"id": id, "authors": [{"name": who}]}).to_string());
+    let json = format!(
+        r#"{{"version": "https://jsonfeed.org/version/1.1", "title": "Cut \ud83d",
+        "author": {{"name": "田中（a@example.net）"}}, "items": [{}]}}"#,
+        json.join(",")
+    );
+    for body in [rss(&plain.concat()), rss(&creators.concat()), json] {
+        let records = read(&body).await;
+        let authors: Vec<_> = records.iter().map(|record| &record.metadata["authors"][0]).collect();
+        assert_eq!(authors, cases.map(|(_, name)| name), "{body}");
+    }
+}
+
+#[tokio::test]
+async fn a_podcast_is_read_whatever_its_people_and_playing_times() {
+    let who = "<![CDATA[田中（a@example.net）]]>";
+    let records = read(format!(
+        "<rss version='2.0' xmlns:i='http://www.itunes.com/dtds/podcast-1.0.dtd'
+        xmlns:m='http://search.yahoo.com/mrss/'><channel>
+        <managingEditor>{who}</managingEditor><webMaster>{who}</webMaster><i:author>{who}</i:author>
+        <i:owner><i:name>{who}</i:name><i:email>a@example.net</i:email></i:owner>
+        <item><title>One</title><description>Ask <name>a@example.net</name><br/>or <b>me</b></description>
+        <i:duration>４５分</i:duration><m:thumbnail url='a.png' time='99999999999999999999'/>
+        <m:text start='１' end='２'>Hello</m:text></item></channel></rss>"
+    ))
+    .await;
+    assert_eq!(records[0].content, "Ask a@example.net\nor me");
+    assert_eq!(records[0].metadata["authors"], json!(["田中"]));
+}
+
+#[tokio::test]
 async fn a_summary_is_the_title_as_a_person_sees_it() {
     for (body, summary) in [
         (rss("<item><title>Vec&lt;T&gt;\n at AT&amp;T</title></item>"), "Vec<T> at AT&T"),

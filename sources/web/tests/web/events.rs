@@ -33,6 +33,7 @@ async fn any_body_is_taken_as_json_or_as_text() {
         (JSON.1, "\u{FEFF}{\r\n  \"at\": \"Caf\\u00e9\"\r\n}\r\n".as_bytes(), r#"{"at":"Café"}"#),
         (form, br#"[1, {"a": 2}]"#, r#"[1,{"a":2}]"#),
         (form, b"Door open\n", "Door open"),
+        (JSON.1, br#""\ud83d\ud83d\udd25 \\ud83d \udd25""#, "\u{FFFD}🔥 \\ud83d \u{FFFD}"),
         (JSON.1, b"21.50", "21.50"),
         (JSON.1, b"", "[The event has no data.]"),
         ("text/plain", b"20\xB0C", "20\u{FFFD}C"),

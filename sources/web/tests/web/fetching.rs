@@ -153,14 +153,17 @@ async fn a_failure_names_its_cause_and_no_more_of_the_address_than_its_host() {
     .await;
     let groups =
         format!("<item xmlns:m='http://search.yahoo.com/mrss/'>{}", "<m:group>".repeat(50_000));
+    let long = "a".repeat(1 << 20);
+    let signed = json!({"author": {"name": long}, "items": vec![json!({"id": "1"}); 200]});
     for (name, body) in [
+        ("signed", signed.to_string()),
+        ("based", rss(&format!("<item xml:base='/{long}'>{}</item>", "<link/>".repeat(200)))),
         ("page.html", "<!doctype html><html><p>Hello".into()),
         ("empty", " \n".into()),
         ("cut", daily(1..=3)[..150].into()),
         ("tags", rss("<item><title>A</item>")),
         ("ampersand", rss("<item><title>Q & A</title></item>")),
         ("json", r#"{"version": "https://jsonfeed.org/version/1.1", "title": "T"}"#.into()),
-        ("author", rss("<item><author>田中（a@example.net）</author></item>")),
         ("deep", rss(&groups)),
         ("wide", rss(&"<item/>".repeat(1_000_000))),
         ("huge", " ".repeat((32 << 20) + 1)),
@@ -182,9 +185,10 @@ async fn a_failure_names_its_cause_and_no_more_of_the_address_than_its_host() {
         ("tags", true, "expected `</title>`"),
         ("ampersand", true, "reference not closed"),
         ("json", true, "missing field `items`"),
-        ("author", true, "made the feed parser crash"),
         ("deep", true, "nested over 100 deep"),
         ("wide", true, "over 1000000 tags"),
+        ("signed", true, "over 128 MiB with what its entries inherit"),
+        ("based", true, "over 128 MiB with what its entries inherit"),
         ("huge", true, "is over 32 MiB"),
     ] {
         let error = feed(&nginx.url(&format!("{name}?hunter2"))).check().await.unwrap_err();
