@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tidings_core::{Clock, text, time};
 use tidings_net::{
     http::{Client, Limits, Request, Url},
@@ -49,7 +50,8 @@ impl Service {
         url
     }
 
-    /// `None` is a 400, by which the service says that there is no such thing.
+    /// `None` is a 400 of the service's own, by which it says that there is no such thing. That of a
+    /// proxy is a failure, or else every reply would pass for one with nothing above it.
     pub(crate) async fn get<T: DeserializeOwned>(
         &self,
         method: &str,
@@ -66,7 +68,7 @@ impl Service {
         };
         let answer = match reply.status {
             200 => serde_json::from_slice(&reply.body).map(Some).map_err(|error| error.to_string()),
-            400 => Ok(None),
+            400 if names_an_error(&reply.body) => Ok(None),
             status => Err(format!("status {status}")),
         };
         match answer {
@@ -95,4 +97,8 @@ impl Service {
         }
         Unavailable(cause)
     }
+}
+
+fn names_an_error(body: &[u8]) -> bool {
+    serde_json::from_slice::<Value>(body).is_ok_and(|body| body["error"].is_string())
 }

@@ -43,6 +43,15 @@ async fn a_post_that_needs_one_is_parked_across_a_restart() {
 }
 
 #[tokio::test]
+async fn a_refusal_that_is_not_the_appviews_own_lets_no_post_past_its_test() {
+    let rig = Rig::with(json!({"exclude_keywords": "spam"})).await;
+    let root = rig.sky.post(ADA, "spam");
+    rig.sky.set_appview(Service::Failing(400));
+    rig.hear(|sky| sky.reply(BOB, &root, "new")).await;
+    assert_eq!((rig.records(), rig.parked()), (vec![], 1));
+}
+
+#[tokio::test]
 async fn a_parked_post_is_judged_by_the_settings_of_today() {
     let mut rig = Rig::with(json!({"exclude_dids": EVE})).await;
     let root = rig.sky.post(ADA, "root");
