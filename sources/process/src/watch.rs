@@ -124,9 +124,11 @@ impl Watch {
             tracing::warn!("{cause}; its last line was: {line}");
         }
         batch.failure = self.failure(status, cause);
-        let (failure, committed) = (batch.failure.clone(), sink.commit(batch).await);
-        if !matches!(failure, Some(SourceError::Retry(_))) {
-            self.finished.get_or_init(|| failure.map_or(Ok(()), Err));
+        let outcome = batch.failure.clone().map_or(Ok(()), Err);
+        let committed = sink.commit(batch).await;
+        // Any other answer is the store's. Then it runs again, or its last lines would be lost unseen.
+        if committed == outcome && !matches!(outcome, Err(SourceError::Retry(_))) {
+            self.finished.get_or_init(|| outcome);
         }
         committed
     }

@@ -125,6 +125,17 @@ async fn it_is_started_again_as_its_config_says() {
 }
 
 #[tokio::test]
+async fn a_run_whose_end_could_not_be_stored_is_not_the_last() {
+    let (folder, inbox) = (Folder::new(), Inbox::default());
+    let stream = watch(&folder, "echo once; exit 1", json!({"restart": "never"}));
+    for refuses in [true, false, false] {
+        inbox.set_refusing(refuses);
+        stream.run(None, &inbox).await.unwrap_err();
+    }
+    assert_eq!(batches(&inbox), ["once"]);
+}
+
+#[tokio::test]
 async fn a_restart_brings_no_new_allowance() {
     let (folder, inbox) = (Folder::new(), Inbox::default());
     let stream = watch(&folder, "seq -f %099g 3000", json!({"max_bytes_per_hour": 50_000}));
