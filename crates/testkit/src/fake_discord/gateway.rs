@@ -23,6 +23,7 @@ pub(super) fn admit(target: &str) -> Result<(), (u16, String)> {
 }
 
 pub(super) async fn serve(shared: Shared, mut connection: Connection) {
+    let _open = Open::count(&shared);
     let (mut changes, mut client) = (shared.subscribe(), Client::default());
     let mut outgoing = vec![frame(10, json!({"heartbeat_interval": HEARTBEAT_MILLISECONDS}))];
     loop {
@@ -51,6 +52,22 @@ pub(super) async fn serve(shared: Shared, mut connection: Connection) {
             Some(message) => client.hear(world, message).into_iter().collect(),
             None => client.take_news(world),
         });
+    }
+}
+
+/// Counts a connection until it ends or is cut.
+struct Open<'a>(&'a Shared);
+
+impl<'a> Open<'a> {
+    fn count(shared: &'a Shared) -> Self {
+        shared.send_modify(|world| world.connections += 1);
+        Self(shared)
+    }
+}
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|world| world.connections -= 1);
     }
 }
 

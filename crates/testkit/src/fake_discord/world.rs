@@ -50,6 +50,8 @@ pub struct World {
     /// The next answers to requests for messages, or to posts. `None` is the usual answer.
     pub message_faults: VecDeque<Option<Reply>>,
 
+    /// How many connections it takes to be open.
+    pub connections: usize,
     pub identifies: usize,
     pub resumes: usize,
     /// The sequence number in each heartbeat.
@@ -101,6 +103,7 @@ impl World {
             ignores_heartbeats: false,
             orders: VecDeque::new(),
             message_faults: VecDeque::new(),
+            connections: 0,
             identifies: 0,
             resumes: 0,
             heartbeats: Vec::new(),

@@ -112,6 +112,8 @@ async fn a_new_name_denies_from_then_on() {
 async fn a_channel_that_can_no_longer_be_looked_up_is_refused_and_reported() {
     let rig = Rig::start().await;
     rig.sync().await;
+    // Once it has resumed, no later process is told the server's channels again.
+    rig.sync().await;
     rig.discord.post(GENERAL, EVE, "one");
     rig.discord.post(GENERAL, EVE, "two");
     rig.discord.with(|world| world.hidden.insert(GENERAL));

@@ -8,6 +8,10 @@ use tidings_testkit::{
     fake_discord::{ADA, BOT, FakeDiscord, GENERAL, Order, TOKEN},
     stream_suite::hosting,
 };
+use tokio::time::timeout;
+
+/// Only a test that is failing waits this long.
+const PATIENCE: Duration = Duration::from_mins(1);
 
 pub(crate) struct Rig {
     pub(crate) discord: FakeDiscord,
@@ -49,11 +53,15 @@ impl Rig {
 
     /// One connection of a new process.
     pub(crate) async fn run(&self) -> Result<(), SourceError> {
-        self.stream().run(self.inbox.contents().cursor.as_deref(), &self.inbox).await
+        let (stream, cursor) = (self.stream(), self.inbox.contents().cursor);
+        let ended = timeout(PATIENCE, stream.run(cursor.as_deref(), &self.inbox)).await;
+        ended.expect("the connection did not end")
     }
 
     /// A connection that the fake ends once it has sent every event.
     pub(crate) async fn run_until(&self, order: Order) -> Result<(), SourceError> {
+        // An earlier one would take the order, until the fake has noticed that it is gone.
+        self.discord.until(|world| world.connections == 0).await;
         self.discord.with(|world| world.orders = [order].into());
         self.run().await
     }
