@@ -9,6 +9,7 @@ use crate::wire::Id;
 pub(crate) struct Cursor {
     /// The very first connection. Nothing older is taken.
     pub(crate) since: Timestamp,
+    /// The last commit in an open session, from which an absence counts.
     pub(crate) saved_at: Timestamp,
     pub(crate) session: Option<Session>,
 }

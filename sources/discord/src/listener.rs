@@ -2,11 +2,11 @@
 
 mod history;
 
-use std::mem::take;
+use std::{mem::take, time::Duration};
 
 use serde::de::DeserializeOwned;
 use serde_json::{json, value::RawValue};
-use tidings_core::{Batch, Sink, SourceError};
+use tidings_core::{Batch, Sink, SourceError, time};
 use tokio::sync::{mpsc, watch};
 
 use crate::{
@@ -19,6 +19,9 @@ use crate::{
     wire::{Id, Message, Ready},
 };
 
+/// A quiet connection stores its cursor this often, so that it is not taken for an absence.
+const SAVE_EVERY: Duration = Duration::from_hours(1);
+
 pub(crate) struct Listener<'a> {
     bot: &'a Bot,
     sink: &'a dyn Sink,
@@ -28,6 +31,8 @@ pub(crate) struct Listener<'a> {
     cursor: Cursor,
     /// The sequence number in the cursor that was last committed.
     stored: watch::Sender<Option<u64>>,
+    /// Whether an event has come. Until then the cursor's session may have ended long ago.
+    has_heard: bool,
 }
 
 impl<'a> Listener<'a> {
@@ -46,7 +51,15 @@ impl<'a> Listener<'a> {
         });
         let cursor = cursor.unwrap_or_else(|| Cursor::first(bot.clock.now()));
         stored.send_replace(cursor.session.as_ref().map(|session| session.seq));
-        Self { bot, sink, directory: Directory::new(&bot.api), batch, cursor, stored }
+        Self {
+            bot,
+            sink,
+            directory: Directory::new(&bot.api),
+            batch,
+            cursor,
+            stored,
+            has_heard: false,
+        }
     }
 
     pub(crate) fn session(&self) -> Option<&Session> {
@@ -69,11 +82,12 @@ impl<'a> Listener<'a> {
         while events.recv_many(&mut waiting, most).await > 0 {
             for event in waiting.drain(..) {
                 if let Event::Dispatch { name, seq, data } = event {
+                    self.has_heard = true;
                     self.dispatch(&name, seq, &data).await?;
                 }
             }
-            self.flush().await?;
-            if self.session().is_some() {
+            if self.has_heard {
+                self.flush().await?;
                 self.sink.alive().await?;
             }
         }
@@ -118,9 +132,12 @@ impl<'a> Listener<'a> {
                     self.route(message, me).await?;
                 }
             }
-            "GUILD_CREATE" if let Some(guild) = self.read(name, data) => {
-                self.catch_up_on_guild(guild, me).await?;
-            }
+            "GUILD_CREATE" => match self.read(name, data) {
+                Some(guild) => self.catch_up_on_guild(guild, me).await?,
+                None => self.batch.gaps.push(
+                    "Discord's list of a server's channels could not be read, so what was written there while the bot was away is missing.".into(),
+                ),
+            },
             "CHANNEL_CREATE" | "CHANNEL_UPDATE" | "THREAD_CREATE" | "THREAD_UPDATE" => {
                 if let Some(channel) = self.read(name, data) {
                     self.directory.learn(channel);
@@ -171,17 +188,20 @@ impl<'a> Listener<'a> {
         }
     }
 
-    /// Commits if there is more to store than a sequence number.
+    /// Commits if there is more to store than a sequence number, or if it is time to.
     async fn flush(&mut self) -> Result<(), SourceError> {
         let Batch { records, live, notes, gaps, .. } = &self.batch;
-        if records.is_empty() && live.is_empty() && notes.is_empty() && gaps.is_empty() {
+        let is_empty = records.is_empty() && live.is_empty() && notes.is_empty() && gaps.is_empty();
+        if is_empty && time::between(self.cursor.saved_at, self.bot.clock.now()) < SAVE_EVERY {
             return Ok(());
         }
         self.commit().await
     }
 
     async fn commit(&mut self) -> Result<(), SourceError> {
-        self.cursor.saved_at = self.bot.clock.now();
+        if self.has_heard {
+            self.cursor.saved_at = self.bot.clock.now();
+        }
         let cursor = Some(json!(self.cursor).to_string());
         self.sink.commit(Batch { cursor, ..take(&mut self.batch) }).await?;
         self.stored.send_replace(self.session().map(|session| session.seq));

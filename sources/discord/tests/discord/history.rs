@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde_json::json;
 use tidings_core::{Clock, SourceError};
 use tidings_testkit::{
-    fake_discord::{ADA, EVE, GENERAL, RANDOM},
+    fake_discord::{ADA, EVE, GENERAL, RANDOM, SERVER},
     fake_http::Reply,
 };
 
@@ -130,13 +130,42 @@ async fn history_that_is_kept_back_is_reported_once() {
 
 #[tokio::test]
 async fn an_absence_of_over_thirty_days_is_reported() {
-    let rig = away().await;
+    let rig = Rig::start().await;
+    rig.sync().await;
+    rig.clock.advance(HOUR);
     rig.discord.post(GENERAL, EVE, "too old");
     rig.clock.advance(2 * HOUR);
     rig.discord.post(GENERAL, EVE, "within reach");
-    rig.clock.advance(719 * HOUR);
+    rig.stay_away(719 * HOUR).await;
     let contents = rig.sync().await;
     assert_eq!(texts(&contents.records), ["within reach"]);
-    let span = "from 2026-03-14T10:30:00Z to 2026-03-14T11:30:00Z";
+    let span = "from 2026-03-14T09:30:00Z to 2026-03-14T11:30:00Z";
     assert!(matches!(&contents.gaps[..], [gap] if gap.contains(span)), "{:?}", contents.gaps);
+}
+
+#[tokio::test]
+async fn a_quiet_month_is_no_absence() {
+    let rig = Rig::start().await;
+    let quiet = async {
+        rig.inbox.until(|contents| contents.signs_of_life > 0).await;
+        rig.discord.post(GENERAL, EVE, "the last word");
+        rig.inbox.until(|contents| contents.records.len() == 1).await;
+        let before = rig.inbox.contents().signs_of_life;
+        rig.clock.advance(800 * HOUR);
+        rig.inbox.until(|contents| contents.signs_of_life > before).await;
+    };
+    rig.hosting(quiet).await;
+    rig.stay_away(HOUR).await;
+    assert_eq!(rig.sync().await.gaps, NONE);
+}
+
+#[tokio::test]
+async fn a_server_that_cannot_be_caught_up_on_is_reported() {
+    let rig = Rig::start().await;
+    rig.sync().await;
+    let odd = json!({"id": SERVER.to_string(), "channels": [{"type": "text"}]});
+    rig.discord.with(|world| world.dispatch("GUILD_CREATE", &odd));
+    rig.discord.post(GENERAL, EVE, "later");
+    let contents = rig.sync().await;
+    assert_eq!((texts(&contents.records), contents.gaps.len()), (vec!["later"], 1));
 }
