@@ -131,6 +131,8 @@ impl Run {
         };
         let news = match news {
             Err(failure) if failure.is_closed_chat() => News { has_gap: true, ..News::default() },
+            // Only its own messages may have shown that it was a group that is excluded.
+            Ok(_) if self.is_excluded(id, cursor) => News::default(),
             news => news?,
         };
         if news.has_gap {
@@ -184,6 +186,7 @@ impl Run {
             return Ok(News { has_gap: true, ..News::default() });
         };
         self.directory.learn(page.users, page.chats);
+        self.directory.learn_upgrade(&page.messages);
         page.messages.retain(|it| place_and_time(it).is_none_or(|(.., date)| date >= since));
         page.messages.reverse();
         Ok(News {

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use grammers_tl_types::{
-    enums::{self, Chat, InputPeer, User},
+    enums::{self, Chat, InputPeer, Message, MessageAction, User},
     types,
 };
 
@@ -66,6 +66,17 @@ impl Directory {
                 |known: &Peer| known.access_hash.is_some() && peer.access_hash.is_none();
             if !self.get(peer.id).is_some_and(knows_more) {
                 self.peers.insert(peer.id, peer);
+            }
+        }
+    }
+
+    /// A supergroup's first message names the basic group that it was.
+    pub(crate) fn learn_upgrade(&mut self, history: &[Message]) {
+        for message in history {
+            if let Message::Service(event) = message
+                && let MessageAction::ChannelMigrateFrom(group) = &event.action
+            {
+                self.upgraded.insert(id_of(&event.peer_id), group_id(group.chat_id));
             }
         }
     }

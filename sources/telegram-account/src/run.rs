@@ -73,7 +73,8 @@ impl Run {
             }
             None => self.take_baseline(&mut step.cursor).await?,
         }
-        let Step { cursor, messages, gaps } = step;
+        let Step { mut cursor, messages, gaps } = step;
+        cursor.upgraded.extend(&self.directory.upgraded);
         let has_more = !self.is_common_read || self.next_channel(&cursor).is_some();
         Ok(Batch {
             records: messages.into_iter().map(|it| record(it, &self.directory, user)).collect(),
@@ -90,7 +91,6 @@ impl Run {
         for (id, pts) in self.list_channels().await? {
             self.remember(id, Some(pts), cursor);
         }
-        cursor.upgraded.extend(&self.directory.upgraded);
         self.is_common_read = true;
         Ok(())
     }
@@ -173,7 +173,6 @@ impl Run {
         if self.is_common_read {
             cursor.read_at = Some(cursor.date);
         }
-        cursor.upgraded.extend(&self.directory.upgraded);
 
         let mut named: BTreeSet<i64> = updates.iter().filter_map(channel_with_news).collect();
         let messages = written(messages, updates);
@@ -194,11 +193,16 @@ impl Run {
 
     /// Whether the settings take a chat's messages.
     pub(crate) async fn wants(&mut self, chat: &Peer, cursor: &Cursor) -> Result<bool, Failure> {
-        let mut ids = [&chat.id].into_iter().chain(cursor.upgraded.get(&chat.id));
-        if chat.id == SERVICE_NOTIFICATIONS || ids.any(|id| self.settings.excluded.contains(id)) {
+        if chat.id == SERVICE_NOTIFICATIONS || self.is_excluded(chat.id, cursor) {
             return Ok(false);
         }
         self.folders.hold(&self.api, chat, cursor.date).await
+    }
+
+    /// Whether `exclude_chats` names it, or the basic group that it was.
+    pub(crate) fn is_excluded(&self, chat: i64, cursor: &Cursor) -> bool {
+        let former = self.directory.upgraded.get(&chat).or(cursor.upgraded.get(&chat));
+        [&chat].into_iter().chain(former).any(|id| self.settings.excluded.contains(id))
     }
 }
 

@@ -165,6 +165,26 @@ async fn an_excluded_group_stays_so_as_a_supergroup() {
     assert_eq!(synced(&inbox).await, ["hello"]);
 }
 
+#[tokio::test]
+async fn an_excluded_group_stays_so_though_its_upgrade_fell_in_a_gap() {
+    let rig = Rig::new().await;
+    let inbox = rig.inbox(json!({"exclude_chats": GROUP.to_string()})).await;
+    let upgraded = CHANNEL_BASE - 31;
+    rig.telegram.with(|world| {
+        world.too_long.push(0);
+        world.log(GROUP, shapes::service_event(GROUP), false);
+        world.join(upgraded, shapes::supergroup(upgraded, "Family"));
+        world.log(upgraded, shapes::upgrade_event(upgraded, GROUP), false);
+    });
+    rig.telegram.say(upgraded, "private");
+    assert_eq!(inbox.sync().await.unwrap(), []);
+
+    rig.telegram.take_calls();
+    rig.telegram.say(upgraded, "still private");
+    assert_eq!(inbox.sync().await.unwrap(), []);
+    assert_eq!(rig.telegram.take_calls(), ["updates.getDifference"]);
+}
+
 #[test]
 fn a_name_is_no_chat_id() {
     let built = config(json!({"exclude_chats": "Family"})).build(&Rig::logged_out().setup());

@@ -64,8 +64,17 @@ pub(crate) fn message(chat: i64, text: &str) -> types::Message {
 }
 
 pub(crate) fn service_event(chat: i64) -> enums::Message {
-    let action = enums::MessageAction::PinMessage.to_bytes();
-    blank::<types::MessageService>(2, &[peer(chat).to_bytes(), zeros(1), action]).into()
+    event(chat, &enums::MessageAction::PinMessage)
+}
+
+/// The first message of a supergroup that was a basic group.
+pub(crate) fn upgrade_event(supergroup: i64, group: i64) -> enums::Message {
+    let from = types::MessageActionChannelMigrateFrom { title: String::new(), chat_id: -group };
+    event(supergroup, &from.into())
+}
+
+fn event(chat: i64, action: &enums::MessageAction) -> enums::Message {
+    blank::<types::MessageService>(2, &[peer(chat).to_bytes(), zeros(1), action.to_bytes()]).into()
 }
 
 pub(crate) fn muted(mute_until: Option<i32>) -> enums::PeerNotifySettings {
