@@ -49,6 +49,23 @@ async fn a_new_user_adds_it_is_heard_and_finds_a_refused_id_in_the_log() {
     assert!(home.read("log").contains(&EVE.to_string()) && !home.read("log").contains(TOKEN));
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_answers_in_the_thread_where_it_was_asked() {
+    let discord = discord().await;
+    let home = Home::with(&json!({
+        "sources": {"discord": {
+            "type": "discord", "api_url": discord.api_url(), "bot_token": TOKEN, "allow_users": [ADA],
+        }},
+        "jobs": [{"id": "bot", "reply": true, "run": ["sh", "-c", "grep -o 'a riddle' | head -1"]}],
+    }));
+    let _server = home.serve();
+    eventually(async || discord.with(|world| world.identifies == 1)).await;
+    let thread = discord.with(|world| world.open_thread(GENERAL, "help"));
+    discord.post(thread, ADA, &format!("<@{BOT}> a riddle"));
+    eventually(async || discord.with(|world| !world.said.is_empty())).await;
+    assert_eq!(discord.with(|world| world.said.clone()), [(thread, "a riddle".to_owned())]);
+}
+
 /// The waits choose where each kill lands; nothing depends on them.
 #[tokio::test(flavor = "multi_thread")]
 async fn killing_the_daemon_during_ten_thousand_messages_loses_none() {

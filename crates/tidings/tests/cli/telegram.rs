@@ -45,6 +45,22 @@ async fn a_new_user_adds_a_bot_and_finds_their_id_in_the_log() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_job_answers_in_the_topic_where_it_was_asked() {
+    let telegram = FakeTelegram::start().await;
+    let bot = telegram.settings(json!({"type": "telegram_bot", "allowed_users": [ADA]}));
+    let job =
+        json!({"id": "bot", "reply": true, "run": ["sh", "-c", "grep -o 'a riddle' | head -1"]});
+    let home = Home::with(&json!({"sources": {"telegram": bot}, "jobs": [job]}));
+    let _server = home.serve();
+    let question = json!({"text": "a riddle", "message_thread_id": 7, "is_topic_message": true});
+    telegram.post("message", GROUP, ADA, question);
+    eventually(async || !telegram.world().sent.is_empty()).await;
+    let answer = telegram.world().sent[0].clone();
+    assert!(answer["chat_id"] == GROUP && answer["message_thread_id"] == 7, "{answer}");
+    assert_eq!(answer["text"], "a riddle");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn doctor_warns_of_privacy_mode() {
     let telegram = FakeTelegram::start().await;
     telegram.change(|world| world.has_privacy_mode = true);
