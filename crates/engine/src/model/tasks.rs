@@ -1,10 +1,11 @@
 //! Works off what commits have queued for the model. One process at a time does so for a source.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use futures::{StreamExt, future::try_join_all, stream::FuturesUnordered};
+use futures::future::try_join_all;
 use tidings_core::{Record, time};
-use tidings_store::{Fence, Lane, ModelTask, Payer, RunKey, TaskEnd, TaskKind};
+use tidings_store::{Fence, Lane, ModelTask, Payer, RunKey, StoreError, TaskEnd, TaskKind};
+use tokio::task::JoinSet;
 
 use super::{AT_ONCE, REST, condense};
 use crate::{Engine, Result, SourceSpec, inbox::MAX_LIMIT};
@@ -85,18 +86,21 @@ impl Engine {
 
     async fn work_holding(&self, source: &SourceSpec, through: i64, fence: Fence) -> Result<()> {
         let mut watch = self.store.watch([source.name.as_str()]);
-        let (mut running, mut seqs) = (FuturesUnordered::new(), HashSet::new());
+        // Spawned, or they would stand still while this loop waits for a connection that they hold.
+        let (mut running, mut seqs) = (JoinSet::new(), HashSet::new());
+        let source = Arc::new(source.clone());
         loop {
             if !self.is_model_resting() {
                 for task in self.store.due_model_tasks(&source.name, through, AT_ONCE).await? {
                     if seqs.len() < AT_ONCE && seqs.insert(task.seq) {
-                        running.push(self.work_on(source, task, fence.clone()));
+                        let (engine, source, fence) = (self.clone(), source.clone(), fence.clone());
+                        running.spawn(async move { engine.work_on(&source, task, fence).await });
                     }
                 }
             }
             tokio::select! {
-                done = running.next() => match done {
-                    Some(seq) => drop(seqs.remove(&seq?)),
+                done = running.join_next() => match done {
+                    Some(seq) => drop(seqs.remove(&seq.map_err(StoreError::from)??)),
                     None => return Ok(()),
                 },
                 () = watch.changed(), if seqs.len() < AT_ONCE => {}

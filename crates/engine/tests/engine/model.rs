@@ -9,7 +9,7 @@ use tidings_core::{
     model::{Answer, ImagePass, Model, ModelError, Question, Usage},
 };
 use tidings_engine::{
-    inbox::{GetMessage, Page, Search},
+    inbox::{GetMessage, Page, Poll, Search},
     jobs::{Action, Job},
     model::ModelSettings,
 };
@@ -92,7 +92,7 @@ impl Scene {
     }
 
     async fn poll(&self) -> Page {
-        self.0.poll(as_consumer("inbox")).await
+        self.0.poll(Poll { max_tokens: Some(100_000), ..as_consumer("inbox") }).await
     }
 
     /// The revision and the start of each unread message.
