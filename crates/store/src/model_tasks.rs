@@ -37,6 +37,8 @@ pub enum TaskEnd {
     Condensed(String),
     Reworded(Reworded),
     TryAgainIn(Duration),
+    /// It turned out to hold no image.
+    CondenseInstead,
 }
 
 /// What a message is to say instead. It becomes a revision if a reader may have seen the message.
@@ -125,6 +127,10 @@ impl Store {
                 let sql = "UPDATE model_tasks SET due_at = $2, tries = tries + 1 WHERE seq = $1";
                 return tx.execute(sql, &values![task.seq, due]).map(drop);
             }
+            if let TaskEnd::CondenseInstead = end {
+                let sql = "UPDATE model_tasks SET is_image = $2 WHERE seq = $1";
+                return tx.execute(sql, &values![task.seq, false]).map(drop);
+            }
             if tx.execute("DELETE FROM model_tasks WHERE seq = $1", &values![task.seq])? == 0 {
                 return Ok(());
             }
@@ -133,7 +139,7 @@ impl Store {
                     .execute("INSERT INTO condensations VALUES ($1, $2)", &values![task.seq, text])
                     .map(drop),
                 TaskEnd::Reworded(reworded) => reword(tx, &task, reworded),
-                TaskEnd::Nothing | TaskEnd::TryAgainIn(_) => Ok(()),
+                TaskEnd::Nothing | TaskEnd::TryAgainIn(_) | TaskEnd::CondenseInstead => Ok(()),
             }
         })
         .await

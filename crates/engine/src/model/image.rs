@@ -9,7 +9,7 @@ use tidings_core::{
 };
 use tidings_store::{Message, ModelTask, Reworded, StoreError, TaskEnd};
 
-use super::tasks::payer;
+use super::{condense, tasks::payer};
 use crate::{Engine, Result, intake::clean, schedule::Doubling};
 
 /// From the commit. It is well within the minute after which MCP clients give up.
@@ -28,11 +28,11 @@ impl Engine {
     ) -> Result<TaskEnd> {
         let (raw, finder) = (self.store.raw(task.seq).await?.unwrap_or_default(), pass.clone());
         let found = tokio::task::spawn_blocking(move || (finder.question(&raw), raw));
-        let ((Some(question), raw), Some(model)) =
-            (found.await.map_err(StoreError::from)?, &self.settings.model)
-        else {
-            return Ok(TaskEnd::Nothing);
+        let (Some(question), raw) = found.await.map_err(StoreError::from)? else {
+            let is_long = condense::suits(&message.content);
+            return Ok(if is_long { TaskEnd::CondenseInstead } else { TaskEnd::Nothing });
         };
+        let Some(model) = &self.settings.model else { return Ok(TaskEnd::Nothing) };
         let reply = self.ask_model(&question, TIME_LIMIT.max(model.timeout), payer(task)).await?;
         if let Err(error) = &reply {
             tracing::warn!(

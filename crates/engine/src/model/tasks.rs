@@ -111,6 +111,10 @@ impl Engine {
     async fn work_on(&self, source: &SourceSpec, task: ModelTask, fence: Fence) -> Result<i64> {
         let _turn = self.model_state.turns.acquire().await;
         let seq = task.seq;
+        // It may have proved to be down while this waited behind other sources.
+        if self.is_model_resting() {
+            return Ok(seq);
+        }
         let end = match (self.store.message(seq).await?, &source.image_pass, &source.condense) {
             (Some(message), Some(pass), _) if task.is_image => {
                 self.read_image(pass, &task, message).await?

@@ -4,11 +4,13 @@ use std::{
 };
 
 use async_trait::async_trait;
+use futures::future::try_join_all;
 use tidings_core::{
     Record,
     model::{Answer, ImagePass, Model, ModelError, Question, Usage},
 };
 use tidings_engine::{
+    SourceSpec,
     inbox::{GetMessage, Page, Poll, Search},
     jobs::{Action, Job},
     model::ModelSettings,
@@ -35,6 +37,7 @@ impl Model for Oracle {
         let text = match question.text.trim_start_matches("> ").split(' ').next().unwrap() {
             "refuse" => Err(ModelError::Unanswerable("no".into())),
             "flaky" if is_first => Err(ModelError::Unavailable("down".into())),
+            "down" => Err(ModelError::Unavailable("down".into())),
             "ramble" => Ok("x".repeat(2000)),
             word => Ok(format!("{word}\u{200B} in short")),
         };
@@ -51,7 +54,8 @@ impl ImagePass for Scans {
     }
 
     fn question(&self, raw: &[u8]) -> Option<Question> {
-        Some(Question { text: String::from_utf8_lossy(raw).into(), ..Question::default() })
+        let text = String::from_utf8_lossy(raw).into();
+        (raw != b"pdf").then(|| Question { text, ..Question::default() })
     }
 
     fn reword(&self, _: Vec<u8>, reply: Option<&str>) -> (String, String) {
@@ -71,6 +75,8 @@ impl Scene {
             source.condense = Some("Shorten".into());
             source.image_pass = Some(Arc::new(Scans));
             source.rules = deny("from", "spam");
+            let others = ["b", "c"].map(|name| SourceSpec { name: name.into(), ..source.clone() });
+            settings.sources.extend(others);
             settings.routes.declare("j");
             let lane = Lane { consumer: "j".into(), source: "a".into() };
             settings.jobs =
@@ -178,6 +184,24 @@ async fn a_silent_model_gets_five_at_a_time_holds_nothing_up_and_the_rest_resume
 }
 
 #[tokio::test]
+async fn a_model_that_has_proved_to_be_down_is_not_asked_for_the_sources_that_wait() {
+    let scene = Scene::new(0, None).await;
+    let (engine, sources) = (&scene.0.engine, ["a", "b", "c"].map(|name| scene.0.source(name)));
+    for source in sources {
+        let records = (0..5).map(|number| long(&format!("down {number}"), 900));
+        engine.push(source, records.collect()).await.unwrap();
+    }
+    let finish = try_join_all(sources.map(|source| engine.finish_model_tasks(source)));
+    let (finished, ()) = tokio::join!(finish, async {
+        scene.until_asked(5).await;
+        scene.1.permits.add_permits(100);
+    });
+    finished.unwrap();
+    // Four more may start before the fifth failure is counted.
+    assert!(scene.questions() <= 9, "{}", scene.questions());
+}
+
+#[tokio::test]
 async fn nothing_is_asked_past_the_days_budget() {
     let scene = Scene::new(100, Some(200)).await;
     for word in ["one", "two", "three", "four"] {
@@ -221,6 +245,14 @@ async fn a_reader_waits_for_an_image_and_gets_one_message_that_a_search_finds() 
         let search = Search { query: query.into(), ..Search::default() };
         assert_eq!(scene.0.inbox().search(search).await.unwrap().messages.len(), found);
     }
+}
+
+#[tokio::test]
+async fn a_long_mail_that_turns_out_to_hold_no_image_is_condensed() {
+    let scene = Scene::new(100, None).await;
+    scene.0.push([Record { raw: Some("pdf".into()), ..long("report", 900) }, scan("pdf")]).await;
+    scene.finish().await;
+    assert_eq!(scene.unread().await, expect(&[(1, "report in short"), (1, "see the image")]));
 }
 
 #[tokio::test]
