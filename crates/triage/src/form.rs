@@ -61,7 +61,8 @@ pub(crate) fn read(answer: &str, seqs: &[i64], open_tasks: &[u64]) -> Result<Vec
     }
     for item in &mut items {
         let words = text::one_line(item.text.as_deref().unwrap_or_default());
-        if item.messages.is_empty() || (words.is_empty() && item.kind != Kind::Noise) {
+        let is_wordless = !words.contains(char::is_alphanumeric);
+        if item.messages.is_empty() || (is_wordless && item.kind != Kind::Noise) {
             return Err("an item lacks its messages or its text".into());
         }
         if let Some(seq) = item.messages.iter().find(|seq| !seqs.contains(seq)) {
@@ -71,15 +72,33 @@ pub(crate) fn read(answer: &str, seqs: &[i64], open_tasks: &[u64]) -> Result<Vec
         if let Some(id) = item.open_task.filter(|id| !open_tasks.contains(id)) {
             return Err(format!("there is no open task {id}"));
         }
-        item.messages.sort_unstable();
-        item.messages.dedup();
         item.text = Some(text::shorten(&words, TEXT_CHARS).into_owned());
     }
     let is_left_out = |seq: &&i64| items.iter().all(|item| !item.messages.contains(seq));
     match seqs.iter().filter(is_left_out).take(50).collect::<Vec<_>>() {
-        left_out if left_out.is_empty() => Ok(items),
+        left_out if left_out.is_empty() => Ok(without_repeats(items)),
         left_out => Err(format!("no item has the messages {left_out:?}")),
     }
+}
+
+/// Small models say the same thing several times.
+fn without_repeats(items: Vec<Item>) -> Vec<Item> {
+    let mut kept: Vec<Item> = Vec::new();
+    for item in items {
+        let is_same = |earlier: &&mut Item| {
+            (earlier.kind, &earlier.text, earlier.open_task)
+                == (item.kind, &item.text, item.open_task)
+        };
+        match kept.iter_mut().find(is_same) {
+            Some(earlier) => earlier.messages.extend(item.messages),
+            None => kept.push(item),
+        }
+    }
+    for item in &mut kept {
+        item.messages.sort_unstable();
+        item.messages.dedup();
+    }
+    kept
 }
 
 #[cfg(test)]
@@ -106,6 +125,7 @@ mod tests {
             (good[..30].into(), "EOF"),
             (form(r#"{"kind": "order", "messages": [1]}"#), "unknown variant"),
             (form(r#"{"kind": "task", "messages": [1]}"#), "lacks"),
+            (form(r#"{"kind": "task", "messages": [1], "text": "..."}"#), "lacks"),
             (form(r#"{"kind": "fact", "messages": [], "text": "x"}"#), "lacks"),
             (form(r#"{"kind": "noise", "messages": [1, 3]}"#), "no message with seq 3"),
             (form(r#"{"kind": "noise", "messages": [2]}"#), "no item has the messages [1]"),

@@ -137,6 +137,7 @@ async fn triage_makes_one_task_of_two_sources_and_never_doubles_it() {
             true => json!([{"kind": "task", "messages": [5], "text": "Again", "open_task": 1}]),
             false => json!([
                 {"kind": "task", "messages": [1, 4], "text": wording},
+                {"kind": "task", "messages": [1], "text": wording},
                 {"kind": "fact", "messages": [2], "text": "Ada is away in May"},
                 {"kind": "noise", "messages": [3]},
             ]),
