@@ -14,7 +14,8 @@ use tidings_core::{
 use super::records::{Mapper, contains_any};
 use crate::reader;
 
-const ANSWER_TOKENS: u32 = 300;
+/// A reply that is cut off is lost whole, and a model's thinking counts too.
+const ANSWER_TOKENS: u32 = 1024;
 const PLACEHOLDERS: [&str; 7] = ["label", "answer", "vision", "subject", "sender", "date", "body"];
 
 static PLACEHOLDER: LazyLock<Regex> =
