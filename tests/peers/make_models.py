@@ -30,7 +30,9 @@ def weights(repo, *, of_vision):
 
 def save(writer, names, tensors):
     for name, tensor in tensors:
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight", ".bias")), tensor)
+        writer.add_tensor(
+            names.get_name(name, try_suffixes=(".weight", ".bias")), tensor
+        )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -52,13 +54,18 @@ def add_tokenizer(writer, repo, size):
     for word, number in tokenizer["model"]["vocab"].items():
         words[number], kinds[number] = word, gguf.TokenType.NORMAL
     for added in tokenizer["added_tokens"]:
-        words[added["id"]], kinds[added["id"]] = added["content"], gguf.TokenType.CONTROL
+        words[added["id"]], kinds[added["id"]] = (
+            added["content"],
+            gguf.TokenType.CONTROL,
+        )
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(words)
     writer.add_token_types(kinds)
-    writer.add_token_merges([" ".join(pair) if isinstance(pair, list) else pair for pair in merges])
+    writer.add_token_merges(
+        [" ".join(pair) if isinstance(pair, list) else pair for pair in merges]
+    )
     writer.add_bos_token_id(words.index(options["bos_token"]))
     writer.add_eos_token_id(words.index(options["eos_token"]))
     writer.add_add_bos_token(False)
@@ -83,7 +90,11 @@ def write_language(repo, shape, path):
     add_tokenizer(writer, repo, shape["vocab_size"])
     names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, shape["num_hidden_layers"])
     tensors = weights(repo, of_vision=False)
-    save(writer, names, ((name, interleaved(name, each, head_size)) for name, each in tensors))
+    save(
+        writer,
+        names,
+        ((name, interleaved(name, each, head_size)) for name, each in tensors),
+    )
 
 
 def write_projector(repo, whole, path):
@@ -118,7 +129,9 @@ def main(folder):
     write_language(EYES, eyes["text_config"], folder / "eyes.gguf")
     write_projector(EYES, eyes, folder / "eyes-projector.gguf")
     scan = Image.new("RGB", (512, 512), "white")
-    ImageDraw.Draw(scan).text((256, 256), "CITY WATER", "black", anchor="mm", font_size=72)
+    ImageDraw.Draw(scan).text(
+        (256, 256), "CITY WATER", "black", anchor="mm", font_size=72
+    )
     scan.save(folder / "scan.png")
 
 

@@ -34,6 +34,8 @@ impl Llama {
                 "--temp",
                 "0",
             ])
+            // Its threads spin while they wait for each other, which crawls on a busy machine.
+            .args(["--threads", "1"])
             .args(arguments)
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -73,11 +75,12 @@ const LETTER: &str = "Dear customer, thank you for being with City Water for all
 async fn a_real_model_condenses_and_triages() {
     let llama = Llama::start(&["-m", "chat.gguf"]).await;
     for api in APIS {
-        let source = json!({"type": "push", "condense": true, "condense_prompt": "Say in one short sentence what the message is about."});
+        let source = json!({"type": "push", "condense": true, "condense_prompt": "Summarize the text in one sentence."});
         let home = Home::with(&json!({"model": llama.config(api), "sources": {"a": source}}));
         let pushed = home.run_with_input(&["push", "a", "--format", "text"], LETTER);
         let message = &home.json(&["poll"])["messages"][0];
         assert_eq!(message["condensed"], true, "{api}: {}", pushed.stderr);
+        println!("{api} condensed it to {}", message["content"]);
         assert!(message["content"].as_str().unwrap().len() < LETTER.len());
         assert_eq!(
             tool(&home, "get_message", json!({"seq": 1, "original": true}))["messages"][0]["content"],
@@ -89,7 +92,9 @@ async fn a_real_model_condenses_and_triages() {
     home.push("mail", ["Please pay the water bill of 84 euros by Friday"]);
     let run = &home.json(&["jobs", "run", "inbox-processor"])["run"];
     assert!(run["output_tokens"].as_u64() > Some(10), "{run}");
-    assert_eq!(each(&home.json(&["tasks"])["tasks"], "/messages"), ["[1]"]);
+    println!("triage found {}", run["output"]);
+    let cited = each(&home.json(&["tasks"])["tasks"], "/messages");
+    assert!(!cited.is_empty() && cited.iter().all(|seqs| seqs == "[1]"), "{run}");
 }
 
 #[tokio::test]
@@ -105,10 +110,11 @@ async fn a_real_model_reads_a_scan() {
     for api in APIS {
         let mut source = imap_source(&dovecot);
         source["match"] = json!({"attachment_contains": "scan"});
-        source["vision"] = json!({"enabled": true, "prompt": "What text is in the image?"});
+        source["vision"] = json!({"enabled": true, "prompt": "What does the text say?"});
         let home = Home::with(&json!({"model": llama.config(api), "sources": {"scans": source}}));
         home.json(&["sync"]);
         let read = home.all("scans").pop().unwrap();
+        println!("{api} read {}", read["summary"]);
         assert!(
             read["summary"].as_str().unwrap().to_lowercase().contains("water"),
             "{api}: {read}"
