@@ -10,6 +10,7 @@ use tidings_core::{
 };
 
 pub(crate) const CONVERSATION_ID_KEY: &str = "conversation_id";
+pub(crate) const CONVERSATION_TITLE_KEY: &str = "conversation_title";
 pub(crate) const SENDER_ID_KEY: &str = "sender_id";
 const EXCERPT_CHARS: usize = 80;
 
@@ -137,7 +138,7 @@ impl Message {
         let id = format!("{}:{}", self.conversation.id, self.id);
         let common = [
             (CONVERSATION_ID_KEY, self.conversation.id),
-            ("conversation_title", title),
+            (CONVERSATION_TITLE_KEY, title),
             (SENDER_ID_KEY, self.sender.id),
             (SENDER_KEY, name),
             ("message_id", self.id),

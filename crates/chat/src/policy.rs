@@ -1,11 +1,11 @@
 //! Where a message goes. Nothing here waits or remembers.
 
-use tidings_core::{InvalidSetting, guardrail::Rule};
+use tidings_core::{InvalidSetting, Record, chat::SENDER_KEY, guardrail::Rule};
 
 use crate::{
     Grant, Kind, Message, Party, Service,
     list::{List, NeedsNames},
-    message::{CONVERSATION_ID_KEY, SENDER_ID_KEY},
+    message::{CONVERSATION_ID_KEY, CONVERSATION_TITLE_KEY, SENDER_ID_KEY},
 };
 
 /// The rules of the live route and of the source.
@@ -110,6 +110,27 @@ impl Policy {
             false if self.collects(message)? => Route::Observed,
             false => Route::Dropped,
         })
+    }
+
+    /// Decides again a record that a gateway has routed, maybe by wider lists. It can only take away.
+    pub fn confirm(&self, record: &Record, was_observed: bool, was_live: bool) -> Route {
+        let fact =
+            |key| record.metadata.get(key).and_then(|value| value.as_str()).unwrap_or_default();
+        let party = |id, title| {
+            Party::calling_itself(fact(id), [fact(title).trim_start_matches('#').to_owned()])
+        };
+        let message = Message {
+            conversation: party(CONVERSATION_ID_KEY, CONVERSATION_TITLE_KEY),
+            sender: party(SENDER_ID_KEY, SENDER_KEY),
+            ..Message::default()
+        };
+        let live = was_live && self.users.grants(&message.sender).is_ok_and(|granted| granted);
+        match (live, was_observed && self.collects(&message) == Ok(true)) {
+            (true, true) if self.include_handled => Route::Both,
+            (true, _) => Route::Live,
+            (false, true) => Route::Observed,
+            (false, false) => Route::Dropped,
+        }
     }
 
     /// Whether anything said in this shared conversation could be collected.

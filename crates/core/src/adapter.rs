@@ -89,6 +89,8 @@ pub struct Adapter {
     pub chat: Option<Chat>,
     pub shell: Option<Arc<dyn Shell>>,
     pub takes_pushes: bool,
+    /// Whether a gateway collects for it, and so decides when.
+    pub is_hosted: bool,
     pub documents: Option<Arc<dyn DocumentSource>>,
     pub block_owner: Option<Arc<dyn BlockOwner>>,
     pub login: Option<Arc<dyn Login>>,

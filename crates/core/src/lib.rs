@@ -7,6 +7,7 @@ pub mod chat;
 pub mod document;
 mod glob;
 pub mod guardrail;
+pub mod hosting;
 pub mod limits;
 mod login;
 pub mod model;
@@ -25,5 +26,7 @@ pub use login::{Login, Person};
 pub use pushed::PushedRecord;
 pub use record::{HIDDEN_KEY, Metadata, Priority, Record};
 pub use secret::Secret;
-pub use source::{Batch, Note, Posted, Receiver, Refusal, Sink, Source, SourceError, Stream};
+pub use source::{
+    Batch, Dropped, Note, Posted, Receiver, Refusal, Sink, Source, SourceError, Stream,
+};
 pub use time::Clock;

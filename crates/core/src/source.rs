@@ -7,6 +7,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use crate::Record;
 
@@ -17,6 +18,8 @@ pub struct Batch {
     pub records: Vec<Record>,
     /// What a chat's live route has accepted.
     pub live: Vec<Record>,
+    /// What rules have kept out on the way here, for the run log and the drop hook.
+    pub dropped: Vec<Dropped>,
     /// Changes to what the source remembers, applied in order.
     pub notes: Vec<Note>,
     /// Opaque to all but the source. `None` leaves the stored cursor as it is.
@@ -29,6 +32,14 @@ pub struct Batch {
     pub gaps: Vec<String>,
     /// What cut this batch short. The batch is committed, and then the run fails with this.
     pub failure: Option<SourceError>,
+}
+
+/// A record that a rule has kept out, without its content.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Dropped {
+    pub record: Record,
+    /// The rule's field.
+    pub field: String,
 }
 
 /// Something that a source remembers beside its cursor, and that no agent sees.
@@ -52,7 +63,8 @@ impl Note {
 }
 
 /// Why a source could not go on, by what has to happen next. The text never holds a secret.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum SourceError {
     /// May pass by itself, so it is tried again with backoff.
     #[error("{0}")]
@@ -169,4 +181,9 @@ pub trait Sink: Send + Sync {
 
     /// Reports that upstream has just answered, which is what keeps a quiet stream healthy.
     async fn alive(&self) -> Result<(), SourceError>;
+
+    /// Reports a failure beyond the other end of a connection that still stands, or that it is over.
+    async fn report(&self, _failure: Option<SourceError>) -> Result<(), SourceError> {
+        Ok(())
+    }
 }

@@ -145,6 +145,22 @@ async fn persist<F: Future<Output = Result<()>> + Send + 'static>(
 }
 
 impl Engine {
+    /// Collects, until it is dropped, for a source that is not in the config. No caller of the inbox
+    /// can see such a source.
+    pub async fn collect_apart(self, source: SourceSpec) {
+        let name = format!("source {}", source.name);
+        let pulls = persist(name.clone(), || pulls::follow_schedule(self.clone(), source.clone()));
+        let streams = persist(name, || streams::host(self.clone(), source.clone()));
+        tokio::join!(
+            async {
+                if source.pull.is_some() {
+                    pulls.await
+                }
+            },
+            streams
+        );
+    }
+
     /// Whether a daemon is running on this store, on any machine.
     pub async fn is_served(&self) -> Result<bool> {
         let Some(lock) = self.store.try_lock(PRESENCE).await? else { return Ok(true) };

@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tidings_core::{Priority, SourceError, text, time};
+use tidings_core::{
+    Priority, SourceError,
+    hosting::{self, Hosting},
+    text, time,
+};
 use tidings_store::{Fence, Health, Part, SourceState};
 
 use crate::{Engine, Result, SourceSpec, schedule::Doubling};
@@ -73,6 +77,9 @@ pub struct Report {
     /// It should have been heard from by now, and nothing has tried.
     pub overdue: bool,
     pub paused: bool,
+    /// For a source that a gateway manages.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<Hosting>,
 }
 
 type Records = BTreeMap<(String, Part), Health>;
@@ -99,13 +106,22 @@ impl Engine {
     /// The health and the stored state of every configured source.
     pub async fn health(&self) -> Result<BTreeMap<String, (Report, SourceState)>> {
         let (records, states) = tokio::try_join!(self.store.health(), self.store.sources())?;
-        let report = |source: &SourceSpec| {
+        let mut health = BTreeMap::new();
+        for source in &self.settings.sources {
             let feeder = self.settings.feeder_of(source);
-            let paused = states.get(&feeder.name).is_some_and(|state| state.paused);
-            let state = states.get(&source.name).cloned().unwrap_or_default();
-            (source.name.clone(), (self.report(feeder, &records, paused), state))
-        };
-        Ok(self.settings.sources.iter().map(report).collect())
+            let paused =
+                !feeder.is_hosted && states.get(&feeder.name).is_some_and(|state| state.paused);
+            let mut report = self.report(feeder, &records, paused);
+            if feeder.is_hosted {
+                let notes = self.store.notes(&feeder.name, vec![hosting::NOTE.into()]).await?;
+                report.gateway = Some(Hosting::from_note(notes.values().next()));
+            }
+            health.insert(
+                source.name.clone(),
+                (report, states.get(&source.name).cloned().unwrap_or_default()),
+            );
+        }
+        Ok(health)
     }
 
     fn report(&self, source: &SourceSpec, records: &Records, paused: bool) -> Report {

@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 pub use tidings_core::PushedRecord;
-use tidings_core::{Priority, Record, guardrail, select::SYSTEM_SOURCE, text};
+use tidings_core::{Dropped, Priority, Record, guardrail, select::SYSTEM_SOURCE, text};
 use tidings_store::{Attachment, Commit, DropNotice, NewMessage, RunKey};
 
 pub(crate) use self::sink::StoreSink;
@@ -68,7 +68,30 @@ pub struct RuleOutcome {
     pub reason: String,
 }
 
+/// A record after the guardrail.
+pub enum Screened {
+    Kept(Record),
+    Dropped(Dropped),
+}
+
 impl SourceSpec {
+    /// Cleans a record and applies the rules. One that is dropped loses its content, and a summary
+    /// that was only the content's first line.
+    pub fn screen(&self, mut record: Record) -> Screened {
+        clean::make_visible(&mut record);
+        let Some(verdict) = guardrail::first_drop(&self.rules, &self.name, &record) else {
+            return Screened::Kept(record);
+        };
+        let (id, summary) = (text::shorten(&record.id, 80), text::shorten(&record.summary, 120));
+        tracing::info!("{}: dropped {id:?} because {verdict}: {summary:?}", self.name);
+        let field = verdict.field.to_owned();
+        if record.summary == clean::summary_of(&record.content) {
+            record.summary.clear();
+        }
+        let record = Record { content: String::new(), raw: None, blocks: Vec::new(), ..record };
+        Screened::Dropped(Dropped { record, field })
+    }
+
     /// Fails unless records may be pushed to it.
     pub fn check_takes_pushes(&self) -> Result<()> {
         let Self { name, kind, .. } = self;
@@ -95,20 +118,13 @@ impl Engine {
         let mut commit =
             Commit::new(RunKey { source: source.name.clone(), started_at: run_started_at });
         commit.messages.reserve(records.len());
-        for mut record in records {
-            clean::make_visible(&mut record);
-            let Some(verdict) = guardrail::first_drop(&source.rules, &source.name, &record) else {
-                commit.messages.push(to_message(record, source, now, &mut commit.blocks));
-                continue;
-            };
-            let (id, summary) =
-                (text::shorten(&record.id, 80), text::shorten(&record.summary, 120));
-            tracing::info!("{}: dropped {id:?} because {verdict}: {summary:?}", source.name);
-            let field = verdict.field.to_owned();
-            if source.drop_hook.is_some() {
-                commit.drop_notices.push(to_drop_notice(record, source, &field, now));
+        for record in records {
+            match source.screen(record) {
+                Screened::Kept(record) => {
+                    commit.messages.push(to_message(record, source, now, &mut commit.blocks))
+                }
+                Screened::Dropped(dropped) => note_drop(&mut commit, source, dropped, now),
             }
-            commit.dropped_on.push(field);
         }
         Prepared(commit)
     }
@@ -217,22 +233,21 @@ fn to_message(
     }
 }
 
-/// The content is left out, and so is a summary that was only the content's first line.
-fn to_drop_notice(
-    mut record: Record,
+fn note_drop(
+    commit: &mut Commit,
     source: &SourceSpec,
-    field: &str,
+    Dropped { mut record, field }: Dropped,
     now: Timestamp,
-) -> DropNotice {
-    if record.summary == clean::summary_of(&record.content) {
-        record.summary.clear();
+) {
+    if source.drop_hook.is_some() {
+        clean::fit_limits(&mut record);
+        let Record { id, record_type, summary, timestamp, metadata, .. } = record;
+        let key = format!("{id} {}", timestamp.map(|time| time.to_string()).unwrap_or_default());
+        let line = json!({
+            "source": source.name, "id": id, "record_type": record_type, "summary": summary,
+            "timestamp": timestamp.unwrap_or(now), "metadata": metadata, "dropped_on": field,
+        });
+        commit.drop_notices.push(DropNotice { key, line: line.to_string() });
     }
-    clean::fit_limits(&mut record);
-    let Record { id, record_type, summary, timestamp, metadata, .. } = record;
-    let key = format!("{id} {}", timestamp.map(|time| time.to_string()).unwrap_or_default());
-    let line = json!({
-        "source": source.name, "id": id, "record_type": record_type, "summary": summary,
-        "timestamp": timestamp.unwrap_or(now), "metadata": metadata, "dropped_on": field,
-    });
-    DropNotice { key, line: line.to_string() }
+    commit.dropped_on.push(field);
 }

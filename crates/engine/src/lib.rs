@@ -28,7 +28,7 @@ use tidings_store::Store;
 pub use self::{
     clock::SystemClock,
     error::{Error, Result},
-    routes::{DEFAULT_CONSUMER, Routes, check_name},
+    routes::{DEFAULT_CONSUMER, GATEWAY_CONSUMER, Routes, check_name},
     schedule::Schedule,
     settings::{Settings, SourceSpec},
     webhook::Webhook,

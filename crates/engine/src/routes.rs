@@ -8,6 +8,9 @@ use tidings_store::Lane;
 /// The consumer of a poll that names none. It is always declared.
 pub const DEFAULT_CONSUMER: &str = "inbox";
 
+/// The consumer as which a gateway's agents read, each from sources of its own.
+pub const GATEWAY_CONSUMER: &str = "@gateway";
+
 /// The declared consumers and their subscriptions.
 #[derive(Debug, Clone, Default)]
 pub struct Routes {

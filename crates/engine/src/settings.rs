@@ -55,6 +55,15 @@ impl Settings {
             .unwrap_or(source)
     }
 
+    /// Each job whose gate asks for a kind of message from a hosted source, with that source.
+    pub fn jobs_gated_on_hosted(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.sources.iter().filter(|source| source.is_hosted).flat_map(|source| {
+            let relies =
+                |job: &&Job| job.filters.iter().any(|filter| filter.sources.contains(&source.name));
+            self.jobs.iter().filter(relies).map(|job| (job.id.as_str(), source.name.as_str()))
+        })
+    }
+
     /// The other source that this one feeds.
     pub fn fed_by(&self, source: &SourceSpec) -> Option<&SourceSpec> {
         self.sources.iter().find(|other| other.feeder.as_ref() == Some(&source.name))
@@ -74,6 +83,10 @@ pub struct SourceSpec {
     /// Why it collects nothing, if it does not. What it has stored stays readable.
     pub switched_off: Option<String>,
     pub takes_pushes: bool,
+    /// Whether a gateway collects for it, and so decides when.
+    pub is_hosted: bool,
+    /// When more messages than this wait that nobody has read, the oldest are removed.
+    pub max_unread: Option<u64>,
     pub read_mail: Option<ReadMail>,
     pub pull: Option<Arc<dyn Source>>,
     pub stream: Option<Arc<dyn Stream>>,
@@ -106,6 +119,8 @@ impl SourceSpec {
             kind: kind.to_owned(),
             switched_off: None,
             takes_pushes: false,
+            is_hosted: false,
+            max_unread: None,
             read_mail: None,
             pull: None,
             stream: None,
@@ -135,6 +150,17 @@ impl SourceSpec {
             Some(stream) => stream.check().await,
             None => Ok(Vec::new()),
         }
+    }
+
+    /// Fails if it is not ours to sync, pause or resume.
+    pub fn check_is_ours(&self) -> crate::Result<()> {
+        let managed = || {
+            crate::Error::Busy(format!(
+                "source {} is managed by the gateway; to stop it, set `enabled: false` or remove its credential there",
+                self.name
+            ))
+        };
+        if self.is_hosted { Err(managed()) } else { Ok(()) }
     }
 
     /// Whether it holds what a chat's live route accepts.

@@ -66,8 +66,7 @@ impl Client {
     pub async fn send(&self, request: Request) -> Result<Reply, NoReply> {
         let host = request.url.host_str().unwrap_or_default().to_owned();
         let failed = |cause| NoReply { host: host.clone(), cause };
-        let is_local = host == "localhost"
-            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let is_local = is_local(&request.url);
         let pool = if is_local { &self.direct_pool } else { &self.pool };
         let pool =
             pool.get_or_try_init(async || self.build_pool(is_local)).await.map_err(failed)?;
@@ -90,6 +89,12 @@ impl Client {
             .build()
             .map_err(|error| with_causes(&error))
     }
+}
+
+/// Whether an address is on this machine.
+pub fn is_local(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 async fn exchange(

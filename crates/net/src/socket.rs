@@ -1,19 +1,22 @@
-//! The WebSocket client of every adapter: verified TLS, a cap on messages, and a watch for silence.
+//! Every WebSocket, an adapter's or the gateway's: verified TLS, a cap on messages, and a watch for silence.
 
 use std::{sync::Arc, time::Duration};
 
 use futures::{SinkExt, StreamExt};
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::TcpStream,
     time::{Instant, timeout, timeout_at},
 };
-use tokio_rustls::{TlsConnector, client::TlsStream};
-pub use tokio_tungstenite::tungstenite::Utf8Bytes as Text;
+use tokio_rustls::TlsConnector;
+pub use tokio_tungstenite::tungstenite::{Utf8Bytes as Text, handshake::derive_accept_key};
 use tokio_tungstenite::{
     WebSocketStream, client_async_with_config,
-    tungstenite::{self, Message, protocol::WebSocketConfig},
+    tungstenite::{
+        self, ClientRequestBuilder, Message,
+        protocol::{Role, WebSocketConfig},
+    },
 };
-use tokio_util::either::Either;
 
 use crate::{http::Url, tls::Trust, with_causes};
 
@@ -26,8 +29,19 @@ pub struct Limits {
     pub message_bytes: usize,
 }
 
+impl Limits {
+    fn config(self) -> WebSocketConfig {
+        let most = Some(self.message_bytes);
+        WebSocketConfig::default().max_message_size(most).max_frame_size(most)
+    }
+}
+
+pub trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
+
 pub struct Socket {
-    stream: WebSocketStream<Either<TcpStream, TlsStream<TcpStream>>>,
+    stream: WebSocketStream<Box<dyn Transport>>,
     host: String,
     silence: Duration,
     /// Since when nothing has come, once that has been noticed.
@@ -56,16 +70,39 @@ pub enum SocketError {
 impl Socket {
     /// Connects to a `ws://` or `wss://` address.
     pub async fn connect(url: &Url, trust: &Trust, limits: Limits) -> Result<Self, SocketError> {
+        Self::connect_as(None, url, trust, limits).await
+    }
+
+    /// The same, with a bearer token.
+    pub async fn connect_as(
+        token: Option<&str>,
+        url: &Url,
+        trust: &Trust,
+        limits: Limits,
+    ) -> Result<Self, SocketError> {
         let host = url.host_str().unwrap_or_default().to_owned();
         let connect = async {
+            let mut request = ClientRequestBuilder::new(
+                url.as_str().parse().map_err(|error| lost(&host, error))?,
+            );
+            if let Some(token) = token {
+                request = request.with_header("authorization", format!("Bearer {token}"));
+            }
             let transport = dial(url, trust).await.map_err(|cause| lost(&host, cause))?;
-            let most = Some(limits.message_bytes);
-            let config = WebSocketConfig::default().max_message_size(most).max_frame_size(most);
-            let shaken = client_async_with_config(url.as_str(), transport, Some(config)).await;
+            let shaken = client_async_with_config(request, transport, Some(limits.config())).await;
             shaken.map_err(|error| failure(&host, error))
         };
         let (stream, _) = timeout(DEADLINE, connect).await.map_err(|_| too_slow(&host))??;
         Ok(Self { stream, host, silence: limits.silence, quiet_since: None, has_pinged: false })
+    }
+
+    /// The server's end of a connection that has been upgraded. Errors call the peer `host`.
+    pub async fn accept(upgraded: impl Transport + 'static, host: String, limits: Limits) -> Self {
+        // A server holds many, so each gets little.
+        let config = limits.config().read_buffer_size(4 << 10);
+        let transport: Box<dyn Transport> = Box::new(upgraded);
+        let stream = WebSocketStream::from_raw_socket(transport, Role::Server, Some(config)).await;
+        Self { stream, host, silence: limits.silence, quiet_since: None, has_pinged: false }
     }
 
     /// The next frame. Dropping the future loses nothing, and does not restart the watch for silence.
@@ -108,18 +145,18 @@ impl Socket {
     }
 }
 
-async fn dial(url: &Url, trust: &Trust) -> Result<Either<TcpStream, TlsStream<TcpStream>>, String> {
+async fn dial(url: &Url, trust: &Trust) -> Result<Box<dyn Transport>, String> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let port = url.port_or_known_default().unwrap_or_default();
     let tcp = TcpStream::connect((host, port)).await.map_err(|error| error.to_string())?;
     tcp.set_nodelay(true).map_err(|error| error.to_string())?;
     if url.scheme() == "ws" {
-        return Ok(Either::Left(tcp));
+        return Ok(Box::new(tcp));
     }
     let connector =
         TlsConnector::from(Arc::new(trust.client_config().map_err(|error| error.to_string())?));
     let name = host.to_owned().try_into().map_err(|error| with_causes(&error))?;
-    connector.connect(name, tcp).await.map(Either::Right).map_err(|error| with_causes(&error))
+    Ok(Box::new(connector.connect(name, tcp).await.map_err(|error| with_causes(&error))?))
 }
 
 fn failure(host: &str, error: tungstenite::Error) -> SocketError {

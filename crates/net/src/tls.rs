@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use rustls::{
@@ -12,6 +12,9 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
 use rustls_platform_verifier::Verifier;
+
+/// The roots are read once, since a gateway has a client for each of its agents.
+static PLATFORM: OnceLock<Arc<Verifier>> = OnceLock::new();
 
 /// The certificates that a server may present. The default is the platform's roots.
 #[derive(Debug, Clone, Default)]
@@ -56,7 +59,13 @@ impl Trust {
     pub fn client_config(&self) -> Result<ClientConfig, TlsError> {
         let provider = Arc::new(crypto::aws_lc_rs::default_provider());
         let verifier: Arc<dyn ServerCertVerifier> = match self.0.clone() {
-            Anchors::Platform => Arc::new(Verifier::new(provider.clone())?),
+            Anchors::Platform => match PLATFORM.get() {
+                Some(shared) => shared.clone(),
+                None => {
+                    let verifier = Arc::new(Verifier::new(provider.clone())?);
+                    PLATFORM.get_or_init(|| verifier).clone()
+                }
+            },
             Anchors::PlatformAnd(authorities) => {
                 Arc::new(Verifier::new_with_extra_roots(authorities, provider.clone())?)
             }

@@ -5,6 +5,7 @@
 
 mod de;
 mod error;
+mod gateway;
 mod jobs;
 mod model;
 mod parse;
@@ -25,7 +26,8 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use tidings_core::{OneOrMany, Secret, Setup, select::SYSTEM_SOURCE};
-use tidings_engine::{Settings, SystemClock};
+use tidings_engine::{GATEWAY_CONSUMER, Settings, SystemClock};
+use tidings_hosted::Link;
 use tidings_store::PostgresUrl;
 
 pub(crate) use self::{error::ConfigError, parse::is_toml, sources::Common, tree::Node};
@@ -39,6 +41,9 @@ pub(crate) struct Config {
     pub(crate) listen: String,
     pub(crate) allowed_hosts: Vec<String>,
     pub(crate) settings: Settings,
+    pub(crate) gateway: Option<tidings_gateway::Settings>,
+    /// The gateways to unsubscribe from, each with its source's name.
+    pub(crate) gateways_left: Vec<(String, Link)>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -88,6 +93,9 @@ pub(crate) struct Top {
     #[serde(default, rename = "notify")]
     #[schemars(with = "Option<jobs::ActionConfig>")]
     _notify: Option<IgnoredAny>,
+    #[serde(default, rename = "gateway")]
+    #[schemars(with = "Option<gateway::GatewaySection>")]
+    _gateway: Option<IgnoredAny>,
 }
 
 /// What the parts of a config share while they are built.
@@ -96,6 +104,7 @@ struct Loading<'a> {
     purpose: Purpose,
     /// Whether the config names a model, even if this process cannot use it.
     has_model: bool,
+    gateways_left: Vec<(String, Link)>,
     warnings: Vec<String>,
 }
 
@@ -170,7 +179,8 @@ pub(crate) fn build(
     root.expand(variable);
     let top: Top = root.read()?;
     let has_model = root.get("model").is_some();
-    let mut loading = Loading { home, purpose, has_model, warnings: Vec::new() };
+    let mut loading =
+        Loading { home, purpose, has_model, gateways_left: Vec::new(), warnings: Vec::new() };
     let model = model::build(&root, &loading)?;
 
     let (sources, targets) = sources::build(&root, &mut loading)?;
@@ -178,6 +188,11 @@ pub(crate) fn build(
         sources.iter().map(|source| source.name.as_str()).chain([SYSTEM_SOURCE]).collect();
     let mut routes = routes::build(&root, &top, &names, &targets)?;
     let jobs = jobs::build(&root, &sources, &names, &mut routes, &mut loading)?;
+
+    let gateway = gateway::build(&root, &mut loading)?;
+    if root.get("gateway").is_some() {
+        routes.declare(GATEWAY_CONSUMER);
+    }
 
     let mut settings = Settings {
         sources,
@@ -218,6 +233,8 @@ pub(crate) fn build(
         listen,
         allowed_hosts: top.allowed_hosts.0,
         settings,
+        gateway,
+        gateways_left: loading.gateways_left,
         warnings: loading.warnings,
     })
 }

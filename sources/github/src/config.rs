@@ -1,13 +1,17 @@
 //! The settings of the three GitHub source types.
 
-use std::{net::IpAddr, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{
     Adapter, Glob, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, guardrail::Rule,
 };
-use tidings_net::{http::Url, tls::Trust};
+use tidings_hosted::{GatewayConfig, Mode};
+use tidings_net::{
+    http::{Url, is_local},
+    tls::Trust,
+};
 
 use crate::{
     api::Api,
@@ -38,7 +42,7 @@ pub struct GithubConfig {
     pub participating: Option<bool>,
     /// Whether to report reviews, comments, CI results and merges of your open pull requests.
     #[schemars(extend("x-offered" = true))]
-    pub pr_watch: bool,
+    pub pr_watch: Option<bool>,
     /// Only these repositories, such as acme/*.
     pub allow_repos: OneOrMany<String>,
     /// Never these repositories.
@@ -55,6 +59,10 @@ pub struct GithubConfig {
     pub deny_reasons: OneOrMany<String>,
     /// No CI runs on these branches.
     pub deny_ci_branches: OneOrMany<String>,
+    /// Who collects: poll for this machine, or hosted for a gateway.
+    pub mode: Mode,
+    /// The gateway's url, and this agent's token there.
+    pub gateway: Option<GatewayConfig>,
 }
 
 /// What becomes of text by logins outside `allow_actors`, in a record that is kept.
@@ -103,7 +111,6 @@ impl SourceConfig for GithubConfig {
     const BATCH_SIZE: usize = 30;
 
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
-        let (api, mut warnings) = connect(self.token, self.api_url, self.ca_file, setup)?;
         let (allow_actors, deny_actors) =
             (globs("allow_actors", &self.allow_actors)?, globs("deny_actors", &self.deny_actors)?);
         let repos = Rule::of(
@@ -126,6 +133,7 @@ impl SourceConfig for GithubConfig {
         rules.extend(of_notifications.map(|rule| rule.except_for(pulls::RECORD_TYPE)));
 
         let participating = self.participating.unwrap_or(true);
+        let mut warnings = Vec::new();
         if participating && !self.deny_ci_branches.0.is_empty() {
             warnings.push(
                 "deny_ci_branches has nothing to drop: CI runs come only with \
@@ -133,10 +141,16 @@ impl SourceConfig for GithubConfig {
                     .into(),
             );
         }
+        if self.mode == Mode::Hosted {
+            return self.hosted(Adapter { rules, warnings, ..Adapter::default() }, setup);
+        }
+        let (api, of_connection) = connect(self.token, self.api_url, self.ca_file, setup)?;
+        warnings.extend(of_connection);
         let withholds = self.unlisted_authors == UnlistedAuthors::Withhold;
         let allowed = if withholds { allow_actors } else { Vec::new() };
         let (api, authors) = (Arc::new(api), Arc::new(Authors { allowed, denied: deny_actors }));
-        let watch = self.pr_watch.then(|| Watch::new(&api, repos.clone(), authors.clone()));
+        let watch =
+            (self.pr_watch == Some(true)).then(|| Watch::new(&api, repos.clone(), authors.clone()));
         let notifications = Notifications::new(api.clone(), participating, repos, actors, authors);
         let pull = Arc::new(Github::new(api, notifications, watch));
         Ok(Adapter { pull: Some(pull), rules, warnings, ..Adapter::default() })
@@ -187,9 +201,7 @@ fn connect(
         let problem = "it must be an address like https://github.example.net/api/v3";
         InvalidSetting::new("api_url", problem)
     })?;
-    let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-    let warning = (base.scheme() == "http" && !is_local)
+    let warning = (base.scheme() == "http" && !is_local(&base))
         .then(|| "api_url starts with http://, so the token travels unencrypted".to_owned());
     let trust = ca_file.map(|path| Trust::ca_file(&setup.path(&path))).transpose();
     let trust = trust.map_err(|error| InvalidSetting::new("ca_file", error))?.unwrap_or_default();

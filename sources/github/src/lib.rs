@@ -12,6 +12,7 @@ mod cursor;
 mod events;
 mod gate;
 mod github;
+mod hosted;
 mod markdown;
 mod notifications;
 mod pulls;
@@ -20,3 +21,4 @@ mod wire;
 
 pub use config::{EventsConfig, GithubConfig, ReposConfig, UnlistedAuthors};
 pub use gate::PrActivityGate;
+pub use hosted::GithubCredential;

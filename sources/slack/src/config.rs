@@ -6,12 +6,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_chat::{Grant, Router, Service};
 use tidings_core::{Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig};
+use tidings_hosted::{GatewayConfig, Mode};
 use tidings_net::http::Url;
 
 use crate::{api::Api, bot::Bot, events_api::EventsApi, socket_mode::SocketMode, voice::Poster};
 
 const SLACK_COM: &str = "https://slack.com/api";
-const SERVICE: Service = Service {
+pub(crate) const SERVICE: Service = Service {
     record_type: "slack_message",
     conversations: "channels",
     users_key: "allow_users",
@@ -24,7 +25,8 @@ const SERVICE: Service = Service {
 #[serde(deny_unknown_fields)]
 pub struct SlackConfig {
     /// The app's Bot User OAuth Token, which starts with xoxb-.
-    pub bot_token: Secret,
+    #[schemars(extend("x-ask-if" = {"mode": [null, "poll", "socket"]}))]
+    pub bot_token: Option<Secret>,
     /// For Socket Mode: an app-level token with connections:write, which starts with xapp-.
     #[schemars(extend("x-ask-if" = {"signing_secret": [null]}))]
     pub app_token: Option<Secret>,
@@ -39,6 +41,11 @@ pub struct SlackConfig {
     pub source: Grant,
     /// The Web API, if it is not https://slack.com/api.
     pub api_url: Option<String>,
+    /// Who connects to Slack: poll for this machine, or hosted for a gateway.
+    #[serde(default)]
+    pub mode: Mode,
+    /// The gateway's url, and this agent's token there.
+    pub gateway: Option<GatewayConfig>,
 }
 
 impl SourceConfig for SlackConfig {
@@ -46,6 +53,19 @@ impl SourceConfig for SlackConfig {
     const IS_CHAT: bool = true;
 
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
+        match self.mode {
+            Mode::Poll => self.connect(SERVICE, setup),
+            Mode::Hosted => self.hosted(setup),
+        }
+    }
+}
+
+impl SlackConfig {
+    pub(crate) fn connect(
+        self,
+        service: Service,
+        setup: &Setup,
+    ) -> Result<Adapter, InvalidSetting> {
         let base = self.api_url.as_deref().unwrap_or(SLACK_COM).parse::<Url>().ok();
         let base =
             base.filter(|url| matches!(url.scheme(), "https" | "http")).ok_or_else(|| {
@@ -58,9 +78,12 @@ impl SourceConfig for SlackConfig {
             }
             Ok(Arc::new(Api::new(base.clone(), key, &token, setup.clock.clone())))
         };
-        let bot_api = api("bot_token", self.bot_token, "xoxb-")?;
-        let router = Router::new(&setup.name, SERVICE, &self.allow_users.0, self.source)?;
-        let adapter = router.adapter(Arc::new(Poster(bot_api.clone())));
+        let missing = || {
+            InvalidSetting::new("bot_token", "it is missing; the app's settings in Slack show it")
+        };
+        let bot_api = api("bot_token", self.bot_token.ok_or_else(missing)?, "xoxb-")?;
+        let router = Router::new(&setup.name, service, &self.allow_users.0, self.source)?;
+        let adapter = router.adapter(Arc::new(Poster::Direct(bot_api.clone())));
         let bot = Bot::new(setup, bot_api, router);
 
         let given = |secret: Option<Secret>| secret.filter(|it| !it.expose().trim().is_empty());

@@ -13,9 +13,11 @@ mod directory;
 mod event;
 mod events_api;
 mod history;
+mod hosted;
 mod mrkdwn;
 mod socket_mode;
 mod ts;
 mod voice;
 
 pub use config::SlackConfig;
+pub use hosted::SlackCredential;

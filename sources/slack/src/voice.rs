@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tidings_core::{SourceError, chat::Voice};
+use tidings_hosted::Link;
 
 use crate::{api::Api, config::is_id, mrkdwn, ts};
 
 /// What Slack advises. It cuts at 40,000, which escaping cannot reach from here.
 const MESSAGE_CHARS: usize = 4000;
 
-pub(crate) struct Poster(pub(crate) Arc<Api>);
+pub(crate) enum Poster {
+    Direct(Arc<Api>),
+    Through(Box<Link>),
+}
 
 pub(crate) fn thread_place(conversation: &str, thread_ts: &str) -> String {
     format!("{conversation}:{thread_ts}")
@@ -38,11 +42,15 @@ impl Voice for Poster {
     }
 
     async fn say(&self, place: &str, piece: &str) -> Result<(), SourceError> {
+        let api = match self {
+            Self::Direct(api) => api,
+            Self::Through(gateway) => return gateway.say(place, piece).await,
+        };
         let ((conversation, thread), text) = (split_place(place), mrkdwn::escape(piece));
         let mut arguments = vec![("channel", conversation), ("text", &text), ("parse", "none")];
         arguments.extend(["mrkdwn", "unfurl_links", "unfurl_media"].map(|key| (key, "false")));
         arguments.extend(thread.map(|thread| ("thread_ts", thread)));
-        self.0.send("chat.postMessage", &arguments).await?;
+        api.send("chat.postMessage", &arguments).await?;
         Ok(())
     }
 }

@@ -45,7 +45,8 @@ async fn until_paused_is(
     source: &SourceSpec,
     watch: &mut Watch,
 ) -> Result<()> {
-    while engine.store.source(&source.name).await?.paused != wanted {
+    // A pause from before it was hosted could never be lifted.
+    while (engine.store.source(&source.name).await?.paused && !source.is_hosted) != wanted {
         watch.changed().await;
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidings_core::{select::SYSTEM_SOURCE, text::count, time};
+use tidings_core::{hosting::Hosting, select::SYSTEM_SOURCE, text::count, time};
 
 use super::Inbox;
 use crate::{
@@ -156,6 +156,9 @@ impl Inbox {
                 "{selector} collects nothing by itself, so there is nothing to pause, resume or pull"
             )));
         }
+        if action != Action::Status {
+            sources.iter().try_for_each(|source| source.check_is_ours())?;
+        }
         let mut skipped = Vec::new();
         for source in sources {
             match action {
@@ -222,6 +225,9 @@ fn health_notice(source: &SourceSpec, report: &Report, now: Timestamp) -> Option
             format!(
                 "Source {name} is failing ({contact}), so messages may be missing. sync_status says why."
             )
+        }
+        Report { gateway: Some(Hosting::NoCredential), .. } => {
+            format!("Source {name} gets nothing, since no credential is connected at its gateway.")
         }
         Report { overdue: true, .. } => {
             format!("Source {name} is overdue for a sync ({contact}). {remedy}")
@@ -293,6 +299,7 @@ impl fmt::Display for StatusList {
             {
                 write!(f, ", {word}")?;
             }
+            health.gateway.iter().try_for_each(|state| write!(f, ", {}", state.as_str()))?;
             match last_run_at {
                 Some(at) => write!(
                     f,

@@ -13,7 +13,7 @@ use crate::{Engine, Result, SourceSpec, health::brief};
 
 /// Contact is written down no more often than this.
 const CONTACT_SLACK: Duration = Duration::from_mins(1);
-/// A chat past its cap loses this share of it at once, so that not every message brings a notice.
+/// A source past its cap loses this share of it at once, so that not every message brings a notice.
 const TRIMMED_SHARE: u64 = 10;
 
 impl Engine {
@@ -26,16 +26,24 @@ impl Engine {
         run_started_at: Timestamp,
         fence: Option<Fence>,
     ) -> Result<Tally> {
-        let Batch { records, live, notes, gaps, .. } = batch;
+        let Batch { records, live, dropped, notes, gaps, .. } = batch;
         // First, so that the cursor never passes a gap that nobody was told of.
         for gap in gaps {
             self.announce_gap(source, &gap).await?;
         }
         let moved_to = batch.cursor.filter(|to| Some(to) != cursor.as_ref());
-        if records.is_empty() && live.is_empty() && notes.is_empty() && moved_to.is_none() {
+        if records.is_empty()
+            && live.is_empty()
+            && dropped.is_empty()
+            && notes.is_empty()
+            && moved_to.is_none()
+        {
             return Ok(Tally::default());
         }
         let mut own = self.prepare(source, records, run_started_at);
+        for dropped in dropped {
+            super::note_drop(&mut own.0, source, dropped, self.clock.now());
+        }
         own.0.cursor = moved_to.clone().map(|to| CursorMove { from: cursor.clone(), to });
         (own.0.notes, own.0.fence) = (notes, fence);
         let live_source = self.settings.fed_by(source).filter(|_| !live.is_empty());
@@ -51,7 +59,7 @@ impl Engine {
     }
 
     async fn keep_to_cap(&self, source: &SourceSpec) -> Result<()> {
-        let Some(most) = source.chat.as_ref().map(|chat| chat.max_unread) else { return Ok(()) };
+        let Some(most) = source.max_unread else { return Ok(()) };
         let removed =
             self.store.trim_unread(&source.name, most, most - most / TRIMMED_SHARE).await?;
         if removed == 0 {
@@ -90,7 +98,14 @@ pub(crate) struct StoreSink {
     source: SourceSpec,
     fence: Option<Fence>,
     cursor: Mutex<Option<String>>,
-    noted_at: Mutex<Option<Timestamp>>,
+    contact: Mutex<Contact>,
+}
+
+#[derive(Default)]
+struct Contact {
+    noted_at: Option<Timestamp>,
+    /// What the stream has reported of the far side. Its own connection does not outweigh that.
+    failure: Option<SourceError>,
 }
 
 impl StoreSink {
@@ -101,7 +116,7 @@ impl StoreSink {
         cursor: Option<String>,
     ) -> Self {
         let (engine, source) = (engine.clone(), source.clone());
-        Self { engine, source, fence, cursor: cursor.into(), noted_at: Mutex::default() }
+        Self { engine, source, fence, cursor: cursor.into(), contact: Mutex::default() }
     }
 }
 
@@ -149,13 +164,23 @@ impl Sink for StoreSink {
 
     async fn alive(&self) -> Result<(), SourceError> {
         let Some(fence) = &self.fence else { return Ok(()) };
-        let (mut noted_at, now) = (self.noted_at.lock().await, self.engine.clock.now());
-        if noted_at.is_none_or(|at| time::between(at, now) >= CONTACT_SLACK) {
-            let noted = self.engine.note_health(&self.source, Part::Stream, None, fence.clone());
+        let (mut contact, now) = (self.contact.lock().await, self.engine.clock.now());
+        if contact.noted_at.is_none_or(|at| time::between(at, now) >= CONTACT_SLACK) {
+            let noted = self.engine.note_health(
+                &self.source,
+                Part::Stream,
+                contact.failure.as_ref(),
+                fence.clone(),
+            );
             noted.await.map_err(retry)?;
-            *noted_at = Some(now);
+            contact.noted_at = Some(now);
         }
         Ok(())
+    }
+
+    async fn report(&self, failure: Option<SourceError>) -> Result<(), SourceError> {
+        *self.contact.lock().await = Contact { noted_at: None, failure };
+        self.alive().await
     }
 }
 

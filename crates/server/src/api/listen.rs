@@ -29,8 +29,9 @@ pub async fn listen(mut listener: TcpListener, router: Router, stopping: Cancell
             }
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(HEADER_DEADLINE);
-            let mut connection =
-                std::pin::pin!(http.serve_connection(TokioIo::new(socket), service));
+            let mut connection = std::pin::pin!(
+                http.serve_connection(TokioIo::new(socket), service).with_upgrades()
+            );
             let served = match stopping.run_until_cancelled(connection.as_mut()).await {
                 Some(served) => served,
                 None => {

@@ -170,6 +170,7 @@ pub(super) struct Synced {
 
 pub(super) async fn sync(call: Call, OneSource { source }: OneSource) -> Result<Json<Synced>> {
     let source = call.inbox.select_one(&source)?;
+    source.check_is_ours()?;
     Ok(Json(Synced {
         source: source.name.clone(),
         report: call.app.sync(call.engine(), source).await?,

@@ -6,7 +6,7 @@ use axum::response::Response;
 use futures::future::try_join_all;
 use maud::{Markup, html};
 use serde::Deserialize;
-use tidings_core::{text::count, time};
+use tidings_core::{hosting::Hosting, text::count, time};
 use tidings_engine::{
     SourceSpec,
     health::{Report, State},
@@ -146,7 +146,7 @@ fn source_rows(visit: &Visit, row: &Row) -> Markup {
                         button id={ "sync-" (source.name) } aria-label={ "Sync " (source.name) } disabled[report.paused] { "Sync" }
                     }))
                 }
-                @if source.collects() {
+                @if source.is_hosted { span.dim { "Managed by the gateway" } } @else if source.collects() {
                     (visit.form("/sources/switch", &named, html! {
                         button.switch id={ "switch-" (source.name) } role="switch" aria-checked=(!report.paused)
                             name="action" value=(if report.paused { "resume" } else { "pause" })
@@ -154,6 +154,11 @@ fn source_rows(visit: &Visit, row: &Row) -> Markup {
                     }))
                 }
             }
+        }
+        @for (job, _) in visit.engine().settings().jobs_gated_on_hosted().filter(|(_, hosted)| *hosted == source.name) {
+            tr.trouble { td.dim colspan="9" {
+                "Job " (job) " relies on the " code { "github_pr_activity" } " gate, which opens only while the gateway watches pull requests."
+            } }
         }
         @if cause.or(remedy).or(source.switched_off.as_deref()).is_some() {
             tr.trouble { td colspan="9" {
@@ -170,6 +175,11 @@ fn standing(source: &SourceSpec, report: &Report) -> (&'static str, &'static str
     match report {
         _ if source.switched_off.is_some() => ("calm", "Off"),
         Report { paused: true, .. } => ("calm", "Paused"),
+        Report { gateway: Some(Hosting::Waiting), .. } => ("warn", "Waiting for the gateway"),
+        Report { gateway: Some(Hosting::NoCredential), .. } => ("calm", "No credential connected"),
+        Report { gateway: Some(Hosting::Connected), consecutive_failures: 0, .. } => {
+            ("good", "Connected")
+        }
         Report { state: State::Open, .. } => ("bad", "Failing"),
         Report { overdue: true, .. } => ("warn", "Overdue"),
         Report { state: State::Degraded, .. } => ("warn", "Degraded"),

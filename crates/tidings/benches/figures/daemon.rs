@@ -1,9 +1,6 @@
 //! The daemon under load, and at rest.
 
-use std::{
-    fs,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use serde_json::json;
@@ -12,6 +9,7 @@ use tidings_testkit::Dovecot;
 use crate::{
     Backend, quantile, record,
     support::{Api, Home, each, imap_source},
+    usage::Usage,
 };
 
 const PUSH: &str = "/api/sources/feed/messages";
@@ -100,7 +98,6 @@ pub(crate) async fn throughput(backend: Backend) {
     );
 }
 
-/// Reads the daemon's figures from /proc, so it needs Linux.
 pub(crate) async fn idle(backend: Backend) {
     const REST: Duration = Duration::from_secs(20);
     let dovecot = Dovecot::start();
@@ -111,25 +108,8 @@ pub(crate) async fn idle(backend: Backend) {
     let server = home.serve();
     tokio::time::sleep(Duration::from_secs(2)).await;
 
-    let read =
-        |name: &str| fs::read_to_string(format!("/proc/{}/{name}", server.process.id())).unwrap();
-    // User and system time, in hundredths of a second.
-    let ticks = || {
-        read("stat")
-            .split(' ')
-            .skip(13)
-            .take(2)
-            .map(|field| field.parse::<f64>().unwrap())
-            .sum::<f64>()
-    };
-    let before = ticks();
-    tokio::time::sleep(REST).await;
-    let percent = (ticks() - before) / REST.as_secs_f64();
-    let resident = read("status").lines().find_map(|line| {
-        line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok()
-    });
+    let (Usage { resident_mb, .. }, percent) = Usage::after(&server, REST).await;
     println!(
-        "  idle, with IMAP IDLE and a job: {:.1} MB resident, {percent:.2}% of a core",
-        resident.unwrap() * 1.024 / 1000.0
+        "  idle, with IMAP IDLE and a job: {resident_mb:.1} MB resident, {percent:.2}% of a core"
     );
 }

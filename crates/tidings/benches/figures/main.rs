@@ -3,11 +3,14 @@
 
 mod daemon;
 mod documents;
+mod gateway;
 mod ingest;
+mod model;
 mod reads;
 #[path = "../../tests/cli/support/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
+mod usage;
 
 use std::{ops::Range, time::Duration};
 
@@ -38,8 +41,12 @@ impl Backend {
 async fn main() {
     let named: Vec<String> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let only = std::env::var("TIDINGS_BENCH_STORE").ok();
     let wanted = |section: &str| named.is_empty() || named.iter().any(|name| name == section);
     for backend in [Backend::Sqlite, Backend::Postgres] {
+        if only.as_ref().is_some_and(|only| !only.eq_ignore_ascii_case(&format!("{backend:?}"))) {
+            continue;
+        }
         println!("{backend:?}");
         if wanted("ingest") {
             ingest::run(backend).await;
@@ -55,6 +62,12 @@ async fn main() {
         }
         if wanted("documents") {
             documents::run(backend).await;
+        }
+        if wanted("model") {
+            model::run(backend).await;
+        }
+        if wanted("gateway") {
+            gateway::run(backend).await;
         }
         if wanted("idle") {
             daemon::idle(backend).await;

@@ -7,8 +7,10 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
-use tidings_core::{guardrail::Rule, select::SYSTEM_SOURCE, text::count};
+use tidings_core::{Adapter, guardrail::Rule, select::SYSTEM_SOURCE, text::count};
 use tidings_engine::{Engine, SourceSpec, health::Report};
+use tidings_gateway::{Agent, Queue};
+use tidings_hosted::Subscription;
 
 use crate::{
     config::{self, Config, Purpose, StoreChoice},
@@ -82,7 +84,7 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
     let stored = count(health.values().map(|(_, state)| state.messages()).sum(), "message");
     let mut checks = vec![check("store", Status::Ok, format!("{place}, with {stored}"))];
     for (name, state) in engine.store().sources().await? {
-        if state.messages() > 0 && !health.contains_key(&name) {
+        if state.messages() > 0 && !health.contains_key(&name) && !name.starts_with('@') {
             let detail = format!(
                 "{} cannot be read, since the config has no such source",
                 count(state.messages(), "stored message")
@@ -101,6 +103,15 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
     checks.extend(join_all(sources).await);
     for source in &config.settings.sources {
         checks.extend(idle_rules(engine, source).await?);
+    }
+    for agent in config.gateway.iter().flat_map(|gateway| &gateway.agents) {
+        checks.extend(check_agent(engine, agent).await?);
+    }
+    for (job, source) in engine.settings().jobs_gated_on_hosted() {
+        let detail = format!(
+            "it relies on the github_pr_activity gate, which opens only while the gateway watches pull requests for {source}"
+        );
+        checks.push(check(&format!("job {job}"), Status::Warning, detail));
     }
     if let Some(model) = &engine.settings().model {
         checks.push(match engine.check_model(model).await {
@@ -125,6 +136,7 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
     }
 
     let needs_daemon = !config.settings.jobs.is_empty()
+        || config.gateway.is_some()
         || engine.settings().sources.iter().any(SourceSpec::collects);
     if needs_daemon && !engine.is_served().await? {
         checks.push(check(
@@ -132,6 +144,34 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
             Status::Warning,
             "it is not running, so nothing happens on schedule; start `tidings serve`",
         ));
+    }
+    Ok(checks)
+}
+
+/// Tries each of the credentials that a gateway holds for an agent.
+async fn check_agent(engine: &Engine, agent: &Agent) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    for (provider, credential) in &agent.credentials {
+        let (name, queue) =
+            (format!("agent {} on {provider}", agent.name), Queue::new(engine, agent, provider));
+        let Adapter { pull, stream, .. } = (credential.build)(&Subscription::default())?;
+        let subscribed = if queue.is_subscribed().await? { "subscribed" } else { "not subscribed" };
+        checks.push(
+            match (SourceSpec { pull, stream, ..SourceSpec::new(&name, provider) }).check().await {
+                Ok(_) => check(
+                    &name,
+                    Status::Ok,
+                    format!(
+                        "{subscribed}, with {} waiting",
+                        count(queue.waiting().await?, "record")
+                    ),
+                ),
+                Err(error) => check(&name, Status::Failed, error),
+            },
+        );
+    }
+    if checks.is_empty() {
+        checks.push(check(&format!("agent {}", agent.name), Status::Ok, "no credential connected"));
     }
     Ok(checks)
 }
@@ -163,7 +203,11 @@ async fn check_source(source: &SourceSpec, report: &Report) -> Check {
     if let Some(why) = &source.switched_off {
         return check(&name, Status::Ok, format!("switched off: {why}"));
     }
-    let fine = if source.dials_out() { "it answers" } else { "it waits for records" };
+    let fine = match source.dials_out() {
+        true if source.is_hosted => "its gateway, which manages it, has a credential and answers",
+        true => "it answers",
+        false => "it waits for records",
+    };
     match (source.check().await, &report.last_error) {
         (Err(error), _) => check(&name, Status::Failed, error),
         (Ok(warnings), _) if !warnings.is_empty() => {

@@ -1,5 +1,7 @@
 //! `tidings serve`: the daemon and the API, reloaded and stopped together.
 
+mod hosting;
+
 use std::{
     io::{self, IsTerminal},
     net::SocketAddr,
@@ -19,6 +21,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use self::hosting::Hosting;
 use crate::{
     config::{Config, Purpose},
     home::Home,
@@ -102,7 +105,13 @@ pub(crate) async fn serve(
         reload: Box::new(reload_and_wait),
         stopping: stopping.clone(),
     };
-    let server = tokio::spawn(api::listen(listener, api::router(app), stopping.clone()));
+    let mut hosting = Hosting::default();
+    hosting.run(&config, &site.borrow().engine);
+    let server = tokio::spawn(api::listen(
+        listener,
+        api::router(app).merge(hosting.router()),
+        stopping.clone(),
+    ));
     let mut daemon = Daemon::default();
     daemon.run(&site.borrow().engine);
     let engine = site.borrow().engine.clone();
@@ -119,7 +128,8 @@ pub(crate) async fn serve(
         let outcome = reload(home, &config, &engine)
             .await
             .map_err(|error| format!("the config was not reloaded: {error:#}"));
-        let outcome = outcome.map(|reloaded| {
+        let outcome = outcome.map(|(config, reloaded)| {
+            hosting.run(&config, &reloaded.engine);
             daemon.run(&reloaded.engine);
             site.send_replace(reloaded);
         });
@@ -135,6 +145,7 @@ pub(crate) async fn serve(
 
     tracing::info!("stopping");
     drop(reloads);
+    drop(hosting);
     stopping.cancel();
     daemon.stop(tokio::time::timeout(GRACE, stop_asked()).map(drop)).await;
     server.await?;
@@ -142,11 +153,13 @@ pub(crate) async fn serve(
 }
 
 /// Builds all of the new config before any of it takes effect.
-async fn reload(home: &Home, started_with: &Config, engine: &Engine) -> Result<Site> {
+async fn reload(home: &Home, started_with: &Config, engine: &Engine) -> Result<(Config, Site)> {
     let config = home.load(Purpose::Everything)?;
     ensure!(config.store == started_with.store, "a change of `store` needs a restart");
     ensure!(config.listen == started_with.listen, "a change of `listen` needs a restart");
-    site(home, &config, config.start(engine.store().clone(), engine.clock().clone()).await?)
+    let site =
+        site(home, &config, config.start(engine.store().clone(), engine.clock().clone()).await?)?;
+    Ok((config, site))
 }
 
 fn site(home: &Home, config: &Config, engine: Engine) -> Result<Site> {

@@ -82,6 +82,10 @@ fn build_entry(
     loading: &mut Loading,
 ) -> Result<Vec<SourceSpec>, ConfigError> {
     let (mut source, own_rules) = build_one(name, node, loading)?;
+    if !source.is_hosted {
+        let left = super::gateway::left_by(name, &source.kind, node, loading)?;
+        loading.gateways_left.extend(left);
+    }
     let mut sources = Vec::new();
     if source_type(node)?.is_chat {
         source.name = format!("{name}:observed");
@@ -132,6 +136,7 @@ fn build_one(
         documents,
         block_owner,
         takes_pushes,
+        is_hosted,
         login,
         read_mail,
         receiver,
@@ -163,6 +168,8 @@ fn build_one(
     let prompt = common.condense_prompt.filter(|prompt| !prompt.trim().is_empty());
     let source = SourceSpec {
         condense: common.condense.then(|| prompt.unwrap_or_else(|| CONDENSE_PROMPT.into())),
+        max_unread: chat.as_ref().map(|chat| chat.max_unread),
+        is_hosted,
         image_pass,
         receiver,
         chat,

@@ -25,6 +25,7 @@ fn load(files: &[(&str, &str)], purpose: Purpose) -> Result<Config, String> {
             Some("1:a".into())
         }
         "TELEGRAM_API_ID" => Some("1".into()),
+        gateway if gateway.ends_with("_GATEWAY_TOKEN") => Some("sixteen characters".into()),
         url if url.ends_with("_URL") => Some("https://example.net/hook".into()),
         _ => Some(format!("whsec_{}", "AAAA".repeat(8))),
     };

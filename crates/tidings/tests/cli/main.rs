@@ -9,6 +9,7 @@ mod demo;
 mod discord;
 mod documents;
 mod github;
+mod hosted;
 mod http;
 mod login;
 mod mail;

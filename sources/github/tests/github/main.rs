@@ -6,6 +6,7 @@ mod backlog;
 mod config;
 mod events;
 mod guardrails;
+mod hosted;
 mod notifications;
 mod pulls;
 mod repos;

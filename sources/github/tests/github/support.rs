@@ -11,14 +11,17 @@ pub(crate) fn build<C: SourceConfig>(
     settings: Value,
     clock: Arc<dyn Clock>,
 ) -> Result<Adapter, InvalidSetting> {
-    let setup = Setup {
-        name: C::TYPE.into(),
+    serde_json::from_value::<C>(settings).unwrap().build(&setup(C::TYPE, clock))
+}
+
+pub(crate) fn setup(name: &str, clock: Arc<dyn Clock>) -> Setup {
+    Setup {
+        name: name.into(),
         folder: ".".into(),
         logins: "logins".into(),
         private: Vec::new(),
         clock,
-    };
-    serde_json::from_value::<C>(settings).unwrap().build(&setup)
+    }
 }
 
 /// A source that is pointed at the fake.

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use tidings_core::{OneOrMany, SourceConfig};
 use tidings_engine::{Routes, check_name, jobs::Filter};
 use tidings_github::{GithubConfig, PrActivityGate};
+use tidings_hosted::Mode;
 
 use crate::config::{ConfigError, Node, routes::selected};
 
@@ -113,7 +114,9 @@ impl RunIf {
 /// `pr_watch` that cannot be read is the source's own error to report.
 fn watches_pulls(root: &Node, source: &str) -> bool {
     let key = |key| root.get("sources")?.get(source)?.get(key);
+    let is_hosted =
+        || key("mode").is_some_and(|mode| mode.read().is_ok_and(|mode: Mode| mode == Mode::Hosted));
     let kind = key("type").and_then(|kind| kind.read::<String>().ok());
     kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case(GithubConfig::TYPE))
-        && key("pr_watch").is_some_and(|flag| flag.read().unwrap_or(true))
+        && key("pr_watch").map_or_else(is_hosted, |flag| flag.read().unwrap_or(true))
 }

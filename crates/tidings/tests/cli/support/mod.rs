@@ -18,7 +18,7 @@ use tidings_testkit::Dovecot;
 pub(crate) use self::{
     browser::{Browser, ENTER},
     mcp::{McpClient, peer, python},
-    server::Api,
+    server::{Api, Server},
 };
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_tidings");

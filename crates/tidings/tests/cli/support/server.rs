@@ -30,8 +30,12 @@ impl Home {
     }
 
     pub(crate) fn serve_with(&self, variables: &[(&str, &str)]) -> Server {
+        self.serve_at("127.0.0.1:0", variables)
+    }
+
+    pub(crate) fn serve_at(&self, address: &str, variables: &[(&str, &str)]) -> Server {
         let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
-        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        let mut command = self.command(&["serve", "--listen", address]);
         let mut process = command
             .envs(variables.iter().copied())
             .stdout(Stdio::piped())

@@ -1,0 +1,43 @@
+//! What a daemon uses. It is read from /proc, so it needs Linux.
+
+use std::{fs, time::Duration};
+
+use crate::support::Server;
+
+pub(crate) struct Usage {
+    pub(crate) resident_mb: f64,
+    pub(crate) peak_mb: f64,
+    /// User and system time, in hundredths of a second.
+    ticks: f64,
+}
+
+impl Usage {
+    pub(crate) fn of(server: &Server) -> Self {
+        let read = |name: &str| {
+            fs::read_to_string(format!("/proc/{}/{name}", server.process.id())).unwrap()
+        };
+        let status = read("status");
+        let megabytes = |key: &str| {
+            let kibibytes = status.lines().find_map(|line| {
+                line.strip_prefix(key)?.trim().strip_suffix(" kB")?.parse::<f64>().ok()
+            });
+            kibibytes.unwrap() * 1.024 / 1000.0
+        };
+        let ticks = read("stat")
+            .split(' ')
+            .skip(13)
+            .take(2)
+            .map(|field| field.parse::<f64>().unwrap())
+            .sum();
+        Self { resident_mb: megabytes("VmRSS:"), peak_mb: megabytes("VmHWM:"), ticks }
+    }
+
+    /// The usage after a wait, and the percentage of a core that it took meanwhile.
+    pub(crate) async fn after(server: &Server, wait: Duration) -> (Self, f64) {
+        let before = Self::of(server).ticks;
+        tokio::time::sleep(wait).await;
+        let usage = Self::of(server);
+        let percent = (usage.ticks - before) / wait.as_secs_f64();
+        (usage, percent)
+    }
+}

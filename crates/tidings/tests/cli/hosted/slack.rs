@@ -1,0 +1,112 @@
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tidings_engine::SystemClock;
+use tidings_testkit::{
+    eventually,
+    fake_slack::{ADA, BOB, DM, FakeSlack, OPS},
+};
+
+use super::{Gateway, endings, is};
+use crate::support::Home;
+
+const OBSERVED: &str = "slack:observed";
+
+async fn start(mut section: Value) -> (FakeSlack, Gateway) {
+    let slack = FakeSlack::start(Arc::new(SystemClock)).await;
+    section["agents"] = json!({"ada": {"slack": slack.settings(json!({}))}});
+    (slack, Gateway::start(json!({"gateway": section})))
+}
+
+fn source(gateway: &Gateway) -> Value {
+    gateway.hosted(
+        "ada",
+        "slack",
+        json!({"allow_users": ADA, "source": {"enabled": true, "allow_channels": OPS}}),
+    )
+}
+
+async fn listens(slack: &FakeSlack) {
+    eventually(async || slack.with(|world| world.greeted > 0)).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_agent_hears_and_answers_through_the_gateway_and_leaves_without_github() {
+    let (slack, gateway) = start(json!({})).await;
+    let mut config = json!({
+        "sources": {"slack": source(&gateway), "github": gateway.hosted("ada", "github", json!({}))},
+        "jobs": [{"id": "bot", "reply": true, "run": ["echo", "an answer"], "run_if": [{"type": "messages", "sources": "slack:live"}]}],
+    });
+    let ada = Home::with(&config);
+    let running = ada.serve();
+    listens(&slack).await;
+    slack.post(DM, BOB, "a stranger");
+    slack.post(OPS, BOB, "chatter");
+    slack.post(DM, ADA, "a question");
+    assert_eq!(endings(&ada, "slack:live", 1).await, ["a question"]);
+    assert_eq!(endings(&ada, OBSERVED, 1).await, ["chatter"]);
+    eventually(async || slack.with(|world| world.calls_of("chat.postMessage") == 1)).await;
+
+    config["sources"]["slack"]["enabled"] = false.into();
+    config["jobs"] = json!([]);
+    ada.write("tidings.yaml", config.to_string());
+    running.api.post("/api/reload", json!({})).await;
+    eventually(async || slack.with(|world| world.open_sockets() == 0)).await;
+    is(&running, "github", "no_credential").await;
+
+    config["sources"]["slack"] = gateway.hosted("ada", "slack", json!({"allow_users": "@ada"}));
+    assert!(Home::with(&config).run(&["sources"]).stderr.contains("write the id"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn killing_either_side_loses_and_repeats_nothing() {
+    const ROUNDS: usize = 8;
+    const EACH: usize = 60;
+    let (slack, mut gateway) = start(json!({})).await;
+    let ada = Home::with(&json!({"sources": {"slack": source(&gateway)}}));
+    let mut running = ada.serve();
+    listens(&slack).await;
+    let mut random = fastrand::Rng::with_seed(11);
+    for round in 0..ROUNDS {
+        for number in round * EACH..(round + 1) * EACH {
+            slack.post(OPS, BOB, &format!("{number:03}"));
+        }
+        let some = round * EACH + random.usize(..EACH / 2);
+        eventually(async || {
+            slack.with(|world| world.retry());
+            running.api.get("/api/sources/overview").await["total_messages"].as_u64()
+                >= Some(some as u64)
+        })
+        .await;
+        if round % 2 == 0 {
+            drop(running);
+            running = ada.serve();
+        } else {
+            gateway.restart();
+        }
+    }
+    let mut arrived = endings(&ada, OBSERVED, ROUNDS * EACH).await;
+    arrived.sort();
+    assert_eq!(
+        arrived,
+        (0..ROUNDS * EACH).map(|number| format!("{number:03}")).collect::<Vec<_>>()
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn past_the_cap_the_oldest_go_and_the_agent_is_told() {
+    let (slack, gateway) = start(json!({"max_stored_messages": 10})).await;
+    let ada = Home::with(&json!({"sources": {"slack": source(&gateway)}}));
+    let running = ada.serve();
+    listens(&slack).await;
+    drop(running);
+    for number in 0..30 {
+        slack.post(OPS, BOB, &number.to_string());
+    }
+    eventually(async || slack.with(|world| world.unacknowledged.is_empty())).await;
+
+    let _running = ada.serve();
+    eventually(async || ada.run(&["read", "tidings"]).stdout.contains("The gateway lost")).await;
+    let arrived = endings(&ada, OBSERVED, 1).await;
+    assert!(arrived.len() <= 10 && arrived.contains(&"29".into()), "{arrived:?}");
+}

@@ -1,0 +1,107 @@
+//! What an agent and a gateway say to each other, as JSON in the text frames of a WebSocket.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tidings_core::{Metadata, Priority, Record, SourceError};
+
+use crate::Subscription;
+
+/// The second part of every path: `/gateway/v1/PROVIDER`.
+pub const VERSION: &str = "v1";
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum FromAgent {
+    /// The first frame of every stream.
+    Publish(Publication),
+    /// A delivery has been committed.
+    Acknowledge { receipt: String },
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Publication {
+    /// `None` subscribes to nothing.
+    pub subscription: Option<Subscription>,
+    /// Of the last delivery that was committed, whose acknowledgement may have been lost.
+    pub receipt: Option<String>,
+    /// The agent's own cursor, if it has been collecting by itself.
+    pub resume: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum FromGateway {
+    /// Answers a publication once that is durable, and is sent again when it changes.
+    Status(Status),
+    Delivery(Delivery),
+    /// The last frame of a stream. With no failure, the agent connects again at once.
+    End {
+        failure: Option<SourceError>,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub has_credential: bool,
+    /// Why the gateway cannot collect with it.
+    pub failure: Option<SourceError>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Delivery {
+    pub parcels: Vec<Parcel>,
+    pub receipt: String,
+    /// The gateway's cursor, once the agent has all that lies before it.
+    pub position: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Parcel {
+    Record {
+        #[serde(with = "Whole")]
+        record: Record,
+        routes: Routes,
+    },
+    Dropped {
+        #[serde(with = "Whole")]
+        record: Record,
+        field: String,
+    },
+    /// A loss, as a sentence.
+    Gap { text: String },
+}
+
+/// Which routes have taken a record. Only a chat has a live one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Routes {
+    pub observed: bool,
+    pub live: bool,
+}
+
+/// The body of `POST /gateway/v1/PROVIDER`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Utterance {
+    pub place: String,
+    pub text: String,
+}
+
+/// No source that can be hosted has raw bytes or blocks.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Record")]
+struct Whole {
+    id: String,
+    record_type: String,
+    summary: String,
+    content: String,
+    #[serde(skip)]
+    raw: Option<Vec<u8>>,
+    timestamp: Option<Timestamp>,
+    metadata: Metadata,
+    priority: Option<Priority>,
+    version: Option<String>,
+    #[serde(skip)]
+    blocks: Vec<tidings_core::document::AttachedBlock>,
+    immutable: bool,
+    quiet: bool,
+}

@@ -1,0 +1,144 @@
+//! Takes a gateway's deliveries into the inbox, each exactly once.
+//!
+//! The place in the gateway's queue is the last receipt, which is committed with its records. The
+//! source's cursor stays that of poll mode, and the gateway moves it along. So either mode can take
+//! over from the other at any moment.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use tidings_core::{
+    Adapter, Batch, Dropped, Note, Record, Sink, SourceError, Stream,
+    hosting::{self, Hosting},
+};
+use tokio::time::Instant;
+
+use crate::{
+    Link, Subscription,
+    link::Connection,
+    protocol::{Delivery, FromAgent, FromGateway, Parcel, Publication, Routes, Status},
+};
+
+const RECEIPT: &str = "gateway:receipt";
+/// The hash of the last cursor that the gateway knew of. Any other is the agent's own doing.
+const SHARED_CURSOR: &str = "gateway:cursor";
+const FOR_GOOD: Duration = Duration::from_hours(100 * 365 * 24);
+/// The state lapses by itself, so a daemon that was killed does not look connected for long.
+const STATE_LASTS: Duration = Duration::from_secs(150);
+const STATE_RENEWED: Duration = Duration::from_mins(1);
+
+/// Decides a record's routes again, for a type whose own rules are more than a guardrail.
+pub type Sort = Box<dyn Fn(&Record, Routes) -> Routes + Send + Sync>;
+
+pub struct Hosted {
+    pub link: Link,
+    pub subscription: Subscription,
+    pub sort: Sort,
+}
+
+impl Hosted {
+    /// Makes this the adapter's one way in.
+    pub fn feed(self, mut adapter: Adapter) -> Adapter {
+        adapter.warnings.extend(self.link.warning());
+        Adapter { stream: Some(Arc::new(self)), is_hosted: true, ..adapter }
+    }
+
+    async fn listen(
+        &self,
+        mut connection: Connection,
+        mut status: Status,
+        sink: &dyn Sink,
+    ) -> Result<(), SourceError> {
+        let mut renewed_at = Instant::now();
+        loop {
+            match connection.next().await? {
+                Some(FromGateway::Delivery(delivery)) => {
+                    let receipt = delivery.receipt.clone();
+                    sink.commit(self.unpack(delivery)).await?;
+                    connection.send(&FromAgent::Acknowledge { receipt }).await?;
+                }
+                Some(FromGateway::Status(changed)) => {
+                    status = changed;
+                    sink.report(status.failure.clone()).await?;
+                    sink.commit(noting([state(&status)])).await?;
+                }
+                Some(FromGateway::End { failure }) => return failure.map_or(Ok(()), Err),
+                None => {}
+            }
+            if renewed_at.elapsed() >= STATE_RENEWED {
+                sink.commit(noting([state(&status)])).await?;
+                renewed_at = Instant::now();
+            }
+        }
+    }
+
+    fn unpack(&self, Delivery { parcels, receipt, position }: Delivery) -> Batch {
+        let notes = position
+            .as_deref()
+            .map(shared)
+            .into_iter()
+            .chain([Note::new(RECEIPT, receipt, FOR_GOOD)]);
+        let mut batch = Batch { cursor: position.clone(), ..noting(notes) };
+        for parcel in parcels {
+            match parcel {
+                Parcel::Record { record, routes } => {
+                    let Routes { observed, live } = (self.sort)(&record, routes);
+                    batch.live.extend(live.then(|| record.clone()));
+                    batch.records.extend(observed.then_some(record));
+                }
+                Parcel::Dropped { record, field } => batch.dropped.push(Dropped { record, field }),
+                Parcel::Gap { text } => batch.gaps.push(text),
+            }
+        }
+        batch
+    }
+}
+
+#[async_trait]
+impl Stream for Hosted {
+    async fn run(&self, cursor: Option<&str>, sink: &dyn Sink) -> Result<(), SourceError> {
+        let mut notes =
+            sink.recall([RECEIPT, SHARED_CURSOR, hosting::NOTE].map(String::from).into()).await?;
+        let publication = Publication {
+            subscription: Some(self.subscription.clone()),
+            receipt: notes.remove(RECEIPT),
+            resume: cursor
+                .filter(|&cursor| notes.get(SHARED_CURSOR) != Some(&shared(cursor).value))
+                .map(String::from),
+        };
+        let failure = match self.link.publish(publication).await {
+            Ok((connection, status)) => {
+                sink.report(status.failure.clone()).await?;
+                sink.commit(noting(cursor.map(shared).into_iter().chain([state(&status)]))).await?;
+                let Err(failure) = self.listen(connection, status, sink).await else {
+                    return Ok(());
+                };
+                failure
+            }
+            Err(failure) if notes.contains_key(hosting::NOTE) => failure,
+            Err(failure) => return Err(failure),
+        };
+        sink.commit(Batch { failure: Some(failure), ..noting([Note::forget(hosting::NOTE)]) }).await
+    }
+
+    async fn check(&self) -> Result<Vec<String>, SourceError> {
+        match self.link.status().await? {
+            Status { failure: Some(failure), .. } => Err(failure),
+            Status { has_credential: true, .. } => Ok(Vec::new()),
+            _ => Ok(vec!["no credential connected: nothing arrives until the gateway's operator connects one".into()]),
+        }
+    }
+}
+
+fn noting(notes: impl IntoIterator<Item = Note>) -> Batch {
+    Batch { notes: notes.into_iter().collect(), ..Batch::default() }
+}
+
+fn shared(cursor: &str) -> Note {
+    Note::new(SHARED_CURSOR, blake3::hash(cursor.as_bytes()).to_string(), FOR_GOOD)
+}
+
+fn state(status: &Status) -> Note {
+    let state = if status.has_credential { Hosting::Connected } else { Hosting::NoCredential };
+    Note::new(hosting::NOTE, state.as_str(), STATE_LASTS)
+}
