@@ -111,7 +111,13 @@ impl Engine {
         let mut pieces = voice.split(text::visible(&task.text).0.trim());
         if pieces.len() > MOST_PIECES {
             pieces.truncate(MOST_PIECES - 1);
-            pieces.push(format!("[Cut here. `tidings jobs log {}` has all of it.]", job.id));
+            // A job's log has what it printed, but not the batch that it was given.
+            pieces.push(match task.seqs.as_slice() {
+                [] => format!("[Cut here. `tidings jobs log {}` has all of it.]", job.id),
+                [.., last] => {
+                    format!("[Cut here. The inbox has all of it, up to `tidings show {last}`.]")
+                }
+            });
         }
         let key = format!("{} {place}", task.id);
         let said = self.note(job, &key).await.map_err(|error| error.to_string())?;

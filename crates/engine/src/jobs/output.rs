@@ -22,8 +22,11 @@ impl Engine {
         abort: &CancellationToken,
     ) -> Result<()> {
         let runs = self.store.open_job_runs(&job.id).await?;
-        for run in runs.iter().filter(|run| run.notify_at.is_some_and(|at| at <= self.clock.now()))
-        {
+        for (index, run) in runs.iter().enumerate() {
+            if run.notify_at.is_none_or(|at| at > self.clock.now()) {
+                continue;
+            }
+            self.finish_answers(job, &runs[..index], run, abort).await;
             let error = self.send_output(job, run, abort).await;
             let tries = run.notify_tries + 1;
             let again = error.is_some() && tries < TRIES;
@@ -43,6 +46,23 @@ impl Engine {
         Ok(())
     }
 
+    /// Gives the unfinished answers in a run's conversation an extra try, so that they are read in
+    /// order. One that still fails does not hold the run up.
+    async fn finish_answers(
+        &self,
+        job: &Job,
+        earlier: &[JobRun],
+        run: &JobRun,
+        abort: &CancellationToken,
+    ) {
+        let Some(reply) = self.reply_to(&run.group_key).filter(|_| job.reply) else { return };
+        for earlier in earlier.iter().filter(|it| it.group_key == run.group_key) {
+            if self.perform(job, &reply, &task_of(job, earlier), abort).await.error.is_some() {
+                return;
+            }
+        }
+    }
+
     /// The reply goes first, since it alone remembers what it has sent already.
     async fn send_output(
         &self,
@@ -50,15 +70,7 @@ impl Engine {
         run: &JobRun,
         abort: &CancellationToken,
     ) -> Option<String> {
-        let task = Task {
-            id: job.task_id(&format!("output {}", run.id)),
-            run: run.id,
-            seqs: Vec::new(),
-            text: run.output.clone(),
-            env: vec![("TIDINGS_JOB", job.id.clone()), ("TIDINGS_RUN", run.id.to_string())],
-            webhook_body: json!({"type": "job.output", "timestamp": run.finished_at, "job": job.id, "run": run.id, "text": run.output}),
-            time_limit: NOTIFY_TIME_LIMIT,
-        };
+        let task = task_of(job, run);
         let reply = self.reply_to(&run.group_key).filter(|_| job.reply);
         for action in reply.iter().chain(&job.notify) {
             if let Some(error) = self.perform(job, action, &task, abort).await.error {
@@ -66,5 +78,17 @@ impl Engine {
             }
         }
         None
+    }
+}
+
+fn task_of(job: &Job, run: &JobRun) -> Task {
+    Task {
+        id: job.task_id(&format!("output {}", run.id)),
+        run: run.id,
+        seqs: Vec::new(),
+        text: run.output.clone(),
+        env: vec![("TIDINGS_JOB", job.id.clone()), ("TIDINGS_RUN", run.id.to_string())],
+        webhook_body: json!({"type": "job.output", "timestamp": run.finished_at, "job": job.id, "run": run.id, "text": run.output}),
+        time_limit: NOTIFY_TIME_LIMIT,
     }
 }

@@ -152,6 +152,32 @@ async fn an_answer_that_fails_midway_goes_on_without_a_second_run_or_a_repeat() 
 }
 
 #[tokio::test]
+async fn an_answer_does_not_overtake_the_rest_of_the_one_before() {
+    let scene = Scene::new("echo a$TIDINGS_RUN; echo b$TIDINGS_RUN", Input::Text).await;
+    *scene.1.outcomes.lock().unwrap() = [Ok(()), Err(SourceError::Retry("down".into()))].into();
+    scene.hear(&[("C1", "one")]).await;
+    assert_eq!(scene.answers().await, ["C1: a1"]);
+    scene.hear(&[("C1", "two")]).await;
+    assert_eq!(scene.answers().await, ["C1: b1", "C1: a2", "C1: b2"]);
+    scene.0.clock.advance(HOUR);
+    assert_eq!(scene.answers().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_batch_that_is_cut_points_to_the_inbox() {
+    let Scene(rig, room) = Scene::new("true", Input::Text).await;
+    let action = Action::Say { voice: room.clone(), place: "C9".into() };
+    let job =
+        Job { action, input: Input::Plain, reply: false, ..rig.engine.job("bot").unwrap().clone() };
+    let scene = Scene(rig, room);
+    let live = vec![Record { content: "line\n".repeat(30), ..record("long") }];
+    scene.receive(Batch { live, ..Batch::default() }).await;
+    scene.0.engine.run_job_now(&job, &CancellationToken::new()).await.unwrap();
+    let last = scene.1.said.lock().unwrap().pop().unwrap();
+    assert_eq!(last, "C9: [Cut here. The inbox has all of it, up to `tidings show 1`.]");
+}
+
+#[tokio::test]
 async fn a_runaway_answer_is_cut() {
     let scene = Scene::new("seq 1000", Input::Text).await;
     scene.hear(&[("C1", "count")]).await;

@@ -74,6 +74,40 @@ async fn a_new_user_finds_their_id_in_the_log() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_job_answers_in_the_thread_and_its_notify_posts_elsewhere() {
+    let slack = FakeSlack::start(Arc::new(SystemClock)).await;
+    let source = json!({"enabled": true, "allow_channels": OPS});
+    let settings = slack.settings(json!({"type": "slack", "allow_users": ADA, "source": source}));
+    let job = json!({
+        "id": "bot", "reply": true, "run": ["sh", "-c", "cat > seen; echo '<!here>' $TIDINGS_RUN"],
+        "notify": {"chat": {"source": "slack", "to": DM}},
+    });
+    let home = Home::with(&json!({"sources": {"slack": settings}, "jobs": [job]}));
+    let _server = home.serve();
+    greeted(&slack, 1).await;
+    let thread = slack.post(OPS, ADA, "<@U0BOT> first");
+    eventually(async || slack.with(|world| world.calls_of("chat.postMessage") == 2)).await;
+    slack.reply(OPS, &thread, BOB, "bystander");
+    slack.reply(OPS, &thread, ADA, "second");
+    eventually(async || slack.with(|world| world.calls_of("chat.postMessage") == 4)).await;
+
+    let forms = slack.take_requests().into_iter().map(|request| json!(request.form()));
+    let posts: Vec<Value> = forms
+        .filter(|form| form["text"].is_string())
+        .map(|form| json!([form["channel"], form["thread_ts"], form["text"]]))
+        .collect();
+    let expected = ["&lt;!here&gt; 1", "&lt;!here&gt; 2"]
+        .map(|text| [json!([OPS, thread, text]), json!([DM, null, text])]);
+    assert_eq!(posts, expected.concat());
+    let seen = home.read("seen");
+    assert!(
+        ["> @tidings first", "> <!here> 1", "second"].iter().all(|it| seen.contains(it)),
+        "{seen}"
+    );
+    assert!(!seen.contains("bystander"), "{seen}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn twins_and_retries_are_one_message_and_never_undo_an_edit() {
     let (slack, home) = start(json!({"signing_secret": SIGNING_SECRET})).await;
     slack.with(|world| world.faults.insert(HISTORY, Fault::Stall));
