@@ -2,7 +2,7 @@
 //!
 //! A transport reads what it hears into a [`Message`], hands that to [`Router::route`] with the
 //! batch that it is filling, commits the batch, and only then confirms upstream. One that has to
-//! look names up takes the steps of `route` by itself.
+//! look names up first asks [`Policy::decide`] which are needed.
 //!
 //! This crate is internal, and its API may change in any release.
 
@@ -12,6 +12,7 @@ mod policy;
 mod router;
 mod settings;
 mod split;
+mod thread;
 
 pub use message::{Attachment, Kind, Message, Names, Party};
 pub use policy::{Needs, Never, Policy, Route};

@@ -5,20 +5,22 @@
 
 use tidings_core::{Glob, GlobError, guardrail::Rule};
 
-use crate::{Names, Party};
+use crate::{Names, Party, Service};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct List {
     ids: Vec<Glob>,
     names: Vec<Glob>,
+    /// Whether one of the names is an email address.
+    pub(crate) has_address: bool,
 }
 
 /// The answer hangs on names that were not looked up.
 pub(crate) struct NeedsNames;
 
 impl List {
-    pub(crate) fn new(patterns: &[String], is_id: fn(&str) -> bool) -> Result<Self, GlobError> {
-        let mut list = Self::default();
+    pub(crate) fn new(patterns: &[String], service: &Service) -> Result<Self, GlobError> {
+        let (mut list, is_id) = (Self::default(), service.is_id);
         for written in patterns {
             let written = written.trim();
             let pattern = written.strip_prefix(['#', '@']).unwrap_or(written);
@@ -26,10 +28,11 @@ impl List {
             if pattern == "*" || is_id(written) {
                 list.ids.push(glob);
             } else {
-                // An id in the wrong letter case could equally be a name.
-                if pattern == written && is_id(&pattern.to_uppercase()) {
+                // An id behind a sigil or in the wrong letter case could equally be a name.
+                if is_id(&pattern.to_uppercase()) {
                     list.ids.push(glob.clone());
                 }
+                list.has_address |= service.assigns_names && pattern.contains('@');
                 list.names.push(glob);
             }
         }
@@ -60,7 +63,12 @@ impl List {
             Names::NotLookedUp => Err(NeedsNames),
             Names::Withheld => Ok(true),
             Names::Known { assigned, chosen } => {
-                Ok(matches(&self.names, assigned) || matches(&self.names, chosen))
+                // An address takes a permission of its own, so it can be withheld by itself.
+                let surest = if assigned.is_empty() { chosen } else { assigned };
+                let could_be_listed = self.has_address && !surest.iter().any(|it| it.contains('@'));
+                Ok(could_be_listed
+                    || matches(&self.names, assigned)
+                    || matches(&self.names, chosen))
             }
         }
     }

@@ -70,7 +70,7 @@ impl Policy {
     /// `users` are those who may use the live route.
     pub fn new(service: &Service, users: &[String], grant: &Grant) -> Result<Self, InvalidSetting> {
         let list = |key, patterns: &[String]| {
-            List::new(patterns, service.is_id).map_err(|error| InvalidSetting::new(key, error))
+            List::new(patterns, service).map_err(|error| InvalidSetting::new(key, error))
         };
         let allow_list = |key, patterns: &[String]| {
             let list = list(key, patterns)?;
@@ -148,6 +148,13 @@ impl Policy {
     /// Whether any conversation is collected.
     pub fn has_source(&self) -> bool {
         !self.allow_conversations.is_empty()
+    }
+
+    /// Whether a list in use names a sender by email address.
+    pub fn needs_addresses(&self) -> bool {
+        self.users.has_address
+            || self.has_source()
+                && (self.allow_senders.has_address || self.deny_senders.has_address)
     }
 
     /// The deny lists once more, by id, for the guardrail.

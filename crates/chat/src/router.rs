@@ -3,9 +3,9 @@
 use std::{
     collections::HashSet,
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
 };
 
+use jiff::Timestamp;
 use tidings_core::{
     Adapter, Batch, InvalidSetting, Note, Sink, SourceError,
     chat::{Chat, Voice},
@@ -13,12 +13,12 @@ use tidings_core::{
 };
 
 use crate::{
-    Grant, Kind, Message, Never, Policy, Route, Service, policy::speaks_to_bot,
+    Grant, Kind, Message, Never, Policy, Route, Service,
+    policy::speaks_to_bot,
     settings::LEAST_STORED,
+    thread::{self, Span},
 };
 
-const ACTIVE_FOR: Duration = Duration::from_hours(24);
-const THREAD_PREFIX: &str = "thread:";
 /// How many refusals are remembered so as to log each once.
 const REFUSALS_KEPT: usize = 1000;
 
@@ -67,39 +67,43 @@ impl Router {
         batch: &mut Batch,
         sink: &dyn Sink,
     ) -> Result<Route, SourceError> {
-        self.recall_thread(&mut message, batch, sink).await?;
+        let remembered = self.recall_thread(&mut message, batch, sink).await?;
         let route = self.policy.decide(&message).map_err(|needs| {
             SourceError::Retry(format!("a rule needs a name that did not come ({needs:?})"))
         })?;
+        batch.notes.extend(remembered.filter(|_| route.is_live()));
         self.deliver(message, route, batch);
         Ok(route)
     }
 
-    /// Sets `active_since`, from the batch that is being filled or else from the store.
+    /// Sets `active_since`, from the batch that is being filled or else from the store. Returns
+    /// the thread's note, on which [`Self::deliver`] builds if it is in the batch.
     pub async fn recall_thread(
         &self,
         message: &mut Message,
         batch: &Batch,
         sink: &dyn Sink,
-    ) -> Result<(), SourceError> {
+    ) -> Result<Option<Note>, SourceError> {
         let can_be_live = self.policy.has_live_route() && message.kind == Kind::Person;
-        let Some(key) = thread_key(message).filter(|_| can_be_live) else { return Ok(()) };
-        let since = match batch.notes.iter().rfind(|note| note.key == key) {
-            Some(note) => Some(note.value.clone()),
-            None => sink.recall(vec![key]).await?.into_values().next(),
+        let Some(key) = thread::key(message).filter(|_| can_be_live) else { return Ok(None) };
+        let span = match span_in(batch, &key) {
+            None => sink.recall(vec![key.clone()]).await?.values().find_map(|it| Span::read(it)),
+            span => span,
         };
-        message.active_since = since.and_then(|since| since.parse().ok());
-        Ok(())
+        message.active_since = span.filter(|it| message.written_at <= it.until).map(|it| it.since);
+        Ok(span.map(|span| span.note(key)))
     }
 
-    /// Up to `limit` active threads, each as [`Message::thread`] had it.
-    pub async fn active_threads(
+    /// Of up to `limit` threads, those that were active after a time, as [`Message::thread`] had them.
+    pub async fn threads_active_after(
         &self,
+        time: Timestamp,
         sink: &dyn Sink,
         limit: usize,
     ) -> Result<Vec<String>, SourceError> {
-        let keys = sink.recall_all(THREAD_PREFIX, limit).await?.into_keys();
-        Ok(keys.filter_map(|key| Some(key.strip_prefix(THREAD_PREFIX)?.to_owned())).collect())
+        let mut notes = sink.recall_all(thread::PREFIX, limit).await?;
+        notes.retain(|_, note| Span::read(note).is_some_and(|span| span.until > time));
+        Ok(notes.keys().filter_map(|key| Some(key.strip_prefix(thread::PREFIX)?.into())).collect())
     }
 
     /// Adds a decided message to the batch, and keeps its thread active if it is live.
@@ -108,9 +112,8 @@ impl Router {
         if !route.is_kept() {
             return;
         }
-        if let Some(key) = thread_key(&message).filter(|_| route.is_live()) {
-            let since = message.active_since.unwrap_or(message.written_at).min(message.written_at);
-            batch.notes.push(Note::new(key, since.to_string(), ACTIVE_FOR));
+        if let Some(key) = thread::key(&message).filter(|_| route.is_live()) {
+            batch.notes.push(Span::after(&message, span_in(batch, &key)).note(key));
         }
         let record = message.into_record(self.service.record_type);
         if route.is_live() {
@@ -174,6 +177,6 @@ impl Router {
     }
 }
 
-fn thread_key(message: &Message) -> Option<String> {
-    message.thread.as_ref().map(|thread| format!("{THREAD_PREFIX}{thread}"))
+fn span_in(batch: &Batch, key: &str) -> Option<Span> {
+    Span::read(&batch.notes.iter().rfind(|note| note.key == key)?.value)
 }

@@ -109,8 +109,12 @@ impl Api {
             "not_in_channel" | "channel_not_found" | "thread_not_found" => {
                 Some("check the id, and invite the bot to the channel".into())
             }
-            "channel_is_limited_access" | "access_denied" | "no_permission" => {
-                Some("ask an admin of the workspace to let the app in".into())
+            "channel_is_limited_access"
+            | "access_denied"
+            | "no_permission"
+            | "ekm_access_denied" => Some("ask an admin of the workspace to let the app in".into()),
+            "method_not_supported_for_channel_type" => {
+                Some("use an ordinary channel or a direct message".into())
             }
             "is_archived" | "restricted_action" | "restricted_action_read_only_channel" => {
                 Some("use a channel in which the bot may post".into())

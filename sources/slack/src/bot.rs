@@ -1,12 +1,17 @@
 //! What every way in shares: who the bot is, and how a post becomes a message that can be routed.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 use tidings_chat::{Message, Needs, Never, Route, Router};
-use tidings_core::{Batch, Clock, Setup, Sink, SourceError};
+use tidings_core::{Batch, Clock, Note, Setup, Sink, SourceError};
 use tokio::{
     sync::{Notify, OnceCell},
     time::{Instant, timeout_at},
@@ -24,6 +29,7 @@ const NEEDED_NAME_WAIT: Duration = Duration::from_secs(2);
 /// For a name that only makes a record easier to read.
 const TITLE_WAIT: Duration = Duration::from_secs(1);
 const MENTIONS_NAMED: usize = 20;
+const EDITS_REMEMBERED_FOR: Duration = Duration::from_hours(7 * 24);
 
 pub(crate) struct Bot {
     /// The source's name in the config.
@@ -44,6 +50,13 @@ pub(crate) struct Identity {
     pub(crate) enterprise_id: Option<String>,
 }
 
+/// A message that has its names.
+pub(crate) struct Prepared {
+    message: Message,
+    /// What an edit is known by. Its record will not do, since the names in that can change.
+    edit_key: Option<String>,
+}
+
 impl Bot {
     pub(crate) fn new(setup: &Setup, api: Arc<Api>, router: Router) -> Self {
         let (name, clock) = (setup.name.clone(), setup.clock.clone());
@@ -60,7 +73,7 @@ impl Bot {
         &self,
         payload: Payload,
         missed: &Notify,
-    ) -> Result<Option<Message>, SourceError> {
+    ) -> Result<Option<Prepared>, SourceError> {
         match payload {
             Payload::Post(post) => {
                 self.prepare(*post).await.map(Some).inspect_err(|_| missed.notify_one())
@@ -82,7 +95,7 @@ impl Bot {
     /// Looks up what routing and the record need. It fails if a rule's name does not come in time.
     ///
     /// It does not touch the store, so many can run while the posts before them are committed.
-    pub(crate) async fn prepare(&self, post: Post) -> Result<Message, SourceError> {
+    pub(crate) async fn prepare(&self, post: Post) -> Result<Prepared, SourceError> {
         let start = Instant::now();
         let needed = timeout_at(start + NEEDED_NAME_WAIT, self.with_needed_names(post)).await;
         let (mut message, may_be_kept) = needed.map_err(|_| {
@@ -91,23 +104,34 @@ impl Bot {
                 "a rule needs a name that Slack did not give in {seconds} s"
             ))
         })??;
+        let edit_key = edit_key(&message).filter(|_| may_be_kept);
         if may_be_kept {
             self.make_readable(&mut message, self.identity().await?, start + TITLE_WAIT).await;
         }
-        Ok(message)
+        Ok(Prepared { message, edit_key })
     }
 
     /// Routes prepared messages in order, and returns once they are durable.
     pub(crate) async fn commit(
         &self,
-        messages: Vec<Message>,
+        messages: Vec<Prepared>,
         sink: &dyn Sink,
     ) -> Result<(), SourceError> {
         let mut batch = Batch::default();
-        for message in messages {
+        let edits: Vec<String> = messages.iter().filter_map(|it| it.edit_key.clone()).collect();
+        let stored = if edits.is_empty() { BTreeMap::new() } else { sink.recall(edits).await? };
+        for Prepared { message, edit_key } in messages {
+            let is_known = |key: &String| {
+                stored.contains_key(key) || batch.notes.iter().any(|note| note.key == *key)
+            };
+            if edit_key.as_ref().is_some_and(is_known) {
+                continue;
+            }
             let id = format!("{}:{}", message.conversation.id, message.id);
             let route = self.router.route(message, &mut batch, sink).await?;
             tracing::debug!("{}: the route of {id:?} is {route:?}", self.name);
+            let kept = edit_key.filter(|_| route.is_kept());
+            batch.notes.extend(kept.map(|key| Note::new(key, "", EDITS_REMEMBERED_FOR)));
         }
         sink.commit(batch).await
     }
@@ -180,4 +204,12 @@ impl Bot {
             (_, id) => self.directory.member(id, me).await?.title,
         })
     }
+}
+
+/// Of a message whose text is still in markup. Two edits can have one time, so the text counts too.
+fn edit_key(message: &Message) -> Option<String> {
+    let Message { conversation, id, edited_at, attachments, text, .. } = message;
+    let edit =
+        format!("{} {id} {} {} {text}", conversation.id, edited_at.as_ref()?, attachments.len());
+    Some(format!("edit:{}", hex::encode(Sha256::digest(edit))))
 }

@@ -21,7 +21,9 @@ pub(crate) async fn warnings(bot: &Bot) -> Result<Vec<String>, SourceError> {
     let reply = bot.api.send("auth.test", &[]).await?;
     if let Some(granted) = reply.header("x-oauth-scopes") {
         let live = FOR_LIVE_ROUTE.into_iter().filter(|_| policy.has_live_route());
-        let mut missing: Vec<&str> = FOR_CHANNELS.into_iter().chain(live).collect();
+        let addresses = policy.needs_addresses().then_some("users:read.email");
+        let mut missing: Vec<&str> =
+            FOR_CHANNELS.into_iter().chain(live).chain(addresses).collect();
         missing.retain(|scope| granted.split(',').all(|given| given.trim() != *scope));
         if !missing.is_empty() {
             let missing = missing.join(", ");

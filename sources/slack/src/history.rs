@@ -27,13 +27,21 @@ const LOOK_BACK: Duration = Duration::from_hours(24);
 const PROGRESS_KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 /// Of one list: a conversation's messages, a thread's replies, or the bot's conversations.
 const MOST_ITEMS: usize = 100_000;
-const MOST_THREADS: usize = 10_000;
+const MOST_THREADS: usize = 100_000;
 const PAGE_SIZE: &str = "200";
 const COMMITTED_TOGETHER: usize = 200;
 /// What was deleted or left has no history to miss.
 const GONE: [&str; 3] = ["channel_not_found", "not_in_channel", "thread_not_found"];
-const CLOSED: [&str; 4] =
-    ["missing_scope", "channel_is_limited_access", "access_denied", "no_permission"];
+/// One conversation or thread that Slack keeps closed must not hold up the others.
+const CLOSED: [&str; 7] = [
+    "missing_scope",
+    "channel_is_limited_access",
+    "access_denied",
+    "no_permission",
+    "ekm_access_denied",
+    "method_not_supported_for_channel_type",
+    "list_record_comment_fetch_failed",
+];
 
 pub(crate) struct History<'a> {
     bot: &'a Bot,
@@ -81,7 +89,8 @@ impl<'a> History<'a> {
                 () = self.sleep(EVERY) => {}
             }
             let (until, mut gaps) = (self.surely_before_now(self.since), Vec::new());
-            let threads = self.bot.router.active_threads(self.sink, MOST_THREADS).await?;
+            let threads =
+                self.bot.router.threads_active_after(self.since, self.sink, MOST_THREADS).await?;
             for conversation in self.conversations(&mut gaps).await? {
                 self.catch_up(&conversation, &threads, &mut gaps).await?;
             }
@@ -134,8 +143,8 @@ impl<'a> History<'a> {
                 let post = post.clone();
                 self.patiently(move || self.bot.prepare(post.clone()).err_into())
             };
-            let messages = try_join_all(posts.iter().map(prepare)).await?;
-            self.bot.commit(messages, self.sink).await?;
+            let prepared = try_join_all(posts.iter().map(prepare)).await?;
+            self.bot.commit(prepared, self.sink).await?;
         }
         let notes = vec![Note::new(key, ts::format(until), PROGRESS_KEPT_FOR)];
         self.sink.commit(Batch { notes, ..Batch::default() }).await

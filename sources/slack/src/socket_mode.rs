@@ -9,7 +9,6 @@ use futures::{
 };
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
-use tidings_chat::Message;
 use tidings_core::{Sink, SourceError, Stream};
 use tidings_net::{
     socket::{Heard, Limits, Socket, SocketError},
@@ -20,7 +19,13 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use crate::{api::Api, bot::Bot, check, event::Payload, history::History};
+use crate::{
+    api::Api,
+    bot::{Bot, Prepared},
+    check,
+    event::Payload,
+    history::History,
+};
 
 const LIMITS: Limits = Limits { silence: Duration::from_secs(15), message_bytes: 16 << 20 };
 /// With this many envelopes unanswered, the socket is not read.
@@ -44,7 +49,7 @@ struct Frame {
 }
 
 /// An envelope's id, and its message if it holds one.
-type Opened = (String, Result<Option<Message>, SourceError>);
+type Opened = (String, Result<Option<Prepared>, SourceError>);
 
 /// What the sockets of one run share.
 struct Run<'a> {

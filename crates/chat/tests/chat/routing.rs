@@ -1,4 +1,4 @@
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -130,7 +130,10 @@ fn ids_and_assigned_names_grant_and_chosen_names_only_deny() {
         ("allow_senders", "ada", withheld(), Ok(Route::Dropped)),
         ("allow_senders", "", ada(), Ok(Route::Dropped)),
         ("deny_senders", "U1", Party::new("U1"), Ok(Route::Dropped)),
+        ("deny_senders", "@U1", ada(), Ok(Route::Dropped)),
         ("deny_senders", "U2", Party::new("U1"), Ok(Route::Observed)),
+        ("deny_senders", "eve@a.test", named("U1", "ada@a.test", ""), Ok(Route::Observed)),
+        ("deny_senders", "eve@a.test", named("U1", "eve", "ada@a.test"), Ok(Route::Dropped)),
         ("deny_senders", "eve", Party::new("U1"), Err(Needs::Sender)),
         ("deny_senders", "eve", ada(), Ok(Route::Observed)),
         ("deny_senders", "eve", withheld(), Ok(Route::Dropped)),
@@ -167,7 +170,7 @@ fn a_name_cannot_allow_where_anyone_can_take_it() {
 }
 
 #[test]
-fn a_thread_is_active_for_a_day_and_from_the_first_accepted_message_on() {
+fn a_thread_is_active_from_the_first_accepted_message_on() {
     let (router, mut batch) = (router(&["U1"], json!({})), Batch::default());
     let at = |second| Timestamp::from_second(second).unwrap();
     let reply = |second| Message {
@@ -180,9 +183,7 @@ fn a_thread_is_active_for_a_day_and_from_the_first_accepted_message_on() {
     assert_eq!(router.policy().decide(&reply(49)), Ok(Route::Dropped));
     assert_eq!(router.policy().decide(&reply(51)), Ok(Route::Live));
     router.deliver(reply(49), Route::Observed, &mut batch);
-    router.deliver(reply(51), Route::Live, &mut batch);
-    let [note] = &batch.notes[..] else { panic!("{:?}", batch.notes) };
-    assert_eq!((note.value.parse().unwrap(), note.keep_for), (at(50), Duration::from_hours(24)));
+    assert_eq!(batch.notes, []);
 }
 
 #[test]

@@ -72,7 +72,13 @@ impl World {
             "auth.test" => Ok(json!({"team_id": TEAM, "user_id": BOT_USER, "bot_id": BOT_ID})),
             "users.info" => {
                 self.needs("users:read")?;
-                Ok(json!({"user": self.members.get(argument("user")).ok_or("user_not_found")?}))
+                let mut user = self.members.get(argument("user")).ok_or("user_not_found")?.clone();
+                if self.needs("users:read.email").is_err()
+                    && let Some(Value::Object(profile)) = user.get_mut("profile")
+                {
+                    profile.remove("email");
+                }
+                Ok(json!({"user": user}))
             }
             "users.conversations" => {
                 let types: Vec<&str> = argument("types").split(',').collect();

@@ -30,7 +30,9 @@ async fn replies_and_edits_to_earlier_messages_are_found() {
         active
     };
     let active = rig.connected(scene).await;
-    rig.clock.advance(Duration::from_hours(25));
+    rig.clock.advance(Duration::from_hours(12));
+    rig.slack.reply(RANDOM, &active, ADA, "keeps it active");
+    rig.clock.advance(Duration::from_hours(13));
     let recent = rig.slack.post(OPS, BOB, "draft");
     rig.catch_up().await;
 
@@ -38,7 +40,10 @@ async fn replies_and_edits_to_earlier_messages_are_found() {
     rig.slack.reply(OPS, &recent, BOB, "reply");
     rig.slack.with(|world| world.edit(OPS, &recent, "final"));
     let contents = rig.catch_up().await;
-    assert_eq!(texts(&contents.live), ["@tidings hello", "in an old, active thread"]);
+    assert_eq!(
+        texts(&contents.live),
+        ["@tidings hello", "keeps it active", "in an old, active thread"]
+    );
     assert_eq!(texts(&contents.records), ["draft", "reply"]);
     assert_eq!(texts(&contents.revisions), ["final"]);
 }
@@ -141,4 +146,30 @@ async fn a_cursor_that_is_no_time_is_a_gap() {
     rig.inbox.set_cursor(Some("yesterday"));
     rig.during(rig.inbox.until(|contents| contents.gaps.len() == 1)).await;
     assert_eq!(rig.inbox.contents().cursor.unwrap(), "1773480600.000000");
+}
+
+#[tokio::test]
+async fn a_missed_reply_is_live_if_its_thread_was_active_when_it_was_written() {
+    let rig = Rig::new(usual()).await;
+    rig.start_and_stop().await;
+    let thread = rig.slack.post(OPS, ADA, MENTION);
+    for (hours, text) in [(23, "in time"), (23, "in time again"), (25, "too late")] {
+        rig.clock.advance(Duration::from_hours(hours));
+        rig.slack.reply(OPS, &thread, ADA, text);
+    }
+    let contents = rig.catch_up().await;
+    assert_eq!(texts(&contents.live), ["@tidings hello", "in time", "in time again"]);
+    assert_eq!(texts(&contents.records), ["too late"]);
+}
+
+#[tokio::test]
+async fn a_thread_that_cannot_be_read_is_a_gap_and_the_rest_is_read() {
+    let rig = Rig::new(usual()).await;
+    rig.start_and_stop().await;
+    let thread = rig.slack.post(OPS, BOB, "parent");
+    rig.slack.reply(OPS, &thread, BOB, "closed");
+    let refusal = Fault::Refuse("method_not_supported_for_channel_type");
+    rig.slack.with(|world| world.faults.insert("conversations.replies", refusal));
+    let contents = rig.catch_up().await;
+    assert_eq!((texts(&contents.records), contents.gaps.len()), (vec!["parent"], 1));
 }

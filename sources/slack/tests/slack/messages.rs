@@ -84,3 +84,17 @@ async fn an_answer_goes_where_the_message_was_as_inert_text_and_is_not_heard() {
     assert!(["#ops", "C0OPS:7", ""].iter().all(|place| voice.check_place(place).is_err()));
     assert_eq!(voice.split(&"x".repeat(4001)), ["x".repeat(4000), "x".into()]);
 }
+
+#[tokio::test]
+async fn an_edit_that_comes_again_under_another_name_is_no_second_revision() {
+    let rig = Rig::new(over_http(usual())).await;
+    rig.start_and_stop().await;
+    let ts = rig.slack.post(OPS, BOB, "draft");
+    rig.slack.with(|world| {
+        let change = world.edit(OPS, &ts, "ask <@U0ADA>");
+        world.emit(&change);
+    });
+    rig.settled().await;
+    rig.slack.with(|it| it.members.get_mut(ADA).unwrap()["profile"]["display_name"] = "Al".into());
+    assert_eq!(texts(&rig.catch_up().await.revisions), ["ask @Ada"]);
+}

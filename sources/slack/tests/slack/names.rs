@@ -122,3 +122,17 @@ async fn a_rule_that_lacks_its_scope_fails_the_source() {
     let failure = rig.failure().await.to_string();
     assert!(failure.contains("users.info: missing_scope; give the app"), "{failure}");
 }
+
+#[tokio::test]
+async fn an_address_that_the_app_may_not_read_denies_and_a_check_says_why() {
+    let mut settings = denying_bob();
+    settings["source"]["deny_senders"] = "bob@example.net".into();
+    let rig = Rig::new(over_http(settings)).await;
+    rig.slack.post(OPS, ADA, "known to be someone else");
+    rig.settled().await;
+    rig.slack.with(|world| world.scopes = Some(vec!["channels:read", "users:read"]));
+    rig.slack.post(OPS, BOB, "denied");
+    assert_eq!(texts(&rig.settled().await.records), ["known to be someone else"]);
+    let warnings = rig.adapter.stream.unwrap().check().await.unwrap();
+    assert!(warnings[0].contains("users:read.email"), "{warnings:?}");
+}

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use tidings_testkit::fake_slack::{ADA, BOB, BOT_ID, BOT_USER, DM, GROUP_DM, OPS, RANDOM};
 
@@ -105,4 +107,17 @@ async fn names_grant_and_deny() {
     };
     let settings = json!({"allow_users": "ada@example.net", "source": source});
     check(settings, traffic, &["@tidings hello", "and more"], &["kept"]).await;
+}
+
+#[tokio::test]
+async fn a_late_retry_does_not_end_a_thread_early() {
+    let rig = Rig::new(over_http(usual())).await;
+    let mention = rig.slack.with(|world| world.write(OPS, json!({"user": ADA, "text": MENTION})));
+    for text in ["one", "two"] {
+        rig.slack.with(|world| world.emit(&mention));
+        rig.clock.advance(Duration::from_hours(20));
+        rig.slack.reply(OPS, mention["ts"].as_str().unwrap(), ADA, text);
+        rig.settled().await;
+    }
+    assert_eq!(texts(&rig.inbox.contents().live), ["@tidings hello", "one", "two"]);
 }
