@@ -1,10 +1,11 @@
 //! What a database must supply for the store to run on it.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Fence, Lock, Query, Result, StoreError,
@@ -49,8 +50,9 @@ pub(crate) trait Backend: Send + Sync {
 }
 
 impl dyn Backend {
+    /// It runs as a task, so a caller that stops polling it holds no connection and no place in a queue.
     pub(crate) async fn transact<T: Send + 'static>(
-        &self,
+        self: Arc<Self>,
         access: Access,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -60,7 +62,8 @@ impl dyn Backend {
             drop(send.send(work(tx)?));
             Ok(())
         };
-        self.run(access, Box::new(work)).await?;
+        AbortOnDropHandle::new(tokio::spawn(async move { self.run(access, Box::new(work)).await }))
+            .await??;
         receive.await.map_err(|_| StoreError::Failed("a transaction gave no result".into()))
     }
 }

@@ -92,7 +92,7 @@ async fn follow(backend: Arc<dyn Backend>, shared: Arc<Shared>) {
         while !shared.is_watched() {
             shared.look.notified().await;
         }
-        let read = backend.transact(Access::Read, |tx| {
+        let read = backend.clone().transact(Access::Read, |tx| {
             tx.all::<(String, i64)>("SELECT name, version FROM sources", &[])
         });
         match read.await {

@@ -45,8 +45,10 @@ impl Store {
     ) -> Result<BTreeMap<String, u64>> {
         let (send, receive) = mpsc::channel(2);
         let reading = self.read(move |tx| send_all(tx, &send));
-        let writing =
-            target.backend.transact(Access::Exclusive, move |tx| write_all(tx, receive, progress));
+        let writing = target
+            .backend
+            .clone()
+            .transact(Access::Exclusive, move |tx| write_all(tx, receive, progress));
         match tokio::join!(reading, writing) {
             (Err(error), _) if error != stopped() => Err(error),
             (_, written) => written,

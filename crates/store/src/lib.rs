@@ -100,7 +100,7 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.backend.transact(Access::Read, work).await
+        self.backend.clone().transact(Access::Read, work).await
     }
 
     /// Runs `work` as one transaction, which is durable when this returns.
@@ -110,7 +110,7 @@ impl Store {
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let work = |tx: &mut Tx| Ok((work(tx)?, tx.announced()));
-        let (value, announced) = self.backend.transact(Access::Write(scopes), work).await?;
+        let (value, announced) = self.backend.clone().transact(Access::Write(scopes), work).await?;
         if announced {
             self.changes.look_now();
         }

@@ -50,9 +50,17 @@ impl Home {
     }
 
     pub(crate) fn private_paths(&self) -> Vec<PathBuf> {
-        let own =
-            [TOKEN, URL, LOGINS, DATABASE, "tidings.db-wal", "tidings.db-shm", "tidings.locks"]
-                .map(|name| self.folder.join(name));
+        let own = [
+            TOKEN,
+            URL,
+            LOGINS,
+            DATABASE,
+            "tidings.db-journal",
+            "tidings.db-wal",
+            "tidings.db-shm",
+            "tidings.locks",
+        ]
+        .map(|name| self.folder.join(name));
         own.into_iter().chain([self.config.clone(), config::local_path(&self.config)]).collect()
     }
 

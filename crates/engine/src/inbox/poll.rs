@@ -202,7 +202,7 @@ pub(crate) fn backlog_notices(consumer: &str, backlogs: &[Backlog]) -> Vec<Strin
     let dead: u64 = backlogs.iter().map(|backlog| backlog.dead).sum();
     let lost = (lost > 0).then(|| {
         format!(
-            "{} expired unread. Poll more often, or raise message_ttl_days.",
+            "{} expired unread. Poll more often, or raise message_ttl_days or a chat's max_stored_messages.",
             count(lost, "message")
         )
     });

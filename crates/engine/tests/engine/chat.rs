@@ -67,6 +67,7 @@ impl Scene {
             let observed = SourceSpec {
                 entry: "room".into(),
                 chat: Some(Chat { voice: room.clone(), max_unread: 100 }),
+                max_unread: Some(100),
                 ..SourceSpec::new("room:observed", "room")
             };
             let live = SourceSpec {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use tidings_core::Clock;
 use tokio_postgres::{
     SimpleQueryMessage,
+    binary_copy::BinaryCopyInWriter,
     types::{IsNull, ToSql, Type, private::BytesMut, to_sql_checked},
 };
 use tokio_util::sync::CancellationToken;
@@ -25,6 +26,8 @@ const LOCK_SPACE: i32 = 0x7469_6469;
 /// A `tsvector` holds no position beyond this, and no more than so many for one word.
 const LAST_POSITION: usize = 16_383;
 const POSITIONS_PER_WORD: usize = 255;
+/// A copy takes a round trip more than an insert, and less for each row.
+const COPY_FROM_ROWS: usize = 64;
 
 pub(super) struct Session<'a> {
     client: &'a ClientWrapper,
@@ -126,7 +129,7 @@ impl Connection for Session<'_> {
         Ok(())
     }
 
-    /// Sends each column as one array, so any number of rows is one statement.
+    /// Any number of rows is one statement: a copy, or else an insert with an array for each column.
     fn insert(
         &mut self,
         table: &str,
@@ -140,6 +143,20 @@ impl Connection for Session<'_> {
         self.wait(async {
             let shape =
                 self.client.prepare_cached(&format!("SELECT {columns} FROM {table}")).await?;
+            if then.is_empty() && rows.len() >= COPY_FROM_ROWS {
+                let types: Vec<Type> =
+                    shape.columns().iter().map(|column| column.type_().clone()).collect();
+                let copy = self
+                    .client
+                    .prepare_cached(&format!("COPY {table} ({columns}) FROM STDIN BINARY"))
+                    .await?;
+                let mut writer =
+                    pin!(BinaryCopyInWriter::new(self.client.copy_in(&copy).await?, &types));
+                for row in rows {
+                    writer.as_mut().write_raw(row).await?;
+                }
+                return writer.finish().await;
+            }
             let arrays = (1..)
                 .zip(shape.columns())
                 .map(|(number, column)| format!("${number}::{}[]", column.type_()));

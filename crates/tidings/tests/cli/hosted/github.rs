@@ -39,7 +39,7 @@ async fn what_arrives_while_an_agent_is_off_reaches_it_once_and_no_other() {
         let agents =
             json!({"ada": {"github": credential(&adas)}, "bob": {"github": credential(&bobs)}});
         let gateway = Gateway::start(json!({"store": store, "gateway": {"agents": agents}}));
-        let settings = json!({"deny_reasons": "subscribed", "deny": {"reason": "author"}, "drop_hook": ["sh", "-c", "cat >> drops"]});
+        let settings = json!({"deny_reasons": "comment", "deny": {"reason": "author"}, "drop_hook": ["sh", "-c", "cat >> drops"]});
         let (ada, bob) = (
             agent(&gateway.hosted("ada", "github", settings)),
             agent(&gateway.hosted("bob", "github", json!({}))),
@@ -49,7 +49,7 @@ async fn what_arrives_while_an_agent_is_off_reaches_it_once_and_no_other() {
         drop(running);
 
         open(&adas, "for ada", "mention");
-        open(&adas, "dropped there", "subscribed");
+        open(&adas, "dropped there", "comment");
         open(&adas, "dropped here", "author");
         open(&bobs, "for bob", "mention");
         gateway.has("ada on github", "subscribed, with 3 records").await;
@@ -63,7 +63,7 @@ async fn what_arrives_while_an_agent_is_off_reaches_it_once_and_no_other() {
 
         eventually(async || ada.read("drops").lines().count() >= 2).await;
         assert!(
-            ada.read("drops").contains("subscribed")
+            ada.read("drops").contains("comment")
                 && !ada.read("drops").contains("dropped there")
         );
         assert_eq!(running.api.get("/api/sources/stats").await["stats"]["github"]["dropped"], 2);
