@@ -10,6 +10,7 @@ mod idle;
 mod limits;
 mod mbox;
 mod oauth;
+mod original;
 mod reader;
 mod senders;
 mod specimens;
