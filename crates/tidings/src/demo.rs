@@ -6,9 +6,13 @@
 mod services;
 mod tour;
 
-use std::fs;
+use std::{
+    fs,
+    io::{self, IsTerminal},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::{services::Services, tour::Tour};
 use crate::{
@@ -31,7 +35,17 @@ pub(crate) async fn run(no_browser: bool, out: Output) -> Result<()> {
     fs::write(home.folder.join("notes/todo.md"), include_str!("demo/samples/todo.md"))?;
 
     let tour = async |Ready { engine, url, .. }| {
-        Tour { home: &home, engine, url, out }.give(no_browser).await
+        let tour = Tour { home: &home, engine, url, out };
+        tokio::try_join!(watch_terminal(), tour.give(no_browser)).map(drop)
     };
     serve::serve(&home, None, tour).await
+}
+
+/// Fails once the terminal has closed. The daemon takes that signal for a reload, and would run on.
+async fn watch_terminal() -> Result<()> {
+    let (mut hangups, had_terminal) = (signal(SignalKind::hangup())?, io::stdout().is_terminal());
+    while had_terminal && hangups.recv().await.is_some() {
+        ensure!(io::stdout().is_terminal(), "the demo's terminal has closed");
+    }
+    Ok(())
 }

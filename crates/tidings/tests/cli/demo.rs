@@ -7,7 +7,7 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::{Home, each};
+use crate::support::{BINARY, Home, each, python};
 
 #[test]
 fn the_demo_shows_everything_and_leaves_nothing_behind() {
@@ -59,4 +59,26 @@ fn the_demo_shows_everything_and_leaves_nothing_behind() {
         0,
         "the demo touched the user's home"
     );
+}
+
+#[test]
+fn closing_its_terminal_ends_the_demo() {
+    let script = r#"
+import os, pty, signal, sys
+pid, terminal = pty.fork()
+if pid == 0:
+    os.execv(sys.argv[1], [sys.argv[1], "demo", "--no-browser"])
+signal.signal(signal.SIGALRM, lambda *_: os.kill(pid, signal.SIGKILL))
+signal.alarm(90)
+shown = b""
+while b"Ctrl-C" not in shown:
+    shown += os.read(terminal, 4096)
+os.close(terminal)
+os.waitpid(pid, 0)
+"#;
+    let scratch = Home::empty();
+    let mut command = python();
+    command.args(["-c", script, BINARY]).env("TMPDIR", scratch.path(""));
+    assert!(command.status().unwrap().success());
+    assert_eq!(std::fs::read_dir(scratch.path("")).unwrap().count(), 0, "its home is still there");
 }
