@@ -6,11 +6,12 @@ use tidings_engine::{Error, Result, inbox::Inbox};
 use tidings_store::{BLOCKS, HeldEdit, Hold};
 
 use crate::{
-    Edited, Status, blocks,
+    Edited, Status, blocking, blocks,
     document::Opened,
     edit::{Editor, Proposal, Step, with_proposal},
     files,
     reply::{Diff, History},
+    text,
 };
 
 /// In tokens: more than a person reads on one page.
@@ -74,15 +75,33 @@ impl Owned {
     }
 }
 
-/// Ends a conflict that an agent has left open.
-pub async fn settle(inbox: &Inbox, id: i64, side: Side) -> Result<Edited> {
+/// What taking the agent's side of a conflict would do. It undoes every change since the agent's
+/// base, so the agent's own diff would not show it.
+pub struct Stakes {
+    /// The version that the document has now.
+    pub version: i64,
+    pub diff: String,
+}
+
+pub async fn stakes(inbox: &Inbox, id: i64) -> Result<Stakes> {
+    let (held, proposal) = conflict(inbox, id).await?;
+    let (version, now) = editor_of(inbox, &held).await?.document.current().await?;
+    let diff = blocking(move || text::diff(&held.path, now.as_deref(), proposal.text.as_deref()));
+    Ok(Stakes { version, diff: diff.await? })
+}
+
+/// Ends a conflict that an agent has left open. `seen` is the version in its [`Stakes`].
+pub async fn settle(inbox: &Inbox, id: i64, side: Side, seen: i64) -> Result<Edited> {
     let (held, _) = conflict(inbox, id).await?;
-    let Owned { editor, .. } = Owned::find(inbox, &held.source, &held.path).await?;
-    let editor = Editor { author: held.author, ..editor };
+    let editor = editor_of(inbox, &held).await?;
     let settle = async |opened: &mut Opened<'_>| {
         // Read again under the lock, since its author may be settling it too.
         let (_, proposal) = conflict(inbox, id).await?;
         let edited = match side {
+            Side::Agent if opened.version != seen => {
+                let reason = format!("{} has changed since you looked; choose again", held.path);
+                return Ok(Edited::new(Status::Conflict, opened, reason));
+            }
             Side::Agent => {
                 let winner = Proposal { base: opened.version, ..proposal };
                 editor.submit(opened, winner, Step::ApprovedBy(inbox.caller())).await?
@@ -96,6 +115,15 @@ pub async fn settle(inbox: &Inbox, id: i64, side: Side) -> Result<Edited> {
         Ok(edited)
     };
     editor.document.open(settle).await
+}
+
+async fn editor_of(inbox: &Inbox, held: &HeldEdit) -> Result<Editor> {
+    let Owned { editor, .. } = Owned::find(inbox, &held.source, &held.path).await?;
+    // No rule binds here, so a new link must not lead the agent's text into another file.
+    if editor.document.key.path != held.path {
+        return Err(Error::Forbidden(format!("{} has become a link to another file", held.path)));
+    }
+    Ok(Editor { author: held.author.clone(), ..editor })
 }
 
 async fn conflict(inbox: &Inbox, id: i64) -> Result<(HeldEdit, Proposal)> {

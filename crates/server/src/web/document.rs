@@ -60,7 +60,7 @@ pub(super) async fn show(
                 } } }
                 (visit.pager(before.is_none(), &[("before", last)], history.has_more))
             }
-            section id="version" {
+            section id="version" data-live {
                 header {
                     h3 { "What version " (shown) " changed" }
                     @if !is_newest {
@@ -74,7 +74,7 @@ pub(super) async fn show(
                     Some(change) => { (diff(&change.diff)) @if change.truncated { p.notice { "The diff is too long to show whole." } } },
                     None => p.notice { "The version before it is no longer kept." },
                 }
-                @if let Some(whole) = whole { details.run open[change.is_none()] { summary { "The whole text" } pre.text tabindex="0" { (whole) } } }
+                @if let Some(whole) = whole { details.run id="whole" open[change.is_none()] { summary { "The whole text" } pre.text tabindex="0" { (whole) } } }
             }
         }
     };

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use tidings_documents::{
     files::{self, List},
-    owner::{self, Side},
+    owner::{self, Side, Stakes},
 };
 use tidings_store::{BLOCKS, HeldEdit, Hold, Version};
 
@@ -43,10 +43,12 @@ pub(super) async fn show(visit: Visit, view: View) -> Result<Response> {
         BLOCKS => blocks(&visit, &view).await?,
         source => files(&visit, source, &view).await,
     };
-    let (recent, conflicts) =
-        (store.recent_edits(RECENT).await?, store.held_edits(&[Hold::Conflict], None).await?);
+    let (recent, mut conflicts) = (store.recent_edits(RECENT).await?, Vec::new());
+    for edit in store.held_edits(&[Hold::Conflict], None).await?.iter().take(CONFLICTS) {
+        conflicts.push(conflict(&visit, edit).await);
+    }
     let body = html! {
-        div id="conflicts" data-live { @for edit in conflicts.iter().take(CONFLICTS) { (conflict(&visit, edit)) } }
+        div id="conflicts" data-live { @for conflict in conflicts { (conflict) } }
         div.toolbar {
             nav.chips aria-label="Shelves" {
                 @for name in shelves.iter().copied() {
@@ -126,20 +128,30 @@ fn changes(visit: &Visit, recent: &[(String, String, Version)]) -> Markup {
     }
 }
 
-fn conflict(visit: &Visit, edit: &HeldEdit) -> Markup {
+async fn conflict(visit: &Visit, edit: &HeldEdit) -> Markup {
+    let stakes = owner::stakes(&visit.inbox, edit.id).await;
     html! {
         section data-conflict=(edit.id) {
             header {
                 h2 { (pill("bad", "conflict")) " " (document_link(&edit.source, &edit.path)) }
                 p.facts { span { strong { (edit.author) } " edited version " (edit.base) ", and the same lines have changed since" } span { (visit.when(edit.created_at)) } }
             }
-            (diff(&edit.diff))
-            footer {
-                (visit.form("/sources/documents/settle", &[("id", &edit.id.to_string())], html! {
-                    button name="side" value="current" { "Keep it as it is now" }
-                    button name="side" value="agent" { "Take " (edit.author) "'s version" }
-                }))
-                span.dim { "The other side stays in the history." }
+            @match stakes {
+                Ok(Stakes { version, diff: change }) => {
+                    p.notice { "What taking " (edit.author) "'s version would change:" }
+                    (diff(&change))
+                    footer {
+                        (visit.form("/sources/documents/settle", &[("id", &edit.id.to_string()), ("seen", &version.to_string())], html! {
+                            button name="side" value="current" { "Keep it as it is now" }
+                            button name="side" value="agent" { "Take " (edit.author) "'s version" }
+                        }))
+                        span.dim { "The other side stays in the history." }
+                    }
+                },
+                Err(error) => {
+                    p.notice.warn { "It cannot be settled here: " (error) "." }
+                    (diff(&edit.diff))
+                },
             }
         }
     }
@@ -149,8 +161,12 @@ fn conflict(visit: &Visit, edit: &HeldEdit) -> Markup {
 pub(super) struct Settle {
     id: i64,
     side: Side,
+    seen: i64,
 }
 
-pub(super) async fn settle(visit: Visit, Settle { id, side }: Settle) -> Result<Done> {
-    Ok(Done::of_edit(&owner::settle(&visit.inbox, id, side).await?, "The conflict is settled."))
+pub(super) async fn settle(visit: Visit, Settle { id, side, seen }: Settle) -> Result<Done> {
+    Ok(Done::of_edit(
+        &owner::settle(&visit.inbox, id, side, seen).await?,
+        "The conflict is settled.",
+    ))
 }

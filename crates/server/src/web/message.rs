@@ -38,6 +38,16 @@ pub(super) async fn detail(visit: &Visit, seq: i64) -> Result<Markup> {
         }
         found => found?,
     };
+    let readers = html! {
+        p.readers id="readers" data-live {
+            span { "Consumers:" }
+            @for (consumer, standing) in visit.inbox.readers(&message).await? { span { (consumer) " " (standing_pill(standing)) } }
+        }
+    };
+    // Nothing else of it changes, and a large mail is too much to open twice a second.
+    if visit.is_refresh {
+        return Ok(readers);
+    }
     let raw = visit.engine().store().raw(seq).await?;
     let original_bytes = raw.as_ref().map_or(message.content.len(), Vec::len) as u64;
     let has_raw = raw.is_some();
@@ -46,7 +56,6 @@ pub(super) async fn detail(visit: &Visit, seq: i64) -> Result<Markup> {
         render::original(&Original { visit, message: &message, mail: &mail, earlier: &earlier });
     let for_agent =
         visit.inbox.get_message(GetMessage { seq, ..GetMessage::default() }).await?.to_string();
-    let readers = visit.inbox.readers(&message).await?;
     let hidden = message.metadata.get(HIDDEN_KEY).and_then(|hidden| hidden.as_u64());
     let expiry = time::after(message.created_at, visit.engine().settings().retention.messages);
     Ok(html! {
@@ -59,10 +68,7 @@ pub(super) async fn detail(visit: &Visit, seq: i64) -> Result<Markup> {
                 span { (visit.date(message.timestamp)) } span { "expires " (visit.when(expiry)) }
                 @if message.quiet { span { "wakes nobody" } }
             }
-            p.readers id="readers" data-live {
-                span { "Consumers:" }
-                @for (consumer, standing) in readers { span { (consumer) " " (standing_pill(standing)) } }
-            }
+            (readers)
             div.sides {
                 section id="original" {
                     header {

@@ -1,11 +1,13 @@
 //! The pages, in Chromium.
 
 mod markup;
+mod postgres;
 mod sign_in;
 
 use std::fs;
 
 use serde_json::{Value, json};
+use tidings_testkit::eventually;
 
 use crate::support::{Browser, ENTER, Home, record};
 
@@ -81,9 +83,18 @@ async fn an_owner_reads_searches_and_sees_messages_arrive() {
     browser.sees("#readers", "inbox read").await;
     browser.sees("#readers", "slow leased").await;
 
+    // A choice outlasts an update, or the seek would be in every source.
     browser.go(&url("/consumers")).await;
+    browser.eval("document.querySelector('#seek-in-inbox').value = 'b'").await;
+    home.push("a", ["one more"]);
+    for _ in 0..2 {
+        browser.eval("void (document.querySelector('#link').textContent = 'waiting')").await;
+        browser.eval("document.dispatchEvent(new Event('visibilitychange'))").await;
+        eventually(async || browser.text("#link").await.is_empty()).await;
+    }
+    assert_eq!(browser.eval("document.querySelector('#seek-in-inbox').value").await, "b");
     browser.type_in("#seek-to-inbox", &format!("Start{ENTER}")).await;
-    browser.sees(".flash", "61 unread messages").await;
+    browser.sees(".flash", "60 unread messages").await;
     assert_eq!(browser.console().await, [""; 0]);
 }
 
@@ -178,6 +189,7 @@ async fn an_owner_settles_conflicts_and_restores_what_was_deleted() {
             json!({"path": "notes/plan.md", "content": "Ship never\n", "base_version": base});
         assert_eq!(tool(&home, "file_write", &edit)["status"], "conflict");
         browser.go(&documents).await;
+        browser.sees("[data-conflict] del", day).await;
         browser.click(&format!("[data-conflict] [value={side}]")).await;
         browser.sees(".flash", "settled").await;
         assert_eq!(
@@ -203,8 +215,39 @@ async fn an_owner_settles_conflicts_and_restores_what_was_deleted() {
     );
     browser.go(&format!("{documents}?source=@blocks&q=memo")).await;
     browser.click("#listing a").await;
+    browser.sees("#version ins", "second").await;
+    let third = json!({"op": "write", "label": "memory", "content": "third", "base_version": 2});
+    tool(&home, "block", &third);
+    browser.sees("#version ins", "third").await;
     browser.click("#version-1").await;
     browser.click("#rollback").await;
     browser.sees(".flash", "Rolled back").await;
     assert_eq!(tool(&home, "block", &json!({"op": "load", "label": "memory"}))["content"], "first");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn settling_a_conflict_writes_only_what_was_shown() {
+    let home = with_notes("read_write");
+    let server = home.serve();
+    tool(&home, "file_read", &json!({"path": "notes/plan.md"}));
+    home.write("notes/plan.md", "Ship on Friday\n");
+    let edit = json!({"path": "notes/plan.md", "content": "Ship never\n", "base_version": 1});
+    assert_eq!(tool(&home, "file_write", &edit)["status"], "conflict");
+    let browser = signed_in(&home).await;
+    browser.go(&format!("{}/sources/documents", server.api.url)).await;
+    // Out of the reach of updates, as it is under a pointer.
+    browser.eval("document.querySelector('#conflicts').removeAttribute('data-live')").await;
+    browser.sees("[data-conflict] del", "Friday").await;
+    home.write("notes/plan.md", "Ship on Saturday\n");
+    browser.click("[data-conflict] [value=agent]").await;
+    browser.sees(".flash.bad", "has changed since you looked").await;
+    assert_eq!(home.read("notes/plan.md"), "Ship on Saturday\n");
+
+    browser.eval("document.querySelector('#conflicts').removeAttribute('data-live')").await;
+    home.write("notes/other.md", "kept\n");
+    fs::remove_file(home.path("notes/plan.md")).unwrap();
+    std::os::unix::fs::symlink("other.md", home.path("notes/plan.md")).unwrap();
+    browser.click("[data-conflict] [value=agent]").await;
+    browser.sees(".flash.bad", "has become a link").await;
+    assert_eq!(home.read("notes/other.md"), "kept\n");
 }

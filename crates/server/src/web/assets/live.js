@@ -14,7 +14,7 @@ function say(words) {
 }
 
 /**
- * Whether replacing a part would take something from the reader: what they are typing or have
+ * Whether replacing a part would take something from the reader: what they have typed, chosen or
  * selected, or the button that they are about to press.
  * @param {Element} part
  */
@@ -22,7 +22,8 @@ function isInUse(part) {
   const selection = document.getSelection();
   const hasSelection = !!selection && !selection.isCollapsed && part.contains(selection.anchorNode);
   const isTyped = [...part.querySelectorAll("input")].some((input) => input.value !== input.defaultValue);
-  return hasSelection || isTyped || part.querySelector("input:focus, select:focus, footer:hover, :active") !== null;
+  const isChosen = [...part.querySelectorAll("select")].some((select) => select.selectedIndex > 0);
+  return hasSelection || isTyped || isChosen || part.querySelector("input:focus, select:focus, footer:hover, :active") !== null;
 }
 
 /**
@@ -34,10 +35,17 @@ function replace(part, fresh) {
   const stops = (within) => [...within.querySelectorAll("a, button, summary, pre")];
   const focused = part.contains(document.activeElement) ? document.activeElement : null;
   const twin = stops(fresh).find((stop) => (focused?.id ? stop.id === focused.id : stop.isEqualNode(focused)));
-  for (const old of part.querySelectorAll("details[id]")) {
-    fresh.querySelector(`#${CSS.escape(old.id)}`)?.toggleAttribute("open", old.hasAttribute("open"));
-  }
+  const folds = [...part.querySelectorAll("details[id]")].map((old) => ({
+    id: old.id,
+    isOpen: old.hasAttribute("open"),
+    top: old.querySelector("pre")?.scrollTop ?? 0,
+  }));
   part.replaceChildren(...fresh.childNodes);
+  for (const { id, isOpen, top } of folds) {
+    const fold = document.getElementById(id);
+    fold?.toggleAttribute("open", isOpen);
+    fold?.querySelector("pre")?.scrollTo(0, top);
+  }
   if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
 }
 
