@@ -127,10 +127,8 @@ impl<'a> Listener<'a> {
                 self.route(message, me).await?;
             }
             // A pin or a link's preview is an update too, and may be of a message of any age.
-            "MESSAGE_UPDATE" if let Some(message) = self.read::<Message>(name, data) => {
-                if message.edited_timestamp >= Some(self.horizon()) {
-                    self.route(message, me).await?;
-                }
+            "MESSAGE_UPDATE" if let Some(message) = self.read::<Message>(name, data) && message.edited_timestamp >= Some(self.horizon()) => {
+                self.route(message, me).await?;
             }
             "GUILD_CREATE" => match self.read(name, data) {
                 Some(guild) => self.catch_up_on_guild(guild, me).await?,

@@ -8,12 +8,12 @@ use tidings_html::Rendered;
 
 use super::{Unreadable, boilerplate, headers::unknown_charset, in_time, mime::Part};
 
-const MAX_DEPTH: usize = 50;
-const MAX_PARTS: usize = 5_000;
+pub(super) const MAX_DEPTH: usize = 50;
+pub(super) const MAX_PARTS: usize = 5_000;
 
 /// It backs the limits on size, since parsing and selector matching have more slow corners than
 /// can be counted beforehand.
-const TIME_TO_READ: Duration = Duration::from_secs(10);
+pub(super) const TIME_TO_READ: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Body {

@@ -1,22 +1,20 @@
 //! A mail as its sender wrote it, for its owner's eyes.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, time::Instant};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mail_parser::Encoding;
 use tidings_core::MailBodies;
 
-use super::{images, mime::Part, without_preamble};
+use super::{
+    body::{MAX_DEPTH, MAX_PARTS, TIME_TO_READ},
+    images,
+    mime::Part,
+    without_preamble,
+};
 
 /// The HTML stops taking in the mail's own images at this size.
 const HTML_BYTES: usize = 16 << 20;
-/// Anyone may push bytes that no reader has seen and call them a mail, so the limits are here too.
-const MAX_DEPTH: usize = 50;
-const MAX_PARTS: usize = 5_000;
-const TIME_TO_READ: Duration = Duration::from_secs(10);
 
 struct Piece {
     is_html: bool,

@@ -63,8 +63,7 @@ async fn what_arrives_while_an_agent_is_off_reaches_it_once_and_no_other() {
 
         eventually(async || ada.read("drops").lines().count() >= 2).await;
         assert!(
-            ada.read("drops").contains("comment")
-                && !ada.read("drops").contains("dropped there")
+            ada.read("drops").contains("comment") && !ada.read("drops").contains("dropped there")
         );
         assert_eq!(running.api.get("/api/sources/stats").await["stats"]["github"]["dropped"], 2);
         assert_eq!(
