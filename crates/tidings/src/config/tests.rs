@@ -233,6 +233,7 @@ fn targets_groups_and_gates_route_as_written() {
 fn every_config_in_the_docs_loads() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
     let mut examples = 0;
     for page in pages.chain([root.join("README.md")]) {
         for block in fs::read_to_string(&page).unwrap().split("```") {
