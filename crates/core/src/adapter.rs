@@ -21,6 +21,7 @@ use crate::{
     guardrail::Rule,
     model::ImagePass,
     shell::Shell,
+    tool::SourceTool,
 };
 
 /// The settings of one source type, without the keys that every source takes.
@@ -60,13 +61,17 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Resolves a path from the config: `~` is the user's home, and a relative one starts at the
-    /// config's folder.
+    /// Resolves a path from the config.
     pub fn path(&self, written: &Path) -> PathBuf {
-        match (written.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => self.folder.join(written),
-        }
+        resolve_path(&self.folder, written)
+    }
+}
+
+/// `~` is the user's home, and a relative path starts at `folder`.
+pub fn resolve_path(folder: &Path, written: &Path) -> PathBuf {
+    match (written.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(written),
     }
 }
 
@@ -88,6 +93,7 @@ pub struct Adapter {
     pub receiver: Option<Arc<dyn Receiver>>,
     pub chat: Option<Chat>,
     pub shell: Option<Arc<dyn Shell>>,
+    pub tools: Vec<SourceTool>,
     pub takes_pushes: bool,
     /// Whether a gateway collects for it, and so decides when.
     pub is_hosted: bool,

@@ -135,6 +135,9 @@ pub struct AttachedBlock {
     pub permission: Permission,
     #[serde(skip)]
     pub renewal: Renewal,
+    /// One that the content has been checked against. Text if absent.
+    #[serde(skip)]
+    pub schema: Option<serde_json::Value>,
 }
 
 /// What becomes of an attached block's content when the block exists already.

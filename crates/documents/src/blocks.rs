@@ -150,12 +150,29 @@ impl Seen {
     }
 }
 
+/// The text with which a block of this schema starts, if the content fits it.
+pub fn first_text(schema: Option<serde_json::Value>, content: Option<serde_json::Value>) -> Result<String> {
+    Shape::filled(schema, None, content).map(|(_, text)| text).map_err(Error::Invalid)
+}
+
 /// A block as its viewport shows it.
 pub async fn load(inbox: &Inbox, label: &str, max_tokens: Option<i64>) -> Result<Window> {
     find(inbox, inbox.caller(), label)
         .await?
         .window(inbox, Lines { offset: None, limit: None, room: room(max_tokens)? })
         .await
+}
+
+/// The value that the `write` op takes for a block to read as this text.
+pub async fn value_of(inbox: &Inbox, label: &str, text: &str) -> Result<serde_json::Value> {
+    find(inbox, inbox.caller(), label).await?.settings.shape.parse(text).map_err(Error::Invalid)
+}
+
+/// A block's label, version and whole content, whatever its viewport.
+pub async fn whole(inbox: &Inbox, label: &str) -> Result<(String, i64, String)> {
+    let seen = find(inbox, inbox.caller(), label).await?;
+    let (version, content) = seen.editor(inbox, inbox.caller()).document.current().await?;
+    Ok((seen.block.label, version, content.ok_or_else(|| no_block(label))?))
 }
 
 /// The version and the whole content of a block of the caller's own, if it has one of that label.

@@ -46,6 +46,17 @@ fn shelves(inbox: &Inbox, selector: Option<&str>) -> Result<Vec<Shelf>> {
     }
 }
 
+/// The name of the source that has, or would have, the file at a path.
+pub async fn source_of(inbox: &Inbox, path: &str) -> Result<String> {
+    Ok(editor(inbox, None, path).await?.document.key.source)
+}
+
+/// A file's version and all its text. It is for a program, which has no budget.
+pub async fn whole(inbox: &Inbox, path: &str) -> Result<(i64, String)> {
+    let (version, text) = editor(inbox, None, path).await?.document.current().await?;
+    Ok((version, crate::text::view(&text.ok_or_else(|| crate::folders::not_found(path))?).0.into()))
+}
+
 /// The caller's standing with the file at a path, in the source that is named or that has it.
 pub(crate) async fn editor(inbox: &Inbox, source: Option<&str>, path: &str) -> Result<Editor> {
     if inbox.caller() == OUTSIDE {

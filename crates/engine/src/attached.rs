@@ -59,6 +59,9 @@ pub(crate) fn label(source: &str, id: &str) -> String {
 fn attachment(block: &AttachedBlock, source: &str) -> Attachment {
     let mut settings =
         json!({"description": text::one_line(&block.description), "permission": block.permission});
+    if let Some(schema) = &block.schema {
+        settings["schema"] = schema.clone();
+    }
     let mut content = text::visible(&block.content).0.into_owned();
     let renew: Option<fn(&str, &str) -> String> = match block.renewal {
         Renewal::Never => None,

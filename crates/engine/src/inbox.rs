@@ -5,6 +5,7 @@
 
 mod browse;
 mod consumers;
+mod follow;
 mod page;
 mod poll;
 mod quoted;
@@ -22,6 +23,7 @@ use tidings_store::Lane;
 pub use self::{
     browse::{GetMessage, Read, Search},
     consumers::{ConsumerRow, DeadLetterRow},
+    follow::{Bookmark, Followed},
     page::{Page, Shown},
     poll::{Ack, Acked, Poll, Unconfirmed},
     quoted::Quoted,

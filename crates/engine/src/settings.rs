@@ -11,6 +11,7 @@ use tidings_core::{
     model::ImagePass,
     select::SYSTEM_SOURCE,
     shell::Shell,
+    tool::SourceTool,
 };
 use tidings_store::Retention;
 
@@ -93,6 +94,7 @@ pub struct SourceSpec {
     pub receiver: Option<Arc<dyn Receiver>>,
     pub chat: Option<Chat>,
     pub shell: Option<Arc<dyn Shell>>,
+    pub tools: Vec<SourceTool>,
     pub login: Option<Arc<dyn Login>>,
     pub documents: Option<Arc<dyn DocumentSource>>,
     pub block_owner: Option<Arc<dyn BlockOwner>>,
@@ -126,6 +128,7 @@ impl SourceSpec {
             stream: None,
             documents: None,
             block_owner: None,
+            tools: Vec::new(),
             login: None,
             schedule: Schedule::Every(Duration::from_mins(15)),
             batch_size: 50,

@@ -205,6 +205,7 @@ pub fn router(app: App) -> Router {
     routes()
         .into_router()
         .route("/mcp", routing::any(agents::mcp))
+        .route("/mcp/v1", routing::any(agents::mcp))
         .merge(crate::web::router())
         .fallback(async || ApiError::no_route())
         .method_not_allowed_fallback(async || ApiError::wrong_method())

@@ -1,7 +1,10 @@
 //! The tools as an MCP server, for the 2026-07-28 protocol and the older `initialize` handshake.
 
+mod channel;
+mod events;
 mod resources;
 mod stdio;
+mod subscriptions;
 
 use std::{
     collections::HashMap,
@@ -15,12 +18,12 @@ use rmcp::{
         Implementation, ListToolsResult, PaginatedRequestParams, RequestId, ServerCapabilities,
         ServerConfig, ToolAnnotations,
     },
-    service::RequestContext,
+    service::{RequestContext, SubscriptionContext},
 };
 use tidings_core::{limits, text};
 use tidings_engine::{Engine, inbox::Unconfirmed};
 
-pub use self::stdio::serve_stdio;
+pub use self::stdio::{serve_channel, serve_stdio};
 use crate::{
     access::Caller,
     tools::{self, Effect, Reply, Tool},
@@ -51,21 +54,60 @@ pub(crate) struct Handler {
     pub(crate) engine: Engine,
     pub(crate) caller: Caller,
     pub(crate) outbox: Outbox,
+    pub(crate) line: Line,
+}
+
+/// What the client is connected by, which decides how it can be told of news.
+#[derive(Clone)]
+pub(crate) enum Line {
+    /// One request, with its `Mcp-Name` header.
+    Http(Option<String>),
+    Stdio(subscriptions::Standing),
+    Channel,
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let offers =
-            ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools();
-        ServerConfig::new(offers.build())
+        let offers = ServerCapabilities::builder().enable_prompts().enable_resources().enable_resources_subscribe();
+        let mut offers = offers.enable_tools().build();
+        let mut instructions = INSTRUCTIONS.to_owned();
+        if matches!(self.line, Line::Channel) {
+            offers.experimental = Some([(channel::CAPABILITY.to_owned(), Default::default())].into());
+            offers.resources = Some(Default::default());
+            instructions += channel::INSTRUCTIONS;
+        } else {
+            offers.extensions = Some([(events::EXTENSION.to_owned(), Default::default())].into());
+        }
+        ServerConfig::new(offers)
             .with_server_info(Implementation::new("tidings", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(instructions)
+    }
+
+    async fn on_custom_request(&self, request: model::CustomRequest, context: Context) -> Result<model::CustomResult, ErrorData> {
+        events::answer(self, request, context).await.map(model::CustomResult)
+    }
+
+    fn accepted_subscription_filter(&self, asked: &model::SubscriptionFilter) -> Option<model::SubscriptionFilter> {
+        Some(subscriptions::accepted(self, asked))
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        subscriptions::listen(self, context).await
+    }
+
+    async fn subscribe(&self, request: model::SubscribeRequestParams, context: Context) -> Result<(), ErrorData> {
+        subscriptions::subscribe(self, request.uri, context.peer).await
+    }
+
+    async fn unsubscribe(&self, request: model::UnsubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
+        subscriptions::unsubscribe(self, &request.uri);
+        Ok(())
     }
 
     async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
         let inbox = self.caller.inbox(&self.engine, None);
         Ok(ListToolsResult::with_all_items(
-            tools::offered(&self.caller, &inbox).map(describe).collect(),
+            tools::offered(&self.caller, &inbox).map(|tool| describe(&tool)).collect(),
         ))
     }
 
@@ -107,12 +149,12 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools::find(&request.name)
-            .map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
         let name =
             context.client_info().map(|client| text::one_line(&text::shorten(&client.name, 60)));
         let client = format!("MCP client {}", name.as_deref().unwrap_or("of unknown name"));
         let inbox = self.caller.inbox(&self.engine, Some(&client));
+        let tool = tools::find(&inbox, &request.name)
+            .map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
 
         let call = tool.call(&self.caller, inbox, request.arguments.unwrap_or_default());
         let result = match context.ct.run_until_cancelled(call).await {

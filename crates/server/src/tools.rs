@@ -2,9 +2,10 @@
 
 mod documents;
 mod messages;
+mod own;
 mod shell;
 
-use std::{fmt::Display, sync::LazyLock};
+use std::{fmt::Display, sync::{Arc, LazyLock}};
 
 use futures::{FutureExt, future::BoxFuture};
 use schemars::JsonSchema;
@@ -22,8 +23,8 @@ use crate::{
 };
 
 /// In the order in which they are listed. Agents pay for every word of them.
-pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-    messages::tools().into_iter().chain(documents::tools()).chain([shell::tool()]).collect()
+pub static TOOLS: LazyLock<Vec<Arc<Tool>>> = LazyLock::new(|| {
+    messages::tools().into_iter().chain(documents::tools()).chain([shell::tool()]).map(Arc::new).collect()
 });
 
 /// What a call does, from which its annotations and the permission it needs follow.
@@ -48,7 +49,7 @@ pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
     pub(crate) effect: Effect,
-    pub(crate) input: Object,
+    pub input: Object,
     pub(crate) output: Object,
     /// It is listed only if a source that the caller sees is like this.
     for_sources: Option<fn(&SourceSpec) -> bool>,
@@ -75,17 +76,23 @@ impl Reply {
 pub fn offered<'a>(
     caller: &'a Caller,
     inbox: &'a Inbox,
-) -> impl Iterator<Item = &'static Tool> + 'a {
+) -> impl Iterator<Item = Arc<Tool>> + 'a {
     let has_work = |tool: &Tool| tool.for_sources.is_none_or(|suits| inbox.visible().any(suits));
     let may_call = |tool: &Tool| {
         caller.can(tool.needs()) || (tool.only_reads.is_some() && caller.can(Can::Read))
     };
-    TOOLS.iter().filter(move |tool| may_call(tool) && has_work(tool))
+    all(inbox).filter(move |tool| may_call(tool) && has_work(tool))
 }
 
-pub fn find(name: &str) -> Result<&'static Tool> {
-    TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| {
-        let names: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
+/// The built-in tools, and those of the sources that the caller sees.
+fn all(inbox: &Inbox) -> impl Iterator<Item = Arc<Tool>> {
+    let own = inbox.visible().flat_map(|source| &source.tools).map(|tool| Arc::new(own::tool(tool)));
+    TOOLS.iter().cloned().chain(own)
+}
+
+pub fn find(inbox: &Inbox, name: &str) -> Result<Arc<Tool>> {
+    all(inbox).find(|tool| tool.name == name).ok_or_else(|| {
+        let names: Vec<&str> = all(inbox).map(|tool| tool.name).collect();
         Error::NotFound(format!(
             "there is no tool {:?}; the tools are: {}",
             text::shorten(name, 80),

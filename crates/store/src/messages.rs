@@ -148,6 +148,11 @@ impl Store {
         .await
     }
 
+    /// How many of the sources' messages have a seq up to `seq`, or have been removed.
+    pub async fn count_through(&self, sources: Vec<String>, seq: i64) -> Result<u64> {
+        self.read(move |tx| sources.iter().map(|source| ordinal_at(tx, source, seq)).sum()).await
+    }
+
     /// The seq of the newest message ever stored.
     pub async fn head(&self) -> Result<i64> {
         self.read(|tx| tx.counter("seq")).await

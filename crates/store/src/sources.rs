@@ -26,7 +26,7 @@ pub struct SourceState {
     pub(crate) head_ordinal: u64,
     pub(crate) removed_ordinal: u64,
     /// For each priority, the seq of the newest message that may wake an agent.
-    pub(crate) waking_seqs: [i64; 4],
+    pub waking_seqs: [i64; 4],
 }
 
 impl SourceState {

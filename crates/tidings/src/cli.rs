@@ -7,7 +7,7 @@ use tidings_server::access::Can;
 use tidings_store::SeekTo;
 use tracing::Level;
 
-use crate::{commands::Add, input::Format};
+use crate::{commands::{Add, Client, Manager}, input::Format};
 
 /// The name of an agent that has not given one.
 pub(crate) const DEFAULT_AGENT: &str = "agent";
@@ -79,7 +79,33 @@ pub(crate) enum Command {
         no_browser: bool,
     },
     /// Serve MCP on standard input and output
-    Mcp(Agent),
+    Mcp {
+        #[command(flatten)]
+        agent: Agent,
+        /// As a channel of Claude Code, which is told when there is something to poll
+        #[arg(long)]
+        channel: bool,
+    },
+    /// Print the set-up that connects an agent's program to this inbox
+    Connect {
+        #[arg(ignore_case = true)]
+        client: Client,
+    },
+    /// Print or install a unit that keeps the daemon running, for systemd or launchd
+    Service {
+        /// [default: this system's]
+        #[arg(long = "for", ignore_case = true, value_name = "MANAGER")]
+        manager: Option<Manager>,
+        /// Write it where the manager looks, and say how to start it
+        #[arg(long)]
+        install: bool,
+    },
+    /// Show or check the config, without dialling out
+    #[command(subcommand)]
+    Config(Config),
+    /// Bring over what another program has stored
+    #[command(subcommand)]
+    Import(Import),
     #[command(flatten)]
     Collect(Collect),
     #[command(flatten)]
@@ -120,7 +146,7 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn runs_for_long(&self) -> bool {
-        matches!(self, Self::Serve { .. } | Self::Mcp(_))
+        matches!(self, Self::Serve { .. } | Self::Mcp { .. })
     }
 
     /// The demo tells what happens in its own words.
@@ -137,6 +163,28 @@ pub(crate) struct Agent {
     /// The only consumer that it may read as
     #[arg(long, env = "TIDINGS_CONSUMER")]
     pub(crate) consumer: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Config {
+    /// Print all its layers as one, in the native form, with secrets hidden
+    Show,
+    /// Load it, and list its warnings
+    Check,
+    /// Print its JSON Schema, for an editor
+    Schema,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Import {
+    /// Nerve's messages, cursors and gated jobs. Stop Nerve first; nothing of its own is changed
+    Nerve {
+        /// The folder of nerve.db and config.yaml, usually ~/.nerve
+        dir: PathBuf,
+        /// The folder that has config/cron [default: the config's `workspace`]
+        #[arg(long, value_name = "DIR")]
+        workspace: Option<PathBuf>,
+    },
 }
 
 #[derive(Subcommand)]

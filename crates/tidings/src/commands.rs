@@ -4,8 +4,11 @@ mod add;
 mod approvals;
 mod browse;
 mod collect;
+mod configure;
+mod connect;
 mod consume;
 mod doctor;
+mod import;
 mod init;
 mod jobs;
 mod login;
@@ -13,6 +16,7 @@ mod maintain;
 pub(crate) mod open;
 mod push;
 pub(crate) mod serve;
+mod service;
 mod tasks;
 mod tokens;
 
@@ -22,7 +26,7 @@ use serde_json::json;
 use tidings_engine::{Engine, Error, check_name, daemon::Daemon, inbox::Inbox};
 use tidings_server::{access::Caller, mcp, tools};
 
-pub(crate) use self::add::Add;
+pub(crate) use self::{add::Add, connect::Client, service::Manager};
 use crate::{
     cli::{Agent, Cli, Command},
     config::Purpose,
@@ -56,7 +60,11 @@ pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> 
         Command::Open { no_browser } => {
             open::run(&home, &open(Purpose::Agent).await?, no_browser, out).await
         }
-        Command::Mcp(agent) => serve_mcp(open(Purpose::Agent).await?, agent).await,
+        Command::Mcp { agent, channel } => serve_mcp(open(Purpose::Agent).await?, agent, channel).await,
+        Command::Connect { client } => connect::run(&home, client, out),
+        Command::Service { manager, install } => service::run(&home, manager, install, out),
+        Command::Config(command) => configure::run(command, &home, out),
+        Command::Import(command) => import::run(command, &home, out).await,
         Command::Collect(command) => collect::run(command, &operator().await?, out).await,
         Command::Browse(command) => browse::run(command, &operator().await?, out).await,
         Command::Consume(command) => consume::run(command, &operator().await?, out).await,
@@ -88,10 +96,13 @@ fn caller(Agent { name, consumer }: Agent) -> Result<Caller, Error> {
     Ok(Caller::operator(&name, consumer))
 }
 
-async fn serve_mcp(engine: Engine, agent: Agent) -> Result<()> {
+async fn serve_mcp(engine: Engine, agent: Agent, is_channel: bool) -> Result<()> {
     let mut upkeep = Daemon::default();
     upkeep.keep_house(&engine);
-    let served = mcp::serve_stdio(engine, caller(agent)?).await;
+    let served = match is_channel {
+        true => mcp::serve_channel(engine, caller(agent)?).await,
+        false => mcp::serve_stdio(engine, caller(agent)?).await,
+    };
     upkeep.stop(std::future::ready(())).await;
     Ok(served?)
 }
@@ -104,11 +115,12 @@ async fn call_tool(
     agent: Agent,
     out: Output,
 ) -> Result<()> {
-    let tool = tools::find(name).map_err(|error| Error::Invalid(error.to_string()))?;
+    let caller = caller(agent)?;
+    let inbox = caller.inbox(engine, None);
+    let tool = tools::find(&inbox, name).map_err(|error| Error::Invalid(error.to_string()))?;
     let arguments = serde_json::from_str(arguments)
         .map_err(|error| Error::Invalid(format!("the arguments must be a JSON object: {error}")))?;
-    let caller = caller(agent)?;
-    match tool.call(&caller, caller.inbox(engine, None), arguments).await {
+    match tool.call(&caller, inbox, arguments).await {
         Ok(reply) => out.reply(reply).await,
         Err(Error::Store(error)) => Err(error.into()),
         Err(refusal) => {

@@ -1,15 +1,19 @@
-//! Loads the config: parse, lay the local file over it, expand variables, check, and build.
+//! Loads the config: parse, lay its files over each other, expand variables, translate another
+//! program's, check, and build.
 //!
-//! Both files become one tree in which every value knows its line. Only then is it read into
-//! types, so an error in either file, or in a source type's own keys, points at the right place.
+//! The files become one tree in which every value knows its line. Only then is it read into
+//! types, so an error in any file, or in a source type's own keys, points at the right place.
 
 mod de;
 mod error;
+mod foreign;
 mod gateway;
 mod jobs;
 mod model;
 mod parse;
 mod routes;
+mod schema;
+mod show;
 mod sources;
 mod tree;
 
@@ -25,26 +29,52 @@ use std::{
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
-use tidings_core::{OneOrMany, Secret, Setup, select::SYSTEM_SOURCE};
+use tidings_core::{Adapter, OneOrMany, Secret, Setup, select::SYSTEM_SOURCE};
 use tidings_engine::{GATEWAY_CONSUMER, Settings, SystemClock};
 use tidings_hosted::Link;
 use tidings_store::PostgresUrl;
 
-pub(crate) use self::{error::ConfigError, parse::is_toml, sources::Common, tree::Node};
+pub(crate) use self::{error::ConfigError, foreign::{nerve_jobs, workspace_of}, parse::is_toml, schema::schema, show::Shown, sources::Common, tree::Node};
 use crate::home::{Home, LOGINS};
 
 const FILE_BYTES: u64 = 4 << 20;
+/// The `type` of a source that a program has built itself.
+pub(crate) const REGISTERED: &str = "registered";
+
+/// What a program that embeds Tidings adds to the config's files.
+#[derive(Default)]
+pub(crate) struct Additions {
+    /// YAML that the files are laid over, and YAML that is laid over them.
+    pub(crate) beneath: Vec<String>,
+    pub(crate) above: Vec<String>,
+    /// By the name of their source.
+    pub(crate) adapters: BTreeMap<String, Adapter>,
+}
 
 #[derive(Clone)]
 pub(crate) struct Config {
     pub(crate) store: StoreChoice,
     pub(crate) listen: String,
     pub(crate) allowed_hosts: Vec<String>,
+    /// All its layers as one, in the native form.
+    pub(crate) tree: Node,
     pub(crate) settings: Settings,
     pub(crate) gateway: Option<tidings_gateway::Settings>,
     /// The gateways to unsubscribe from, each with its source's name.
     pub(crate) gateways_left: Vec<(String, Link)>,
     pub(crate) warnings: Vec<String>,
+}
+
+impl Config {
+    /// A list among a source's settings, as it was written.
+    pub(crate) fn list(&self, source: &str, key: &str) -> Vec<String> {
+        let list = self.tree.toward(&["sources", source]).get(key);
+        list.and_then(|list| list.read::<OneOrMany<String>>().ok()).unwrap_or_default().0
+    }
+
+    pub(crate) fn has_job(&self, id: &str) -> bool {
+        self.tree.get("jobs").is_some_and(|jobs| jobs.items().iter().any(|job| job.text_at("id") == Some(id)))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,6 +92,7 @@ pub(crate) enum Purpose {
 }
 
 /// The text of one config file.
+#[derive(Clone)]
 pub(crate) struct ConfigFile {
     pub(crate) path: PathBuf,
     pub(crate) text: String,
@@ -130,14 +161,18 @@ impl Loading<'_> {
 }
 
 pub(crate) fn load(home: &Home, purpose: Purpose) -> Result<Config, ConfigError> {
-    let files = [read(&home.config)?, read(&local_path(&home.config))?];
-    if home.config_was_named && files[0].is_none() {
-        return Err(ConfigError::of_file(
-            &home.config,
-            "there is no such file; `tidings init` writes one",
-        ));
+    build(home, purpose, layers(home)?, &|name| std::env::var(name).ok())
+}
+
+/// Weakest first.
+pub(crate) fn layers(home: &Home) -> Result<Vec<ConfigFile>, ConfigError> {
+    let files = [read(&home.imported_jobs())?, read(&home.config)?, read(&local_path(&home.config))?];
+    if home.config_was_named && files[1].is_none() {
+        return Err(ConfigError::of_file(&home.config, "there is no such file; `tidings init` writes one"));
     }
-    build(home, purpose, files.into_iter().flatten(), &|name| std::env::var(name).ok())
+    let Additions { beneath, above, .. } = &*home.additions;
+    let added = |text: &String| ConfigFile { path: "the program's settings".into(), text: text.clone() };
+    Ok(beneath.iter().map(added).chain(files.into_iter().flatten()).chain(above.iter().map(added)).collect())
 }
 
 /// `<stem>.local.<ending>` beside the config.
@@ -176,11 +211,11 @@ pub(crate) fn build(
     for file in files {
         root.lay_over(parse::parse(file)?);
     }
-    root.expand(variable);
+    let warnings = foreign::make_native(&mut root, &home.config, variable)?;
     let top: Top = root.read()?;
     let has_model = root.get("model").is_some();
     let mut loading =
-        Loading { home, purpose, has_model, gateways_left: Vec::new(), warnings: Vec::new() };
+        Loading { home, purpose, has_model, gateways_left: Vec::new(), warnings };
     let model = model::build(&root, &loading)?;
 
     let (sources, targets) = sources::build(&root, &mut loading)?;
@@ -232,6 +267,7 @@ pub(crate) fn build(
         store,
         listen,
         allowed_hosts: top.allowed_hosts.0,
+        tree: root,
         settings,
         gateway,
         gateways_left: loading.gateways_left,

@@ -15,7 +15,7 @@ use tidings_engine::{Engine, SystemClock};
 use tidings_server::access;
 use tidings_store::Store;
 
-use crate::config::{self, Config, Purpose, StoreChoice};
+use crate::config::{self, Additions, Config, Purpose, StoreChoice};
 
 pub(crate) const LOGINS: &str = "logins";
 const DATABASE: &str = "tidings.db";
@@ -23,12 +23,13 @@ const TOKEN: &str = "operator.token";
 /// Where the daemon last listened, which the config may not say.
 const URL: &str = "serve.url";
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct Home {
     pub(crate) folder: PathBuf,
     pub(crate) config: PathBuf,
     /// A config that was named must exist; the default one need not.
     pub(crate) config_was_named: bool,
+    pub(crate) additions: Arc<Additions>,
 }
 
 impl Home {
@@ -37,7 +38,7 @@ impl Home {
         let folder = path::absolute(folder.context("there is no home directory; pass --home")?)?;
         let config_was_named = config.is_some();
         let config = config.map_or_else(|| Ok(folder.join("tidings.yaml")), path::absolute)?;
-        Ok(Self { folder, config, config_was_named })
+        Ok(Self { folder, config, config_was_named, additions: Arc::default() })
     }
 
     pub(crate) fn create(&self) -> Result<()> {
@@ -47,6 +48,21 @@ impl Home {
 
     pub(crate) fn database(&self) -> PathBuf {
         self.folder.join(DATABASE)
+    }
+
+    /// The layer of the config that `tidings import` writes.
+    pub(crate) fn imported_jobs(&self) -> PathBuf {
+        self.folder.join("imported.yaml")
+    }
+
+    /// This program's path, and the flags that bring it to this home from anywhere.
+    pub(crate) fn command_line(&self) -> Result<Vec<String>> {
+        let text = |path: &Path| path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()));
+        let mut words = vec![text(&std::env::current_exe()?)?, "--home".into(), text(&self.folder)?];
+        if self.config_was_named {
+            words.extend(["--config".into(), text(&self.config)?]);
+        }
+        Ok(words)
     }
 
     pub(crate) fn private_paths(&self) -> Vec<PathBuf> {
@@ -61,7 +77,7 @@ impl Home {
             "tidings.locks",
         ]
         .map(|name| self.folder.join(name));
-        own.into_iter().chain([self.config.clone(), config::local_path(&self.config)]).collect()
+        own.into_iter().chain([self.imported_jobs(), self.config.clone(), config::local_path(&self.config)]).collect()
     }
 
     /// Loads the config, and logs its warnings.

@@ -27,6 +27,8 @@ pub(crate) const SOURCE_TYPES: &[SourceType] = &[
     SourceType::of::<PushConfig>(),
 ];
 
+pub(crate) const REGISTERED_TYPE: SourceType = SourceType::of::<RegisteredConfig>();
+
 pub(crate) struct SourceType {
     pub(crate) name: &'static str,
     pub(crate) schedule: &'static str,
@@ -68,6 +70,19 @@ pub(crate) fn properties(schema: &Schema) -> impl Iterator<Item = (&String, &ser
 
 pub(crate) fn keys_of(schema: &Schema) -> Vec<String> {
     properties(schema).map(|(key, _)| key.clone()).collect()
+}
+
+/// A source that a program has built with the library.
+#[derive(Deserialize, JsonSchema)]
+struct RegisteredConfig {}
+
+impl SourceConfig for RegisteredConfig {
+    const TYPE: &'static str = crate::config::REGISTERED;
+
+    /// To any other process it is a source that collects nothing, and can be read.
+    fn build(self, _: &Setup) -> Result<Adapter, InvalidSetting> {
+        Ok(Adapter::default())
+    }
 }
 
 /// Takes records from `tidings push` and over HTTP.

@@ -185,16 +185,8 @@ async fn create(inbox: &Inbox, label: &str, request: &Request) -> Result<Edited>
             "an agent has at most {MOST_BLOCKS} blocks; delete one first"
         )));
     }
-    let schema =
-        request.schema.clone().map(|schema| serde_json::from_value(schema.into())).transpose();
-    let shape = Shape {
-        schema: schema
-            .map_err(|error| Error::Invalid(format!("schema: {error}")))?
-            .unwrap_or_default(),
-        max_chars: request.max_chars,
-    };
-    let text = shape.print(&shape.schema.complete(request.content.clone()));
-    shape.check(None, &text).map_err(Error::Invalid)?;
+    let (schema, content) = (request.schema.clone().map(Value::from), request.content.clone());
+    let (shape, text) = Shape::filled(schema, request.max_chars, content).map_err(Error::Invalid)?;
     let settings = Settings {
         description: request.description.clone().unwrap_or_default(),
         permission: request.permission.unwrap_or(Permission::Admin),

@@ -6,6 +6,7 @@ use axum::{
     Json,
     body::Body,
     extract::{Request, State},
+    http::{HeaderMap, header},
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, stream};
@@ -19,7 +20,7 @@ use tidings_engine::inbox::Unconfirmed;
 
 use super::{ApiError, App, Call, Result, guard, table::Answer};
 use crate::{
-    mcp::{Handler, Outbox, REQUEST_BYTES},
+    mcp::{Handler, Line, Outbox, REQUEST_BYTES},
     schema::Object,
     tools::{self, Reply},
 };
@@ -44,7 +45,7 @@ impl IntoResponse for ToolResult {
 }
 
 pub(super) async fn tool(call: Call, ToolName { name }: ToolName) -> Result<ToolResult> {
-    let tool = tools::find(&name)?;
+    let tool = tools::find(&call.inbox, &name)?;
     let body = call.body(REQUEST_BYTES).await?;
     let arguments =
         if body.trim_ascii().is_empty() { Object::new() } else { guard::parse_json(&body)? };
@@ -65,7 +66,8 @@ pub(super) async fn mcp(State(app): State<Arc<App>>, request: Request) -> Result
     let caller = guard::authenticate(&site, &headers).await?;
     let body = guard::read_body(&headers, body, REQUEST_BYTES).await?;
 
-    let handler = Handler { engine: site.engine.clone(), caller, outbox: outbox.clone() };
+    let line = Line::Http(headers.get("mcp-name").and_then(|name| Some(name.to_str().ok()?.to_owned())));
+    let handler = Handler { engine: site.engine.clone(), caller, outbox: outbox.clone(), line };
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
@@ -83,7 +85,20 @@ pub(super) async fn mcp(State(app): State<Arc<App>>, request: Request) -> Result
     let response = response.await.ok_or_else(ApiError::stopping)?.map(Body::new);
     let polls = outbox.lock().drain().map(|(_, poll)| poll).collect();
     guard::authenticate(&site, &headers).await?;
-    Ok(confirming(response, polls))
+    let is_stream = response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "text/event-stream");
+    Ok(confirming(if is_stream { while_allowed(response, app, headers) } else { response }, polls))
+}
+
+/// Ends a stream at a stop, at a reload, and before anything is sent to a token that has been revoked.
+fn while_allowed(response: Response, app: Arc<App>, headers: HeaderMap) -> Response {
+    let (mut sites, stopping) = (app.site.clone(), app.stopping.clone());
+    let site = sites.borrow_and_update().clone();
+    let is_allowed = move |_: &_| {
+        let (site, headers) = (site.clone(), headers.clone());
+        async move { guard::authenticate(&site, &headers).await.is_ok() }
+    };
+    let over = async move { stopping.run_until_cancelled(sites.changed()).await };
+    response.map(|body| Body::from_stream(body.into_data_stream().take_while(is_allowed).take_until(over)))
 }
 
 /// Acknowledges plain polls once the body has gone to the socket. If the client leaves sooner,

@@ -1,4 +1,4 @@
-//! Files and blocks as MCP resources, read through the same functions as the tools use.
+//! Files, blocks and the unread counts as MCP resources, read through the same functions as the tools use.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use rmcp::{
@@ -11,6 +11,7 @@ use rmcp::{
 use tidings_documents::{
     blocks::{self, BlockReply, Op},
     files,
+    reply::Window,
 };
 use tidings_engine::{
     Error,
@@ -20,6 +21,7 @@ use tidings_engine::{
 use super::Handler;
 use crate::access::Can;
 
+const INBOX: &str = "tidings://inbox";
 const FILE: &str = "tidings://file/";
 const BLOCK: &str = "tidings://block/";
 const IN_A_PART: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -44,7 +46,7 @@ fn refusal(error: Error) -> ErrorData {
     }
 }
 
-/// Blocks are on the first page. The cursor is how many files have been listed.
+/// The inbox and the blocks are on the first page. The cursor is how many files have been listed.
 pub(super) async fn list(
     handler: &Handler,
     cursor: Option<String>,
@@ -63,6 +65,7 @@ pub(super) async fn list(
         let resource = |label: String| {
             Resource::new(format!("{BLOCK}{}", utf8_percent_encode(&label, IN_A_PATH)), label)
         };
+        listed.resources.push(Resource::new(INBOX, "unread counts"));
         listed.resources.extend(blocks.into_iter().map(|block| resource(block.label)));
     }
     if inbox.visible().any(|source| source.documents.is_some() && source.switched_off.is_none()) {
@@ -91,34 +94,41 @@ pub(super) fn templates() -> ListResourceTemplatesResult {
     ])
 }
 
+pub(super) fn is_ours(uri: &str) -> bool {
+    uri == INBOX || uri.starts_with(FILE) || uri.starts_with(BLOCK)
+}
+
 pub(super) async fn read(handler: &Handler, uri: &str) -> Result<ReadResourceResult, ErrorData> {
-    let (inbox, max_tokens) = (reading(handler)?, Some(MAX_TOKENS as i64));
-    let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
-    let unknown = || Error::NotFound(format!("a resource's address starts with {FILE} or {BLOCK}"));
-    let window = match (
-        uri.strip_prefix(FILE).and_then(|rest| rest.split_once('/')),
-        uri.strip_prefix(BLOCK),
-    ) {
-        (Some((source, path)), _) => {
-            files::read(
-                &inbox,
-                files::ReadFile {
-                    source: Some(decode(source)),
-                    path: decode(path),
-                    max_tokens,
-                    ..Default::default()
-                },
-            )
-            .await
-        }
-        (None, Some(label)) => blocks::load(&inbox, &decode(label), max_tokens).await,
-        (None, None) => Err(unknown()),
+    let inbox = reading(handler)?;
+    let text = if uri == INBOX {
+        inbox.list_sources(Default::default()).await.map_err(refusal)?.to_string()
+    } else {
+        let window = document(&inbox, uri, MAX_TOKENS).await?;
+        window.content + if window.truncated { "\n[this is only a part; the tools read the rest]" } else { "" }
     };
-    let window = window.map_err(|error| ErrorData {
-        data: Some(serde_json::json!({"uri": uri})),
-        ..refusal(error)
-    })?;
-    let cut =
-        if window.truncated { "\n[this is only a part; the tools read the rest]" } else { "" };
-    Ok(ReadResourceResult::new(vec![ResourceContents::text(window.content + cut, uri)]))
+    Ok(ReadResourceResult::new(vec![ResourceContents::text(text, uri)]))
+}
+
+/// A number that changes when the resource does. For the inbox, that is when a message arrives.
+pub(super) async fn version(handler: &Handler, uri: &str) -> Result<i64, ErrorData> {
+    let inbox = reading(handler)?;
+    if uri != INBOX {
+        return Ok(document(&inbox, uri, 1).await?.version);
+    }
+    let states = handler.engine.store().sources().await.map_err(|error| refusal(error.into()))?;
+    Ok(inbox.visible().filter_map(|source| Some(states.get(&source.name)?.head_seq)).max().unwrap_or(0))
+}
+
+async fn document(inbox: &Inbox, uri: &str, max_tokens: usize) -> Result<Window, ErrorData> {
+    let max_tokens = Some(max_tokens as i64);
+    let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
+    let window = match (uri.strip_prefix(FILE).and_then(|rest| rest.split_once('/')), uri.strip_prefix(BLOCK)) {
+        (Some((source, path)), _) => {
+            let read = files::ReadFile { source: Some(decode(source)), path: decode(path), max_tokens, ..Default::default() };
+            files::read(inbox, read).await
+        }
+        (None, Some(label)) => blocks::load(inbox, &decode(label), max_tokens).await,
+        (None, None) => Err(Error::NotFound(format!("a resource's address is {INBOX}, or starts with {FILE} or {BLOCK}"))),
+    };
+    window.map_err(|error| ErrorData { data: Some(serde_json::json!({"uri": uri})), ..refusal(error) })
 }

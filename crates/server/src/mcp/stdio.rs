@@ -3,26 +3,41 @@
 use std::io;
 
 use rmcp::{
-    RoleServer, ServiceExt,
-    model::JsonRpcMessage,
+    ErrorData, RoleServer, ServiceExt,
+    model::{ErrorCode, JsonRpcMessage},
     service::{RxJsonRpcMessage, ServerInitializeError, TxJsonRpcMessage},
     transport::{Transport, async_rw::AsyncRwTransport},
 };
 use tidings_engine::Engine;
 use tokio::io::{Stdin, Stdout};
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::{Handler, Outbox, REQUEST_BYTES};
+use super::{Handler, Line, Outbox, REQUEST_BYTES, channel};
 use crate::access::Caller;
+
+const DISCOVER: &str = "server/discover";
 
 /// Serves one client until its input ends.
 pub async fn serve_stdio(engine: Engine, caller: Caller) -> io::Result<()> {
+    serve(engine, caller, Line::Stdio(Default::default())).await
+}
+
+/// The same, as a channel of Claude Code, which is told when there is something to poll.
+pub async fn serve_channel(engine: Engine, caller: Caller) -> io::Result<()> {
+    serve(engine, caller, Line::Channel).await
+}
+
+async fn serve(engine: Engine, caller: Caller, line: Line) -> io::Result<()> {
     let (outbox, settling) = (Outbox::default(), TaskTracker::new());
-    let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
-        .with_max_line_length(REQUEST_BYTES);
-    let transport = Confirming { lines, outbox: outbox.clone(), settling: settling.clone() };
-    match (Handler { engine, caller, outbox: outbox.clone() }).serve(transport).await {
-        Ok(service) => drop(service.waiting().await?),
+    let (is_channel, inbox) = (matches!(line, Line::Channel), caller.inbox(&engine, None));
+    let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout()).with_max_line_length(REQUEST_BYTES);
+    let transport = Confirming { lines, outbox: outbox.clone(), settling: settling.clone(), is_channel };
+    match (Handler { engine, caller, outbox: outbox.clone(), line }).serve(transport).await {
+        Ok(service) => {
+            let nudging = is_channel.then(|| tokio::spawn(channel::nudge(inbox, service.peer().clone())));
+            let _nudging = nudging.map(AbortOnDropHandle::new);
+            service.waiting().await?;
+        }
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(error) => return Err(io::Error::other(error)),
     }
@@ -39,6 +54,7 @@ struct Confirming {
     lines: AsyncRwTransport<RoleServer, Stdin, Stdout>,
     outbox: Outbox,
     settling: TaskTracker,
+    is_channel: bool,
 }
 
 impl Transport<RoleServer> for Confirming {
@@ -62,8 +78,17 @@ impl Transport<RoleServer> for Confirming {
         }
     }
 
-    fn receive(&mut self) -> impl Future<Output = Option<RxJsonRpcMessage<RoleServer>>> + Send {
-        self.lines.receive()
+    /// Channels work only after the older handshake, which a client falls back on if discovery is unknown.
+    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
+        loop {
+            match self.lines.receive().await? {
+                JsonRpcMessage::Request(asked) if self.is_channel && asked.request.method() == DISCOVER => {
+                    let unknown = ErrorData::new(ErrorCode::METHOD_NOT_FOUND, DISCOVER, None);
+                    self.settling.spawn(self.lines.send(JsonRpcMessage::error(unknown, Some(asked.id))));
+                }
+                message => return Some(message),
+            }
+        }
     }
 
     async fn close(&mut self) -> io::Result<()> {

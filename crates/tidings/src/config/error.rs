@@ -37,6 +37,10 @@ impl ConfigError {
         self
     }
 
+    pub(crate) fn problem(&self) -> &str {
+        &self.problem
+    }
+
     /// The error on one line, as a warning shows it.
     pub(super) fn brief(self) -> String {
         Self { excerpt: None, ..self }.to_string()

@@ -23,7 +23,7 @@ pub(crate) fn is_toml(path: &Path) -> bool {
 
 pub(super) fn parse(file: ConfigFile) -> Result<Node, ConfigError> {
     let file = Arc::new(file);
-    let top = Place { file: file.clone(), line: 1, keys: String::new() };
+    let top = Place { file: file.clone(), line: 1, keys: String::new(), is_expanded: false };
     if is_toml(&file.path) {
         let table = DeTable::parse(&file.text).map_err(|error| {
             let line = line_at(&file.text, error.span().map_or(0, |span| span.start));
@@ -56,7 +56,7 @@ fn line_at(text: &str, offset: usize) -> usize {
 fn under(parent: &Place, key: &str, line: usize) -> Place {
     let keys =
         if parent.keys.is_empty() { key.to_owned() } else { format!("{}.{key}", parent.keys) };
-    Place { file: parent.file.clone(), line, keys }
+    Place { line, keys, ..parent.clone() }
 }
 
 fn from_toml(value: &DeValue, place: Place) -> Node {

@@ -7,8 +7,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use tidings_core::{Adapter, Glob, OneOrMany, Priority, guardrail::Rule, select::SYSTEM_SOURCE};
 use tidings_engine::{Program, SourceSpec, check_name, model::CONDENSE_PROMPT};
 
-use super::{ConfigError, Loading, Node, Purpose, error::suggest, tree::Value};
-use crate::registry::{SOURCE_TYPES, SourceType, keys_of, schema_of};
+use super::{ConfigError, Loading, Node, Purpose, REGISTERED, error::suggest, tree::Value};
+use crate::registry::{REGISTERED_TYPE, SOURCE_TYPES, SourceType, keys_of, schema_of};
 
 const MOST_IN_A_BATCH: usize = 10_000;
 
@@ -81,13 +81,16 @@ fn build_entry(
     node: &Node,
     loading: &mut Loading,
 ) -> Result<Vec<SourceSpec>, ConfigError> {
+    // So that a bot and an account can both be called `telegram`.
+    let is_chat = source_type(node)?.is_chat;
+    let name = name.strip_suffix(":observed").filter(|_| is_chat).unwrap_or(name);
     let (mut source, own_rules) = build_one(name, node, loading)?;
     if !source.is_hosted {
         let left = super::gateway::left_by(name, &source.kind, node, loading)?;
         loading.gateways_left.extend(left);
     }
     let mut sources = Vec::new();
-    if source_type(node)?.is_chat {
+    if is_chat {
         source.name = format!("{name}:observed");
         sources.push(SourceSpec {
             name: format!("{name}:live"),
@@ -143,10 +146,12 @@ fn build_one(
         chat,
         image_pass,
         shell,
+        tools,
         rules: mut own_rules,
         warnings,
     } = match source.switched_off {
         Some(_) => Adapter::default(),
+        None if let Some(own) = loading.home.additions.adapters.get(name).filter(|_| kind.name == REGISTERED) => own.clone(),
         None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
     };
     loading.warnings.extend(warnings.into_iter().map(|warning| node.error(warning).brief()));
@@ -174,6 +179,7 @@ fn build_one(
         receiver,
         chat,
         shell,
+        tools,
         schedule: schedule.map_err(|problem: String| node.error_at("schedule", problem))?,
         drop_hook: node
             .get("drop_hook")
@@ -201,7 +207,7 @@ fn source_type(node: &Node) -> Result<&'static SourceType, ConfigError> {
         return Err(node.error(format!("the key `type` is missing; {}", suggest("", names()))));
     };
     let name: String = written.read()?;
-    let kind = SOURCE_TYPES.iter().find(|kind| kind.name.eq_ignore_ascii_case(name.trim()));
+    let kind = SOURCE_TYPES.iter().chain([&REGISTERED_TYPE]).find(|kind| kind.name.eq_ignore_ascii_case(name.trim()));
     kind.ok_or_else(|| written.error(format!("unknown type `{name}`; {}", suggest(&name, names()))))
 }
 

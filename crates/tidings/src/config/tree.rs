@@ -35,6 +35,8 @@ pub(super) struct Place {
     pub(super) line: usize,
     /// The keys that lead here, such as `sources.ci.allow`.
     pub(super) keys: String,
+    /// Whether some of the value came from a variable, and so may be a secret.
+    pub(super) is_expanded: bool,
 }
 
 impl Place {
@@ -46,7 +48,7 @@ impl Place {
 impl Node {
     pub(super) fn nothing(path: &Path) -> Self {
         let file = Arc::new(ConfigFile { path: path.to_owned(), text: String::new() });
-        Self { value: Value::Nothing, place: Place { file, line: 1, keys: String::new() } }
+        Self { value: Value::Nothing, place: Place { file, line: 1, keys: String::new(), is_expanded: false } }
     }
 
     pub(super) fn entries(&self) -> &[(String, Self)] {
@@ -127,20 +129,22 @@ impl Node {
         }
     }
 
-    /// Expands `${VAR}` and `${VAR:-default}` in every value. `$${` stands for `${`.
+    /// Expands `${VAR}` and `${VAR:-default}` in every value. `$${` stands for `${` and, if
+    /// `dollars_are_doubled`, any other `$$` for `$`.
     ///
     /// It comes after parsing, so whatever a variable holds stays one value.
-    pub(super) fn expand(&mut self, variable: &dyn Fn(&str) -> Option<String>) {
+    pub(super) fn expand(&mut self, variable: &dyn Fn(&str) -> Option<String>, dollars_are_doubled: bool) {
         static REFERENCE: LazyLock<Result<Regex, regex::Error>> =
-            LazyLock::new(|| Regex::new(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}"));
+            LazyLock::new(|| Regex::new(r"\$\$\{?|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}"));
         match &mut self.value {
-            Value::Text(text) if text.contains("${") => {
+            Value::Text(text) if text.contains('$') => {
                 let Ok(reference) = &*REFERENCE else { return };
                 let mut unset = None;
                 let expanded = reference.replace_all(text, |found: &Captures| {
                     let Some(name) = found.get(1).map(|name| name.as_str()) else {
-                        return "${".into();
+                        return found[0][usize::from(dollars_are_doubled || &found[0] == "$${")..].to_owned();
                     };
+                    self.place.is_expanded = true;
                     match (variable(name), found.get(2)) {
                         (Some(value), default) if !value.is_empty() || default.is_none() => value,
                         (_, Some(default)) => default.as_str().to_owned(),
@@ -149,9 +153,66 @@ impl Node {
                 });
                 self.value = unset.map_or_else(|| Value::Text(expanded.into_owned()), Value::Unset);
             }
-            Value::List(items) => items.iter_mut().for_each(|node| node.expand(variable)),
-            Value::Map(entries) => entries.iter_mut().for_each(|(_, node)| node.expand(variable)),
+            Value::List(items) => items.iter_mut().for_each(|node| node.expand(variable, dollars_are_doubled)),
+            Value::Map(entries) => entries.iter_mut().for_each(|(_, node)| node.expand(variable, dollars_are_doubled)),
             _ => {}
+        }
+    }
+}
+
+/// For rewriting one program's config as another's. What is added has the place of what it is added to.
+impl Node {
+    pub(super) fn text(&self) -> Option<&str> {
+        if let Value::Text(text) = &self.value { Some(text) } else { None }
+    }
+
+    /// The text under a key, unless it is empty.
+    pub(super) fn text_at(&self, key: &str) -> Option<&str> {
+        self.get(key)?.text().filter(|text| !text.trim().is_empty())
+    }
+
+    pub(super) fn flag(&self, key: &str, default: bool) -> Result<bool, ConfigError> {
+        self.get(key).map_or(Ok(default), Self::read)
+    }
+
+    /// A node with no keys yet, in this one's place.
+    pub(super) fn blank(&self) -> Self {
+        Self { value: Value::Map(Vec::new()), place: self.place.clone() }
+    }
+
+    pub(super) fn take(&mut self, key: &str) -> Option<Self> {
+        let Value::Map(entries) = &mut self.value else { return None };
+        let at = entries.iter().position(|(name, _)| name == key)?;
+        Some(entries.remove(at).1).filter(|node| !matches!(node.value, Value::Nothing))
+    }
+
+    pub(super) fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let Value::Map(entries) = &mut self.value else { return None };
+        entries.iter_mut().find(|(name, _)| name == key).map(|(_, node)| node)
+    }
+
+    pub(super) fn items_mut(&mut self) -> &mut [Self] {
+        if let Value::List(items) = &mut self.value { items } else { &mut [] }
+    }
+
+    /// Does nothing without a node, or to a value that cannot have keys, which reading then refuses.
+    pub(super) fn put(&mut self, key: &str, node: impl Into<Option<Self>>) {
+        let Some(node) = node.into() else { return };
+        self.take(key);
+        match &mut self.value {
+            Value::Map(entries) => entries.push((key.to_owned(), node)),
+            Value::Nothing => self.value = Value::Map(vec![(key.to_owned(), node)]),
+            _ => {}
+        }
+    }
+
+    pub(super) fn set(&mut self, key: &str, text: impl ToString) {
+        self.put(key, Self { value: Value::Text(text.to_string()), place: self.place.clone() });
+    }
+
+    pub(super) fn set_default(&mut self, key: &str, text: impl ToString) {
+        if self.get(key).is_none() {
+            self.set(key, text);
         }
     }
 }

@@ -47,8 +47,7 @@ impl Tour<'_> {
         self.burst().await?;
         self.edit().await?;
 
-        let (program, folder) = (std::env::current_exe()?, home.folder.to_string_lossy());
-        let command = shlex::try_join([&*program.to_string_lossy(), "--home", &folder])?;
+let command = shlex::try_join(home.command_line()?.iter().map(String::as_str))?;
         let connect = format!("claude mcp add tidings-demo -- {command} mcp");
         let farewell = format!(
             " \nConnect your own agent, and ask it what is in its inbox:\n  {connect}\n\

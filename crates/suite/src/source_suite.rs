@@ -60,6 +60,16 @@ macro_rules! source_suite {
     )+};
 }
 
+/// Every part, one after the other.
+pub async fn all<U: Upstream>() {
+    resumes_after_a_restart::<U>().await;
+    replays_a_batch_that_was_not_committed::<U>().await;
+    drains_a_backlog_oldest_first::<U>().await;
+    loses_nothing_to_a_failure_mid_batch::<U>().await;
+    passes_a_bad_item::<U>().await;
+    gives_up_on_a_stall::<U>().await;
+}
+
 pub async fn resumes_after_a_restart<U: Upstream>() {
     let (upstream, inbox) = begin::<U>(0..2).await;
     inbox.sync().await.unwrap();

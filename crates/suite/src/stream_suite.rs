@@ -62,6 +62,15 @@ macro_rules! stream_suite {
     )+};
 }
 
+/// Every part, one after the other.
+pub async fn all<U: Upstream>() {
+    resumes_after_a_restart::<U>().await;
+    confirms_nothing_that_was_not_committed::<U>().await;
+    loses_nothing_to_a_cut_connection::<U>().await;
+    passes_a_bad_item::<U>().await;
+    gives_up_on_a_stall::<U>().await;
+}
+
 pub async fn resumes_after_a_restart<U: Upstream>() {
     let (upstream, inbox) = (U::start().await, Inbox::default());
     hosting(&*upstream.stream(), &inbox, begin(&upstream, &inbox)).await;

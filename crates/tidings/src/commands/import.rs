@@ -1,0 +1,131 @@
+//! `tidings import nerve`.
+//!
+//! Each step can be done again: known ids are skipped, consumers only move forward, and a source is
+//! noted as done last of all. So an import that was cut short is finished by the next.
+
+mod cursors;
+mod jobs;
+mod nerve_db;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::Result;
+use serde::Serialize;
+use tidings_core::{Note, text::count};
+use tidings_engine::{Engine, SourceSpec, check_name, intake::Tally};
+use tidings_store::{Lane, SeekTo};
+
+use self::nerve_db::{ConsumerCursor, NerveDb};
+use crate::{cli::Import, config::{Config, Purpose}, home::Home, output::Output};
+
+const NOTES: &str = "@import";
+const FOR_GOOD: Duration = Duration::from_hours(100 * 365 * 24);
+
+#[derive(Default, Serialize)]
+struct Report {
+    results: BTreeMap<String, Tally>,
+    consumers: Vec<String>,
+    jobs: Vec<String>,
+    warnings: Vec<String>,
+}
+
+pub(super) async fn run(Import::Nerve { dir, workspace }: Import, home: &Home, out: Output) -> Result<()> {
+    let config = home.load(Purpose::Everything)?;
+    let engine = home.open(&config).await?;
+    let nerve = NerveDb::copy_of(&dir, &home.folder)?;
+    let mut report = Report { warnings: nerve.left_behind()?, ..Report::default() };
+    let health = engine.store().health().await?;
+    let mut sources = Vec::new();
+    for name in nerve.sources()? {
+        let configured = engine.settings().sources.iter().find(|source| source.name == name);
+        match configured {
+            None => report.warnings.push(format!(
+                "{name:?} was left out: the config has no such source. Add it, or pass Nerve's config with --config, and import again."
+            )),
+            // Its consumers could not be moved past Nerve's messages without passing its own.
+            Some(_) if health.iter().any(|((source, _), health)| *source == name && health.last_success_at.is_some()) => {
+                report.warnings.push(format!("{name} was left as it is: Tidings has begun to collect for it."));
+            }
+            Some(source) => sources.push(source),
+        }
+    }
+
+    let mut places = nerve.consumer_cursors()?;
+    for odd in places.extract_if(.., |place| check_name(&place.consumer).is_err()) {
+        report.warnings.push(format!("The consumer {:?} was left out: that cannot be a name here.", odd.consumer));
+    }
+    report.consumers = places.iter().map(|place| place.consumer.clone()).collect();
+    report.consumers.dedup();
+    // Before the messages, since a consumer begins at the newest.
+    for consumer in &report.consumers {
+        engine.store().greet(consumer, None).await?;
+    }
+
+    // The drops have been reported once already, and a model is not worth paying for the past.
+    let plain = |source: &SourceSpec| SourceSpec { drop_hook: None, condense: None, image_pass: None, ..source.clone() };
+    let specs: BTreeMap<&str, SourceSpec> = sources.iter().map(|&source| (source.name.as_str(), plain(source))).collect();
+    let (started_at, mut after) = (engine.clock().now(), 0);
+    while let Some((name, last, records)) = nerve.next_records(after)? {
+        if let Some(source) = specs.get(name.as_str()) {
+            *report.results.entry(name).or_default() += engine.commit(engine.prepare(source, records, started_at)).await?;
+        }
+        after = last;
+    }
+    for source in sources {
+        report.warnings.extend(take_places(&engine, &config, &nerve, source, &places).await?);
+    }
+
+    let (jobs, warnings) = jobs::import(home, &dir, workspace)?;
+    report.jobs = jobs;
+    report.warnings.extend(warnings);
+    out.print(&report, describe(&report, home))
+}
+
+/// Sets the source's cursor and every consumer's place in it, unless Nerve's are as last imported.
+async fn take_places(engine: &Engine, config: &Config, nerve: &NerveDb, source: &SourceSpec, places: &[ConsumerCursor]) -> Result<Option<String>> {
+    let (store, name) = (engine.store(), &source.name);
+    let places: Vec<&ConsumerCursor> = places.iter().filter(|place| place.source == *name).collect();
+    let (cursor, (last_row, newest)) = (nerve.sync_cursor(name)?, nerve.newest(name)?);
+    let state = format!("{cursor:?} {last_row} {places:?}");
+    if store.notes(NOTES, vec![name.clone()]).await?.get(name) == Some(&state) {
+        return Ok(None);
+    }
+    for consumer in store.consumers().await? {
+        // There, one with no cursor begins at the newest message.
+        let place = places.iter().find(|place| place.consumer == consumer.name);
+        let mut row = place.map_or(Ok(last_row), |place| nerve.last_read(place))?;
+        let last_read = loop {
+            let Some((found, id)) = nerve.row_at_or_before(name, row)? else { break 0 };
+            match store.latest(name, &id).await? {
+                Some(message) => break message.seq,
+                None => row = found - 1,
+            }
+        };
+        let lanes = vec![Lane { source: name.clone(), consumer: consumer.name }];
+        if store.backlogs(lanes.clone()).await?.iter().all(|backlog| backlog.position < last_read) {
+            store.seek(lanes, SeekTo::Seq(last_read + 1)).await?;
+        }
+    }
+
+    let ours = cursors::translate(source, cursor.as_deref(), newest, config);
+    let warning = match ours {
+        Ok(None) => None,
+        Ok(Some(cursor)) => store.set_cursor(name, Some(cursor)).await.map(|()| None)?,
+        Err(problem) => Some(format!("{name} will begin as on a first run, since its cursor cannot be used: {problem}")),
+    };
+    store.save_notes(NOTES.into(), vec![Note::new(name, state, FOR_GOOD)]).await?;
+    Ok(warning)
+}
+
+fn describe(Report { results, consumers, jobs, warnings }: &Report, home: &Home) -> String {
+    let sources = results.iter().map(|(name, Tally { records_ingested, records_dropped, records_unchanged })| {
+        format!("{name}: {records_ingested} imported, {records_unchanged} already here, {records_dropped} kept out by a rule\n")
+    });
+    let mut text: String = sources.collect();
+    text += &format!("Brought over {} and {}.\n", count(consumers.len() as u64, "consumer"), count(jobs.len() as u64, "job"));
+    if !jobs.is_empty() {
+        text += &format!("The jobs are off until you have checked each one's `run` in {}, and enabled it.\n", home.imported_jobs().display());
+    }
+    text.extend(warnings.iter().map(|warning| format!("Warning: {warning}\n")));
+    text
+}

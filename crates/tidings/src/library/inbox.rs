@@ -1,0 +1,246 @@
+use std::{any::Any, collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+use tidings_engine::{
+    Engine,
+    daemon::Daemon,
+    health::State,
+    inbox::{Action, Control, Inbox},
+    intake::Tally,
+};
+use tidings_server::{access::Caller, tools::TOOLS};
+
+use super::error::{Error, ErrorKind, Public, Result};
+use crate::{
+    Agent, Notification, Registration, Subscription,
+    config::{Additions, Purpose},
+    home::Home,
+};
+
+/// An inbox. Clones share it, and other processes may open the same home at the same time.
+#[derive(Clone)]
+pub struct Tidings {
+    inbox: Inbox,
+    registered: Arc<BTreeMap<String, Arc<dyn Any + Send + Sync>>>,
+}
+
+/// Made by [`Tidings::builder`].
+#[must_use]
+pub struct Builder {
+    home: PathBuf,
+    config: Option<PathBuf>,
+    layers: Vec<String>,
+    registrations: Vec<Registration>,
+}
+
+/// How a source stands.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceInfo {
+    /// Its name.
+    pub name: String,
+    /// Its `type`, which for one of your own is `registered`.
+    pub kind: String,
+    /// Whether it holds documents.
+    pub has_documents: bool,
+    /// How many messages it has stored.
+    pub messages: u64,
+    /// Whether it has been paused.
+    pub is_paused: bool,
+    /// False once it is failing or overdue.
+    pub is_healthy: bool,
+    /// Why its last try failed, with the remedy if it needs a person.
+    pub last_error: Option<String>,
+    /// When upstream last answered.
+    pub last_contact: Option<Timestamp>,
+}
+
+/// What became of some notifications.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Stored, as new or changed.
+    pub ingested: u64,
+    /// Kept out by a rule.
+    pub dropped: u64,
+}
+
+/// Schedules, streams, watchers and jobs at work. Dropping it stops them, and gives the batches of
+/// running jobs back.
+#[must_use = "everything stops when this is dropped"]
+pub struct Running(Option<Daemon>);
+
+impl Builder {
+    /// Reads this file, YAML or TOML, in place of `tidings.yaml` in the home.
+    pub fn config_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { config: Some(path.into()), ..self }
+    }
+
+    /// Lays YAML or JSON over the config, key by key. `${VAR}` expands in it, as in a file.
+    pub fn config(mut self, text: impl ToString) -> Self {
+        self.layers.push(text.to_string());
+        self
+    }
+
+    /// Adds a source of a built-in type: `.source("news", json!({"type": "feed", "url": url}))`.
+    /// The values are taken as they are.
+    pub fn source(self, name: &str, settings: Value) -> Self {
+        self.config(verbatim(&json!({"sources": {name: settings}})))
+    }
+
+    /// Adds a source of your own.
+    pub fn register(mut self, registration: Registration) -> Self {
+        self.registrations.push(registration);
+        self
+    }
+
+    /// Loads the config and opens the store, creating the home if need be. Nothing dials out yet but
+    /// a PostgreSQL store.
+    pub async fn open(self) -> Result<Tidings> {
+        let (mut additions, mut registered, mut settings) = (Additions::default(), BTreeMap::new(), Map::new());
+        let mut tools: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
+        for Registration { name, settings: own, adapter, value } in self.registrations {
+            for tool in &adapter.tools {
+                if tools.contains(&tool.name) {
+                    return Err(Error::new(ErrorKind::Config, format!("there is already a tool {}; rename that of {name}", tool.name)));
+                }
+                tools.push(tool.name);
+            }
+            if registered.insert(name.clone(), value).is_some() {
+                return Err(Error::new(ErrorKind::Config, format!("{name} is registered twice; rename one")));
+            }
+            settings.insert(name.clone(), own.into());
+            additions.adapters.insert(name, adapter);
+        }
+        additions.beneath.extend((!settings.is_empty()).then(|| verbatim(&json!({"sources": settings}))));
+        additions.above = self.layers;
+
+        let home = Home { additions: Arc::new(additions), ..Home::locate(Some(self.home), self.config).public()? };
+        let engine = home.open(&home.load(Purpose::Everything).public()?).await.public()?;
+        Ok(Tidings { inbox: Caller::operator("library", None).inbox(&engine, None), registered: Arc::new(registered) })
+    }
+}
+
+fn verbatim(settings: &Value) -> String {
+    settings.to_string().replace("${", "$${")
+}
+
+impl Tidings {
+    /// `home` is the folder of the store. Its `tidings.yaml` is read if there is one.
+    pub fn builder(home: impl Into<PathBuf>) -> Builder {
+        Builder { home: home.into(), config: None, layers: Vec::new(), registrations: Vec::new() }
+    }
+
+    /// Starts what the daemon does, without its HTTP server. Everything else works without it.
+    pub fn run(&self) -> Running {
+        let mut daemon = Daemon::default();
+        daemon.run(self.engine());
+        Running(Some(daemon))
+    }
+
+    /// The inbox as one agent has it. The name is its consumer, the author of its edits and the owner
+    /// of its blocks. An agent that the config does not name gets what arrives after its first poll.
+    pub fn agent(&self, name: &str) -> Result<Agent> {
+        Agent::new(self.engine(), name)
+    }
+
+    /// Every source, by name.
+    pub async fn sources(&self) -> Result<Vec<SourceInfo>> {
+        let mut health = self.engine().health().await.public()?;
+        let info = |source: &tidings_engine::SourceSpec| {
+            let (report, state) = health.remove(&source.name).unwrap_or_default();
+            SourceInfo {
+                name: source.name.clone(),
+                kind: source.kind.clone(),
+                has_documents: source.documents.is_some(),
+                messages: state.messages(),
+                is_paused: report.paused,
+                is_healthy: report.state == State::Healthy,
+                last_error: report.last_error,
+                last_contact: report.last_success_at,
+            }
+        };
+        Ok(self.inbox.select(None).public()?.into_iter().map(info).collect())
+    }
+
+    /// One source.
+    pub async fn source(&self, name: &str) -> Result<SourceInfo> {
+        let name = &self.inbox.select_one(name).public()?.name;
+        let built_in = || Error::new(ErrorKind::NotFound, format!("{name} is built in, and has no state"));
+        self.sources().await?.into_iter().find(|source| source.name == *name).ok_or_else(built_in)
+    }
+
+    /// The value that was registered under a name, if it is a `T`.
+    pub fn registered<T: Any + Send + Sync>(&self, name: &str) -> Option<Arc<T>> {
+        self.registered.get(name)?.clone().downcast().ok()
+    }
+
+    /// Stops a source collecting, in every process, until it is resumed.
+    pub async fn pause(&self, source: &str) -> Result<()> {
+        self.inbox.control(Control { source: source.into(), action: Action::Pause }).await.map(drop).public()
+    }
+
+    /// Lets a paused source go on from where it stopped.
+    pub async fn resume(&self, source: &str) -> Result<()> {
+        self.inbox.control(Control { source: source.into(), action: Action::Resume }).await.map(drop).public()
+    }
+
+    /// Runs a source now, until it has no more. What it had fetched before a failure is stored.
+    pub async fn pull(&self, source: &str) -> Result<Counts> {
+        let source = self.inbox.select_one(source).public()?;
+        let report = self.engine().sync(source, &|_, _| ()).await.public()?;
+        self.engine().run_drop_hook(source).await.public()?;
+        match (report.error, report.skipped) {
+            (Some(error), _) => Err(Error::new(ErrorKind::Unavailable, format!("source {}: {error}", source.name))),
+            (_, Some(why)) => Err(Error::new(ErrorKind::Busy, format!("source {} was not pulled: {why}", source.name))),
+            _ => Ok(Counts::of(report.tally)),
+        }
+    }
+
+    /// Stores notifications in a source of type `push`, all or none, and returns once they are durable.
+    pub async fn push(&self, source: &str, notifications: impl IntoIterator<Item = Notification>) -> Result<Counts> {
+        let records: Vec<_> = notifications.into_iter().map(|Notification(record)| record).collect();
+        records.iter().try_for_each(|record| record.check_limits()).map_err(|problem| Error::new(ErrorKind::Invalid, problem))?;
+        let source = self.inbox.select_one(source).public()?;
+        let tally = self.engine().push(source, records).await.public()?;
+        self.engine().run_drop_hook(source).await.public()?;
+        Ok(Counts::of(tally))
+    }
+
+    /// Follows the sources that a name, family or glob picks. For a source of documents, that is
+    /// their changes from outside.
+    pub async fn subscribe(&self, sources: &str) -> Result<Subscription> {
+        self.inbox.select(Some(sources)).public()?;
+        let seq = self.engine().store().head().await.public()?;
+        Ok(Subscription { inbox: self.inbox.clone(), sources: sources.into(), seq, ready: Default::default() })
+    }
+
+    fn engine(&self) -> &Engine {
+        self.inbox.engine()
+    }
+}
+
+impl Counts {
+    fn of(tally: Tally) -> Self {
+        Self { ingested: tally.records_ingested, dropped: tally.records_dropped }
+    }
+}
+
+impl Running {
+    /// Stops everything, giving running jobs this long to finish.
+    pub async fn stop(mut self, grace: Duration) {
+        if let Some(daemon) = self.0.take() {
+            daemon.stop(tokio::time::sleep(grace)).await;
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // Without a runtime, its tasks are gone already.
+        if let (Some(daemon), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(daemon.stop(std::future::ready(())));
+        }
+    }
+}
