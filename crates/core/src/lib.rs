@@ -21,7 +21,9 @@ pub mod text;
 pub mod time;
 pub mod tool;
 
-pub use adapter::{Adapter, InvalidSetting, MailBodies, OneOrMany, ReadMail, Setup, SourceConfig, resolve_path};
+pub use adapter::{
+    Adapter, InvalidSetting, MailBodies, OneOrMany, ReadMail, Setup, SourceConfig, resolve_path,
+};
 pub use glob::{Glob, GlobError};
 pub use login::{Login, Person};
 pub use pushed::PushedRecord;

@@ -33,7 +33,13 @@ pub fn visible(text: &str) -> (Cow<'_, str>, usize) {
         match character {
             '\r' if rest.starts_with('\n') => {}
             '\r' | '\n' | '\u{B}' | '\u{C}' | '\u{85}' | '\u{2028}' | '\u{2029}' => kept.push('\n'),
-            '\t' => kept.push('\t'),
+            // Latin, Greek, Cyrillic, kana and ideographs, without a look in the tables.
+            '\t'
+            | ' '..='~'
+            | '\u{C0}'..='\u{2FF}'
+            | '\u{370}'..='\u{52F}'
+            | '\u{3040}'..='\u{30FF}'
+            | '\u{4E00}'..='\u{9FFF}' => kept.push(character),
             '🏴' => {
                 let tags = FLAG_TAGS.into_iter().find(|tags| rest.starts_with(tags)).unwrap_or("");
                 kept.push(character);

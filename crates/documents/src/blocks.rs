@@ -151,7 +151,10 @@ impl Seen {
 }
 
 /// The text with which a block of this schema starts, if the content fits it.
-pub fn first_text(schema: Option<serde_json::Value>, content: Option<serde_json::Value>) -> Result<String> {
+pub fn first_text(
+    schema: Option<serde_json::Value>,
+    content: Option<serde_json::Value>,
+) -> Result<String> {
     Shape::filled(schema, None, content).map(|(_, text)| text).map_err(Error::Invalid)
 }
 

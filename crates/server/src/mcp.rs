@@ -68,11 +68,15 @@ pub(crate) enum Line {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let offers = ServerCapabilities::builder().enable_prompts().enable_resources().enable_resources_subscribe();
+        let offers = ServerCapabilities::builder()
+            .enable_prompts()
+            .enable_resources()
+            .enable_resources_subscribe();
         let mut offers = offers.enable_tools().build();
         let mut instructions = INSTRUCTIONS.to_owned();
         if matches!(self.line, Line::Channel) {
-            offers.experimental = Some([(channel::CAPABILITY.to_owned(), Default::default())].into());
+            offers.experimental =
+                Some([(channel::CAPABILITY.to_owned(), Default::default())].into());
             offers.resources = Some(Default::default());
             instructions += channel::INSTRUCTIONS;
         } else {
@@ -83,11 +87,18 @@ impl ServerHandler for Handler {
             .with_instructions(instructions)
     }
 
-    async fn on_custom_request(&self, request: model::CustomRequest, context: Context) -> Result<model::CustomResult, ErrorData> {
+    async fn on_custom_request(
+        &self,
+        request: model::CustomRequest,
+        context: Context,
+    ) -> Result<model::CustomResult, ErrorData> {
         events::answer(self, request, context).await.map(model::CustomResult)
     }
 
-    fn accepted_subscription_filter(&self, asked: &model::SubscriptionFilter) -> Option<model::SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        asked: &model::SubscriptionFilter,
+    ) -> Option<model::SubscriptionFilter> {
         Some(subscriptions::accepted(self, asked))
     }
 
@@ -95,11 +106,19 @@ impl ServerHandler for Handler {
         subscriptions::listen(self, context).await
     }
 
-    async fn subscribe(&self, request: model::SubscribeRequestParams, context: Context) -> Result<(), ErrorData> {
+    async fn subscribe(
+        &self,
+        request: model::SubscribeRequestParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
         subscriptions::subscribe(self, request.uri, context.peer).await
     }
 
-    async fn unsubscribe(&self, request: model::UnsubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
+    async fn unsubscribe(
+        &self,
+        request: model::UnsubscribeRequestParams,
+        _: Context,
+    ) -> Result<(), ErrorData> {
         subscriptions::unsubscribe(self, &request.uri);
         Ok(())
     }

@@ -5,7 +5,10 @@ mod messages;
 mod own;
 mod shell;
 
-use std::{fmt::Display, sync::{Arc, LazyLock}};
+use std::{
+    fmt::Display,
+    sync::{Arc, LazyLock},
+};
 
 use futures::{FutureExt, future::BoxFuture};
 use schemars::JsonSchema;
@@ -24,7 +27,12 @@ use crate::{
 
 /// In the order in which they are listed. Agents pay for every word of them.
 pub static TOOLS: LazyLock<Vec<Arc<Tool>>> = LazyLock::new(|| {
-    messages::tools().into_iter().chain(documents::tools()).chain([shell::tool()]).map(Arc::new).collect()
+    messages::tools()
+        .into_iter()
+        .chain(documents::tools())
+        .chain([shell::tool()])
+        .map(Arc::new)
+        .collect()
 });
 
 /// What a call does, from which its annotations and the permission it needs follow.
@@ -73,10 +81,7 @@ impl Reply {
 }
 
 /// The tools that the caller may use, and that the config gives something to do.
-pub fn offered<'a>(
-    caller: &'a Caller,
-    inbox: &'a Inbox,
-) -> impl Iterator<Item = Arc<Tool>> + 'a {
+pub fn offered<'a>(caller: &'a Caller, inbox: &'a Inbox) -> impl Iterator<Item = Arc<Tool>> + 'a {
     let has_work = |tool: &Tool| tool.for_sources.is_none_or(|suits| inbox.visible().any(suits));
     let may_call = |tool: &Tool| {
         caller.can(tool.needs()) || (tool.only_reads.is_some() && caller.can(Can::Read))
@@ -86,7 +91,8 @@ pub fn offered<'a>(
 
 /// The built-in tools, and those of the sources that the caller sees.
 fn all(inbox: &Inbox) -> impl Iterator<Item = Arc<Tool>> {
-    let own = inbox.visible().flat_map(|source| &source.tools).map(|tool| Arc::new(own::tool(tool)));
+    let own =
+        inbox.visible().flat_map(|source| &source.tools).map(|tool| Arc::new(own::tool(tool)));
     TOOLS.iter().cloned().chain(own)
 }
 

@@ -27,7 +27,7 @@ pub use certificates::Certificates;
 pub use clock::ManualClock;
 pub use description::{Description, specimen};
 pub use dovecot::Dovecot;
-pub use tidings_suite::{Contents, Inbox, source_suite, stream_suite};
 pub use mail::TestMail;
 pub use postgres::Postgres;
+pub use tidings_suite::{Contents, Inbox, source_suite, stream_suite};
 pub use wait::{eventually, is_running};

@@ -7,7 +7,9 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use tidings::{Documents, ErrorKind, Outcome, Permission, Reconciliation, Registration, Resolution, Tidings};
+use tidings::{
+    Documents, ErrorKind, Outcome, Permission, Reconciliation, Registration, Resolution, Tidings,
+};
 
 #[derive(Default)]
 struct Wiki(Mutex<BTreeMap<String, String>>);
@@ -47,12 +49,22 @@ impl Documents for Wiki {
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let home = tempfile::tempdir()?;
-    let tidings = Tidings::builder(home.path()).register(Registration::documents("wiki", Wiki::default())).open().await?;
-    let (ada, wiki) = (tidings.agent("ada")?, tidings.registered::<Wiki>("wiki").ok_or("it is not registered")?);
+    let tidings = Tidings::builder(home.path())
+        .register(Registration::documents("wiki", Wiki::default()))
+        .open()
+        .await?;
+    let (ada, wiki) =
+        (tidings.agent("ada")?, tidings.registered::<Wiki>("wiki").ok_or("it is not registered")?);
     assert_eq!(ada.source_of("wiki/plan").await?, "wiki");
-    assert_eq!(ada.create("wiki/plan", "Ship on Thursday\n").await?, Outcome::Applied { version: 1 });
+    assert_eq!(
+        ada.create("wiki/plan", "Ship on Thursday\n").await?,
+        Outcome::Applied { version: 1 }
+    );
     assert!(matches!(ada.create("wiki/policy", "Agents decide\n").await?, Outcome::Pending { .. }));
-    assert_eq!(ada.load("wiki/../plan").await.map_err(|error| error.kind()), Err(ErrorKind::Denied));
+    assert_eq!(
+        ada.load("wiki/../plan").await.map_err(|error| error.kind()),
+        Err(ErrorKind::Denied)
+    );
 
     // A person and the agent change the same line.
     let (mut plan, mut changes) = (ada.load("wiki/plan").await?, tidings.subscribe("wiki").await?);
@@ -61,14 +73,21 @@ async fn main() -> Result<(), Box<dyn Error>> {
     assert_eq!(changes.next().await?.summary, "wiki/plan was modified");
     plan.content = "Ship on Monday\n".into();
     assert_eq!(ada.save(&plan).await?, Outcome::Conflict);
-    assert!(matches!(ada.reconcile("wiki/plan", None).await?, Reconciliation::NeedsResolution { .. }));
+    assert!(matches!(
+        ada.reconcile("wiki/plan", None).await?,
+        Reconciliation::NeedsResolution { .. }
+    ));
     let agent_wins = Resolution::AgentWins;
-    assert_eq!(ada.reconcile("wiki/plan", Some(agent_wins)).await?, Reconciliation::Resolved(agent_wins));
+    assert_eq!(
+        ada.reconcile("wiki/plan", Some(agent_wins)).await?,
+        Reconciliation::Resolved(agent_wins)
+    );
     println!("{}", ada.diff("wiki/plan", Some(1), None).await?);
 
     assert!(matches!(ada.delete("wiki/plan").await?, Outcome::Applied { .. }));
     let history = ada.history("wiki/plan").await?;
-    let persons = history.iter().find(|version| version.author == "outside").ok_or("their edit is lost")?;
+    let persons =
+        history.iter().find(|version| version.author == "outside").ok_or("their edit is lost")?;
     assert!(matches!(ada.roll_back("wiki/plan", persons.version).await?, Outcome::Applied { .. }));
     assert_eq!(wiki.pages()["plan"], "Ship on Friday\n");
     Ok(())

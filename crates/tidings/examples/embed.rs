@@ -11,7 +11,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let tidings = Tidings::builder(home.path()).source("ci", ci).open().await?;
 
     let failure = |branch: &str| Notification::new("The build is red").metadata("branch", branch);
-    let counts = tidings.push("ci", [failure("main").priority(Priority::High), failure("scratch/try")]).await?;
+    let counts = tidings
+        .push("ci", [failure("main").priority(Priority::High), failure("scratch/try")])
+        .await?;
     assert_eq!((counts.ingested, counts.dropped), (1, 1));
 
     let ada = tidings.agent("ada")?;

@@ -3,7 +3,8 @@
 use std::{error::Error, time::Duration};
 
 use tidings::{
-    Batch, Block, BlockCache, Feedback, Notification, Outcome, Permission, Registration, Sink, SourceError, Stream, Tidings, json,
+    Batch, Block, BlockCache, Feedback, Notification, Outcome, Permission, Registration, Sink,
+    SourceError, Stream, Tidings, json,
 };
 use tokio::sync::watch;
 
@@ -20,7 +21,9 @@ impl Stream for Sensors {
         let mut readings = self.readings.subscribe();
         sink.alive().await?;
         for number in cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(0_usize).. {
-            let (room, degrees) = readings.wait_for(|all| all.len() > number).await.map_err(|error| lost(&error))?[number];
+            let (room, degrees) =
+                readings.wait_for(|all| all.len() > number).await.map_err(|error| lost(&error))?
+                    [number];
             let limits = async || {
                 Block::builder(room)
                     .schema(json!({"type": "map", "fields": [{"name": "alarm_above", "type": "number"}]}))
@@ -28,8 +31,12 @@ impl Stream for Sensors {
                     .permission(Permission::ReadWrite)
                     .build()
             };
-            let limits = self.blocks.get_or_create(room, limits).await.map_err(|error| lost(&error))?;
-            let reading = Notification::new(format!("{room}: {degrees} °C")).id(number.to_string()).origin(room).block(&limits);
+            let limits =
+                self.blocks.get_or_create(room, limits).await.map_err(|error| lost(&error))?;
+            let reading = Notification::new(format!("{room}: {degrees} °C"))
+                .id(number.to_string())
+                .origin(room)
+                .block(&limits);
             sink.commit(Batch::new([reading]).cursor(number + 1)).await?;
         }
         Ok(())
@@ -41,7 +48,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let arguments = json!({"properties": {"room": {"type": "string"}}, "required": ["room"]});
     let sensors = Registration::stream("sensors", Sensors::default())
         .owner("caretaker")
-        .tool("open_window", "Air a room.", arguments, async |arguments| Ok(json!({"opened": arguments["room"]})))
+        .tool("open_window", "Air a room.", arguments, async |arguments| {
+            Ok(json!({"opened": arguments["room"]}))
+        })
         .review_edits(async |room, _author, _content| match room.as_str() {
             "cellar" => Feedback::Rejected("the cellar's limits are fixed".into()),
             _ => Feedback::Applied,
@@ -60,9 +69,14 @@ async fn main() -> Result<(), Box<dyn Error>> {
     println!("{delivery}");
     assert!(delivery.messages().len() == 2 && delivery.to_string().contains("alarm_above"));
     delivery.acknowledge().await?;
-    assert_eq!(caretaker.call("open_window", json!({"room": "attic"})).await?["result"]["opened"], "attic");
+    assert_eq!(
+        caretaker.call("open_window", json!({"room": "attic"})).await?["result"]["opened"],
+        "attic"
+    );
 
-    for (room, limit, is_taken) in [("attic", "36", true), ("attic", "\"warm\"", false), ("cellar", "36", false)] {
+    for (room, limit, is_taken) in
+        [("attic", "36", true), ("attic", "\"warm\"", false), ("cellar", "36", false)]
+    {
         let mut limits = caretaker.load_block(&format!("@sensors/{room}")).await?;
         limits.content = format!("{{\"alarm_above\": {limit}}}");
         assert_eq!(matches!(caretaker.save(&limits).await?, Outcome::Applied { .. }), is_taken);

@@ -7,7 +7,10 @@ use tidings_server::access::Can;
 use tidings_store::SeekTo;
 use tracing::Level;
 
-use crate::{commands::{Add, Client, Manager}, input::Format};
+use crate::{
+    commands::{Add, Client, Manager},
+    input::Format,
+};
 
 /// The name of an agent that has not given one.
 pub(crate) const DEFAULT_AGENT: &str = "agent";

@@ -60,7 +60,9 @@ pub(crate) async fn run(Cli { home, config, json, command }: Cli) -> Result<()> 
         Command::Open { no_browser } => {
             open::run(&home, &open(Purpose::Agent).await?, no_browser, out).await
         }
-        Command::Mcp { agent, channel } => serve_mcp(open(Purpose::Agent).await?, agent, channel).await,
+        Command::Mcp { agent, channel } => {
+            serve_mcp(open(Purpose::Agent).await?, agent, channel).await
+        }
         Command::Connect { client } => connect::run(&home, client, out),
         Command::Service { manager, install } => service::run(&home, manager, install, out),
         Command::Config(command) => configure::run(command, &home, out),

@@ -34,7 +34,14 @@ use tidings_engine::{GATEWAY_CONSUMER, Settings, SystemClock};
 use tidings_hosted::Link;
 use tidings_store::PostgresUrl;
 
-pub(crate) use self::{error::ConfigError, foreign::{nerve_jobs, workspace_of}, parse::is_toml, schema::schema, show::Shown, sources::Common, tree::Node};
+pub(crate) use self::{
+    error::ConfigError,
+    foreign::{nerve_jobs, workspace_of},
+    parse::is_toml,
+    schema::schema,
+    sources::Common,
+    tree::Node,
+};
 use crate::home::{Home, LOGINS};
 
 const FILE_BYTES: u64 = 4 << 20;
@@ -73,7 +80,9 @@ impl Config {
     }
 
     pub(crate) fn has_job(&self, id: &str) -> bool {
-        self.tree.get("jobs").is_some_and(|jobs| jobs.items().iter().any(|job| job.text_at("id") == Some(id)))
+        self.tree
+            .get("jobs")
+            .is_some_and(|jobs| jobs.items().iter().any(|job| job.text_at("id") == Some(id)))
     }
 }
 
@@ -166,13 +175,23 @@ pub(crate) fn load(home: &Home, purpose: Purpose) -> Result<Config, ConfigError>
 
 /// Weakest first.
 pub(crate) fn layers(home: &Home) -> Result<Vec<ConfigFile>, ConfigError> {
-    let files = [read(&home.imported_jobs())?, read(&home.config)?, read(&local_path(&home.config))?];
+    let files =
+        [read(&home.imported_jobs())?, read(&home.config)?, read(&local_path(&home.config))?];
     if home.config_was_named && files[1].is_none() {
-        return Err(ConfigError::of_file(&home.config, "there is no such file; `tidings init` writes one"));
+        return Err(ConfigError::of_file(
+            &home.config,
+            "there is no such file; `tidings init` writes one",
+        ));
     }
     let Additions { beneath, above, .. } = &*home.additions;
-    let added = |text: &String| ConfigFile { path: "the program's settings".into(), text: text.clone() };
-    Ok(beneath.iter().map(added).chain(files.into_iter().flatten()).chain(above.iter().map(added)).collect())
+    let added =
+        |text: &String| ConfigFile { path: "the program's settings".into(), text: text.clone() };
+    Ok(beneath
+        .iter()
+        .map(added)
+        .chain(files.into_iter().flatten())
+        .chain(above.iter().map(added))
+        .collect())
 }
 
 /// `<stem>.local.<ending>` beside the config.
@@ -214,8 +233,7 @@ pub(crate) fn build(
     let warnings = foreign::make_native(&mut root, &home.config, variable)?;
     let top: Top = root.read()?;
     let has_model = root.get("model").is_some();
-    let mut loading =
-        Loading { home, purpose, has_model, gateways_left: Vec::new(), warnings };
+    let mut loading = Loading { home, purpose, has_model, gateways_left: Vec::new(), warnings };
     let model = model::build(&root, &loading)?;
 
     let (sources, targets) = sources::build(&root, &mut loading)?;

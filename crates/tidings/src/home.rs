@@ -57,8 +57,13 @@ impl Home {
 
     /// This program's path, and the flags that bring it to this home from anywhere.
     pub(crate) fn command_line(&self) -> Result<Vec<String>> {
-        let text = |path: &Path| path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()));
-        let mut words = vec![text(&std::env::current_exe()?)?, "--home".into(), text(&self.folder)?];
+        let text = |path: &Path| {
+            path.to_str()
+                .map(str::to_owned)
+                .with_context(|| format!("{} is not UTF-8", path.display()))
+        };
+        let mut words =
+            vec![text(&std::env::current_exe()?)?, "--home".into(), text(&self.folder)?];
         if self.config_was_named {
             words.extend(["--config".into(), text(&self.config)?]);
         }
@@ -77,7 +82,9 @@ impl Home {
             "tidings.locks",
         ]
         .map(|name| self.folder.join(name));
-        own.into_iter().chain([self.imported_jobs(), self.config.clone(), config::local_path(&self.config)]).collect()
+        own.into_iter()
+            .chain([self.imported_jobs(), self.config.clone(), config::local_path(&self.config)])
+            .collect()
     }
 
     /// Loads the config, and logs its warnings.

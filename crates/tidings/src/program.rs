@@ -5,7 +5,12 @@ use std::{io, process::ExitCode, time::Duration};
 use clap::Parser;
 use tidings_engine::Error;
 
-use crate::{cli::Cli, commands, config::ConfigError, output::{self, AlreadyReported}};
+use crate::{
+    cli::Cli,
+    commands,
+    config::ConfigError,
+    output::{self, AlreadyReported},
+};
 
 /// Runs the `tidings` command. It is public only for that binary.
 pub fn main() -> ExitCode {

@@ -1,11 +1,16 @@
 //! Finds any of a list of words or phrases, in one pass however long the list is.
 
-use aho_corasick::AhoCorasick;
+use std::borrow::Cow;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use icu_normalizer::ComposingNormalizerBorrowed;
 use icu_properties::{CodePointMapData, props::LineBreak};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::text;
+
+/// A full table is several times faster to search, and takes some hundred times the keywords' size.
+const TABLE_UP_TO_BYTES: usize = 32 << 10;
 
 /// Where in a text a keyword counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -32,16 +37,22 @@ impl Folded {
         let mut folded = String::new();
         for part in parts {
             let (visible, _) = text::visible(part);
-            let normal = ComposingNormalizerBorrowed::new_nfkc().normalize(&visible);
+            let normal = match visible.is_ascii() {
+                true => Cow::Borrowed(&*visible),
+                false => ComposingNormalizerBorrowed::new_nfkc().normalize(&visible),
+            };
             folded.reserve(normal.len() + 1);
             for character in normal.chars() {
                 match character {
+                    '!'..='~' => folded.push(character.to_ascii_lowercase()),
                     _ if character.is_whitespace() && folded.ends_with(' ') => {}
                     _ if character.is_whitespace() => folded.push(' '),
-                    _ if character.is_ascii() => folded.push(character.to_ascii_lowercase()),
                     '’' => folded.push('\''),
                     'ς' => folded.push('σ'),
                     'İ' => folded.push('i'),
+                    // Kana and ideographs have no case, and looking that up is slow.
+                    '\u{3000}'..='\u{9FFF}' => folded.push(character),
+                    _ if character.is_lowercase() => folded.push(character),
                     _ => folded.extend(character.to_lowercase()),
                 }
             }
@@ -58,7 +69,11 @@ impl Keywords {
         if keywords.iter().any(String::is_empty) {
             return Err("one is blank, and would match every post; remove it".into());
         }
-        let automaton = AhoCorasick::new(keywords).map_err(|error| error.to_string())?;
+        let is_small = keywords.iter().map(String::len).sum::<usize>() <= TABLE_UP_TO_BYTES;
+        let automaton = AhoCorasick::builder()
+            .kind(is_small.then_some(AhoCorasickKind::DFA))
+            .build(keywords)
+            .map_err(|error| error.to_string())?;
         Ok(Self { automaton, mode })
     }
 

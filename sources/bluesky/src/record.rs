@@ -161,7 +161,7 @@ impl<'a> Writer<'a> {
             description: "A Bluesky account: its profile, and your notes on it".into(),
             permission: Permission::ReadWrite,
             renewal: Renewal::Profile,
-schema: None,
+            schema: None,
         }
     }
 }

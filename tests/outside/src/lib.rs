@@ -54,8 +54,13 @@ impl Stream for Ledger {
         let (mut changes, cuts) = (self.0.subscribe(), self.0.borrow().cuts);
         sink.alive().await?;
         for number in position(cursor).. {
-            let has_news = |state: &State| state.cuts != cuts || (state.lines.len() > number && !state.is_stalled);
-            let is_cut = timeout(DEADLINE, changes.wait_for(has_news)).await.map_err(|_| silent())?.is_ok_and(|state| state.cuts != cuts);
+            let has_news = |state: &State| {
+                state.cuts != cuts || (state.lines.len() > number && !state.is_stalled)
+            };
+            let is_cut = timeout(DEADLINE, changes.wait_for(has_news))
+                .await
+                .map_err(|_| silent())?
+                .is_ok_and(|state| state.cuts != cuts);
             if is_cut {
                 return Err(SourceError::Retry("the ledger hung up".into()));
             }
@@ -96,7 +101,9 @@ mod tests {
         }
 
         async fn recover(&self) {
-            self.0.send_modify(|state| (state.fails_at, state.stalls_at, state.is_stalled) = (None, None, false));
+            self.0.send_modify(|state| {
+                (state.fails_at, state.stalls_at, state.is_stalled) = (None, None, false)
+            });
         }
     }
 
@@ -143,9 +150,11 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn the_config_outranks_its_owner_and_a_failure_shows() -> Result<(), Box<dyn std::error::Error>> {
+    async fn the_config_outranks_its_owner_and_a_failure_shows()
+    -> Result<(), Box<dyn std::error::Error>> {
         let (home, ledger) = (tempfile::tempdir()?, Ledger::default());
-        let builder = Tidings::builder(home.path()).register(Registration::source("ledger", ledger.clone()).owner("ada"));
+        let builder = Tidings::builder(home.path())
+            .register(Registration::source("ledger", ledger.clone()).owner("ada"));
         let tidings = builder.config("sources: {ledger: {target: bob}}").open().await?;
         ledger.add("rent").await;
         assert_eq!(tidings.pull("ledger").await?.ingested, 1);
@@ -155,8 +164,14 @@ mod tests {
 
         ledger.add("tax").await;
         ledger.fail_at("tax").await;
-        assert_eq!(tidings.pull("ledger").await.map_err(|error| error.kind()), Err(ErrorKind::Unavailable));
-        assert_eq!(tidings.source("ledger").await?.last_error.as_deref(), Some("the ledger is down"));
+        assert_eq!(
+            tidings.pull("ledger").await.map_err(|error| error.kind()),
+            Err(ErrorKind::Unavailable)
+        );
+        assert_eq!(
+            tidings.source("ledger").await?.last_error.as_deref(),
+            Some("the ledger is down")
+        );
         let misspelt = Tidings::builder(home.path()).config("sorces: {}").open().await;
         assert_eq!(misspelt.err().map(|error| error.kind()), Some(ErrorKind::Config));
         Ok(())

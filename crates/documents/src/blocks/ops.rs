@@ -186,7 +186,8 @@ async fn create(inbox: &Inbox, label: &str, request: &Request) -> Result<Edited>
         )));
     }
     let (schema, content) = (request.schema.clone().map(Value::from), request.content.clone());
-    let (shape, text) = Shape::filled(schema, request.max_chars, content).map_err(Error::Invalid)?;
+    let (shape, text) =
+        Shape::filled(schema, request.max_chars, content).map_err(Error::Invalid)?;
     let settings = Settings {
         description: request.description.clone().unwrap_or_default(),
         permission: request.permission.unwrap_or(Permission::Admin),

@@ -77,8 +77,15 @@ pub(super) struct Section {
 
 impl Shape {
     /// The shape of a new block, and its first text.
-    pub(super) fn filled(schema: Option<Value>, max_chars: Option<usize>, content: Option<Value>) -> Result<(Self, String), String> {
-        let schema = schema.map(serde_json::from_value).transpose().map_err(|error| format!("schema: {error}"))?;
+    pub(super) fn filled(
+        schema: Option<Value>,
+        max_chars: Option<usize>,
+        content: Option<Value>,
+    ) -> Result<(Self, String), String> {
+        let schema = schema
+            .map(serde_json::from_value)
+            .transpose()
+            .map_err(|error| format!("schema: {error}"))?;
         let shape = Self { schema: schema.unwrap_or_default(), max_chars };
         let text = shape.print(&shape.schema.complete(content));
         shape.check(None, &text)?;

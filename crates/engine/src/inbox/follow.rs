@@ -26,8 +26,11 @@ impl FromStr for Bookmark {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let parts = text.split_once('.').and_then(|(seq, count)| seq.parse().ok().zip(count.parse().ok()));
-        parts.map(|(seq, count)| Self { seq, count }).ok_or_else(|| Error::Invalid("that is not a cursor of ours".into()))
+        let parts =
+            text.split_once('.').and_then(|(seq, count)| seq.parse().ok().zip(count.parse().ok()));
+        parts
+            .map(|(seq, count)| Self { seq, count })
+            .ok_or_else(|| Error::Invalid("that is not a cursor of ours".into()))
     }
 }
 
@@ -44,12 +47,22 @@ pub struct Followed {
 
 impl Inbox {
     /// Up to `limit` messages after a bookmark. With none, it gives only the bookmark of this moment.
-    pub async fn follow(&self, source: Option<&str>, from: Option<Bookmark>, limit: usize) -> Result<Followed> {
+    pub async fn follow(
+        &self,
+        source: Option<&str>,
+        from: Option<Bookmark>,
+        limit: usize,
+    ) -> Result<Followed> {
         let (store, sources) = (&self.engine.store, self.select_names(source)?);
         let head = store.head().await?;
         let seq = from.map_or(head, |from| from.seq.clamp(0, head));
         self.engine.await_images(&sources).await?;
-        let window = Window { after_seq: seq, before_seq: head + 1, oldest_first: true, ..Window::newest(sources.clone(), limit) };
+        let window = Window {
+            after_seq: seq,
+            before_seq: head + 1,
+            oldest_first: true,
+            ..Window::newest(sources.clone(), limit)
+        };
         let found = store.browse(window, |_| true).await?;
         let start = Bookmark { seq, count: store.count_through(sources, seq).await? };
         let marked = found.messages.into_iter().zip(start.count + 1..).map(|(message, count)| {
@@ -78,10 +91,16 @@ impl Inbox {
         let lanes = self.lanes(consumer, None)?;
         store.greet(consumer, None).await?;
         let (states, backlogs) = (store.sources().await?, store.backlogs(lanes.clone()).await?);
-        let waking = lanes.iter().zip(&backlogs).filter(|(_, backlog)| backlog.urgency >= Some(Priority::Normal));
-        let seqs = waking.filter_map(|(lane, _)| states.get(&lane.source)).flat_map(|state| &state.waking_seqs[Priority::Normal as usize..]);
+        let waking = lanes
+            .iter()
+            .zip(&backlogs)
+            .filter(|(_, backlog)| backlog.urgency >= Some(Priority::Normal));
+        let seqs = waking
+            .filter_map(|(lane, _)| states.get(&lane.source))
+            .flat_map(|state| &state.waking_seqs[Priority::Normal as usize..]);
         let newest = seqs.copied().max().filter(|&newest| newest > seq);
-        let unread = lanes.into_iter().zip(backlogs).map(|(lane, backlog)| (lane.source, backlog.unread));
+        let unread =
+            lanes.into_iter().zip(backlogs).map(|(lane, backlog)| (lane.source, backlog.unread));
         Ok(newest.map(|newest| (newest, unread.filter(|&(_, unread)| unread > 0).collect())))
     }
 }

@@ -66,7 +66,8 @@ pub(super) async fn mcp(State(app): State<Arc<App>>, request: Request) -> Result
     let caller = guard::authenticate(&site, &headers).await?;
     let body = guard::read_body(&headers, body, REQUEST_BYTES).await?;
 
-    let line = Line::Http(headers.get("mcp-name").and_then(|name| Some(name.to_str().ok()?.to_owned())));
+    let line =
+        Line::Http(headers.get("mcp-name").and_then(|name| Some(name.to_str().ok()?.to_owned())));
     let handler = Handler { engine: site.engine.clone(), caller, outbox: outbox.clone(), line };
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -85,7 +86,10 @@ pub(super) async fn mcp(State(app): State<Arc<App>>, request: Request) -> Result
     let response = response.await.ok_or_else(ApiError::stopping)?.map(Body::new);
     let polls = outbox.lock().drain().map(|(_, poll)| poll).collect();
     guard::authenticate(&site, &headers).await?;
-    let is_stream = response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "text/event-stream");
+    let is_stream = response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind == "text/event-stream");
     Ok(confirming(if is_stream { while_allowed(response, app, headers) } else { response }, polls))
 }
 
@@ -98,7 +102,9 @@ fn while_allowed(response: Response, app: Arc<App>, headers: HeaderMap) -> Respo
         async move { guard::authenticate(&site, &headers).await.is_ok() }
     };
     let over = async move { stopping.run_until_cancelled(sites.changed()).await };
-    response.map(|body| Body::from_stream(body.into_data_stream().take_while(is_allowed).take_until(over)))
+    response.map(|body| {
+        Body::from_stream(body.into_data_stream().take_while(is_allowed).take_until(over))
+    })
 }
 
 /// Acknowledges plain polls once the body has gone to the socket. If the client leaves sooner,

@@ -27,11 +27,20 @@ pub(super) async fn nudge(inbox: Inbox, peer: Peer<RoleServer>) {
         match inbox.news_after(told).await {
             Ok(Some((newest, unread))) => {
                 let total: u64 = unread.iter().map(|(_, unread)| unread).sum();
-                let each: Vec<String> = unread.iter().map(|(source, unread)| format!("{source}: {unread}")).collect();
-                let content = format!("{} ({}). Take them with poll_all_sources.", count(total, "unread message"), each.join(", "));
+                let each: Vec<String> =
+                    unread.iter().map(|(source, unread)| format!("{source}: {unread}")).collect();
+                let content = format!(
+                    "{} ({}). Take them with poll_all_sources.",
+                    count(total, "unread message"),
+                    each.join(", ")
+                );
                 let params = json!({"content": content, "meta": {"unread": total.to_string()}});
-                let notification = CustomNotification::new("notifications/claude/channel", Some(params));
-                if let Err(error) = peer.send_notification(ServerNotification::CustomNotification(notification)).await {
+                let notification =
+                    CustomNotification::new("notifications/claude/channel", Some(params));
+                if let Err(error) = peer
+                    .send_notification(ServerNotification::CustomNotification(notification))
+                    .await
+                {
                     return tracing::debug!("the channel has closed: {error}");
                 }
                 told = newest;

@@ -44,7 +44,11 @@ struct Arguments {
     source: Option<String>,
 }
 
-pub(super) async fn answer(handler: &Handler, request: CustomRequest, context: Context) -> Result<Value, ErrorData> {
+pub(super) async fn answer(
+    handler: &Handler,
+    request: CustomRequest,
+    context: Context,
+) -> Result<Value, ErrorData> {
     if !matches!(&*request.method, "events/list" | "events/poll" | "events/stream") {
         return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None));
     }
@@ -55,7 +59,11 @@ pub(super) async fn answer(handler: &Handler, request: CustomRequest, context: C
     let asked: Asked = serde_json::from_value(request.params.unwrap_or_default())
         .map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
     if matches!(&handler.line, Line::Http(name) if name.as_ref() != Some(&asked.name)) {
-        return Err(ErrorData::new(HEADER_MISMATCH, "the header Mcp-Name must be the event's name", None));
+        return Err(ErrorData::new(
+            HEADER_MISMATCH,
+            "the header Mcp-Name must be the event's name",
+            None,
+        ));
     }
     if asked.name != EVENT {
         return Err(ErrorData::new(NOT_FOUND, format!("the only event is {EVENT}"), None));
@@ -94,8 +102,14 @@ async fn next(inbox: &Inbox, asked: &Asked, from: Option<Bookmark>) -> Result<Fo
     let source = asked.arguments.as_ref().and_then(|arguments| arguments.source.as_deref());
     let limit = asked.max_events.unwrap_or(MOST_EVENTS).clamp(1, MOST_EVENTS);
     let mut followed = inbox.follow(source, from, limit).await.map_err(refusal)?;
-    let oldest = asked.max_age_ms.map(|age| time::before(inbox.engine().clock().now(), Duration::from_millis(age)));
-    let too_old = followed.messages.iter().take_while(|(message, _)| Some(message.created_at) < oldest).count();
+    let oldest = asked
+        .max_age_ms
+        .map(|age| time::before(inbox.engine().clock().now(), Duration::from_millis(age)));
+    let too_old = followed
+        .messages
+        .iter()
+        .take_while(|(message, _)| Some(message.created_at) < oldest)
+        .count();
     if let Some((_, mark)) = followed.messages.drain(..too_old).next_back() {
         (followed.start, followed.has_gap) = (mark, true);
     }
@@ -112,25 +126,34 @@ async fn poll(inbox: &Inbox, asked: &Asked, from: Option<Bookmark>) -> Result<Va
 }
 
 /// Returns only with an error.
-async fn stream(inbox: &Inbox, asked: &Asked, mut from: Option<Bookmark>, context: &Context) -> Result<(), ErrorData> {
+async fn stream(
+    inbox: &Inbox,
+    asked: &Asked,
+    mut from: Option<Bookmark>,
+    context: &Context,
+) -> Result<(), ErrorData> {
     let notify = async |what: &str, mut params: Value| {
         params["_meta"] = json!({"io.modelcontextprotocol/subscriptionId": context.id});
-        let notification = CustomNotification::new(format!("notifications/events/{what}"), Some(params));
-        let sent = context.peer.send_notification(ServerNotification::CustomNotification(notification));
+        let notification =
+            CustomNotification::new(format!("notifications/events/{what}"), Some(params));
+        let sent =
+            context.peer.send_notification(ServerNotification::CustomNotification(notification));
         sent.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))
     };
     let heartbeat_ms = asked.heartbeat_ms.unwrap_or(HEARTBEAT_MS).clamp(1000, 4 * HEARTBEAT_MS);
-    let (mut watch, mut beats) = (inbox.watch(), tokio::time::interval(Duration::from_millis(heartbeat_ms)));
+    let (mut watch, mut beats) =
+        (inbox.watch(), tokio::time::interval(Duration::from_millis(heartbeat_ms)));
     beats.reset();
     let mut is_active = false;
     loop {
-        let Followed { messages, start, end, has_gap, has_more } = match next(inbox, asked, from).await {
-            Err(error) if is_active => {
-                notify("terminated", json!({"error": error})).await?;
-                return Err(error);
-            }
-            followed => followed?,
-        };
+        let Followed { messages, start, end, has_gap, has_more } =
+            match next(inbox, asked, from).await {
+                Err(error) if is_active => {
+                    notify("terminated", json!({"error": error})).await?;
+                    return Err(error);
+                }
+                followed => followed?,
+            };
         if has_gap || !is_active {
             notify("active", json!({"cursor": start.to_string(), "truncated": has_gap, "heartbeatMs": heartbeat_ms})).await?;
             is_active = true;
@@ -150,7 +173,9 @@ async fn stream(inbox: &Inbox, asked: &Asked, mut from: Option<Bookmark>, contex
     }
 }
 
-fn occurrence(Message { seq, source, id, revision, record_type, summary, timestamp, priority, .. }: &Message) -> Value {
+fn occurrence(
+    Message { seq, source, id, revision, record_type, summary, timestamp, priority, .. }: &Message,
+) -> Value {
     json!({
         "eventId": format!("{source}/{id}/{revision}"), "name": EVENT, "timestamp": timestamp,
         "data": {"seq": seq, "source": source, "record_type": record_type, "summary": summary, "priority": priority},
@@ -160,7 +185,9 @@ fn occurrence(Message { seq, source, id, revision, record_type, summary, timesta
 fn refusal(error: Error) -> ErrorData {
     match error {
         Error::Forbidden(_) => ErrorData::new(FORBIDDEN, error.to_string(), None),
-        Error::Invalid(_) | Error::NoSuchSource(_) => ErrorData::invalid_params(error.to_string(), None),
+        Error::Invalid(_) | Error::NoSuchSource(_) => {
+            ErrorData::invalid_params(error.to_string(), None)
+        }
         _ => ErrorData::internal_error(error.to_string(), None),
     }
 }

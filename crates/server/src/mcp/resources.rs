@@ -104,7 +104,8 @@ pub(super) async fn read(handler: &Handler, uri: &str) -> Result<ReadResourceRes
         inbox.list_sources(Default::default()).await.map_err(refusal)?.to_string()
     } else {
         let window = document(&inbox, uri, MAX_TOKENS).await?;
-        window.content + if window.truncated { "\n[this is only a part; the tools read the rest]" } else { "" }
+        window.content
+            + if window.truncated { "\n[this is only a part; the tools read the rest]" } else { "" }
     };
     Ok(ReadResourceResult::new(vec![ResourceContents::text(text, uri)]))
 }
@@ -116,19 +117,36 @@ pub(super) async fn version(handler: &Handler, uri: &str) -> Result<i64, ErrorDa
         return Ok(document(&inbox, uri, 1).await?.version);
     }
     let states = handler.engine.store().sources().await.map_err(|error| refusal(error.into()))?;
-    Ok(inbox.visible().filter_map(|source| Some(states.get(&source.name)?.head_seq)).max().unwrap_or(0))
+    Ok(inbox
+        .visible()
+        .filter_map(|source| Some(states.get(&source.name)?.head_seq))
+        .max()
+        .unwrap_or(0))
 }
 
 async fn document(inbox: &Inbox, uri: &str, max_tokens: usize) -> Result<Window, ErrorData> {
     let max_tokens = Some(max_tokens as i64);
     let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
-    let window = match (uri.strip_prefix(FILE).and_then(|rest| rest.split_once('/')), uri.strip_prefix(BLOCK)) {
+    let window = match (
+        uri.strip_prefix(FILE).and_then(|rest| rest.split_once('/')),
+        uri.strip_prefix(BLOCK),
+    ) {
         (Some((source, path)), _) => {
-            let read = files::ReadFile { source: Some(decode(source)), path: decode(path), max_tokens, ..Default::default() };
+            let read = files::ReadFile {
+                source: Some(decode(source)),
+                path: decode(path),
+                max_tokens,
+                ..Default::default()
+            };
             files::read(inbox, read).await
         }
         (None, Some(label)) => blocks::load(inbox, &decode(label), max_tokens).await,
-        (None, None) => Err(Error::NotFound(format!("a resource's address is {INBOX}, or starts with {FILE} or {BLOCK}"))),
+        (None, None) => Err(Error::NotFound(format!(
+            "a resource's address is {INBOX}, or starts with {FILE} or {BLOCK}"
+        ))),
     };
-    window.map_err(|error| ErrorData { data: Some(serde_json::json!({"uri": uri})), ..refusal(error) })
+    window.map_err(|error| ErrorData {
+        data: Some(serde_json::json!({"uri": uri})),
+        ..refusal(error)
+    })
 }

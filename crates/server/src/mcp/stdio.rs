@@ -30,11 +30,14 @@ pub async fn serve_channel(engine: Engine, caller: Caller) -> io::Result<()> {
 async fn serve(engine: Engine, caller: Caller, line: Line) -> io::Result<()> {
     let (outbox, settling) = (Outbox::default(), TaskTracker::new());
     let (is_channel, inbox) = (matches!(line, Line::Channel), caller.inbox(&engine, None));
-    let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout()).with_max_line_length(REQUEST_BYTES);
-    let transport = Confirming { lines, outbox: outbox.clone(), settling: settling.clone(), is_channel };
+    let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
+        .with_max_line_length(REQUEST_BYTES);
+    let transport =
+        Confirming { lines, outbox: outbox.clone(), settling: settling.clone(), is_channel };
     match (Handler { engine, caller, outbox: outbox.clone(), line }).serve(transport).await {
         Ok(service) => {
-            let nudging = is_channel.then(|| tokio::spawn(channel::nudge(inbox, service.peer().clone())));
+            let nudging =
+                is_channel.then(|| tokio::spawn(channel::nudge(inbox, service.peer().clone())));
             let _nudging = nudging.map(AbortOnDropHandle::new);
             service.waiting().await?;
         }
@@ -82,9 +85,12 @@ impl Transport<RoleServer> for Confirming {
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
         loop {
             match self.lines.receive().await? {
-                JsonRpcMessage::Request(asked) if self.is_channel && asked.request.method() == DISCOVER => {
+                JsonRpcMessage::Request(asked)
+                    if self.is_channel && asked.request.method() == DISCOVER =>
+                {
                     let unknown = ErrorData::new(ErrorCode::METHOD_NOT_FOUND, DISCOVER, None);
-                    self.settling.spawn(self.lines.send(JsonRpcMessage::error(unknown, Some(asked.id))));
+                    self.settling
+                        .spawn(self.lines.send(JsonRpcMessage::error(unknown, Some(asked.id))));
                 }
                 message => return Some(message),
             }

@@ -40,7 +40,12 @@ impl Lookout {
         let watch = handler.caller.inbox(&handler.engine, None).watch();
         // Without the connection's subscriptions, which would otherwise keep themselves alive.
         let handler = Handler { line: Line::Http(None), ..handler.clone() };
-        Self { seen: resources::version(&handler, uri).await.ok(), handler, uri: uri.to_owned(), watch }
+        Self {
+            seen: resources::version(&handler, uri).await.ok(),
+            handler,
+            uri: uri.to_owned(),
+            watch,
+        }
     }
 
     async fn changed(&mut self) {
@@ -60,7 +65,8 @@ impl Lookout {
 
 pub(super) fn accepted(handler: &Handler, asked: &SubscriptionFilter) -> SubscriptionFilter {
     let ours = |uris: &Vec<String>| {
-        let allowed = uris.iter().filter(|uri| resources::is_ours(uri) && handler.caller.can(Can::Read));
+        let allowed =
+            uris.iter().filter(|uri| resources::is_ours(uri) && handler.caller.can(Can::Read));
         allowed.take(MOST_RESOURCES).cloned().collect()
     };
     let mut accepted = SubscriptionFilter::default();
@@ -68,7 +74,10 @@ pub(super) fn accepted(handler: &Handler, asked: &SubscriptionFilter) -> Subscri
     accepted
 }
 
-pub(super) async fn listen(handler: &Handler, context: SubscriptionContext) -> Result<(), ErrorData> {
+pub(super) async fn listen(
+    handler: &Handler,
+    context: SubscriptionContext,
+) -> Result<(), ErrorData> {
     let uris = context.accepted().resource_subscriptions.clone().unwrap_or_default();
     let tell = async |uri: String| -> Result<(), ErrorData> {
         let mut lookout = Lookout::new(handler, &uri).await;
@@ -85,22 +94,38 @@ pub(super) async fn listen(handler: &Handler, context: SubscriptionContext) -> R
     }
 }
 
-pub(super) async fn subscribe(handler: &Handler, uri: String, peer: Peer<RoleServer>) -> Result<(), ErrorData> {
+pub(super) async fn subscribe(
+    handler: &Handler,
+    uri: String,
+    peer: Peer<RoleServer>,
+) -> Result<(), ErrorData> {
     let Line::Stdio(Standing(standing)) = &handler.line else {
-        return Err(ErrorData::invalid_request("here that takes subscriptions/listen, of protocol 2026-07-28", None));
+        return Err(ErrorData::invalid_request(
+            "here that takes subscriptions/listen, of protocol 2026-07-28",
+            None,
+        ));
     };
     if !resources::is_ours(&uri) {
-        return Err(ErrorData::resource_not_found("a resource's address starts with tidings://", None));
+        return Err(ErrorData::resource_not_found(
+            "a resource's address starts with tidings://",
+            None,
+        ));
     }
     let mut lookout = Lookout::new(handler, &uri).await;
     let mut standing = standing.lock().unwrap_or_else(PoisonError::into_inner);
     if standing.len() >= MOST_RESOURCES {
-        return Err(ErrorData::invalid_params(format!("at most {MOST_RESOURCES} resources; unsubscribe from one"), None));
+        return Err(ErrorData::invalid_params(
+            format!("at most {MOST_RESOURCES} resources; unsubscribe from one"),
+            None,
+        ));
     }
     let telling = tokio::spawn(async move {
         loop {
             lookout.changed().await;
-            if let Err(error) = peer.notify_resource_updated(ResourceUpdatedNotificationParam::new(&lookout.uri)).await {
+            if let Err(error) = peer
+                .notify_resource_updated(ResourceUpdatedNotificationParam::new(&lookout.uri))
+                .await
+            {
                 return tracing::debug!("a subscription has ended: {error}");
             }
         }

@@ -24,7 +24,8 @@ pub(super) fn run(command: Command, home: &Home, out: Output) -> Result<()> {
                 .iter()
                 .map(|source| json!({"name": source.name, "type": source.kind, "enabled": source.switched_off.is_none()}))
                 .collect();
-            let warnings: String = config.warnings.iter().map(|warning| format!("Warning: {warning}\n")).collect();
+            let warnings: String =
+                config.warnings.iter().map(|warning| format!("Warning: {warning}\n")).collect();
             let text = format!(
                 "{warnings}The config loads, with {} and {}.",
                 count(sources.len() as u64, "source"),

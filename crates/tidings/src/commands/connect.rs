@@ -21,19 +21,31 @@ pub(super) fn run(home: &Home, client: Client, out: Output) -> Result<()> {
     let tidings = home.command_line()?;
     let in_shell = shlex::try_join(tidings.iter().map(String::as_str))?;
     let (command, args) = (json!(tidings[0]), json!([&tidings[1..], &["mcp".into()]].concat()));
-    let servers = format!("{:#}", json!({"mcpServers": {"tidings": {"command": command, "args": args}}}));
+    let servers =
+        format!("{:#}", json!({"mcpServers": {"tidings": {"command": command, "args": args}}}));
     let (place, setup) = match client {
-        Client::ClaudeCode => ("Run this:", format!("claude mcp add --scope user tidings -- {in_shell} mcp")),
-        Client::ClaudeDesktop => {
-            ("Merge this into claude_desktop_config.json (Settings, Developer, Edit Config), and restart the app:", servers)
+        Client::ClaudeCode => {
+            ("Run this:", format!("claude mcp add --scope user tidings -- {in_shell} mcp"))
         }
+        Client::ClaudeDesktop => (
+            "Merge this into claude_desktop_config.json (Settings, Developer, Edit Config), and restart the app:",
+            servers,
+        ),
         // JSON's strings and arrays are TOML's too.
-        Client::Codex => ("Add this to ~/.codex/config.toml:", format!("[mcp_servers.tidings]\ncommand = {command}\nargs = {args}")),
-        Client::Cursor => ("Merge this into ~/.cursor/mcp.json, or a project's .cursor/mcp.json:", servers),
+        Client::Codex => (
+            "Add this to ~/.codex/config.toml:",
+            format!("[mcp_servers.tidings]\ncommand = {command}\nargs = {args}"),
+        ),
+        Client::Cursor => {
+            ("Merge this into ~/.cursor/mcp.json, or a project's .cursor/mcp.json:", servers)
+        }
         Client::Http => {
             let url = match home.served_at()? {
                 Some(url) => url,
-                None => format!("http://{}", home.load(Purpose::Agent)?.listen.replace("0.0.0.0", "localhost")),
+                None => format!(
+                    "http://{}",
+                    home.load(Purpose::Agent)?.listen.replace("0.0.0.0", "localhost")
+                ),
             };
             let setup = format!(
                 "TOKEN=$({in_shell} token create my-agent)\n\

@@ -16,7 +16,12 @@ use tidings_engine::{Engine, SourceSpec, check_name, intake::Tally};
 use tidings_store::{Lane, SeekTo};
 
 use self::nerve_db::{ConsumerCursor, NerveDb};
-use crate::{cli::Import, config::{Config, Purpose}, home::Home, output::Output};
+use crate::{
+    cli::Import,
+    config::{Config, Purpose},
+    home::Home,
+    output::Output,
+};
 
 const NOTES: &str = "@import";
 const FOR_GOOD: Duration = Duration::from_hours(100 * 365 * 24);
@@ -29,7 +34,11 @@ struct Report {
     warnings: Vec<String>,
 }
 
-pub(super) async fn run(Import::Nerve { dir, workspace }: Import, home: &Home, out: Output) -> Result<()> {
+pub(super) async fn run(
+    Import::Nerve { dir, workspace }: Import,
+    home: &Home,
+    out: Output,
+) -> Result<()> {
     let config = home.load(Purpose::Everything)?;
     let engine = home.open(&config).await?;
     let nerve = NerveDb::copy_of(&dir, &home.folder)?;
@@ -52,7 +61,10 @@ pub(super) async fn run(Import::Nerve { dir, workspace }: Import, home: &Home, o
 
     let mut places = nerve.consumer_cursors()?;
     for odd in places.extract_if(.., |place| check_name(&place.consumer).is_err()) {
-        report.warnings.push(format!("The consumer {:?} was left out: that cannot be a name here.", odd.consumer));
+        report.warnings.push(format!(
+            "The consumer {:?} was left out: that cannot be a name here.",
+            odd.consumer
+        ));
     }
     report.consumers = places.iter().map(|place| place.consumer.clone()).collect();
     report.consumers.dedup();
@@ -62,12 +74,19 @@ pub(super) async fn run(Import::Nerve { dir, workspace }: Import, home: &Home, o
     }
 
     // The drops have been reported once already, and a model is not worth paying for the past.
-    let plain = |source: &SourceSpec| SourceSpec { drop_hook: None, condense: None, image_pass: None, ..source.clone() };
-    let specs: BTreeMap<&str, SourceSpec> = sources.iter().map(|&source| (source.name.as_str(), plain(source))).collect();
+    let plain = |source: &SourceSpec| SourceSpec {
+        drop_hook: None,
+        condense: None,
+        image_pass: None,
+        ..source.clone()
+    };
+    let specs: BTreeMap<&str, SourceSpec> =
+        sources.iter().map(|&source| (source.name.as_str(), plain(source))).collect();
     let (started_at, mut after) = (engine.clock().now(), 0);
     while let Some((name, last, records)) = nerve.next_records(after)? {
         if let Some(source) = specs.get(name.as_str()) {
-            *report.results.entry(name).or_default() += engine.commit(engine.prepare(source, records, started_at)).await?;
+            *report.results.entry(name).or_default() +=
+                engine.commit(engine.prepare(source, records, started_at)).await?;
         }
         after = last;
     }
@@ -82,9 +101,16 @@ pub(super) async fn run(Import::Nerve { dir, workspace }: Import, home: &Home, o
 }
 
 /// Sets the source's cursor and every consumer's place in it, unless Nerve's are as last imported.
-async fn take_places(engine: &Engine, config: &Config, nerve: &NerveDb, source: &SourceSpec, places: &[ConsumerCursor]) -> Result<Option<String>> {
+async fn take_places(
+    engine: &Engine,
+    config: &Config,
+    nerve: &NerveDb,
+    source: &SourceSpec,
+    places: &[ConsumerCursor],
+) -> Result<Option<String>> {
     let (store, name) = (engine.store(), &source.name);
-    let places: Vec<&ConsumerCursor> = places.iter().filter(|place| place.source == *name).collect();
+    let places: Vec<&ConsumerCursor> =
+        places.iter().filter(|place| place.source == *name).collect();
     let (cursor, (last_row, newest)) = (nerve.sync_cursor(name)?, nerve.newest(name)?);
     let state = format!("{cursor:?} {last_row} {places:?}");
     if store.notes(NOTES, vec![name.clone()]).await?.get(name) == Some(&state) {
@@ -111,7 +137,9 @@ async fn take_places(engine: &Engine, config: &Config, nerve: &NerveDb, source: 
     let warning = match ours {
         Ok(None) => None,
         Ok(Some(cursor)) => store.set_cursor(name, Some(cursor)).await.map(|()| None)?,
-        Err(problem) => Some(format!("{name} will begin as on a first run, since its cursor cannot be used: {problem}")),
+        Err(problem) => Some(format!(
+            "{name} will begin as on a first run, since its cursor cannot be used: {problem}"
+        )),
     };
     store.save_notes(NOTES.into(), vec![Note::new(name, state, FOR_GOOD)]).await?;
     Ok(warning)
@@ -122,9 +150,16 @@ fn describe(Report { results, consumers, jobs, warnings }: &Report, home: &Home)
         format!("{name}: {records_ingested} imported, {records_unchanged} already here, {records_dropped} kept out by a rule\n")
     });
     let mut text: String = sources.collect();
-    text += &format!("Brought over {} and {}.\n", count(consumers.len() as u64, "consumer"), count(jobs.len() as u64, "job"));
+    text += &format!(
+        "Brought over {} and {}.\n",
+        count(consumers.len() as u64, "consumer"),
+        count(jobs.len() as u64, "job")
+    );
     if !jobs.is_empty() {
-        text += &format!("The jobs are off until you have checked each one's `run` in {}, and enabled it.\n", home.imported_jobs().display());
+        text += &format!(
+            "The jobs are off until you have checked each one's `run` in {}, and enabled it.\n",
+            home.imported_jobs().display()
+        );
     }
     text.extend(warnings.iter().map(|warning| format!("Warning: {warning}\n")));
     text

@@ -22,13 +22,19 @@ pub(crate) enum Manager {
 }
 
 pub(super) fn run(home: &Home, manager: Option<Manager>, install: bool, out: Output) -> Result<()> {
-    let manager = manager.unwrap_or(if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd });
+    let manager = manager.unwrap_or(if cfg!(target_os = "macos") {
+        Manager::Launchd
+    } else {
+        Manager::Systemd
+    });
     let argv = [home.command_line()?, vec!["serve".into()]].concat();
     let search_path = env::var("PATH").context("PATH is not set, or is not UTF-8")?;
     let user = env::home_dir().context("there is no home directory")?;
     let (unit, path, start) = match manager {
         Manager::Systemd => {
-            let configs = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+            let configs = env::var_os("XDG_CONFIG_HOME")
+                .map(PathBuf::from)
+                .filter(|folder| folder.is_absolute());
             (
                 systemd(&argv, &search_path),
                 configs.unwrap_or_else(|| user.join(".config")).join("systemd/user/tidings.service"),
@@ -37,8 +43,15 @@ pub(super) fn run(home: &Home, manager: Option<Manager>, install: bool, out: Out
         }
         Manager::Launchd => {
             let path = user.join(format!("Library/LaunchAgents/{LABEL}.plist"));
-            let start = format!("launchctl bootstrap gui/$(id -u) {}", shlex::try_quote(&path.to_string_lossy())?);
-            (launchd(&argv, &search_path, &home.folder.join("serve.log").to_string_lossy()), path, start)
+            let start = format!(
+                "launchctl bootstrap gui/$(id -u) {}",
+                shlex::try_quote(&path.to_string_lossy())?
+            );
+            (
+                launchd(&argv, &search_path, &home.folder.join("serve.log").to_string_lossy()),
+                path,
+                start,
+            )
         }
     };
     if !install {
@@ -46,7 +59,8 @@ pub(super) fn run(home: &Home, manager: Option<Manager>, install: bool, out: Out
     }
     home.create()?;
     if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        fs::create_dir_all(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
     }
     replace_file(&path, &unit)?;
     let text = format!(
@@ -59,7 +73,10 @@ pub(super) fn run(home: &Home, manager: Option<Manager>, install: bool, out: Out
 fn systemd(argv: &[String], search_path: &str) -> String {
     let quoted = |word: &str| json!(word).to_string().replace('%', "%%");
     // Only the arguments have variables expanded in them.
-    let words = argv.iter().enumerate().map(|(at, word)| if at == 0 { quoted(word) } else { quoted(word).replace('$', "$$") });
+    let words = argv
+        .iter()
+        .enumerate()
+        .map(|(at, word)| if at == 0 { quoted(word) } else { quoted(word).replace('$', "$$") });
     format!(
         "[Unit]
 Description=Tidings, an inbox for AI agents
@@ -82,7 +99,12 @@ WantedBy=default.target
 }
 
 fn launchd(argv: &[String], search_path: &str, log: &str) -> String {
-    let string = |text: &str| format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"));
+    let string = |text: &str| {
+        format!(
+            "<string>{}</string>",
+            text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+        )
+    };
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <plist version="1.0">

@@ -11,8 +11,13 @@ use super::{ConfigError, Node, Top};
 use crate::registry::{keys_of, schema_of};
 
 /// Expands the variables, and translates the tree if it is not ours. Returns the warnings.
-pub(super) fn make_native(root: &mut Node, config: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Result<Vec<String>, ConfigError> {
-    let mut translation = Translation { sources: root.blank(), ignored: Vec::new(), warnings: Vec::new() };
+pub(super) fn make_native(
+    root: &mut Node,
+    config: &Path,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Result<Vec<String>, ConfigError> {
+    let mut translation =
+        Translation { sources: root.blank(), ignored: Vec::new(), warnings: Vec::new() };
     let program = if nerve::is_its(root) {
         nerve::translate(root, config, variable, &mut translation)?;
         "Nerve"
@@ -41,7 +46,10 @@ pub(super) fn make_native(root: &mut Node, config: &Path, variable: &dyn Fn(&str
     root.take("sources").into_iter().for_each(|native| sources.lay_over(native));
     root.put("sources", sources);
     if !ignored.is_empty() {
-        warnings.push(format!("ignored, since they are for the rest of {program}: {}", ignored.join(", ")));
+        warnings.push(format!(
+            "ignored, since they are for the rest of {program}: {}",
+            ignored.join(", ")
+        ));
     }
     Ok(warnings)
 }
@@ -83,6 +91,9 @@ impl Translation {
     }
 
     fn ignore_rest(&mut self, prefix: &str, section: &Node) {
-        section.entries().iter().for_each(|(key, node)| self.ignore(&format!("{prefix}.{key}"), node));
+        section
+            .entries()
+            .iter()
+            .for_each(|(key, node)| self.ignore(&format!("{prefix}.{key}"), node));
     }
 }

@@ -6,7 +6,8 @@ use super::{Common, Top, jobs::ActionConfig};
 use crate::registry::{REGISTERED_TYPE, SOURCE_TYPES, SourceType, schema_of};
 
 /// Keys that have a second spelling.
-const ALIASES: [(&str, &str); 2] = [("allow_channels", "allow_chats"), ("deny_channels", "deny_chats")];
+const ALIASES: [(&str, &str); 2] =
+    [("allow_channels", "allow_chats"), ("deny_channels", "deny_chats")];
 
 pub(crate) fn schema() -> Value {
     let mut schema = schema_of::<Top>().to_value();
@@ -30,7 +31,9 @@ pub(crate) fn schema() -> Value {
 }
 
 fn with_keys_of(mut schema: Value, mut other: Value) -> Value {
-    for (key, property) in other["properties"].as_object_mut().map(std::mem::take).unwrap_or_default() {
+    for (key, property) in
+        other["properties"].as_object_mut().map(std::mem::take).unwrap_or_default()
+    {
         schema["properties"][key] = property;
     }
     schema["additionalProperties"] = false.into();
@@ -46,7 +49,8 @@ fn loosen(schema: &mut Value) {
     if let Some(kind) = keywords.get_mut("type") {
         let mut kinds = kind.as_array().cloned().unwrap_or_else(|| vec![kind.clone()]);
         let has = |kinds: &[Value], name: &str| kinds.contains(&name.into());
-        let added = match ["integer", "number", "boolean"].iter().any(|scalar| has(&kinds, scalar)) {
+        let added = match ["integer", "number", "boolean"].iter().any(|scalar| has(&kinds, scalar))
+        {
             true => Some("string"),
             false => has(&kinds, "string").then_some("number"),
         };
@@ -68,6 +72,7 @@ fn loosen(schema: &mut Value) {
 
 fn add_aliases(properties: &mut Map<String, Value>) {
     for (key, alias) in ALIASES {
-        properties.extend(properties.get(key).cloned().map(|property| (alias.to_owned(), property)));
+        properties
+            .extend(properties.get(key).cloned().map(|property| (alias.to_owned(), property)));
     }
 }

@@ -60,14 +60,23 @@ impl fmt::Display for Shown {
 fn block(value: &Json, indent: &str) -> String {
     let deeper = format!("{indent}  ");
     match value {
-        Json::Object(entries) if !entries.is_empty() => {
-            entries.iter().map(|(key, value)| format!("\n{indent}{}:{}", scalar(key), block(value, &deeper))).collect()
-        }
-        Json::Array(items) if items.iter().any(Json::is_object) => {
-            items.iter().map(|item| format!("\n{indent}- {}", block(item, &deeper).trim_start())).collect()
-        }
+        Json::Object(entries) if !entries.is_empty() => entries
+            .iter()
+            .map(|(key, value)| format!("\n{indent}{}:{}", scalar(key), block(value, &deeper)))
+            .collect(),
+        Json::Array(items) if items.iter().any(Json::is_object) => items
+            .iter()
+            .map(|item| format!("\n{indent}- {}", block(item, &deeper).trim_start()))
+            .collect(),
         Json::Array(items) => {
-            format!(" [{}]", items.iter().map(|item| block(item, "").trim_start().to_owned()).collect::<Vec<_>>().join(", "))
+            format!(
+                " [{}]",
+                items
+                    .iter()
+                    .map(|item| block(item, "").trim_start().to_owned())
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
         }
         Json::String(text) => format!(" {}", scalar(text)),
         other => format!(" {other}"),

@@ -151,7 +151,11 @@ fn build_one(
         warnings,
     } = match source.switched_off {
         Some(_) => Adapter::default(),
-        None if let Some(own) = loading.home.additions.adapters.get(name).filter(|_| kind.name == REGISTERED) => own.clone(),
+        None if let Some(own) =
+            loading.home.additions.adapters.get(name).filter(|_| kind.name == REGISTERED) =>
+        {
+            own.clone()
+        }
         None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
     };
     loading.warnings.extend(warnings.into_iter().map(|warning| node.error(warning).brief()));
@@ -207,7 +211,10 @@ fn source_type(node: &Node) -> Result<&'static SourceType, ConfigError> {
         return Err(node.error(format!("the key `type` is missing; {}", suggest("", names()))));
     };
     let name: String = written.read()?;
-    let kind = SOURCE_TYPES.iter().chain([&REGISTERED_TYPE]).find(|kind| kind.name.eq_ignore_ascii_case(name.trim()));
+    let kind = SOURCE_TYPES
+        .iter()
+        .chain([&REGISTERED_TYPE])
+        .find(|kind| kind.name.eq_ignore_ascii_case(name.trim()));
     kind.ok_or_else(|| written.error(format!("unknown type `{name}`; {}", suggest(&name, names()))))
 }
 

@@ -257,7 +257,9 @@ fn every_config_in_the_docs_loads() {
 /// As an editor would have it, with bare numbers and flags as such.
 fn as_json(node: &Node) -> serde_json::Value {
     match &node.value {
-        tree::Value::Text(text) => serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()),
+        tree::Value::Text(text) => {
+            serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into())
+        }
         tree::Value::List(items) => items.iter().map(as_json).collect(),
         _ => node.entries().iter().map(|(key, node)| (key.clone(), as_json(node))).collect(),
     }
@@ -269,16 +271,29 @@ fn the_schema_takes_every_config_in_the_docs_and_no_misspelt_key() {
     compiler.add_resource("tidings.json", schema()).unwrap();
     let compiled = compiler.compile("tidings.json", &mut schemas).unwrap();
     let check = |text: &str| {
-        let config = as_json(&parse::parse(ConfigFile { path: "tidings.yaml".into(), text: text.into() }).unwrap());
+        let config = as_json(
+            &parse::parse(ConfigFile { path: "tidings.yaml".into(), text: text.into() }).unwrap(),
+        );
         schemas.validate(&config, compiled).map_err(|error| format!("{error:#}"))
     };
     let pages = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs")).unwrap();
-    for page in pages.map(|entry| entry.unwrap().path()).filter(|page| page.extension().unwrap() == "md") {
-        for example in fs::read_to_string(&page).unwrap().split("```").filter_map(|block| block.strip_prefix("yaml\n")) {
+    for page in
+        pages.map(|entry| entry.unwrap().path()).filter(|page| page.extension().unwrap() == "md")
+    {
+        for example in fs::read_to_string(&page)
+            .unwrap()
+            .split("```")
+            .filter_map(|block| block.strip_prefix("yaml\n"))
+        {
             assert_eq!(check(example), Ok(()), "{}", page.display());
         }
     }
-    for wrong in ["sorces: {}", "sources: {a: {type: imap, hots: x}}", "sources: {a: {type: imapp}}", "jobs: [{id: a, rnu: [x]}]"] {
+    for wrong in [
+        "sorces: {}",
+        "sources: {a: {type: imap, hots: x}}",
+        "sources: {a: {type: imapp}}",
+        "jobs: [{id: a, rnu: [x]}]",
+    ] {
         assert!(check(wrong).is_err(), "{wrong}");
     }
 }

@@ -48,7 +48,10 @@ impl Place {
 impl Node {
     pub(super) fn nothing(path: &Path) -> Self {
         let file = Arc::new(ConfigFile { path: path.to_owned(), text: String::new() });
-        Self { value: Value::Nothing, place: Place { file, line: 1, keys: String::new(), is_expanded: false } }
+        Self {
+            value: Value::Nothing,
+            place: Place { file, line: 1, keys: String::new(), is_expanded: false },
+        }
     }
 
     pub(super) fn entries(&self) -> &[(String, Self)] {
@@ -133,7 +136,11 @@ impl Node {
     /// `dollars_are_doubled`, any other `$$` for `$`.
     ///
     /// It comes after parsing, so whatever a variable holds stays one value.
-    pub(super) fn expand(&mut self, variable: &dyn Fn(&str) -> Option<String>, dollars_are_doubled: bool) {
+    pub(super) fn expand(
+        &mut self,
+        variable: &dyn Fn(&str) -> Option<String>,
+        dollars_are_doubled: bool,
+    ) {
         static REFERENCE: LazyLock<Result<Regex, regex::Error>> =
             LazyLock::new(|| Regex::new(r"\$\$\{?|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}"));
         match &mut self.value {
@@ -142,7 +149,8 @@ impl Node {
                 let mut unset = None;
                 let expanded = reference.replace_all(text, |found: &Captures| {
                     let Some(name) = found.get(1).map(|name| name.as_str()) else {
-                        return found[0][usize::from(dollars_are_doubled || &found[0] == "$${")..].to_owned();
+                        return found[0][usize::from(dollars_are_doubled || &found[0] == "$${")..]
+                            .to_owned();
                     };
                     self.place.is_expanded = true;
                     match (variable(name), found.get(2)) {
@@ -153,8 +161,12 @@ impl Node {
                 });
                 self.value = unset.map_or_else(|| Value::Text(expanded.into_owned()), Value::Unset);
             }
-            Value::List(items) => items.iter_mut().for_each(|node| node.expand(variable, dollars_are_doubled)),
-            Value::Map(entries) => entries.iter_mut().for_each(|(_, node)| node.expand(variable, dollars_are_doubled)),
+            Value::List(items) => {
+                items.iter_mut().for_each(|node| node.expand(variable, dollars_are_doubled))
+            }
+            Value::Map(entries) => {
+                entries.iter_mut().for_each(|(_, node)| node.expand(variable, dollars_are_doubled))
+            }
             _ => {}
         }
     }

@@ -47,7 +47,7 @@ impl Tour<'_> {
         self.burst().await?;
         self.edit().await?;
 
-let command = shlex::try_join(home.command_line()?.iter().map(String::as_str))?;
+        let command = shlex::try_join(home.command_line()?.iter().map(String::as_str))?;
         let connect = format!("claude mcp add tidings-demo -- {command} mcp");
         let farewell = format!(
             " \nConnect your own agent, and ask it what is in its inbox:\n  {connect}\n\

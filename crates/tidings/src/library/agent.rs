@@ -39,22 +39,39 @@ impl Agent {
 
     /// Takes what is unread in the agent's sources, waiting up to an hour if there is nothing yet.
     pub async fn poll(&self, wait: Duration) -> Result<Delivery> {
-        let poll = Poll { wait_seconds: Some(wait.as_secs_f64()), lease_seconds: Some(LEASE.as_secs_f64()), ..Poll::default() };
+        let poll = Poll {
+            wait_seconds: Some(wait.as_secs_f64()),
+            lease_seconds: Some(LEASE.as_secs_f64()),
+            ..Poll::default()
+        };
         let (page, _) = self.inbox.poll(poll).await.public()?;
-        Ok(Delivery { inbox: self.inbox.clone(), messages: page.messages.iter().cloned().map(Message::of).collect(), page })
+        Ok(Delivery {
+            inbox: self.inbox.clone(),
+            messages: page.messages.iter().cloned().map(Message::of).collect(),
+            page,
+        })
     }
 
     /// The tools that the agent is offered: each one's name, description and schema of arguments.
     pub fn tools(&self) -> Vec<(&'static str, &'static str, Value)> {
-        tools::offered(&self.caller, &self.inbox).map(|tool| (tool.name, tool.description, tool.input.clone().into())).collect()
+        tools::offered(&self.caller, &self.inbox)
+            .map(|tool| (tool.name, tool.description, tool.input.clone().into()))
+            .collect()
     }
 
     /// Calls a tool, built in or a source's own, and returns its structured result.
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<Value> {
         let Value::Object(arguments) = arguments else {
-            return Err(Error::new(ErrorKind::Invalid, format!("the arguments of {tool} must be a JSON object")));
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                format!("the arguments of {tool} must be a JSON object"),
+            ));
         };
-        let reply = tools::find(&self.inbox, tool).public()?.call(&self.caller, self.inbox.clone(), arguments).await.public()?;
+        let reply = tools::find(&self.inbox, tool)
+            .public()?
+            .call(&self.caller, self.inbox.clone(), arguments)
+            .await
+            .public()?;
         if let Some(poll) = reply.unconfirmed {
             poll.settle(true).await;
         }

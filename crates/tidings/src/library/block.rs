@@ -31,7 +31,10 @@ pub struct BlockBuilder {
 impl Block {
     /// An empty block of text. For a source's block, the label is upstream's own name for the thing.
     pub fn builder(label: impl Into<String>) -> BlockBuilder {
-        BlockBuilder { request: Request { op: Op::Create, label: Some(label.into()), ..Request::default() }, schema: None }
+        BlockBuilder {
+            request: Request { op: Op::Create, label: Some(label.into()), ..Request::default() },
+            schema: None,
+        }
     }
 
     pub(super) fn request(&self) -> Request {
@@ -83,7 +86,8 @@ impl BlockBuilder {
 
     /// Checks the schema, and the content against it.
     pub fn build(self) -> Result<Block> {
-        let text = blocks::first_text(self.schema.clone(), self.request.content.clone()).public()?;
+        let text =
+            blocks::first_text(self.schema.clone(), self.request.content.clone()).public()?;
         let schema = self.schema.and_then(|schema| schema.as_object().cloned());
         Ok(Block { request: Request { schema, ..self.request }, text })
     }
@@ -97,8 +101,13 @@ pub struct BlockCache(Mutex<VecDeque<(String, Block)>>);
 
 impl BlockCache {
     /// The block for an id. `create` runs only if there is none, and its failure is not remembered.
-    pub async fn get_or_create<E>(&self, id: &str, create: impl AsyncFnOnce() -> Result<Block, E>) -> Result<Block, E> {
-        let known = self.blocks().iter().find(|(known, _)| known == id).map(|(_, block)| block.clone());
+    pub async fn get_or_create<E>(
+        &self,
+        id: &str,
+        create: impl AsyncFnOnce() -> Result<Block, E>,
+    ) -> Result<Block, E> {
+        let known =
+            self.blocks().iter().find(|(known, _)| known == id).map(|(_, block)| block.clone());
         let block = match known {
             Some(block) => block,
             None => create().await?,

@@ -110,7 +110,8 @@ impl Agent {
 
     /// Creates a file. One that exists is left alone, and the edit is rejected.
     pub async fn create(&self, path: &str, content: &str) -> Result<Outcome> {
-        let write = files::Write { path: path.into(), content: content.into(), ..Default::default() };
+        let write =
+            files::Write { path: path.into(), content: content.into(), ..Default::default() };
         outcome(files::write(&self.inbox, write).await)
     }
 
@@ -126,39 +127,78 @@ impl Agent {
         let base_version = Some(version);
         if is_block {
             let content = Some(blocks::value_of(&self.inbox, &path, &content).await.public()?);
-            let request = Request { op: Op::Write, label: Some(path), content, base_version, ..Request::default() };
+            let request = Request {
+                op: Op::Write,
+                label: Some(path),
+                content,
+                base_version,
+                ..Request::default()
+            };
             return self.edit_block(request).await;
         }
-        outcome(files::write(&self.inbox, files::Write { path, content, base_version, ..Default::default() }).await)
+        outcome(
+            files::write(
+                &self.inbox,
+                files::Write { path, content, base_version, ..Default::default() },
+            )
+            .await,
+        )
     }
 
     /// Deletes a file. A rollback restores it.
     pub async fn delete(&self, path: &str) -> Result<Outcome> {
-        outcome(files::delete(&self.inbox, files::Delete { path: path.into(), ..Default::default() }).await)
+        outcome(
+            files::delete(&self.inbox, files::Delete { path: path.into(), ..Default::default() })
+                .await,
+        )
     }
 
     /// A file's newest 1,000 versions, newest first.
     pub async fn history(&self, path: &str) -> Result<Vec<Version>> {
-        let look = files::Look { path: path.into(), limit: Some(MAX_LIMIT as i64), ..Default::default() };
+        let look =
+            files::Look { path: path.into(), limit: Some(MAX_LIMIT as i64), ..Default::default() };
         let rows = files::history(&self.inbox, look).await.public()?.versions.into_iter();
-        Ok(rows.map(|row| Version { version: row.version, author: row.author, time: row.time, is_deletion: row.deleted }).collect())
+        Ok(rows
+            .map(|row| Version {
+                version: row.version,
+                author: row.author,
+                time: row.time,
+                is_deletion: row.deleted,
+            })
+            .collect())
     }
 
     /// A unified diff between two versions of a file: by default the newest, and the one before `to`.
     pub async fn diff(&self, path: &str, from: Option<i64>, to: Option<i64>) -> Result<String> {
-        let compare = files::Compare { source: None, path: path.into(), from, to, max_tokens: Some(MAX_TOKENS as i64) };
+        let compare = files::Compare {
+            source: None,
+            path: path.into(),
+            from,
+            to,
+            max_tokens: Some(MAX_TOKENS as i64),
+        };
         let diff = files::diff(&self.inbox, compare).await.public()?;
         Ok(diff.diff + if diff.truncated { "[cut here]\n" } else { "" })
     }
 
     /// Restores an earlier version of a file, as a new one.
     pub async fn roll_back(&self, path: &str, version: i64) -> Result<Outcome> {
-        outcome(files::rollback(&self.inbox, files::Rollback { path: path.into(), version, ..Default::default() }).await)
+        outcome(
+            files::rollback(
+                &self.inbox,
+                files::Rollback { path: path.into(), version, ..Default::default() },
+            )
+            .await,
+        )
     }
 
     /// Takes in a file's changes from outside, and settles the agent's conflict with them: in the
     /// given way, or else in its source's.
-    pub async fn reconcile(&self, path: &str, resolution: Option<Resolution>) -> Result<Reconciliation> {
+    pub async fn reconcile(
+        &self,
+        path: &str,
+        resolution: Option<Resolution>,
+    ) -> Result<Reconciliation> {
         let reconcile = files::Reconcile { source: None, path: Some(path.into()), resolution };
         let result = files::reconcile(&self.inbox, reconcile).await.public()?.results.pop();
         Ok(result.map_or(Reconciliation::NoChange, |result| match result.status {

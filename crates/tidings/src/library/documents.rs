@@ -1,7 +1,10 @@
 use std::{any::Any, io, sync::Arc, time::Duration};
 
 use tidings_core::{
-    document::{DocumentError, DocumentPolicy, DocumentSource, Listed, Located, OnChange, Permission, Resolution},
+    document::{
+        DocumentError, DocumentPolicy, DocumentSource, Listed, Located, OnChange, Permission,
+        Resolution,
+    },
     limits, text,
 };
 
@@ -45,7 +48,12 @@ pub(super) struct OwnDocuments<T> {
 
 impl<T> OwnDocuments<T> {
     pub(super) fn new(name: &str, documents: Arc<T>) -> Self {
-        let policy = DocumentPolicy { keep_versions: KEEP_VERSIONS, settle: SETTLE, resolution: Resolution::default(), host: None };
+        let policy = DocumentPolicy {
+            keep_versions: KEEP_VERSIONS,
+            settle: SETTLE,
+            resolution: Resolution::default(),
+            host: None,
+        };
         Self { root: format!("{name}/"), documents, policy }
     }
 
@@ -55,7 +63,13 @@ impl<T> OwnDocuments<T> {
                 && text::one_line(inside) == *inside
                 && inside.split('/').all(|part| !matches!(part, "" | "." | ".."))
         };
-        let refusal = || DocumentError::Denied(format!("{:?} is not a plain path under {}", text::shorten(path, 200), self.root));
+        let refusal = || {
+            DocumentError::Denied(format!(
+                "{:?} is not a plain path under {}",
+                text::shorten(path, 200),
+                self.root
+            ))
+        };
         path.strip_prefix(&self.root).filter(is_plain).ok_or_else(refusal)
     }
 
@@ -78,30 +92,49 @@ impl<T: Documents> DocumentSource for OwnDocuments<T> {
     }
 
     fn locate(&self, path: &str) -> Result<Located, DocumentError> {
-        Ok(Located { permission: self.documents.permission(self.inside(path)?), path: path.to_owned(), rule: "its source".into() })
+        Ok(Located {
+            permission: self.documents.permission(self.inside(path)?),
+            path: path.to_owned(),
+            rule: "its source".into(),
+        })
     }
 
     fn list(&self) -> Result<Vec<Listed>, DocumentError> {
         let all = self.documents.list().map_err(|error| self.unavailable(error))?.into_iter();
-        let all = all.map(|(path, bytes)| Listed { path: format!("{}{path}", self.root), bytes, stamp: None });
+        let all = all.map(|(path, bytes)| Listed {
+            path: format!("{}{path}", self.root),
+            bytes,
+            stamp: None,
+        });
         Ok(all.filter(|listed| self.inside(&listed.path).is_ok()).collect())
     }
 
     fn read(&self, path: &str) -> Result<Option<String>, DocumentError> {
         match self.documents.read(self.inside(path)?).map_err(|error| self.unavailable(error))? {
-            Some(text) if text.len() > limits::FILE_BYTES => {
-                Err(DocumentError::Unfit(format!("{path} is over {} MiB", limits::FILE_BYTES >> 20)))
-            }
+            Some(text) if text.len() > limits::FILE_BYTES => Err(DocumentError::Unfit(format!(
+                "{path} is over {} MiB",
+                limits::FILE_BYTES >> 20
+            ))),
             text => Ok(text),
         }
     }
 
-    fn write(&self, path: &str, expected: Option<&str>, text: Option<&str>) -> Result<(), DocumentError> {
-        let written = self.documents.write(self.inside(path)?, expected, text).map_err(|error| self.unavailable(error))?;
+    fn write(
+        &self,
+        path: &str,
+        expected: Option<&str>,
+        text: Option<&str>,
+    ) -> Result<(), DocumentError> {
+        let written = self
+            .documents
+            .write(self.inside(path)?, expected, text)
+            .map_err(|error| self.unavailable(error))?;
         written.then_some(()).ok_or(DocumentError::Changed)
     }
 
     fn watch(&self, changed: OnChange) -> Result<Box<dyn Any + Send>, DocumentError> {
-        self.documents.watch(Box::new(move || changed(None))).map_err(|error| self.unavailable(error))
+        self.documents
+            .watch(Box::new(move || changed(None)))
+            .map_err(|error| self.unavailable(error))
     }
 }

@@ -60,7 +60,9 @@ impl<T, E: Into<anyhow::Error>> Public<T> for Result<T, E> {
                 Some(Inner::NoSuchSource(_) | Inner::NotFound(_)) => ErrorKind::NotFound,
                 Some(Inner::Forbidden(_)) => ErrorKind::Denied,
                 Some(Inner::Busy(_) | Inner::Store(StoreError::Superseded(_))) => ErrorKind::Busy,
-                Some(Inner::Unavailable(_) | Inner::Store(StoreError::Unavailable(_))) => ErrorKind::Unavailable,
+                Some(Inner::Unavailable(_) | Inner::Store(StoreError::Unavailable(_))) => {
+                    ErrorKind::Unavailable
+                }
                 None if error.is::<ConfigError>() => ErrorKind::Config,
                 _ => ErrorKind::Failed,
             };

@@ -98,27 +98,42 @@ impl Builder {
     /// Loads the config and opens the store, creating the home if need be. Nothing dials out yet but
     /// a PostgreSQL store.
     pub async fn open(self) -> Result<Tidings> {
-        let (mut additions, mut registered, mut settings) = (Additions::default(), BTreeMap::new(), Map::new());
+        let (mut additions, mut registered, mut settings) =
+            (Additions::default(), BTreeMap::new(), Map::new());
         let mut tools: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
         for Registration { name, settings: own, adapter, value } in self.registrations {
             for tool in &adapter.tools {
                 if tools.contains(&tool.name) {
-                    return Err(Error::new(ErrorKind::Config, format!("there is already a tool {}; rename that of {name}", tool.name)));
+                    return Err(Error::new(
+                        ErrorKind::Config,
+                        format!("there is already a tool {}; rename that of {name}", tool.name),
+                    ));
                 }
                 tools.push(tool.name);
             }
             if registered.insert(name.clone(), value).is_some() {
-                return Err(Error::new(ErrorKind::Config, format!("{name} is registered twice; rename one")));
+                return Err(Error::new(
+                    ErrorKind::Config,
+                    format!("{name} is registered twice; rename one"),
+                ));
             }
             settings.insert(name.clone(), own.into());
             additions.adapters.insert(name, adapter);
         }
-        additions.beneath.extend((!settings.is_empty()).then(|| verbatim(&json!({"sources": settings}))));
+        additions
+            .beneath
+            .extend((!settings.is_empty()).then(|| verbatim(&json!({"sources": settings}))));
         additions.above = self.layers;
 
-        let home = Home { additions: Arc::new(additions), ..Home::locate(Some(self.home), self.config).public()? };
+        let home = Home {
+            additions: Arc::new(additions),
+            ..Home::locate(Some(self.home), self.config).public()?
+        };
         let engine = home.open(&home.load(Purpose::Everything).public()?).await.public()?;
-        Ok(Tidings { inbox: Caller::operator("library", None).inbox(&engine, None), registered: Arc::new(registered) })
+        Ok(Tidings {
+            inbox: Caller::operator("library", None).inbox(&engine, None),
+            registered: Arc::new(registered),
+        })
     }
 }
 
@@ -167,7 +182,8 @@ impl Tidings {
     /// One source.
     pub async fn source(&self, name: &str) -> Result<SourceInfo> {
         let name = &self.inbox.select_one(name).public()?.name;
-        let built_in = || Error::new(ErrorKind::NotFound, format!("{name} is built in, and has no state"));
+        let built_in =
+            || Error::new(ErrorKind::NotFound, format!("{name} is built in, and has no state"));
         self.sources().await?.into_iter().find(|source| source.name == *name).ok_or_else(built_in)
     }
 
@@ -178,12 +194,20 @@ impl Tidings {
 
     /// Stops a source collecting, in every process, until it is resumed.
     pub async fn pause(&self, source: &str) -> Result<()> {
-        self.inbox.control(Control { source: source.into(), action: Action::Pause }).await.map(drop).public()
+        self.inbox
+            .control(Control { source: source.into(), action: Action::Pause })
+            .await
+            .map(drop)
+            .public()
     }
 
     /// Lets a paused source go on from where it stopped.
     pub async fn resume(&self, source: &str) -> Result<()> {
-        self.inbox.control(Control { source: source.into(), action: Action::Resume }).await.map(drop).public()
+        self.inbox
+            .control(Control { source: source.into(), action: Action::Resume })
+            .await
+            .map(drop)
+            .public()
     }
 
     /// Runs a source now, until it has no more. What it had fetched before a failure is stored.
@@ -192,16 +216,29 @@ impl Tidings {
         let report = self.engine().sync(source, &|_, _| ()).await.public()?;
         self.engine().run_drop_hook(source).await.public()?;
         match (report.error, report.skipped) {
-            (Some(error), _) => Err(Error::new(ErrorKind::Unavailable, format!("source {}: {error}", source.name))),
-            (_, Some(why)) => Err(Error::new(ErrorKind::Busy, format!("source {} was not pulled: {why}", source.name))),
+            (Some(error), _) => {
+                Err(Error::new(ErrorKind::Unavailable, format!("source {}: {error}", source.name)))
+            }
+            (_, Some(why)) => Err(Error::new(
+                ErrorKind::Busy,
+                format!("source {} was not pulled: {why}", source.name),
+            )),
             _ => Ok(Counts::of(report.tally)),
         }
     }
 
     /// Stores notifications in a source of type `push`, all or none, and returns once they are durable.
-    pub async fn push(&self, source: &str, notifications: impl IntoIterator<Item = Notification>) -> Result<Counts> {
-        let records: Vec<_> = notifications.into_iter().map(|Notification(record)| record).collect();
-        records.iter().try_for_each(|record| record.check_limits()).map_err(|problem| Error::new(ErrorKind::Invalid, problem))?;
+    pub async fn push(
+        &self,
+        source: &str,
+        notifications: impl IntoIterator<Item = Notification>,
+    ) -> Result<Counts> {
+        let records: Vec<_> =
+            notifications.into_iter().map(|Notification(record)| record).collect();
+        records
+            .iter()
+            .try_for_each(|record| record.check_limits())
+            .map_err(|problem| Error::new(ErrorKind::Invalid, problem))?;
         let source = self.inbox.select_one(source).public()?;
         let tally = self.engine().push(source, records).await.public()?;
         self.engine().run_drop_hook(source).await.public()?;
@@ -213,7 +250,12 @@ impl Tidings {
     pub async fn subscribe(&self, sources: &str) -> Result<Subscription> {
         self.inbox.select(Some(sources)).public()?;
         let seq = self.engine().store().head().await.public()?;
-        Ok(Subscription { inbox: self.inbox.clone(), sources: sources.into(), seq, ready: Default::default() })
+        Ok(Subscription {
+            inbox: self.inbox.clone(),
+            sources: sources.into(),
+            seq,
+            ready: Default::default(),
+        })
     }
 
     fn engine(&self) -> &Engine {
@@ -239,7 +281,8 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         // Without a runtime, its tasks are gone already.
-        if let (Some(daemon), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(daemon), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
+        {
             runtime.spawn(daemon.stop(std::future::ready(())));
         }
     }

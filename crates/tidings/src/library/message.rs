@@ -37,8 +37,33 @@ pub struct Message {
 
 impl Message {
     pub(super) fn of(shown: Shown) -> Self {
-        let Shown { seq, source, id, revision, record_type, summary, content, truncated, timestamp, metadata, priority, .. } = shown;
-        Self { seq, source, id, revision, record_type, summary, content, truncated, timestamp, metadata, priority }
+        let Shown {
+            seq,
+            source,
+            id,
+            revision,
+            record_type,
+            summary,
+            content,
+            truncated,
+            timestamp,
+            metadata,
+            priority,
+            ..
+        } = shown;
+        Self {
+            seq,
+            source,
+            id,
+            revision,
+            record_type,
+            summary,
+            content,
+            truncated,
+            timestamp,
+            metadata,
+            priority,
+        }
     }
 }
 
@@ -59,7 +84,8 @@ impl Subscription {
                 self.seq = message.seq;
                 return Ok(Message::of(message.into()));
             }
-            self.ready = self.inbox.next_after(Some(&self.sources), self.seq).await.public()?.into();
+            self.ready =
+                self.inbox.next_after(Some(&self.sources), self.seq).await.public()?.into();
         }
     }
 }

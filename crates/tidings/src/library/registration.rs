@@ -27,12 +27,18 @@ pub struct Registration {
 impl Registration {
     /// One that is fetched on a schedule: every 15 minutes unless set.
     pub fn source(name: &str, source: impl Source) -> Self {
-        Self::of(name, source, |source| Adapter { pull: Some(Arc::new(Own(source))), ..Adapter::default() })
+        Self::of(name, source, |source| Adapter {
+            pull: Some(Arc::new(Own(source))),
+            ..Adapter::default()
+        })
     }
 
     /// One that stays connected while Tidings [runs](crate::Tidings::run).
     pub fn stream(name: &str, stream: impl Stream) -> Self {
-        Self::of(name, stream, |stream| Adapter { stream: Some(Arc::new(Own(stream))), ..Adapter::default() })
+        Self::of(name, stream, |stream| Adapter {
+            stream: Some(Arc::new(Own(stream))),
+            ..Adapter::default()
+        })
     }
 
     /// One of documents, whose changes from outside arrive as messages.
@@ -43,9 +49,14 @@ impl Registration {
         })
     }
 
-    fn of<T: Any + Send + Sync>(name: &str, value: T, adapt: impl FnOnce(Arc<T>) -> Adapter) -> Self {
+    fn of<T: Any + Send + Sync>(
+        name: &str,
+        value: T,
+        adapt: impl FnOnce(Arc<T>) -> Adapter,
+    ) -> Self {
         let value = Arc::new(value);
-        Self { name: name.to_owned(), settings: Map::new(), adapter: adapt(value.clone()), value }.set("type", REGISTERED)
+        Self { name: name.to_owned(), settings: Map::new(), adapter: adapt(value.clone()), value }
+            .set("type", REGISTERED)
     }
 
     /// Sets a key as the config would: `.set("schedule", "5m")`.
@@ -76,14 +87,22 @@ impl Registration {
     {
         let mut input = arguments.as_object().cloned().unwrap_or_default();
         input.insert("type".into(), "object".into());
-        self.adapter.tools.push(SourceTool { name, description, input, call: Arc::new(move |arguments| call(arguments).boxed()) });
+        self.adapter.tools.push(SourceTool {
+            name,
+            description,
+            input,
+            call: Arc::new(move |arguments| call(arguments).boxed()),
+        });
         self
     }
 
     /// Has a say in agents' edits of this source's blocks, once the block's permission has allowed
     /// them. `review` gets the block's label as the source gave it, the author, and the new content
     /// or `None` for a deletion.
-    pub fn review_edits<F>(mut self, review: impl Fn(String, String, Option<String>) -> F + Send + Sync + 'static) -> Self
+    pub fn review_edits<F>(
+        mut self,
+        review: impl Fn(String, String, Option<String>) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = Feedback> + Send + 'static,
     {

@@ -11,7 +11,11 @@ pub trait Source: Send + Sync + 'static {
     ///
     /// The same cursor may be asked for again after a crash, and must then miss nothing. Give every
     /// wait on the outside a deadline.
-    fn fetch(&self, cursor: Option<&str>, limit: usize) -> impl Future<Output = Result<Batch, SourceError>> + Send;
+    fn fetch(
+        &self,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> impl Future<Output = Result<Batch, SourceError>> + Send;
 }
 
 /// Something that holds a connection and hears of what is new.
@@ -20,7 +24,11 @@ pub trait Stream: Send + Sync + 'static {
     ///
     /// It is called again when it returns: at once after `Ok`, and with backoff after an error. A pause
     /// or a stop drops the future.
-    fn run(&self, cursor: Option<&str>, sink: Sink<'_>) -> impl Future<Output = Result<(), SourceError>> + Send;
+    fn run(
+        &self,
+        cursor: Option<&str>,
+        sink: Sink<'_>,
+    ) -> impl Future<Output = Result<(), SourceError>> + Send;
 }
 
 /// Where a [`Stream`] sends what it hears. After an error the stream must return, confirming nothing.
@@ -45,14 +53,22 @@ pub(super) struct Own<T>(pub(super) Arc<T>);
 
 #[async_trait]
 impl<T: Source> tidings_core::Source for Own<T> {
-    async fn fetch(&self, cursor: Option<&str>, limit: usize) -> Result<tidings_core::Batch, SourceError> {
+    async fn fetch(
+        &self,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<tidings_core::Batch, SourceError> {
         self.0.fetch(cursor, limit).await.map(|Batch(batch)| batch)
     }
 }
 
 #[async_trait]
 impl<T: Stream> tidings_core::Stream for Own<T> {
-    async fn run(&self, cursor: Option<&str>, sink: &dyn tidings_core::Sink) -> Result<(), SourceError> {
+    async fn run(
+        &self,
+        cursor: Option<&str>,
+        sink: &dyn tidings_core::Sink,
+    ) -> Result<(), SourceError> {
         self.0.run(cursor, Sink(sink)).await
     }
 }

@@ -80,7 +80,7 @@ fn the_official_client_edits_is_held_for_approval_and_rolls_back_on_both_stores(
             texts.extend(each(&client.receive()["contents"], "/text"));
         }
         assert!(texts.remove(0).contains("for consumer inbox"));
-assert_eq!(texts, ["remember", "Friday\n", "tea\n"]);
+        assert_eq!(texts, ["remember", "Friday\n", "tea\n"]);
         home.json(&["cleanup"]);
     }
 }

@@ -22,7 +22,8 @@ struct Wire(Child, Lines<BufReader<ChildStdout>>);
 
 impl Wire {
     fn to(home: &Home, arguments: &[&str]) -> Self {
-        let mut child = home.command(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            home.command(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         Self(child, lines)
     }
@@ -80,7 +81,10 @@ async fn events_are_polled_from_the_clients_cursor_and_a_gap_is_told() {
     assert_eq!(capabilities["extensions"]["io.modelcontextprotocol/events"], json!({}));
     assert_eq!(each(&wire.ask("events/list", json!({}))["result"]["events"], "/name"), ["message"]);
     assert_eq!(wire.ask("events/poll", json!({"name": "other"}))["error"]["code"], -32023);
-    assert_eq!(wire.ask("events/poll", json!({"name": "message", "cursor": "x"}))["error"]["code"], -32602);
+    assert_eq!(
+        wire.ask("events/poll", json!({"name": "message", "cursor": "x"}))["error"]["code"],
+        -32602
+    );
 
     let mut poll = |cursor: &Value| {
         wire.ask("events/poll", json!({"name": "message", "arguments": {"source": "a"}, "cursor": cursor, "maxEvents": 2}))["result"].take()
@@ -101,7 +105,10 @@ async fn events_are_polled_from_the_clients_cursor_and_a_gap_is_told() {
     Api::send(server.api.request(Method::DELETE, "/api/sources/messages?source=a")).await;
     assert_eq!(poll(&last["cursor"])["truncated"], false, "it had seen all that was removed");
     let gap = poll(&first["cursor"]);
-    assert_eq!((&gap["truncated"], &poll(&gap["cursor"])["truncated"]), (&json!(true), &json!(false)));
+    assert_eq!(
+        (&gap["truncated"], &poll(&gap["cursor"])["truncated"]),
+        (&json!(true), &json!(false))
+    );
 }
 
 #[test]
@@ -111,7 +118,9 @@ fn a_stream_of_events_has_heartbeats_and_marks_nothing_as_read() {
     wire.send(&request(7, "events/stream", json!({"name": "message", "heartbeatMs": 1000})));
     assert_eq!(wire.hears("events/active")["_meta"]["io.modelcontextprotocol/subscriptionId"], 7);
     home.push("b", ["news"]);
-    let event = std::iter::repeat_with(|| wire.next()).find(|message| message["method"] != "notifications/events/heartbeat").unwrap();
+    let event = std::iter::repeat_with(|| wire.next())
+        .find(|message| message["method"] != "notifications/events/heartbeat")
+        .unwrap();
     assert_eq!(event["params"]["data"]["summary"], "news");
     assert_eq!(wire.hears("events/heartbeat")["cursor"], event["params"]["cursor"]);
     assert_eq!(unread(&home), ["0", "1"]);
@@ -121,13 +130,26 @@ fn a_stream_of_events_has_heartbeats_and_marks_nothing_as_read() {
 async fn over_http_a_stream_keeps_to_its_token_and_ends_with_it() {
     let home = two_sources();
     let server = home.serve();
-    let api = server.api.with_token(&home.json(&["token", "create", "narrow", "--sources", "a"])["token"]);
+    let api = server
+        .api
+        .with_token(&home.json(&["token", "create", "narrow", "--sources", "a"])["token"]);
     let open = |name: &str| {
-        let headers = [("accept", "application/json, text/event-stream"), ("mcp-protocol-version", VERSION), ("mcp-method", "events/stream"), ("mcp-name", name)];
-        let post = headers.iter().fold(api.request(Method::POST, "/mcp/v1"), |post, (name, value)| post.header(*name, *value));
+        let headers = [
+            ("accept", "application/json, text/event-stream"),
+            ("mcp-protocol-version", VERSION),
+            ("mcp-method", "events/stream"),
+            ("mcp-name", name),
+        ];
+        let post =
+            headers.iter().fold(api.request(Method::POST, "/mcp/v1"), |post, (name, value)| {
+                post.header(*name, *value)
+            });
         post.json(&request(1, "events/stream", json!({"name": "message"}))).send()
     };
-    assert_eq!(open("other").await.unwrap().json::<Value>().await.unwrap()["error"]["code"], -32020);
+    assert_eq!(
+        open("other").await.unwrap().json::<Value>().await.unwrap()["error"]["code"],
+        -32020
+    );
 
     let (mut stream, mut heard) = (open("message").await.unwrap(), String::new());
     let mut until = async |wanted: &str| {
@@ -150,12 +172,25 @@ async fn over_http_a_stream_keeps_to_its_token_and_ends_with_it() {
 #[test]
 fn a_subscriber_of_either_protocol_hears_of_a_changed_resource() {
     let home = two_sources();
-    let block = |op: &str| home.json(&["tool", "block", &json!({"op": op, "label": "memory", "content": "more"}).to_string()]);
+    let block = |op: &str| {
+        home.json(&[
+            "tool",
+            "block",
+            &json!({"op": op, "label": "memory", "content": "more"}).to_string(),
+        ])
+    };
     block("create");
     let uri = "tidings://block/memory";
     let (mut new, mut old) = (Wire::to(&home, &["mcp"]), Wire::to(&home, &["mcp"]));
-    new.send(&request(1, "subscriptions/listen", json!({"notifications": {"resourceSubscriptions": ["tidings://inbox", "other:"]}})));
-    assert_eq!(new.hears("subscriptions/acknowledged")["notifications"]["resourceSubscriptions"], json!(["tidings://inbox"]));
+    new.send(&request(
+        1,
+        "subscriptions/listen",
+        json!({"notifications": {"resourceSubscriptions": ["tidings://inbox", "other:"]}}),
+    ));
+    assert_eq!(
+        new.hears("subscriptions/acknowledged")["notifications"]["resourceSubscriptions"],
+        json!(["tidings://inbox"])
+    );
     new.hears("resources/updated");
     assert_eq!(old.shake_hands()["capabilities"]["resources"]["subscribe"], true);
     old.send(&json!({"jsonrpc": "2.0", "id": 1, "method": "resources/subscribe", "params": {"uri": uri}}));
@@ -174,7 +209,10 @@ fn the_channel_nudges_without_outside_text_and_marks_nothing_as_read() {
     let mut wire = Wire::to(&home, &["mcp", "--channel"]);
     assert_eq!(wire.ask("server/discover", json!({}))["error"]["code"], -32601);
     assert_eq!(wire.shake_hands()["capabilities"]["experimental"], json!({"claude/channel": {}}));
-    assert_eq!(wire.hears("claude/channel")["content"], "2 unread messages (a: 2). Take them with poll_all_sources.");
+    assert_eq!(
+        wire.hears("claude/channel")["content"],
+        "2 unread messages (a: 2). Take them with poll_all_sources."
+    );
     home.push("b", ["third"]);
     assert_eq!(wire.hears("claude/channel")["meta"], json!({"unread": "3"}));
     assert_eq!(unread(&home), ["2", "1"]);

@@ -12,8 +12,17 @@ use crate::support::{Home, each};
 /// The native form of a config, and its warnings.
 fn translated(home: &Home, file: &str, api_key: &str) -> (Value, String) {
     let run = |command: &str| {
-        let output = home.command(&["config", command, "--json", "--config", file]).env("ANTHROPIC_API_KEY", api_key).output().unwrap();
-        assert!(output.status.success(), "{}\n{}", String::from_utf8_lossy(&output.stderr), home.read(file));
+        let output = home
+            .command(&["config", command, "--json", "--config", file])
+            .env("ANTHROPIC_API_KEY", api_key)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}\n{}",
+            String::from_utf8_lossy(&output.stderr),
+            home.read(file)
+        );
         serde_json::from_slice::<Value>(&output.stdout).unwrap()
     };
     (run("show"), each(&run("check")["warnings"], "").join("\n"))
@@ -22,7 +31,11 @@ fn translated(home: &Home, file: &str, api_key: &str) -> (Value, String) {
 #[track_caller]
 fn assert_has(config: &Value, expected: &[(&str, &str)]) {
     for (pointer, value) in expected {
-        assert_eq!(config.pointer(pointer).and_then(Value::as_str), Some(*value), "{pointer} in {config:#}");
+        assert_eq!(
+            config.pointer(pointer).and_then(Value::as_str),
+            Some(*value),
+            "{pointer} in {config:#}"
+        );
     }
 }
 
@@ -30,7 +43,10 @@ fn assert_has(config: &Value, expected: &[(&str, &str)]) {
 fn nerves_layers_become_sources_with_its_names_and_defaults() {
     let home = Home::empty();
     fs::create_dir_all(home.path("space/config")).unwrap();
-    home.write("space/config/settings.yaml", "sync: {message_ttl_days: 3, github: {batch_size: 5, deny_repos: [a/b]}}\ntimezone: UTC");
+    home.write(
+        "space/config/settings.yaml",
+        "sync: {message_ttl_days: 3, github: {batch_size: 5, deny_repos: [a/b]}}\ntimezone: UTC",
+    );
     let config = json!({
         "workspace": "space", "gateway": {"port": 8900}, "auth": {"jwt_secret": "${UNSET_HERE}"},
         "memory": {"fast_model": "small", "recall_model": "large"}, "cron": {"delivery_debounce_seconds": 900},
@@ -48,15 +64,31 @@ fn nerves_layers_become_sources_with_its_names_and_defaults() {
     home.write("config.yaml", config.to_string());
     home.write("config.local.yaml", "sync: {imap: {passwords: {ada@a.example: secret}}}");
     let (native, warnings) = translated(&home, "config.yaml", "key");
-    assert_has(&native, &[
-        ("/message_ttl_days", "3"), ("/timezone", "UTC"), ("/model/name", "small"), ("/model/api_key", "[hidden]"),
-        ("/sources/github/batch_size", "9"), ("/sources/github/deny_repos/0", "a/b"), ("/sources/github/deny_actors", "a$b"),
-        ("/sources/github/pr_watch", "false"), ("/sources/github/participating", "false"),
-        ("/sources/gmail:me@example.net/via", "gog"), ("/sources/imap:ada/password", "[hidden]"), ("/sources/imap:b/enabled", "false"),
-        ("/jobs/0/debounce_seconds", "600"),
-    ]);
+    assert_has(
+        &native,
+        &[
+            ("/message_ttl_days", "3"),
+            ("/timezone", "UTC"),
+            ("/model/name", "small"),
+            ("/model/api_key", "[hidden]"),
+            ("/sources/github/batch_size", "9"),
+            ("/sources/github/deny_repos/0", "a/b"),
+            ("/sources/github/deny_actors", "a$b"),
+            ("/sources/github/pr_watch", "false"),
+            ("/sources/github/participating", "false"),
+            ("/sources/gmail:me@example.net/via", "gog"),
+            ("/sources/imap:ada/password", "[hidden]"),
+            ("/sources/imap:b/enabled", "false"),
+            ("/jobs/0/debounce_seconds", "600"),
+        ],
+    );
     assert!(native["sources"]["slack"]["allow_users"].is_null());
-    for expected in ["has none for bob", "gateway of its own", "closed rather than", "sync.codex, telegram.stream_mode, slack.deny_users"] {
+    for expected in [
+        "has none for bob",
+        "gateway of its own",
+        "closed rather than",
+        "sync.codex, telegram.stream_mode, slack.deny_users",
+    ] {
         assert!(warnings.contains(expected), "{expected}: {warnings}");
     }
     assert_eq!(warnings.matches("ignored").count(), 1);
@@ -67,7 +99,10 @@ fn nerves_layers_become_sources_with_its_names_and_defaults() {
     assert!(native["model"].is_null() && warnings.contains("no model condenses"), "{warnings}");
     home.write("config.local.yaml", "sync:\n  github:\n    alow_repos: [a]");
     let refused = home.run(&["config", "check", "--config", "config.yaml"]).stderr;
-    assert!(refused.contains("config.local.yaml, line 3") && refused.contains("`allow_repos`"), "{refused}");
+    assert!(
+        refused.contains("config.local.yaml, line 3") && refused.contains("`allow_repos`"),
+        "{refused}"
+    );
 }
 
 #[test]
@@ -97,13 +132,23 @@ fn patterns_tables_keep_their_meanings() {
     "#;
     home.write("pattern.toml", config);
     let (native, warnings) = translated(&home, "pattern.toml", "");
-    assert_has(&native, &[
-        ("/sources/sky/keyword_match", "substring"), ("/sources/sky/require_agent_participation", "true"), ("/sources/sky/agent_did", "did:plc:ada"),
-        ("/groups/crew/members/1", "Bob"), ("/sources/kb/target", "Ada"), ("/sources/sh/type", "process"),
-    ]);
+    assert_has(
+        &native,
+        &[
+            ("/sources/sky/keyword_match", "substring"),
+            ("/sources/sky/require_agent_participation", "true"),
+            ("/sources/sky/agent_did", "did:plc:ada"),
+            ("/groups/crew/members/1", "Bob"),
+            ("/sources/kb/target", "Ada"),
+            ("/sources/sh/type", "process"),
+        ],
+    );
     assert!(warnings.contains("rest of Pattern: agent.persona, model"), "{warnings}");
     for (path, status) in [("kb/new.md", "applied"), ("kb/private/deep/new.md", "rejected")] {
         let write = json!({"path": path, "content": "text"}).to_string();
-        assert_eq!(home.json(&["tool", "file_write", &write, "--config", "pattern.toml"])["status"], status);
+        assert_eq!(
+            home.json(&["tool", "file_write", &write, "--config", "pattern.toml"])["status"],
+            status
+        );
     }
 }

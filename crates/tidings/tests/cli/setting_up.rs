@@ -11,7 +11,9 @@ const AWKWARD: &str = "my \"home\" & 100% $HOME";
 
 /// What a Python expression makes of `text`.
 fn parsed_by_python(expression: &str, text: &str) -> Value {
-    let script = format!("import json, plistlib, sys, tomllib; text = sys.argv[1]; print(json.dumps({expression}))");
+    let script = format!(
+        "import json, plistlib, sys, tomllib; text = sys.argv[1]; print(json.dumps({expression}))"
+    );
     serde_json::from_slice(&python().args(["-c", &script, text]).output().unwrap().stdout).unwrap()
 }
 
@@ -22,11 +24,20 @@ fn each_client_is_given_the_same_command() {
     let setup = |client| home.run(&["connect", client, "--home", &folder]).stdout;
     let server = json!({"command": BINARY, "args": ["--home", folder, "mcp"]});
     for client in ["claude-desktop", "cursor"] {
-        assert_eq!(serde_json::from_str::<Value>(&setup(client)).unwrap()["mcpServers"]["tidings"], server);
+        assert_eq!(
+            serde_json::from_str::<Value>(&setup(client)).unwrap()["mcpServers"]["tidings"],
+            server
+        );
     }
-    assert_eq!(parsed_by_python("tomllib.loads(text)", &setup("codex"))["mcp_servers"]["tidings"], server);
-    let script = format!("claude() {{ shift 6; printf '%s\\n' \"$@\"; }}; {}", setup("claude-code"));
-    let words = String::from_utf8(Command::new("sh").args(["-c", &script]).output().unwrap().stdout).unwrap();
+    assert_eq!(
+        parsed_by_python("tomllib.loads(text)", &setup("codex"))["mcp_servers"]["tidings"],
+        server
+    );
+    let script =
+        format!("claude() {{ shift 6; printf '%s\\n' \"$@\"; }}; {}", setup("claude-code"));
+    let words =
+        String::from_utf8(Command::new("sh").args(["-c", &script]).output().unwrap().stdout)
+            .unwrap();
     assert_eq!(words.lines().collect::<Vec<_>>(), [BINARY, "--home", &folder, "mcp"]);
 
     let server = home.serve();
@@ -38,15 +49,32 @@ fn a_unit_keeps_the_path_and_the_home() {
     let home = Home::empty();
     let folder = home.path(AWKWARD).to_str().unwrap().to_owned();
     let install = |manager, path| {
-        let mut command = home.command(&["service", "--install", "--for", manager, "--home", &folder]);
-        assert!(command.env("HOME", home.path("")).env_remove("XDG_CONFIG_HOME").env("PATH", "/my tools:/bin").output().unwrap().status.success());
+        let mut command =
+            home.command(&["service", "--install", "--for", manager, "--home", &folder]);
+        assert!(
+            command
+                .env("HOME", home.path(""))
+                .env_remove("XDG_CONFIG_HOME")
+                .env("PATH", "/my tools:/bin")
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
         home.read(path)
     };
-    let plist = parsed_by_python("plistlib.loads(text.encode())", &install("launchd", "Library/LaunchAgents/tidings.serve.plist"));
+    let plist = parsed_by_python(
+        "plistlib.loads(text.encode())",
+        &install("launchd", "Library/LaunchAgents/tidings.serve.plist"),
+    );
     assert_eq!(plist["ProgramArguments"], json!([BINARY, "--home", folder, "serve"]));
     assert_eq!(plist["EnvironmentVariables"]["PATH"], "/my tools:/bin");
     let unit = install("systemd", ".config/systemd/user/tidings.service");
-    assert!(unit.contains(r#"my \"home\" & 100%% $$HOME" "serve""#) && unit.contains(r#"Environment="PATH=/my tools:/bin""#), "{unit}");
+    assert!(
+        unit.contains(r#"my \"home\" & 100%% $$HOME" "serve""#)
+            && unit.contains(r#"Environment="PATH=/my tools:/bin""#),
+        "{unit}"
+    );
 }
 
 #[test]

@@ -185,7 +185,7 @@ impl Reporter {
             content: self.progress.borrow().last_output(),
             description: "The last output of a task".into(),
             renewal: Renewal::Whole,
-schema: None,
+            schema: None,
             ..AttachedBlock::default()
         };
         self.unsent.iter_mut().for_each(|record| record.blocks = vec![block.clone()]);

@@ -28,15 +28,32 @@ impl NerveDb {
     /// It reads a copy, since SQLite writes beside even a database that it opens read-only.
     pub(super) fn copy_of(folder: &Path, scratch: &Path) -> Result<Self> {
         let original = folder.join("nerve.db");
-        ensure!(original.is_file(), "there is no {}; name Nerve's home, usually ~/.nerve", original.display());
+        ensure!(
+            original.is_file(),
+            "there is no {}; name Nerve's home, usually ~/.nerve",
+            original.display()
+        );
         let copy = TempDir::new_in(scratch)?;
-        for name in ["nerve.db", "nerve.db-wal"].into_iter().filter(|name| folder.join(name).exists()) {
-            let copied = || io::copy(&mut fs::File::open(folder.join(name))?, &mut fs::File::create(copy.path().join(name))?);
+        for name in
+            ["nerve.db", "nerve.db-wal"].into_iter().filter(|name| folder.join(name).exists())
+        {
+            let copied = || {
+                io::copy(
+                    &mut fs::File::open(folder.join(name))?,
+                    &mut fs::File::create(copy.path().join(name))?,
+                )
+            };
             copied().with_context(|| format!("cannot copy {}", folder.join(name).display()))?;
         }
         let database = Connection::open(copy.path().join("nerve.db"))?;
-        let indexed = database.execute("CREATE INDEX tidings_by_source ON source_messages (source)", []);
-        indexed.with_context(|| format!("{} is not a database of Nerve's, or Nerve is writing to it", original.display()))?;
+        let indexed =
+            database.execute("CREATE INDEX tidings_by_source ON source_messages (source)", []);
+        indexed.with_context(|| {
+            format!(
+                "{} is not a database of Nerve's, or Nerve is writing to it",
+                original.display()
+            )
+        })?;
         Ok(Self { database, _copy: copy })
     }
 
@@ -48,36 +65,65 @@ impl NerveDb {
 
     /// In order of consumer. One that has expired still says what its consumer has not read.
     pub(super) fn consumer_cursors(&self) -> Result<Vec<ConsumerCursor>> {
-        self.all("SELECT consumer, source, cursor_seq, updated_at FROM consumer_cursors ORDER BY 1, 2", [], |row| {
-            Ok(ConsumerCursor { consumer: text(row, 0)?, source: text(row, 1)?, row: row.get(2)?, moved_at: moment(&text(row, 3)?) })
-        })
+        self.all(
+            "SELECT consumer, source, cursor_seq, updated_at FROM consumer_cursors ORDER BY 1, 2",
+            [],
+            |row| {
+                Ok(ConsumerCursor {
+                    consumer: text(row, 0)?,
+                    source: text(row, 1)?,
+                    row: row.get(2)?,
+                    moved_at: moment(&text(row, 3)?),
+                })
+            },
+        )
     }
 
     pub(super) fn sync_cursor(&self, source: &str) -> Result<Option<String>> {
-        let cursors = self.all("SELECT cursor FROM sync_cursors WHERE source = ?1", [source], |row| text(row, 0))?;
+        let cursors =
+            self.all("SELECT cursor FROM sync_cursors WHERE source = ?1", [source], |row| {
+                text(row, 0)
+            })?;
         Ok(cursors.into_iter().find(|cursor| !cursor.is_empty()))
     }
 
     /// A source's last row, and the latest of its messages' own times that had come when they were stored.
     pub(super) fn newest(&self, source: &str) -> Result<(i64, Option<Timestamp>)> {
         let sql = "SELECT rowid, timestamp, created_at FROM source_messages WHERE source = ?1";
-        let rows = self.all(sql, [source], |row| Ok((row.get(0)?, moment(&text(row, 1)?).min(moment(&text(row, 2)?)))))?;
-        Ok(rows.into_iter().fold((0, None), |(last, latest), (row, at)| (last.max(row), latest.max(at))))
+        let rows = self.all(sql, [source], |row| {
+            Ok((row.get(0)?, moment(&text(row, 1)?).min(moment(&text(row, 2)?))))
+        })?;
+        Ok(rows
+            .into_iter()
+            .fold((0, None), |(last, latest), (row, at)| (last.max(row), latest.max(at))))
     }
 
     /// The row up to which a consumer has read. A cursor beyond every row means that rows were numbered
     /// anew, and then only the times tell what came after it.
     pub(super) fn last_read(&self, cursor: &ConsumerCursor) -> Result<i64> {
-        let top: i64 = self.database.query_row("SELECT coalesce(max(rowid), 0) FROM source_messages", [], |row| row.get(0))?;
-        let Some(moved_at) = cursor.moved_at.filter(|_| cursor.row > top) else { return Ok(cursor.row) };
+        let top: i64 = self.database.query_row(
+            "SELECT coalesce(max(rowid), 0) FROM source_messages",
+            [],
+            |row| row.get(0),
+        )?;
+        let Some(moved_at) = cursor.moved_at.filter(|_| cursor.row > top) else {
+            return Ok(cursor.row);
+        };
         let sql = "SELECT rowid, created_at FROM source_messages WHERE source = ?1 ORDER BY rowid";
-        let rows: Vec<(i64, _)> = self.all(sql, [&cursor.source], |row| Ok((row.get(0)?, moment(&text(row, 1)?))))?;
-        Ok(rows.into_iter().find(|&(_, stored_at)| stored_at > Some(moved_at)).map_or(top, |(row, _)| row - 1))
+        let rows: Vec<(i64, _)> =
+            self.all(sql, [&cursor.source], |row| Ok((row.get(0)?, moment(&text(row, 1)?))))?;
+        Ok(rows
+            .into_iter()
+            .find(|&(_, stored_at)| stored_at > Some(moved_at))
+            .map_or(top, |(row, _)| row - 1))
     }
 
     pub(super) fn row_at_or_before(&self, source: &str, row: i64) -> Result<Option<(i64, String)>> {
         let sql = "SELECT rowid, id FROM source_messages WHERE source = ?1 AND rowid <= ?2 ORDER BY rowid DESC LIMIT 1";
-        Ok(self.database.query_row(sql, (source, row), |row| Ok((row.get(0)?, text(row, 1)?))).optional()?)
+        Ok(self
+            .database
+            .query_row(sql, (source, row), |row| Ok((row.get(0)?, text(row, 1)?)))
+            .optional()?)
     }
 
     /// The next rows after one, for as long as they are of one source: its name, the last row, and the records.
@@ -89,7 +135,8 @@ impl NerveDb {
         let mut run: Option<(String, i64, Vec<Record>)> = None;
         while let Some(row) = rows.next()? {
             let source = text(row, 1)?;
-            let (name, last, records) = run.get_or_insert_with(|| (source.clone(), after, Vec::new()));
+            let (name, last, records) =
+                run.get_or_insert_with(|| (source.clone(), after, Vec::new()));
             if *name != source || records.len() == ROWS_AT_ONCE || bytes > BYTES_AT_ONCE {
                 break;
             }
@@ -115,7 +162,12 @@ impl NerveDb {
         })
     }
 
-    fn all<T>(&self, sql: &str, params: impl rusqlite::Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl rusqlite::Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         Ok(self.database.prepare(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
     }
 }
@@ -126,12 +178,16 @@ fn record(row: &Row) -> rusqlite::Result<Record> {
     // Our adapters word records otherwise, so one that is listed again must not pass for a change.
     // Only a thread does change, and then it has a later time than this version.
     let is_thread = record_type == "github_notification";
-    let version = timestamp.filter(|_| is_thread).map(|at| time::after(at, Duration::from_millis(1)).to_string());
+    let version = timestamp
+        .filter(|_| is_thread)
+        .map(|at| time::after(at, Duration::from_millis(1)).to_string());
     Ok(Record {
         summary: text(row, 4)?,
         metadata: match serde_json::from_str(&metadata) {
             Ok(parsed) => parsed,
-            Err(_) => Metadata::from_iter((!metadata.is_empty()).then(|| ("unparsed".to_owned(), metadata.into()))),
+            Err(_) => Metadata::from_iter(
+                (!metadata.is_empty()).then(|| ("unparsed".to_owned(), metadata.into())),
+            ),
         },
         raw: Some(text(row, 9)?.into_bytes()).filter(|raw| !raw.is_empty()),
         immutable: !is_thread,
@@ -145,7 +201,9 @@ fn record(row: &Row) -> rusqlite::Result<Record> {
 /// SQLite lets any column hold anything. NULL is empty.
 fn text(row: &Row, column: usize) -> rusqlite::Result<String> {
     Ok(match row.get_ref(column)? {
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            String::from_utf8_lossy(bytes).into_owned()
+        }
         ValueRef::Integer(number) => number.to_string(),
         ValueRef::Real(number) => number.to_string(),
         ValueRef::Null => String::new(),

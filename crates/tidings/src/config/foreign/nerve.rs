@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::Translation;
 use crate::config::{self, ConfigError, Node, parse::parse, tree::Value};
 
-const SECTIONS: [&str; 7] = ["sync", "slack", "telegram", "cron", "memory", "channels", "workspace"];
+const SECTIONS: [&str; 7] =
+    ["sync", "slack", "telegram", "cron", "memory", "channels", "workspace"];
 /// Keys that a source may still have, and that do nothing in Nerve either.
 const LEFTOVERS: [&str; 3] = ["processor", "prompt_hint", "model"];
 const FAST_MODEL: &str = "claude-haiku-4-5";
@@ -23,7 +24,9 @@ pub(super) fn is_its(root: &Node) -> bool {
 pub(crate) fn workspace_of(folder: &Path) -> Result<Option<PathBuf>, ConfigError> {
     let path = folder.join("config.yaml");
     let mut root = Node::nothing(&path);
-    for file in [config::read(&path)?, config::read(&config::local_path(&path))?].into_iter().flatten() {
+    for file in
+        [config::read(&path)?, config::read(&config::local_path(&path))?].into_iter().flatten()
+    {
         root.lay_over(parse(file)?);
     }
     root.expand(&|name| std::env::var(name).ok(), true);
@@ -32,10 +35,17 @@ pub(crate) fn workspace_of(folder: &Path) -> Result<Option<PathBuf>, ConfigError
 
 fn workspace(root: &Node, config: &Path) -> Result<Option<PathBuf>, ConfigError> {
     let written: Option<PathBuf> = root.get("workspace").map(Node::read).transpose()?;
-    Ok(written.map(|written| tidings_core::resolve_path(config.parent().unwrap_or(Path::new(".")), &written)))
+    Ok(written.map(|written| {
+        tidings_core::resolve_path(config.parent().unwrap_or(Path::new(".")), &written)
+    }))
 }
 
-pub(super) fn translate(root: &mut Node, config: &Path, variable: Variable, out: &mut Translation) -> Result<(), ConfigError> {
+pub(super) fn translate(
+    root: &mut Node,
+    config: &Path,
+    variable: Variable,
+    out: &mut Translation,
+) -> Result<(), ConfigError> {
     root.expand(variable, true);
     if let Some(workspace) = workspace(root, config)?
         && let Some(settings) = config::read(&workspace.join("config/settings.yaml"))?
@@ -61,9 +71,14 @@ pub(super) fn translate(root: &mut Node, config: &Path, variable: Variable, out:
     section("gmail", true).map(|source| gmail(source, out)).transpose()?;
     section("telegram", true).map(|source| telegram_account(source, out)).transpose()?;
     github(section("github", true).unwrap_or_else(|| root.blank()), root, out)?;
-    section("github_events", false).map(|source| out.add("github_events", "github_events", source)).transpose()?;
+    section("github_events", false)
+        .map(|source| out.add("github_events", "github_events", source))
+        .transpose()?;
     if let Some(mut source) = section("github_repos", false) {
-        if source.get("repos").is_none_or(|repos| repos.items().is_empty() && repos.text().is_none()) {
+        if source
+            .get("repos")
+            .is_none_or(|repos| repos.items().is_empty() && repos.text().is_none())
+        {
             out.skip(&mut source, "it lists no repos")?;
         }
         out.add("github_repos", "github_repos", source)?;
@@ -71,7 +86,14 @@ pub(super) fn translate(root: &mut Node, config: &Path, variable: Variable, out:
     out.ignore_rest("sync", &sync);
 
     chat(root, "slack", ("slack", "slack"), &["bot_token", "app_token"], "allow_users", out)?;
-    chat(root, "telegram", ("telegram:observed", "telegram_bot"), &["bot_token"], "allowed_users", out)?;
+    chat(
+        root,
+        "telegram",
+        ("telegram:observed", "telegram_bot"),
+        &["bot_token"],
+        "allowed_users",
+        out,
+    )?;
     if let Some(hosted) = root.get_mut("channels").and_then(|channels| channels.take("hosted")) {
         out.warn(&hosted, OUR_GATEWAY);
     }
@@ -80,7 +102,10 @@ pub(super) fn translate(root: &mut Node, config: &Path, variable: Variable, out:
 }
 
 /// One source for each of `accounts`, with the section's other keys.
-fn per_account(section: &mut Node, out: &mut Translation) -> Result<Vec<(Node, Node)>, ConfigError> {
+fn per_account(
+    section: &mut Node,
+    out: &mut Translation,
+) -> Result<Vec<(Node, Node)>, ConfigError> {
     let accounts = section.take("accounts");
     let accounts: Vec<Node> = match &accounts {
         Some(one) if one.text().is_some() => vec![one.clone()],
@@ -96,13 +121,19 @@ fn per_account(section: &mut Node, out: &mut Translation) -> Result<Vec<(Node, N
 fn imap(mut section: Node, out: &mut Translation) -> Result<(), ConfigError> {
     let passwords = section.take("passwords");
     for (mut source, account) in per_account(&mut section, out)? {
-        let username: String = account.get("username").ok_or_else(|| account.error("the key `username` is missing"))?.read()?;
-        let label = account.text_at("label").or(username.split('@').next()).unwrap_or_default().to_owned();
+        let username: String = account
+            .get("username")
+            .ok_or_else(|| account.error("the key `username` is missing"))?
+            .read()?;
+        let label =
+            account.text_at("label").or(username.split('@').next()).unwrap_or_default().to_owned();
         source.lay_over(account);
         source.set("label", &label);
         match passwords.as_ref().filter(|passwords| passwords.text_at(&username).is_some()) {
             Some(passwords) => source.put("password", passwords.get(&username).cloned()),
-            None => out.skip(&mut source, &format!("sync.imap.passwords has none for {username}"))?,
+            None => {
+                out.skip(&mut source, &format!("sync.imap.passwords has none for {username}"))?
+            }
         }
         out.add(&format!("imap:{label}"), "imap", source)?;
     }
@@ -114,7 +145,9 @@ fn gmail(mut section: Node, out: &mut Translation) -> Result<(), ConfigError> {
         let name = format!("gmail:{}", account.read::<String>()?);
         source.put("account", account);
         source.set_default("via", "gog");
-        if let Some(variable) = source.get("keyring_password").and_then(Node::unset_variable).map(str::to_owned) {
+        if let Some(variable) =
+            source.get("keyring_password").and_then(Node::unset_variable).map(str::to_owned)
+        {
             out.skip(&mut source, &format!("the variable {variable} is not set"))?;
         }
         out.add(&name, "gmail", source)?;
@@ -137,7 +170,8 @@ fn github(mut source: Node, root: &Node, out: &mut Translation) -> Result<(), Co
         // There it does nothing without a gateway, and the gate asks GitHub by itself.
         let jobs = root.get("jobs").map_or(&[][..], Node::items).iter();
         let mut gates = jobs.filter_map(|job| job.get("run_if")).flat_map(Node::items);
-        source.set("pr_watch", gates.any(|gate| gate.text_at("type") == Some("github_pr_activity")));
+        source
+            .set("pr_watch", gates.any(|gate| gate.text_at("type") == Some("github_pr_activity")));
     }
     out.add("github", "github", source)
 }
@@ -150,7 +184,14 @@ fn is_hosted(source: &mut Node, out: &mut Translation) -> Result<bool, ConfigErr
     Ok(is_hosted)
 }
 
-fn chat(root: &mut Node, key: &str, (name, kind): (&str, &str), tokens: &[&str], users: &str, out: &mut Translation) -> Result<(), ConfigError> {
+fn chat(
+    root: &mut Node,
+    key: &str,
+    (name, kind): (&str, &str),
+    tokens: &[&str],
+    users: &str,
+    out: &mut Translation,
+) -> Result<(), ConfigError> {
     let Some(mut section) = root.take(key) else { return Ok(()) };
     let mut source = section.blank();
     let of_slack: &[&str] = if kind == "slack" { &["mode", "gateway"] } else { &[] };
@@ -166,7 +207,8 @@ fn chat(root: &mut Node, key: &str, (name, kind): (&str, &str), tokens: &[&str],
         source.put("source", grant);
     }
     let narrows = |(key, node): &&(String, Node)| {
-        (key.starts_with("allow") || key.starts_with("deny")) && (node.text().is_some() || !node.items().is_empty())
+        (key.starts_with("allow") || key.starts_with("deny"))
+            && (node.text().is_some() || !node.items().is_empty())
     };
     if let Some((_, rule)) = section.entries().iter().find(narrows)
         && source.take(users).is_some()
@@ -182,21 +224,29 @@ fn chat(root: &mut Node, key: &str, (name, kind): (&str, &str), tokens: &[&str],
 
 /// Without a key for the model, records are stored whole and images go unread.
 fn model(root: &mut Node, variable: Variable, out: &mut Translation) -> Result<(), ConfigError> {
-    let name = root.get_mut("memory").and_then(|memory| memory.take("fast_model")).filter(|name| name.text() != Some(""));
+    let name = root
+        .get_mut("memory")
+        .and_then(|memory| memory.take("fast_model"))
+        .filter(|name| name.text() != Some(""));
     let key = root.take("anthropic_api_key").and_then(|key| key.text().map(str::to_owned));
-    let key = key.into_iter().chain(variable("ANTHROPIC_API_KEY")).find(|key| !key.trim().is_empty());
+    let key =
+        key.into_iter().chain(variable("ANTHROPIC_API_KEY")).find(|key| !key.trim().is_empty());
     if root.get("model").is_some_and(|model| model.get("name").is_some()) {
         return Ok(());
     }
     let mut users = Vec::new();
     let Value::Map(sources) = &mut out.sources.value else { return Ok(()) };
     for (name, source) in sources {
-        let sees = source.get("vision").map_or(Ok(false), |vision| vision.flag("enabled", false))?;
+        let sees =
+            source.get("vision").map_or(Ok(false), |vision| vision.flag("enabled", false))?;
         if source.flag("enabled", true)? && (sees || source.flag("condense", false)?) {
             users.push(name.as_str());
             if key.is_none() {
                 source.take("condense");
-                source.get_mut("vision").into_iter().for_each(|vision| vision.set("enabled", false));
+                source
+                    .get_mut("vision")
+                    .into_iter()
+                    .for_each(|vision| vision.set("enabled", false));
             }
         }
     }
@@ -210,14 +260,24 @@ fn model(root: &mut Node, variable: Variable, out: &mut Translation) -> Result<(
             root.put("model", model);
         }
         None if users.is_empty() => {}
-        None => out.warnings.push(format!("ANTHROPIC_API_KEY is not set, so no model condenses or reads images for {}", users.join(", "))),
+        None => out.warnings.push(format!(
+            "ANTHROPIC_API_KEY is not set, so no model condenses or reads images for {}",
+            users.join(", ")
+        )),
     }
     Ok(())
 }
 
 fn debounce(root: &mut Node) -> Result<(), ConfigError> {
-    let Some(seconds) = root.get_mut("cron").and_then(|cron| cron.take("delivery_debounce_seconds")) else { return Ok(()) };
+    let Some(seconds) =
+        root.get_mut("cron").and_then(|cron| cron.take("delivery_debounce_seconds"))
+    else {
+        return Ok(());
+    };
     let seconds = seconds.read::<f64>()?.clamp(0.0, 600.0);
-    root.get_mut("jobs").into_iter().flat_map(Node::items_mut).for_each(|job| job.set_default("debounce_seconds", seconds));
+    root.get_mut("jobs")
+        .into_iter()
+        .flat_map(Node::items_mut)
+        .for_each(|job| job.set_default("debounce_seconds", seconds));
     Ok(())
 }

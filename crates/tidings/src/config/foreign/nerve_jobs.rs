@@ -10,8 +10,11 @@ use crate::config::{self, ConfigError, Node, parse::parse};
 
 const FORCED_AFTER_HOURS: f64 = 8.0;
 
-/// Each job that waits for messages: its id, and our form of it or why there is none.
-pub(crate) fn nerve_jobs(workspace: &Path) -> Result<Vec<(String, Result<Value, String>)>, ConfigError> {
+/// A job's id, and our form of it or why there is none.
+type Translated = (String, Result<Value, String>);
+
+/// Each job that waits for messages.
+pub(crate) fn nerve_jobs(workspace: &Path) -> Result<Vec<Translated>, ConfigError> {
     let mut jobs: Vec<(String, Node)> = Vec::new();
     for name in ["system.yaml", "jobs.yaml"] {
         let Some(file) = config::read(&workspace.join("config/cron").join(name))? else { continue };
@@ -30,10 +33,11 @@ pub(crate) fn nerve_jobs(workspace: &Path) -> Result<Vec<(String, Result<Value, 
 
 /// `None` if no gate of its own looks at the inbox.
 fn translate(id: &str, job: &Node, workspace: &Path) -> Result<Option<Value>, ConfigError> {
-    let list = |node: &Node, key| node.get(key).map_or(Ok(Vec::new()), |list| list.read().map(|OneOrMany::<String>(items)| items));
-    let messages = |sources: Vec<String>, consumer: Option<&str>| {
-        json!({"type": "messages", "sources": sources, "consumer": consumer.unwrap_or(DEFAULT_CONSUMER)})
+    let list = |node: &Node, key| {
+        node.get(key)
+            .map_or(Ok(Vec::new()), |list| list.read().map(|OneOrMany::<String>(items)| items))
     };
+    let messages = |sources: Vec<String>, consumer: Option<&str>| json!({"type": "messages", "sources": sources, "consumer": consumer.unwrap_or(DEFAULT_CONSUMER)});
     let (mut gates, mut other) = (Vec::new(), None);
     let idle = list(job, "skip_when_idle")?;
     if !idle.is_empty() {
@@ -58,7 +62,9 @@ fn translate(id: &str, job: &Node, workspace: &Path) -> Result<Option<Value>, Co
     let prompt = match (job.text_at("prompt_file"), job.text_at("prompt")) {
         (Some(file), _) => {
             let path = tidings_core::resolve_path(&workspace.join("config/cron"), Path::new(file));
-            config::read_text(&path).map_err(|error| job.error_at("prompt_file", format!("{}: {error}", path.display())))?
+            config::read_text(&path).map_err(|error| {
+                job.error_at("prompt_file", format!("{}: {error}", path.display()))
+            })?
         }
         (None, Some(prompt)) => prompt.to_owned(),
         (None, None) => return Err(job.error("it has no prompt")),

@@ -14,7 +14,9 @@ pub(super) fn is_its(root: &Node) -> bool {
 pub(super) fn translate(root: &mut Node, out: &mut Translation) -> Result<(), ConfigError> {
     let Some(mut agent) = root.take("agent") else { return Ok(()) };
     let owner = agent.take("name");
-    for (key, mut source) in agent.take("data_sources").map(|tables| tables.entries().to_vec()).unwrap_or_default() {
+    for (key, mut source) in
+        agent.take("data_sources").map(|tables| tables.entries().to_vec()).unwrap_or_default()
+    {
         let name = source.take("name").map_or(Ok(key), |name| name.read())?;
         let kind = match source.text_at("type") {
             None if source.get("permission_rules").is_some() => "file".into(),
@@ -76,12 +78,17 @@ fn file(name: &str, mut source: Node, out: &mut Translation) -> Result<(), Confi
 /// There `*` crosses `/`, so `private/*` covers all that is beneath that folder.
 fn at_any_depth(pattern: &str) -> Option<String> {
     let (folder, file) = pattern.rsplit_once('/')?;
-    (file.starts_with('*') && file != "**" && !folder.ends_with("**")).then(|| format!("{folder}/**/{file}"))
+    (file.starts_with('*') && file != "**" && !folder.ends_with("**"))
+        .then(|| format!("{folder}/**/{file}"))
 }
 
 /// `[[groups]]` with a name and members. Whatever its way of working there, each member gets a copy.
 fn groups(root: &mut Node) {
-    let Some(list) = root.get("groups").filter(|groups| matches!(groups.value, Value::List(_))).cloned() else { return };
+    let Some(list) =
+        root.get("groups").filter(|groups| matches!(groups.value, Value::List(_))).cloned()
+    else {
+        return;
+    };
     let mut groups = list.blank();
     for group in list.items() {
         let members = group.get("members").map_or(&[][..], Node::items).iter();

@@ -59,11 +59,28 @@ impl Moving {
     fn unread_there(&self, consumer: &str) -> Vec<String> {
         let sql = "SELECT m.id FROM source_messages m JOIN consumer_cursors c USING (source)
             WHERE c.consumer = ?1 AND m.rowid > c.cursor_seq ORDER BY m.rowid";
-        self.nerve.prepare(sql).unwrap().query_map([consumer], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+        self.nerve
+            .prepare(sql)
+            .unwrap()
+            .query_map([consumer], |row| row.get(0))
+            .unwrap()
+            .map(Result::unwrap)
+            .collect()
     }
 
     fn poll(&self, consumer: &str) -> Vec<String> {
-        each(&self.json(&["poll", "--consumer", consumer, "--limit", "1000", "--max-tokens", "1000000"])["messages"], "/id")
+        each(
+            &self.json(&[
+                "poll",
+                "--consumer",
+                consumer,
+                "--limit",
+                "1000",
+                "--max-tokens",
+                "1000000",
+            ])["messages"],
+            "/id",
+        )
     }
 }
 
@@ -71,20 +88,37 @@ impl Moving {
 fn each_consumer_keeps_its_unread_set_and_a_repeat_changes_nothing() {
     let moving = Moving::with(&json!({}));
     let mut random = fastrand::Rng::with_seed(12);
-    let times = ["2026-03-14T08:00:00.123456+00:00", "2026-03-14T08:00:00Z", "2026-03-14T08:00:00", "2026-03-14 08:00:00", "", "2999-01-01T00:00:00Z"];
+    let times = [
+        "2026-03-14T08:00:00.123456+00:00",
+        "2026-03-14T08:00:00Z",
+        "2026-03-14T08:00:00",
+        "2026-03-14 08:00:00",
+        "",
+        "2999-01-01T00:00:00Z",
+    ];
     for _ in 0..150 {
         let (source, id) = (SOURCES[random.usize(..3)], random.usize(..80));
-        moving.store(source, &format!("{source}-{id}"), times[random.usize(..times.len())], times[0]);
+        moving.store(
+            source,
+            &format!("{source}-{id}"),
+            times[random.usize(..times.len())],
+            times[0],
+        );
     }
     let consumers = ["inbox", "digest", "archive", "late"];
-    for (consumer, source) in consumers.iter().flat_map(|consumer| SOURCES.map(|source| (consumer, source))) {
+    for (consumer, source) in
+        consumers.iter().flat_map(|consumer| SOURCES.map(|source| (consumer, source)))
+    {
         if random.u8(..5) > 0 {
             moving.place(consumer, source, random.i64(0..=150));
         }
     }
     let cursors = "INSERT INTO sync_cursors (source, cursor) VALUES ('imap:me', '7:42'), ('gmail:me@example.net', '1773478800'), ('codex:x', '1')";
     moving.nerve.execute(cursors, []).unwrap();
-    let files = || ["nerve.db", "nerve.db-wal", "config.yaml"].map(|name| fs::read(moving.home.path("nerve").join(name)).unwrap());
+    let files = || {
+        ["nerve.db", "nerve.db-wal", "config.yaml"]
+            .map(|name| fs::read(moving.home.path("nerve").join(name)).unwrap())
+    };
     let before = files();
 
     assert_eq!(moving.import()["warnings"], json!([]));
@@ -119,7 +153,8 @@ fn a_cursor_beyond_reused_rows_hides_nothing() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_first_sync_goes_on_where_nerve_stopped() {
-    let github = FakeGithub::with_clock(ManualClock::at(Timestamp::now() - Duration::from_hours(72))).await;
+    let github =
+        FakeGithub::with_clock(ManualClock::at(Timestamp::now() - Duration::from_hours(72))).await;
     let moving = Moving::with(&json!({"api_url": github.api_url(), "token": TOKEN}));
     let notify = |body| {
         let mut world = github.world();
@@ -130,7 +165,10 @@ async fn the_first_sync_goes_on_where_nerve_stopped() {
     let ((seen, at), (unseen, _)) = (notify("seen there"), notify("since then"));
     moving.store("github", &seen, &at, &at);
     moving.place("inbox", "github", 1);
-    moving.nerve.execute("INSERT INTO sync_cursors (source, cursor) VALUES ('github', ?1)", [&at]).unwrap();
+    moving
+        .nerve
+        .execute("INSERT INTO sync_cursors (source, cursor) VALUES ('github', ?1)", [&at])
+        .unwrap();
     moving.import();
     moving.json(&["sync", "github"]);
     assert!(moving.import()["warnings"].to_string().contains("has begun to collect"));
@@ -140,22 +178,41 @@ async fn the_first_sync_goes_on_where_nerve_stopped() {
 #[test]
 fn gated_jobs_come_over_switched_off() {
     let moving = Moving::with(&json!({}));
-    let cron = |file: &str, jobs: Value| moving.home.write(&format!("nerve/space/config/cron/{file}"), json!({"jobs": jobs}).to_string());
+    let cron = |file: &str, jobs: Value| {
+        moving
+            .home
+            .write(&format!("nerve/space/config/cron/{file}"), json!({"jobs": jobs}).to_string())
+    };
     let gated = |id, gate: Value| json!({"id": id, "schedule": "30m", "prompt": "Spend ${5} at most", "run_if": [gate]});
-    cron("system.yaml", json!([gated("mail", json!({"type": "tasks"})), {"id": "plan", "schedule": "1h", "prompt": "Plan"}]));
-    cron("jobs.yaml", json!([
-        gated("mail", json!({"type": "messages", "sources": ["gmail"]})),
-        gated("pulls", json!({"type": "github_pr_activity", "author": "me"})),
-        gated("lost", json!({"type": "messages", "sources": ["nowhere"]})),
-        {"id": "old", "schedule": "0 7 * * *", "prompt": "Read", "skip_when_idle": ["github"], "idle_consumer": "digest"},
-    ]));
+    cron(
+        "system.yaml",
+        json!([gated("mail", json!({"type": "tasks"})), {"id": "plan", "schedule": "1h", "prompt": "Plan"}]),
+    );
+    cron(
+        "jobs.yaml",
+        json!([
+            gated("mail", json!({"type": "messages", "sources": ["gmail"]})),
+            gated("pulls", json!({"type": "github_pr_activity", "author": "me"})),
+            gated("lost", json!({"type": "messages", "sources": ["nowhere"]})),
+            {"id": "old", "schedule": "0 7 * * *", "prompt": "Read", "skip_when_idle": ["github"], "idle_consumer": "digest"},
+        ]),
+    );
     let report = moving.import();
     assert_eq!(report["jobs"], json!(["mail", "pulls", "old"]));
-    assert!(report["warnings"][0].as_str().unwrap().starts_with("The job lost was left out"), "{report}");
+    assert!(
+        report["warnings"][0].as_str().unwrap().starts_with("The job lost was left out"),
+        "{report}"
+    );
     assert_eq!(moving.json(&["jobs", "list"])["jobs"], json!([]));
 
-    moving.home.write("imported.yaml", moving.home.read("imported.yaml").replace("enabled: false", "enabled: true"));
+    moving.home.write(
+        "imported.yaml",
+        moving.home.read("imported.yaml").replace("enabled: false", "enabled: true"),
+    );
     assert_eq!(moving.import()["jobs"], json!([]));
-    assert_eq!(each(&moving.json(&["jobs", "list"])["jobs"], "/consumer"), ["inbox", "pulls", "digest"]);
+    assert_eq!(
+        each(&moving.json(&["jobs", "list"])["jobs"], "/consumer"),
+        ["inbox", "pulls", "digest"]
+    );
     assert_eq!(moving.json(&["config", "show"])["jobs"][0]["run"][3], "Spend ${5} at most");
 }
