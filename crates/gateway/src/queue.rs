@@ -48,11 +48,14 @@ impl Queue {
     /// The subscription comes last, so that collecting never starts from the wrong place.
     pub(crate) async fn take_publication(
         &self,
-        Publication { subscription, receipt, resume }: Publication,
+        Publication { subscription, receipt, resume, position }: Publication,
     ) -> Result<()> {
         if let Some(receipt) = receipt {
             self.acknowledge(&receipt).await?;
         }
+        // A gateway that is new, or has lost its store, would start from now and leave a hole.
+        let is_new = self.store().source(&self.name).await?.cursor.is_none();
+        let resume = resume.or(position.filter(|_| is_new));
         if let Some((cursor, subscription)) = resume.zip(subscription.as_ref()) {
             self.resume(cursor, subscription).await?;
         }

@@ -53,7 +53,7 @@ impl GithubConfig {
         };
         if is_cut("allow_actors", &self.allow_actors) || is_cut("deny_actors", &self.deny_actors) {
             adapter.warnings.push(
-                "the lists of actors are too large for the gateway, so in a record that is kept it withholds less of what others wrote".into(),
+                "the lists of actors are too large for the gateway, so it withholds less of what others wrote, and a denied login that it was not told of drops any record that it takes part in; shorten them with patterns".into(),
             );
         }
         let link = Link::new(self.gateway, Self::TYPE, setup)?;

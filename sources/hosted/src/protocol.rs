@@ -26,6 +26,8 @@ pub struct Publication {
     pub receipt: Option<String>,
     /// The agent's own cursor, if it has been collecting by itself.
     pub resume: Option<String>,
+    /// Otherwise the last position that it was given, for a gateway that has none.
+    pub position: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -26,6 +26,7 @@ const FOR_GOOD: Duration = Duration::from_hours(100 * 365 * 24);
 /// The state lapses by itself, so a daemon that was killed does not look connected for long.
 const STATE_LASTS: Duration = Duration::from_secs(150);
 const STATE_RENEWED: Duration = Duration::from_mins(1);
+const RELOAD_PAUSE: Duration = Duration::from_secs(1);
 
 /// Decides a record's routes again, for a type whose own rules are more than a guardrail.
 pub type Sort = Box<dyn Fn(&Record, Routes) -> Routes + Send + Sync>;
@@ -43,18 +44,51 @@ impl Hosted {
         Adapter { stream: Some(Arc::new(self)), is_hosted: true, ..adapter }
     }
 
+    /// One connection. It ends well only if the gateway asks for another.
+    async fn connect(
+        &self,
+        cursor: &mut Option<String>,
+        sink: &dyn Sink,
+    ) -> Result<(), SourceError> {
+        let mut notes =
+            sink.recall([RECEIPT, SHARED_CURSOR, hosting::NOTE].map(String::from).into()).await?;
+        let known = cursor.as_deref().map(shared);
+        let is_own = notes.get(SHARED_CURSOR) != known.as_ref().map(|note| &note.value);
+        let publication = Publication {
+            subscription: Some(self.subscription.clone()),
+            receipt: notes.remove(RECEIPT),
+            resume: cursor.clone().filter(|_| is_own),
+            position: cursor.clone().filter(|_| !is_own),
+        };
+        let failure = match self.link.publish(publication).await {
+            Ok((connection, status)) => {
+                sink.report(status.failure.clone()).await?;
+                sink.commit(noting(known.into_iter().chain([state(&status)]))).await?;
+                let Err(failure) = self.listen(connection, status, cursor, sink).await else {
+                    return Ok(());
+                };
+                failure
+            }
+            Err(failure) if notes.contains_key(hosting::NOTE) => failure,
+            Err(failure) => return Err(failure),
+        };
+        sink.commit(Batch { failure: Some(failure), ..noting([Note::forget(hosting::NOTE)]) }).await
+    }
+
     async fn listen(
         &self,
         mut connection: Connection,
         mut status: Status,
+        cursor: &mut Option<String>,
         sink: &dyn Sink,
     ) -> Result<(), SourceError> {
         let mut renewed_at = Instant::now();
         loop {
             match connection.next().await? {
                 Some(FromGateway::Delivery(delivery)) => {
-                    let receipt = delivery.receipt.clone();
+                    let (receipt, position) = (delivery.receipt.clone(), delivery.position.clone());
                     sink.commit(self.unpack(delivery)).await?;
+                    *cursor = position.or(cursor.take());
                     connection.send(&FromAgent::Acknowledge { receipt }).await?;
                 }
                 Some(FromGateway::Status(changed)) => {
@@ -97,28 +131,12 @@ impl Hosted {
 #[async_trait]
 impl Stream for Hosted {
     async fn run(&self, cursor: Option<&str>, sink: &dyn Sink) -> Result<(), SourceError> {
-        let mut notes =
-            sink.recall([RECEIPT, SHARED_CURSOR, hosting::NOTE].map(String::from).into()).await?;
-        let publication = Publication {
-            subscription: Some(self.subscription.clone()),
-            receipt: notes.remove(RECEIPT),
-            resume: cursor
-                .filter(|&cursor| notes.get(SHARED_CURSOR) != Some(&shared(cursor).value))
-                .map(String::from),
-        };
-        let failure = match self.link.publish(publication).await {
-            Ok((connection, status)) => {
-                sink.report(status.failure.clone()).await?;
-                sink.commit(noting(cursor.map(shared).into_iter().chain([state(&status)]))).await?;
-                let Err(failure) = self.listen(connection, status, sink).await else {
-                    return Ok(());
-                };
-                failure
-            }
-            Err(failure) if notes.contains_key(hosting::NOTE) => failure,
-            Err(failure) => return Err(failure),
-        };
-        sink.commit(Batch { failure: Some(failure), ..noting([Note::forget(hosting::NOTE)]) }).await
+        // Returning would wait out a failure that the gateway reported, and its reload may have mended.
+        let mut cursor = cursor.map(String::from);
+        loop {
+            self.connect(&mut cursor, sink).await?;
+            tokio::time::sleep(RELOAD_PAUSE).await;
+        }
     }
 
     async fn check(&self) -> Result<Vec<String>, SourceError> {

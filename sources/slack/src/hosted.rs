@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_chat::{Grant, Router, Service};
+use tidings_chat::{Grant, Policy, Router, Service};
 use tidings_core::{Adapter, InvalidSetting, OneOrMany, Record, Secret, Setup, SourceConfig};
 use tidings_hosted::{Hosted, Link, Mode, Subscription, protocol::Routes};
 
@@ -58,6 +58,8 @@ impl SlackCredential {
         setup: &Setup,
     ) -> Result<Adapter, InvalidSetting> {
         let (allow_users, source) = rules_of(subscription);
+        // This only refuses grants by name. A denied address must still deny where Slack withholds it.
+        Policy::new(&BY_ID, &allow_users.0, &source)?;
         let config = SlackConfig {
             bot_token: Some(self.bot_token),
             app_token: Some(self.app_token),
@@ -68,7 +70,7 @@ impl SlackCredential {
             mode: Mode::Poll,
             gateway: None,
         };
-        config.connect(BY_ID, setup)
+        config.build(setup)
     }
 }
 
@@ -91,7 +93,7 @@ fn rules_of(subscription: &Subscription) -> (OneOrMany<String>, Grant) {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use tidings_chat::{Message, Party, Policy};
+    use tidings_chat::{Message, Party};
 
     use super::*;
 
@@ -117,7 +119,7 @@ mod tests {
             let config: SlackConfig = serde_json::from_value(settings).unwrap();
             let (users, grant) = rules_of(&config.subscription());
             widened += usize::from(users != config.allow_users);
-            let gateway = Policy::new(&BY_ID, &users.0, &grant).unwrap();
+            let gateway = Policy::new(&SERVICE, &users.0, &grant).unwrap();
             let agent = Policy::new(&BY_ID, &config.allow_users.0, &config.source).unwrap();
             for _ in 0..40 {
                 let (room, sender) =

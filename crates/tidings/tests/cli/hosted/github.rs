@@ -113,6 +113,14 @@ async fn it_takes_a_credential_and_a_subscription_and_says_which_is_missing() {
             .is_some_and(|error| error.contains("401"))
     })
     .await;
+    // Each connection is told of it. An agent that backed off from that would take many minutes.
+    for failures in 2..6 {
+        gateway.reload(|_| ()).await;
+        eventually(async || {
+            health(&running, "github").await["consecutive_failures"].as_u64() >= Some(failures)
+        })
+        .await;
+    }
     gateway.reload(|agents| agents["ada"]["github"] = credential(&github)).await;
     open(&github, "first", "mention");
     assert_eq!(endings(&ada, "github", 1).await, ["first"]);

@@ -110,3 +110,37 @@ async fn past_the_cap_the_oldest_go_and_the_agent_is_told() {
     let arrived = endings(&ada, OBSERVED, 1).await;
     assert!(arrived.len() <= 10 && arrived.contains(&"29".into()), "{arrived:?}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_new_gateway_goes_on_from_the_agents_cursor() {
+    let (slack, old) = start(json!({})).await;
+    let ada = Home::with(&json!({"sources": {"slack": source(&old)}}));
+    let running = ada.serve();
+    listens(&slack).await;
+    slack.post(OPS, BOB, "before");
+    assert_eq!(endings(&ada, OBSERVED, 1).await, ["before"]);
+    let config = old.config.clone();
+    drop((running, old));
+
+    // No event tells of it, so only history has it.
+    slack.with(|world| world.write(OPS, json!({"user": BOB, "text": "between"})));
+    let new = Gateway::start(config);
+    ada.write("tidings.yaml", json!({"sources": {"slack": source(&new)}}).to_string());
+    let _running = ada.serve();
+    assert_eq!(endings(&ada, OBSERVED, 2).await, ["before", "between"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_denied_address_denies_where_slack_withholds_addresses() {
+    let (slack, gateway) = start(json!({})).await;
+    slack.with(|world| world.members.get_mut(BOB).unwrap()["profile"]["email"].take());
+    let mut source = source(&gateway);
+    source["source"]["deny_senders"] = "bob@example.net".into();
+    let ada = Home::with(&json!({"sources": {"slack": source}}));
+    let _running = ada.serve();
+    listens(&slack).await;
+    slack.post(OPS, BOB, "denied");
+    slack.post(DM, ADA, "after it");
+    assert_eq!(endings(&ada, "slack:live", 1).await, ["after it"]);
+    assert!(ada.all(OBSERVED).is_empty());
+}
