@@ -1,7 +1,7 @@
 //! Wraps an adapter so that what it collects is stored as parcels.
 //!
-//! A parcel is the raw bytes of a message that has no text and a new id. So nothing on the way cuts,
-//! indexes or merges records: the agent's own inbox does that, as it would in poll mode.
+//! A parcel is the raw bytes of a message that has no text. So nothing on the way cuts, indexes or
+//! revises records: the agent's own inbox does that, as it would in poll mode.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -23,6 +23,16 @@ pub(crate) fn size(message: &Message) -> u64 {
     message.metadata.get(SIZE_KEY).and_then(|bytes| bytes.as_u64()).unwrap_or(0)
 }
 
+/// A stream hears a record again from retries and history, and each copy would count toward the cap.
+/// A pull source's are not known so, since they are fetched again after the queue was passed over.
+fn pack_once(parcel: &Parcel) -> serde_json::Result<Record> {
+    let mut packed = pack(parcel)?;
+    if let (Parcel::Record { .. }, Some(raw)) = (parcel, &packed.raw) {
+        packed.id = blake3::hash(raw).to_string();
+    }
+    Ok(packed)
+}
+
 /// A source called `name` that stores the adapter's records as parcels, after the adapter's rules.
 pub(crate) fn source(name: &str, Adapter { pull, stream, rules, .. }: Adapter) -> SourceSpec {
     let guard = Arc::new(SourceSpec { rules, ..SourceSpec::new(name, "gateway") });
@@ -39,7 +49,11 @@ struct Packing<T> {
 }
 
 impl<T> Packing<T> {
-    fn batch(&self, batch: Batch) -> Result<Batch, SourceError> {
+    fn batch(
+        &self,
+        batch: Batch,
+        pack: fn(&Parcel) -> serde_json::Result<Record>,
+    ) -> Result<Batch, SourceError> {
         let Batch { records, mut live, gaps, .. } = batch;
         let mut parcels: Vec<Parcel> = gaps.into_iter().map(|text| Parcel::Gap { text }).collect();
         for record in records {
@@ -68,7 +82,7 @@ impl<T> Packing<T> {
 #[async_trait]
 impl Source for Packing<Arc<dyn Source>> {
     async fn fetch(&self, cursor: Option<&str>, limit: usize) -> Result<Batch, SourceError> {
-        self.batch(self.inner.fetch(cursor, limit).await?)
+        self.batch(self.inner.fetch(cursor, limit).await?, pack)
     }
 
     async fn close(&self) {
@@ -86,7 +100,7 @@ impl Stream for Packing<Arc<dyn Stream>> {
 #[async_trait]
 impl Sink for Packing<&dyn Sink> {
     async fn commit(&self, batch: Batch) -> Result<(), SourceError> {
-        self.inner.commit(self.batch(batch)?).await
+        self.inner.commit(self.batch(batch, pack_once)?).await
     }
 
     async fn recall(&self, keys: Vec<String>) -> Result<BTreeMap<String, String>, SourceError> {

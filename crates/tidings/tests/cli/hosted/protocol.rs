@@ -10,7 +10,7 @@ use tidings_net::{
 };
 use tidings_testkit::{
     eventually,
-    fake_slack::{BOB, FakeSlack, Fault, OPS},
+    fake_slack::{BOB, FakeSlack, OPS},
 };
 
 use super::{Gateway, token_of};
@@ -71,8 +71,6 @@ async fn it_refuses_clearly_and_its_tokens_open_nothing_else() {
 #[tokio::test(flavor = "multi_thread")]
 async fn only_its_own_agents_receipt_settles_a_delivery_and_silence_unsubscribes() {
     let slack = FakeSlack::start(Arc::new(SystemClock)).await;
-    // History would bring the message a second time.
-    slack.with(|world| world.faults.insert("conversations.history", Fault::Stall));
     let agents = json!({"ada": {"slack": slack.settings(json!({}))}, "bob": {}});
     let gateway = Gateway::start(json!({"gateway": {"agents": agents, "grace_seconds": 2}}));
     let mut first = publish(&gateway, "ada", &Value::Null).await;

@@ -67,13 +67,19 @@ async fn killing_either_side_loses_and_repeats_nothing() {
     let mut running = ada.serve();
     listens(&slack).await;
     let mut random = fastrand::Rng::with_seed(11);
+    let mut greeted = 0;
     for round in 0..ROUNDS {
         for number in round * EACH..(round + 1) * EACH {
             slack.post(OPS, BOB, &format!("{number:03}"));
         }
         let some = round * EACH + random.usize(..EACH / 2);
         eventually(async || {
-            slack.with(|world| world.retry());
+            // Once for each socket: a retry voids the acknowledgements that are on their way.
+            slack.with(|world| {
+                if std::mem::replace(&mut greeted, world.greeted) < world.greeted {
+                    world.retry();
+                }
+            });
             running.api.get("/api/sources/overview").await["total_messages"].as_u64()
                 >= Some(some as u64)
         })
@@ -143,4 +149,22 @@ async fn a_denied_address_denies_where_slack_withholds_addresses() {
     slack.post(DM, ADA, "after it");
     assert_eq!(endings(&ada, "slack:live", 1).await, ["after it"]);
     assert!(ada.all(OBSERVED).is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_message_that_history_brings_again_waits_only_once() {
+    let (slack, mut gateway) = start(json!({})).await;
+    let ada = Home::with(&json!({"sources": {"slack": source(&gateway)}}));
+    let running = ada.serve();
+    listens(&slack).await;
+    drop(running);
+    slack.post(OPS, BOB, "heard");
+    gateway.has("ada on slack", "subscribed, with 1 record").await;
+
+    gateway.kill();
+    slack.post(OPS, BOB, "missed");
+    gateway.restart();
+    gateway.has("ada on slack", "subscribed, with 2 records").await;
+    let _running = ada.serve();
+    assert_eq!(endings(&ada, OBSERVED, 2).await, ["heard", "missed"]);
 }
