@@ -54,18 +54,14 @@ impl SourceConfig for SlackConfig {
 
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
         match self.mode {
-            Mode::Poll => self.connect(SERVICE, setup),
+            Mode::Poll => self.connect(setup),
             Mode::Hosted => self.hosted(setup),
         }
     }
 }
 
 impl SlackConfig {
-    pub(crate) fn connect(
-        self,
-        service: Service,
-        setup: &Setup,
-    ) -> Result<Adapter, InvalidSetting> {
+    fn connect(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
         let base = self.api_url.as_deref().unwrap_or(SLACK_COM).parse::<Url>().ok();
         let base =
             base.filter(|url| matches!(url.scheme(), "https" | "http")).ok_or_else(|| {
@@ -82,7 +78,7 @@ impl SlackConfig {
             InvalidSetting::new("bot_token", "it is missing; the app's settings in Slack show it")
         };
         let bot_api = api("bot_token", self.bot_token.ok_or_else(missing)?, "xoxb-")?;
-        let router = Router::new(&setup.name, service, &self.allow_users.0, self.source)?;
+        let router = Router::new(&setup.name, SERVICE, &self.allow_users.0, self.source)?;
         let adapter = router.adapter(Arc::new(Poster::Direct(bot_api.clone())));
         let bot = Bot::new(setup, bot_api, router);
 

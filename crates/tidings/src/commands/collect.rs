@@ -25,6 +25,10 @@ pub(super) async fn run(command: Collect, inbox: &Inbox, out: Output) -> Result<
         let status = inbox.control(Control { source, action }).await?;
         out.print(&status, &status)
     };
+    // Where no daemon cleans up, these do: first, so that they can use the room that it frees.
+    if matches!(command, Collect::Sync { .. } | Collect::Push { .. }) {
+        engine.clean_up_if_due().await?;
+    }
     match command {
         Collect::Sync { source } => {
             let mut sources = inbox.select(source.as_deref())?;
@@ -78,7 +82,7 @@ async fn sync(engine: &Engine, source: &SourceSpec) -> Result<RunReport> {
     engine.sync(source, &progress).await.with_context(|| format!("cannot sync {}", source.name))
 }
 
-/// Waits for the drop hooks and the model, prints the results, and cleans up if no daemon has.
+/// Waits for the drop hooks and the model, and prints the results.
 async fn finish(
     engine: &Engine,
     reports: Vec<(&SourceSpec, RunReport)>,
@@ -97,7 +101,6 @@ async fn finish(
     let nothing = "There is no pull source to sync. `tidings add imap` adds one.";
     out.print(json!({"results": results}), if lines.is_empty() { nothing } else { &lines })?;
     hooks?;
-    engine.clean_up_if_due().await?;
     if results.values().any(|report| report.error.is_some()) {
         Err(AlreadyReported.into())
     } else {

@@ -40,7 +40,7 @@ fn with_keys_of(mut schema: Value, mut other: Value) -> Value {
     schema
 }
 
-/// Allows what the loader does: a variable for any scalar, and a bare number for text.
+/// Allows what the loader does: a variable for any scalar, and any bare scalar for text.
 fn loosen(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else { return };
     for noise in ["$schema", "title", "format"] {
@@ -49,12 +49,17 @@ fn loosen(schema: &mut Value) {
     if let Some(kind) = keywords.get_mut("type") {
         let mut kinds = kind.as_array().cloned().unwrap_or_else(|| vec![kind.clone()]);
         let has = |kinds: &[Value], name: &str| kinds.contains(&name.into());
-        let added = match ["integer", "number", "boolean"].iter().any(|scalar| has(&kinds, scalar))
+        let added: &[&str] = match ["integer", "number", "boolean"].iter().any(|it| has(&kinds, it))
         {
-            true => Some("string"),
-            false => has(&kinds, "string").then_some("number"),
+            true => &["string"],
+            false if has(&kinds, "string") => &["number", "boolean"],
+            false => &[],
         };
-        kinds.extend(added.filter(|added| !has(&kinds, added)).map(Value::from));
+        for name in added {
+            if !has(&kinds, name) {
+                kinds.push((*name).into());
+            }
+        }
         *kind = kinds.into();
     }
     for (keyword, inner) in keywords {

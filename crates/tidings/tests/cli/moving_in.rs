@@ -87,7 +87,7 @@ fn nerves_layers_become_sources_with_its_names_and_defaults() {
         "has none for bob",
         "gateway of its own",
         "closed rather than",
-        "sync.codex, telegram.stream_mode, slack.deny_users",
+        "sync.codex, slack.deny_users, telegram.stream_mode",
     ] {
         assert!(warnings.contains(expected), "{expected}: {warnings}");
     }
