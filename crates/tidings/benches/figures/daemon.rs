@@ -1,15 +1,13 @@
-//! The daemon under load, and at rest.
+//! The daemon under load.
 
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use serde_json::json;
-use tidings_testkit::Dovecot;
 
 use crate::{
     Backend, quantile, record,
-    support::{Api, Home, each, imap_source},
-    usage::Usage,
+    support::{Api, each},
 };
 
 const PUSH: &str = "/api/sources/feed/messages";
@@ -73,8 +71,8 @@ pub(crate) async fn latency(backend: Backend) {
 
 /// Where one store stops: many clients that each do one small thing at a time.
 pub(crate) async fn throughput(backend: Backend) {
-    const CLIENTS: usize = 32;
-    const EACH: usize = 250;
+    const CLIENTS: usize = 64;
+    const EACH: usize = 125;
     let (home, _) = backend.home();
     let server = home.serve();
     let api = &server.api;
@@ -95,21 +93,5 @@ pub(crate) async fn throughput(backend: Backend) {
             .await;
     println!(
         "  {CLIENTS} clients, one record a request: {pushes:.0} pushes/s, {polls:.0} acknowledged polls/s; /healthz {bare:.0}/s"
-    );
-}
-
-pub(crate) async fn idle(backend: Backend) {
-    const REST: Duration = Duration::from_secs(20);
-    let dovecot = Dovecot::start();
-    let sources = json!({"mail": imap_source(&dovecot), "feed": {"type": "push"}});
-    let home = Home::with(
-        &json!({"store": backend.home().1, "sources": sources, "jobs": [{"id": "j", "run": ["true"]}]}),
-    );
-    let server = home.serve();
-    tokio::time::sleep(Duration::from_secs(2)).await;
-
-    let (Usage { resident_mb, .. }, percent) = Usage::after(&server, REST).await;
-    println!(
-        "  idle, with IMAP IDLE and a job: {resident_mb:.1} MB resident, {percent:.2}% of a core"
     );
 }

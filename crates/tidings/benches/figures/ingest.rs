@@ -1,13 +1,16 @@
 //! `tidings push` against bare inserts: one table with a unique key and a read index, with the same
 //! durability and the same batches. The baseline's rows are made beforehand; the push reads a file.
 
-use std::time::{Duration, Instant};
+use std::{
+    process::Stdio,
+    time::{Duration, Instant},
+};
 
-use crate::{Backend, content, json_lines, quantile};
+use crate::{Backend, content, json_lines, quantile, support::Home, usage::Usage};
 
-const RECORDS: usize = 100_000;
+const RECORDS: usize = 200_000;
 const BATCH: usize = 1000;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 
 type Rows = [(String, String)];
 
@@ -35,6 +38,29 @@ pub(crate) async fn run(backend: Backend) {
         "  push of {RECORDS} records of 1 KB: {ours:.0}/s; bare inserts {bare:.0}/s; ratio {:.2}",
         ours / bare
     );
+
+    let [(_, few), (home, many)] =
+        [RECORDS / 10, RECORDS].map(|records| peak_of_push(backend, records));
+    let started = Instant::now();
+    while home.run(&["search", "4242"]).stdout.contains("Not indexed yet") {}
+    println!(
+        "  its peak memory: {many:.0} MB, and {few:.0} MB for a tenth of them; indexing afterwards {:.0}/s",
+        RECORDS as f64 / started.elapsed().as_secs_f64()
+    );
+}
+
+fn peak_of_push(backend: Backend, records: usize) -> (Home, f64) {
+    let (home, _) = backend.home();
+    home.write("records.jsonl", json_lines(0..records));
+    let mut push =
+        home.command(&["push", "feed", "records.jsonl"]).stdout(Stdio::null()).spawn().unwrap();
+    let mut peak = 0.0;
+    while let Some(usage) = Usage::of_process(&push) {
+        peak = usage.peak_mb;
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    assert!(push.wait().unwrap().success());
+    (home, peak)
 }
 
 fn table(seq: &str) -> String {

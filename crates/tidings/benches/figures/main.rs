@@ -1,9 +1,12 @@
 //! The figures in `docs/performance.md`, taken from the release binary.
 #![allow(clippy::unwrap_used)]
 
+mod cleanup;
 mod daemon;
 mod documents;
 mod gateway;
+mod idle;
+mod imap;
 mod ingest;
 mod model;
 mod reads;
@@ -11,6 +14,7 @@ mod reads;
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
 mod usage;
+mod waiting;
 
 use std::{ops::Range, time::Duration};
 
@@ -51,6 +55,12 @@ async fn main() {
         if wanted("ingest") {
             ingest::run(backend).await;
         }
+        if wanted("imap") {
+            imap::run(backend);
+        }
+        if wanted("waiting") {
+            waiting::run(backend).await;
+        }
         if wanted("reads") {
             reads::run(backend).await;
         }
@@ -70,7 +80,7 @@ async fn main() {
             gateway::run(backend).await;
         }
         if wanted("idle") {
-            daemon::idle(backend).await;
+            idle::run(backend).await;
         }
     }
 }

@@ -1,12 +1,17 @@
 //! The same reads on a small and a large inbox, in turns, so that both meet the same noise.
 
-use std::time::Instant;
+use std::{sync::LazyLock, time::Instant};
 
 use serde_json::json;
 
-use crate::{Backend, json_lines, quantile, support::Home};
+use crate::{Backend, cleanup, json_lines, quantile, support::Home};
 
-const SIZES: [usize; 2] = [10_000, 1_000_000];
+static SIZES: LazyLock<[usize; 2]> = LazyLock::new(|| {
+    [
+        10_000,
+        std::env::var("TIDINGS_BENCH_MESSAGES").map_or(1_000_000, |size| size.parse().unwrap()),
+    ]
+});
 const ROUNDS: usize = 101;
 /// One search is for a word in one message, and one for a word in all.
 const PAGES: [&str; 10] = [
@@ -24,6 +29,8 @@ const PAGES: [&str; 10] = [
 
 fn filled(backend: Backend, messages: usize) -> Home {
     let (home, _) = backend.home();
+    let gated = json!({"id": "j", "run": ["true"], "schedule": "0 0 29 2 *", "run_if": [{"type": "messages"}]});
+    home.write("tidings.local.yaml", json!({"jobs": [gated]}).to_string());
     for from in (0..messages).step_by(100_000) {
         home.write("records.jsonl", json_lines(from..messages.min(from + 100_000)));
         home.json(&["push", "feed", "records.jsonl"]);
@@ -37,6 +44,7 @@ pub(crate) async fn run(backend: Backend) {
     for (name, arguments) in [
         ("poll", &["poll", "--limit", "10"][..]),
         ("sources --consumer", &["sources", "--consumer", "inbox"]),
+        ("jobs list, which tries a gate", &["jobs", "list"]),
     ] {
         compare(&format!("tidings {name}"), async |which| drop(homes[which].json(arguments))).await;
     }
@@ -56,6 +64,11 @@ pub(crate) async fn run(backend: Backend) {
         .await;
     }
 
+    compare("the overview over HTTP", async |which| {
+        drop(servers[which].api.get("/api/sources/overview").await)
+    })
+    .await;
+
     for server in &servers {
         while server.api.text("/sources/inbox?q=4242").await.contains("Not indexed yet") {}
     }
@@ -66,6 +79,8 @@ pub(crate) async fn run(backend: Backend) {
         })
         .await;
     }
+    drop(servers);
+    cleanup::run(backend, &homes[1], SIZES[1]).await;
 }
 
 async fn compare(name: &str, read: impl AsyncFn(usize)) {

@@ -1,6 +1,6 @@
-//! What a daemon uses. It is read from /proc, so it needs Linux.
+//! What a process uses. It is read from /proc, so it needs Linux.
 
-use std::{fs, time::Duration};
+use std::{fs, process::Child, time::Duration};
 
 use crate::support::Server;
 
@@ -13,15 +13,19 @@ pub(crate) struct Usage {
 
 impl Usage {
     pub(crate) fn of(server: &Server) -> Self {
-        let read = |name: &str| {
-            fs::read_to_string(format!("/proc/{}/{name}", server.process.id())).unwrap()
-        };
+        Self::of_process(&server.process).unwrap()
+    }
+
+    /// `None` once it has exited.
+    pub(crate) fn of_process(process: &Child) -> Option<Self> {
+        let read =
+            |name: &str| fs::read_to_string(format!("/proc/{}/{name}", process.id())).unwrap();
         let status = read("status");
         let megabytes = |key: &str| {
             let kibibytes = status.lines().find_map(|line| {
                 line.strip_prefix(key)?.trim().strip_suffix(" kB")?.parse::<f64>().ok()
             });
-            kibibytes.unwrap() * 1.024 / 1000.0
+            Some(kibibytes? * 1.024 / 1000.0)
         };
         let ticks = read("stat")
             .split(' ')
@@ -29,7 +33,7 @@ impl Usage {
             .take(2)
             .map(|field| field.parse::<f64>().unwrap())
             .sum();
-        Self { resident_mb: megabytes("VmRSS:"), peak_mb: megabytes("VmHWM:"), ticks }
+        Some(Self { resident_mb: megabytes("VmRSS:")?, peak_mb: megabytes("VmHWM:")?, ticks })
     }
 
     /// The usage after a wait, and the percentage of a core that it took meanwhile.
