@@ -20,6 +20,7 @@ need_servers() {
   command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
   PATH=$PATH:/usr/sbin command -v nginx >/dev/null || missing+=(nginx-light)
   command -v chromedriver >/dev/null || missing+=(chromium chromium-driver)
+  command -v faketime >/dev/null || missing+=(faketime)
   command -v ps >/dev/null || missing+=(procps)
   ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
 }

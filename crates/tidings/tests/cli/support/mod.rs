@@ -64,7 +64,17 @@ impl Home {
     }
 
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(BINARY);
+        self.program(BINARY, arguments)
+    }
+
+    /// The binary, in place of a shell that has first run `setup`.
+    pub(crate) fn command_after(&self, setup: &str, arguments: &[&str]) -> Command {
+        let script = format!("{setup}; exec \"$@\"");
+        self.program("sh", &[&["-c", &script, "sh", BINARY], arguments].concat())
+    }
+
+    fn program(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command
             .args(arguments)
             .current_dir(self.path(""))

@@ -1,7 +1,7 @@
 use std::{
     fs::File,
     io::{BufRead, BufReader},
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
 };
 
 use reqwest::{Client, Method, RequestBuilder};
@@ -34,14 +34,12 @@ impl Home {
     }
 
     pub(crate) fn serve_at(&self, address: &str, variables: &[(&str, &str)]) -> Server {
+        self.serve_by(self.command(&["serve", "--listen", address]).envs(variables.iter().copied()))
+    }
+
+    pub(crate) fn serve_by(&self, command: &mut Command) -> Server {
         let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
-        let mut command = self.command(&["serve", "--listen", address]);
-        let mut process = command
-            .envs(variables.iter().copied())
-            .stdout(Stdio::piped())
-            .stderr(log)
-            .spawn()
-            .unwrap();
+        let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let mut ready = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut ready).unwrap();
         let url = ready

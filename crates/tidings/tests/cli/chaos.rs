@@ -1,0 +1,62 @@
+//! A seeded campaign of faults under steady traffic. `scripts/chaos` runs the long one.
+//!
+//! The seed fixes the faults and their order. Where in the traffic each lands is up to the machine.
+
+mod ledger;
+mod rig;
+mod traffic;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use reqwest::Method;
+use tidings_testkit::Postgres;
+
+use self::{
+    ledger::Wrong,
+    rig::{FAULTS, Fault, Rig},
+};
+use crate::support::{Api, record};
+
+fn setting(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|number| number.parse().unwrap())
+}
+
+async fn campaign(postgres: Option<Postgres>) {
+    let seed = setting("TIDINGS_CHAOS_SEED").unwrap_or(1);
+    let faults = setting("TIDINGS_CHAOS_FAULTS").map_or(FAULTS.len(), |faults| faults as usize);
+    let (mut random, mut dealt) = (fastrand::Rng::with_seed(seed), BTreeMap::<Fault, u64>::new());
+    let mut plan: Vec<Fault> = FAULTS.into_iter().cycle().take(faults).collect();
+    random.shuffle(&mut plan);
+
+    let mut rig = Rig::start(postgres);
+    let traffic = rig.traffic.start();
+    for fault in plan {
+        rig.traffic.flows().await;
+        rig.inflict(fault, Duration::from_millis(random.u64(20..300))).await;
+        *dealt.entry(fault).or_default() += 1;
+    }
+    rig.traffic.stop(traffic).await;
+    assert_eq!(rig.check().await, [], "with seed {seed}:\n{}", rig.home.read("log"));
+    assert!(!rig.home.read("log").contains("panicked"));
+    println!("{}, seed {seed}: {} after {dealt:?}", rig.store(), rig.traffic.ledger());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_sqlite_all_that_was_accepted_is_acknowledged() {
+    campaign(None).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_postgres_all_that_was_accepted_is_acknowledged() {
+    campaign(Some(Postgres::start())).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_checker_finds_a_planted_loss() {
+    let rig = Rig::start(None);
+    rig.traffic.push(record("planted")).await;
+    let purge = rig.traffic.api().request(Method::DELETE, "/api/sources/messages?source=pushed");
+    assert_eq!(Api::send(purge).await.0, 200);
+    rig.traffic.push(record("kept")).await;
+    assert_eq!(rig.check().await, [Wrong::Lost("planted".into())]);
+}
