@@ -190,4 +190,16 @@ mod tests {
             "--- n\n+++ n\n@@ -1 +1 @@\n-ok\n+o\\u{202e}k\n"
         );
     }
+
+    #[test]
+    fn any_text_survives_being_saved_as_it_was_seen() {
+        let sample = "\u{FEFF}one\r\ntwo\u{200B}\r\n\r\nthree\nfour";
+        tidings_testkit::fuzz_text(&[sample], 1000, |text| {
+            let (seen, _) = view(text);
+            assert_eq!(view(&restyle(text, &seen)).0, seen);
+            drop(replace(text, "two", "2\n", true));
+            merge(Some(sample), Some(text), Some(&seen));
+            diff("a", Some(sample), Some(text));
+        });
+    }
 }

@@ -31,6 +31,8 @@ mod input;
 mod library;
 mod output;
 mod program;
+#[cfg(test)]
+mod references;
 mod registry;
 
 pub use jiff::Timestamp;

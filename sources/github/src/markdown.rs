@@ -113,4 +113,13 @@ mod tests {
             assert!(!mentions(markdown, "robo"), "{markdown}");
         }
     }
+
+    #[test]
+    fn no_mangled_markdown_panics() {
+        let sample = "<!-- a --> @ada `@b` [c][d] ![e](f 'g')\n\n[d]: h\n[//]: # (i)\n> ```j k\n<details hidden>l";
+        tidings_testkit::fuzz_text(&[sample], 1000, |text| {
+            visible(text);
+            mentions(text, "ada");
+        });
+    }
 }

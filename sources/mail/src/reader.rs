@@ -185,3 +185,42 @@ fn list(items: impl Iterator<Item = String>) -> Value {
     }
     if listed.is_empty() { Value::Null } else { listed.into() }
 }
+
+#[cfg(test)]
+mod tests {
+    use tidings_testkit::{TestMail, fuzz};
+
+    use super::*;
+
+    const HTML: &str = r#"<style>.a, p > b {display: none} @media (max-width: 9px) {i {color: #fff}}</style>
+        <table><tr><td style="font: 0/0 a; color: rgba(0,0,0,.5); margin-left: -999px">1 &amp; 2<td class=a>x</table>
+        <ol start=3><li><a href="https://example.net/?utm_source=a">Pay</a><img alt=b src="cid:c"></ol><pre> a</pre>
+        <blockquote style="opacity: calc(1 - 1); background: hsl(0 0% 100%)">Unsubscribe</blockquote>"#;
+
+    /// `read` would hide a panic, so this goes past it.
+    #[test]
+    fn no_mangled_mail_panics() {
+        let mail = TestMail::new("=?iso-8859-1?Q?caf=E9?= =?utf-8?B?w6k=?=")
+            .header("Cc", r#"Team: "A, \"B\"" <a@example.net>, (c) d@[10.0.0.1];"#)
+            .stamp("Authentication-Results", "mx; dkim=pass (ok) header.d=example.net; dmarc=pass");
+        let file = "image/png; name*0*=utf-8''a%20; name*1=b\nContent-Transfer-Encoding: base64";
+        let flowed = "text/plain; format=flowed\nContent-Transfer-Encoding: quoted-printable";
+        let parts = [
+            (flowed, "a=3D=\nb \n> c\n-- \nd"),
+            (file, "aGk="),
+            ("message/rfc822", "From: a@b\n\nc"),
+        ];
+        let samples = [mail.clone().html(HTML).bytes(), mail.multipart("mixed", &parts).bytes()];
+        let reader = Reader {
+            label: "mail".into(),
+            record_type: "mail_message",
+            own_addresses: Vec::new(),
+            trusted_receivers: vec!["mx".into()],
+        };
+        fuzz(&samples, 1000, |mail| {
+            reader.parse(mail);
+            bodies(mail);
+            crate::mbox(&[b"From a\n", mail, b"\n\nFrom b\n", mail].concat()[..]).for_each(drop);
+        });
+    }
+}

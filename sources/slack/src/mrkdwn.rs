@@ -82,4 +82,10 @@ mod tests {
         assert_eq!(mentions(&escape(text)).count(), 0);
         assert_eq!(decode(&escape(text), &HashMap::new()), text);
     }
+
+    #[test]
+    fn no_mangled_markup_panics() {
+        let sample = "<@U1|a> <#C1> <!here> <!date^1^{date}|b> <https://example.net|c> &amp;&lt;";
+        tidings_testkit::fuzz_text(&[sample], 1000, |text| drop(decode(text, &HashMap::new())));
+    }
 }

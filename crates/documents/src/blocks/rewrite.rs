@@ -124,3 +124,22 @@ fn replace(text: &str, request: &Request) -> Result<String, String> {
     }
     Ok(replaced + &text[copied_to.ok_or("`old` does not occur in it, or not that often")?..])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_mangled_edit_panics() {
+        let samples = [
+            r#"{"op":"patch","content":"@@ -1,2 +1,2 @@\n é\n-b\n+c\n"}"#,
+            r#"{"op":"replace","old":"(é|b)*","new":"$1","regex":true,"nth":2}"#,
+            r#"{"op":"edit_range","offset":2,"limit":1,"content":"c"}"#,
+        ];
+        tidings_testkit::fuzz(&samples, 3000, |json| {
+            if let Ok(request) = serde_json::from_slice(json) {
+                drop(apply(&Shape::default(), "é\nb\n", &request));
+            }
+        });
+    }
+}

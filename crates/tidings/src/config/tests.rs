@@ -1,8 +1,7 @@
-use std::fs;
-
 use tidings_engine::jobs::Action;
 
 use super::*;
+use crate::references::manual;
 
 const SECRET: &str = "hunter2";
 
@@ -232,12 +231,9 @@ fn targets_groups_and_gates_route_as_written() {
 
 #[test]
 fn every_config_in_the_docs_loads() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
     let mut examples = 0;
-    for page in pages.chain([root.join("README.md")]) {
-        for block in fs::read_to_string(&page).unwrap().split("```") {
+    for (page, text) in manual() {
+        for block in text.split("```") {
             if let Some((ending @ ("yaml" | "toml"), text)) = block.split_once('\n') {
                 examples += 1;
                 let error =
@@ -258,7 +254,8 @@ fn every_config_in_the_docs_loads() {
 fn as_json(node: &Node) -> serde_json::Value {
     match &node.value {
         tree::Value::Text(text) => {
-            serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into())
+            let is_bare = |value: &serde_json::Value| value.is_number() || value.is_boolean();
+            serde_json::from_str(text).ok().filter(is_bare).unwrap_or_else(|| text.as_str().into())
         }
         tree::Value::List(items) => items.iter().map(as_json).collect(),
         _ => node.entries().iter().map(|(key, node)| (key.clone(), as_json(node))).collect(),
@@ -276,15 +273,8 @@ fn the_schema_takes_every_config_in_the_docs_and_no_misspelt_key() {
         );
         schemas.validate(&config, compiled).map_err(|error| format!("{error:#}"))
     };
-    let pages = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs")).unwrap();
-    for page in
-        pages.map(|entry| entry.unwrap().path()).filter(|page| page.extension().unwrap() == "md")
-    {
-        for example in fs::read_to_string(&page)
-            .unwrap()
-            .split("```")
-            .filter_map(|block| block.strip_prefix("yaml\n"))
-        {
+    for (page, text) in manual() {
+        for example in text.split("```").filter_map(|block| block.strip_prefix("yaml\n")) {
             assert_eq!(check(example), Ok(()), "{}", page.display());
         }
     }
@@ -296,4 +286,21 @@ fn the_schema_takes_every_config_in_the_docs_and_no_misspelt_key() {
     ] {
         assert!(check(wrong).is_err(), "{wrong}");
     }
+}
+
+#[test]
+fn no_mangled_config_panics() {
+    let blocks = manual().into_iter().flat_map(|(_, text)| {
+        Vec::from_iter(
+            text.split("```").filter_map(|block| Some(block.strip_prefix("yaml\n")?.to_owned())),
+        )
+    });
+    let foreign = [
+        "sync: {imap: {enabled: true, accounts: [{host: a.example, username: b}], passwords: {b: c}}, gmail: {accounts: [a]}}\nslack: {source: {enabled: true}}",
+        "agent: {name: a, data_sources: {b: {type: file, paths: [c], permission_rules: [{pattern: 'd/*'}]}, e: {type: bluesky}}}",
+    ];
+    let samples = Vec::from_iter(blocks.chain(foreign.map(String::from)));
+    tidings_testkit::fuzz_text(&samples, 200, |text| {
+        drop(load(&[("tidings.yaml", text)], Purpose::Everything));
+    });
 }

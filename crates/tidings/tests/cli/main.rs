@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bluesky;
+mod chaos;
 mod cluster;
 mod commands;
 mod crashes;
@@ -9,9 +10,11 @@ mod demo;
 mod discord;
 mod documents;
 mod events;
+mod fuzz;
 mod github;
 mod hosted;
 mod http;
+mod limits;
 mod login;
 mod mail;
 mod models;
@@ -23,6 +26,7 @@ mod push;
 mod serve;
 mod setting_up;
 mod slack;
+mod stored;
 mod support;
 mod telegram;
 mod tokens;

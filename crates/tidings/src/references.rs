@@ -1,0 +1,102 @@
+//! Keeps the manual's references true: every command, flag, config key, tool and link.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use clap::CommandFactory;
+use regex::Regex;
+use serde_json::Value;
+use tidings_server::tools::TOOLS;
+
+use crate::{cli::Cli, config};
+
+/// Each page's path and text.
+pub(crate) fn manual() -> Vec<(PathBuf, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
+    let read = |page: PathBuf| (page.clone(), fs::read_to_string(page).unwrap());
+    pages.chain([root.join("README.md")]).map(read).collect()
+}
+
+fn captured(pattern: &str, text: &str) -> BTreeSet<String> {
+    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+}
+
+/// Every word that the manual sets as code.
+fn words_in_code() -> BTreeSet<String> {
+    let pages = manual().into_iter();
+    let code = pages.flat_map(|(_, text)| captured("`([^`]+)`", &text.replace("```", "`")));
+    captured(r"(\w+)", &Vec::from_iter(code).join(" "))
+}
+
+fn add_keys(schema: &Value, keys: &mut BTreeSet<String>) {
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    keys.extend(properties.map(|(key, _)| key.clone()));
+    let inner = schema.as_object().into_iter().flat_map(|keywords| keywords.values());
+    inner.chain(schema.as_array().into_iter().flatten()).for_each(|inner| add_keys(inner, keys));
+}
+
+#[test]
+fn the_table_of_commands_has_them_all_and_no_other() {
+    let table = include_str!("../../../docs/commands.md").lines();
+    let cells = table.filter_map(|row| Some(row.strip_prefix("| ")?.split_once(" | ")?.0));
+    let listed = captured("`([a-z-]+)[^`]*`", &Vec::from_iter(cells).join(" "));
+    let cli = Cli::command();
+    let shown = cli.get_subcommands().filter(|command| !command.is_hide_set());
+    assert_eq!(listed, shown.map(|command| command.get_name().to_owned()).collect());
+}
+
+#[test]
+fn each_flag_that_the_manual_passes_to_a_command_exists() {
+    fn has(command: &clap::Command, flag: &str) -> bool {
+        command.get_arguments().any(|argument| argument.get_long() == Some(flag))
+            || command.get_subcommands().any(|inner| has(inner, flag))
+    }
+    let mut cli = Cli::command();
+    cli.build();
+    for (page, text) in manual() {
+        for line in captured(r"(?m)(?:^|`|\$\()tidings ([a-z][^`#|\n]*)", &text) {
+            let name = line.split([' ', ')']).next().unwrap();
+            let command = cli.find_subcommand(name).unwrap_or_else(|| panic!("{page:?}: {line}"));
+            for flag in captured(" --([a-z-]+)", &line) {
+                assert!(has(command, &flag), "{page:?}: {line}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_config_key_tool_and_argument_is_in_the_manual() {
+    let mut names = BTreeSet::new();
+    add_keys(&config::schema(), &mut names);
+    for tool in TOOLS.iter() {
+        names.insert(tool.name.to_owned());
+        add_keys(&tool.input.clone().into(), &mut names);
+    }
+    assert!(names.len() > 100);
+    assert_eq!(Vec::from_iter(&names - &words_in_code()), [""; 0]);
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &String| {
+        let kept = heading.chars().filter(|it| it.is_alphanumeric() || " -_".contains(*it));
+        String::from_iter(kept).to_lowercase().replace(' ', "-")
+    };
+    for (page, text) in manual() {
+        let prose = Regex::new("(?s)```.*?```|`[^`]*`").unwrap().replace_all(&text, "");
+        for link in captured(r"\]\(([^):]+)\)", &prose) {
+            let (file, heading) = link.split_once('#').unwrap_or((&link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            assert!(target.exists(), "{page:?}: {link}");
+            if !heading.is_empty() {
+                let headings = captured("(?m)^#+ (.*)", &fs::read_to_string(target).unwrap());
+                assert!(headings.iter().any(|it| anchor(it) == heading), "{page:?}: {link}");
+            }
+        }
+    }
+}
