@@ -22,6 +22,7 @@ use rmcp::{
 };
 use tidings_core::{limits, text};
 use tidings_engine::{Engine, inbox::Unconfirmed};
+use tokio_util::sync::CancellationToken;
 
 pub use self::stdio::{serve_channel, serve_stdio};
 use crate::{
@@ -62,8 +63,18 @@ pub(crate) struct Handler {
 pub(crate) enum Line {
     /// One request, with its `Mcp-Name` header.
     Http(Option<String>),
-    Stdio(subscriptions::Standing),
+    Stdio(subscriptions::Standing, CancellationToken),
     Channel,
+}
+
+impl Line {
+    /// Cancelled when the input has ended. A request that stays open would else hold up the exit.
+    fn ended(&self) -> CancellationToken {
+        match self {
+            Self::Stdio(_, ended) => ended.clone(),
+            _ => CancellationToken::new(),
+        }
+    }
 }
 
 impl ServerHandler for Handler {

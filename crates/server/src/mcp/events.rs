@@ -73,7 +73,9 @@ pub(super) async fn answer(
     if request.method == "events/poll" {
         return poll(&inbox, &asked, from).await;
     }
-    context.ct.run_until_cancelled(stream(&inbox, &asked, from, &context)).await.transpose()?;
+    let ended = handler.line.ended();
+    let streaming = ended.run_until_cancelled(stream(&inbox, &asked, from, &context));
+    context.ct.run_until_cancelled(streaming).await.flatten().transpose()?;
     Ok(json!({"resultType": "complete"}))
 }
 

@@ -10,7 +10,10 @@ use rmcp::{
 };
 use tidings_engine::Engine;
 use tokio::io::{Stdin, Stdout};
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
 
 use super::{Handler, Line, Outbox, REQUEST_BYTES, channel};
 use crate::access::Caller;
@@ -19,7 +22,7 @@ const DISCOVER: &str = "server/discover";
 
 /// Serves one client until its input ends.
 pub async fn serve_stdio(engine: Engine, caller: Caller) -> io::Result<()> {
-    serve(engine, caller, Line::Stdio(Default::default())).await
+    serve(engine, caller, Line::Stdio(Default::default(), CancellationToken::new())).await
 }
 
 /// The same, as a channel of Claude Code, which is told when there is something to poll.
@@ -32,8 +35,13 @@ async fn serve(engine: Engine, caller: Caller, line: Line) -> io::Result<()> {
     let (is_channel, inbox) = (matches!(line, Line::Channel), caller.inbox(&engine, None));
     let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
         .with_max_line_length(REQUEST_BYTES);
-    let transport =
-        Confirming { lines, outbox: outbox.clone(), settling: settling.clone(), is_channel };
+    let transport = Confirming {
+        lines,
+        outbox: outbox.clone(),
+        settling: settling.clone(),
+        is_channel,
+        ended: line.ended(),
+    };
     match (Handler { engine, caller, outbox: outbox.clone(), line }).serve(transport).await {
         Ok(service) => {
             let nudging =
@@ -58,6 +66,7 @@ struct Confirming {
     outbox: Outbox,
     settling: TaskTracker,
     is_channel: bool,
+    ended: CancellationToken,
 }
 
 impl Transport<RoleServer> for Confirming {
@@ -84,7 +93,11 @@ impl Transport<RoleServer> for Confirming {
     /// Channels work only after the older handshake, which a client falls back on if discovery is unknown.
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
         loop {
-            match self.lines.receive().await? {
+            let Some(message) = self.lines.receive().await else {
+                self.ended.cancel();
+                return None;
+            };
+            match message {
                 JsonRpcMessage::Request(asked)
                     if self.is_channel && asked.request.method() == DISCOVER =>
                 {

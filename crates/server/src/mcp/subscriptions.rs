@@ -88,9 +88,11 @@ pub(super) async fn listen(
             lookout.changed().await;
         }
     };
+    let ended = handler.line.ended();
     tokio::select! {
         Err(error) = try_join_all(uris.into_iter().map(tell)) => Err(error),
         () = context.cancelled() => Ok(()),
+        () = ended.cancelled() => Ok(()),
     }
 }
 
@@ -99,7 +101,7 @@ pub(super) async fn subscribe(
     uri: String,
     peer: Peer<RoleServer>,
 ) -> Result<(), ErrorData> {
-    let Line::Stdio(Standing(standing)) = &handler.line else {
+    let Line::Stdio(Standing(standing), _) = &handler.line else {
         return Err(ErrorData::invalid_request(
             "here that takes subscriptions/listen, of protocol 2026-07-28",
             None,
@@ -135,7 +137,7 @@ pub(super) async fn subscribe(
 }
 
 pub(super) fn unsubscribe(handler: &Handler, uri: &str) {
-    if let Line::Stdio(Standing(standing)) = &handler.line {
+    if let Line::Stdio(Standing(standing), _) = &handler.line {
         standing.lock().unwrap_or_else(PoisonError::into_inner).remove(uri);
     }
 }

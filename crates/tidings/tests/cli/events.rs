@@ -124,6 +124,11 @@ fn a_stream_of_events_has_heartbeats_and_marks_nothing_as_read() {
     assert_eq!(event["params"]["data"]["summary"], "news");
     assert_eq!(wire.hears("events/heartbeat")["cursor"], event["params"]["cursor"]);
     assert_eq!(unread(&home), ["0", "1"]);
+
+    // The end of the input ends the stream, which would otherwise hold up the exit.
+    drop(wire.0.stdin.take());
+    let last = std::iter::repeat_with(|| wire.next()).find(|message| message["id"] == 7).unwrap();
+    assert_eq!(last["result"]["resultType"], "complete");
 }
 
 #[tokio::test(flavor = "multi_thread")]
