@@ -13,41 +13,67 @@ const HIDDEN: &str = "[hidden]";
 #[derive(Serialize)]
 pub(crate) struct Shown(Json);
 
+/// The keys that the schema has, at whatever depth.
+#[derive(Default)]
+struct Keys {
+    known: BTreeSet<String>,
+    secret: BTreeSet<String>,
+    /// Those under which the user chooses the keys.
+    open: BTreeSet<String>,
+}
+
 impl Config {
-    /// Hides whatever has come from a variable, and whatever is under a key that holds a secret
-    /// anywhere in the config. So a key that is misplaced, or of a source that is off, is hidden too.
+    /// Hides whatever has come from a variable, or is under a key that holds a secret anywhere in the
+    /// config, or under one that is unknown. Not every part has been checked, and a secret's key may
+    /// be misplaced or misspelt.
     pub(crate) fn shown(&self) -> Shown {
-        let mut secret = BTreeSet::new();
-        collect_secret_keys(&schema(), &mut secret);
-        Shown(to_json(&self.tree, &secret, false))
+        let mut keys = Keys::default();
+        collect_keys(&schema(), &mut keys);
+        Shown(to_json(&self.tree, "", &keys, false))
     }
 }
 
-fn collect_secret_keys(schema: &Json, found: &mut BTreeSet<String>) {
-    for (key, inner) in schema.as_object().into_iter().flatten() {
+fn collect_keys(schema: &Json, found: &mut Keys) {
+    for (key, inner) in schema["properties"].as_object().into_iter().flatten() {
+        found.known.insert(key.clone());
         if inner["writeOnly"] == true || inner["additionalProperties"]["writeOnly"] == true {
-            found.insert(key.clone());
+            found.secret.insert(key.clone());
         }
-        collect_secret_keys(inner, found);
+        if inner["additionalProperties"].is_object() {
+            found.open.insert(key.clone());
+        }
     }
-    schema.as_array().into_iter().flatten().for_each(|inner| collect_secret_keys(inner, found));
+    let values = schema.as_object().into_iter().flat_map(|keywords| keywords.values());
+    for inner in values.chain(schema.as_array().into_iter().flatten()) {
+        collect_keys(inner, found);
+    }
 }
 
-fn to_json(node: &Node, secret: &BTreeSet<String>, hides: bool) -> Json {
+fn to_json(node: &Node, under: &str, keys: &Keys, hides: bool) -> Json {
     match &node.value {
         Value::Nothing => Json::Null,
         Value::Unset(name) => format!("[{name} is not set]").into(),
         Value::Text(_) if hides || node.place.is_expanded => HIDDEN.into(),
+        // A webhook's address is a secret, and is easily written without its `url`.
+        Value::Text(text) if under == "webhook" || may_sign_in(text) => HIDDEN.into(),
         Value::Text(text) => text.as_str().into(),
-        Value::List(items) => items.iter().map(|item| to_json(item, secret, hides)).collect(),
+        Value::List(items) => items.iter().map(|item| to_json(item, under, keys, hides)).collect(),
         Value::Map(entries) => {
             let entry = |(key, inner): &(String, Node)| {
-                let is_secret = secret.contains(key) && inner.text() != Some("sqlite");
-                (key.clone(), to_json(inner, secret, hides || is_secret))
+                let is_secret = keys.secret.contains(key) && inner.text() != Some("sqlite");
+                let is_unknown = !keys.known.contains(key) && !keys.open.contains(under);
+                (key.clone(), to_json(inner, key, keys, hides || is_secret || is_unknown))
             };
             entries.iter().map(entry).collect()
         }
     }
+}
+
+/// Whether it holds an address with a login or a query.
+fn may_sign_in(text: &str) -> bool {
+    text.split_whitespace().filter_map(|word| word.split_once("://")).any(|(_, rest)| {
+        rest.contains('?') || rest.split('/').next().is_some_and(|host| host.contains('@'))
+    })
 }
 
 impl fmt::Display for Shown {

@@ -78,6 +78,21 @@ fn a_unit_keeps_the_path_and_the_home() {
 }
 
 #[test]
+fn a_secret_is_hidden_under_a_misspelt_key_and_in_an_address() {
+    let home = Home::with(&json!({
+        "sources": {"mail": {"type": "imap", "username": "${UNSET_HERE}", "pasword": "hunter2", "deny": {"subject": "sale"}}},
+        "jobs": [
+            {"id": "a", "webhook": "http://127.0.0.1:1/hunter2"},
+            {"id": "b", "run": ["curl", "http://me:hunter2@127.0.0.1:1/", "http://127.0.0.1:1/?key=hunter2"]},
+        ],
+    }));
+    let shown = home.json(&["config", "show"]);
+    assert!(!shown.to_string().contains("hunter2"), "{shown}");
+    assert_eq!(shown["sources"]["mail"]["deny"]["subject"], "sale");
+    assert_eq!(shown["jobs"][1]["run"][0], "curl");
+}
+
+#[test]
 fn the_config_is_shown_without_secrets_and_checked_without_a_store() {
     let home = Home::with(&json!({
         "store": "postgres://me:hunter2@127.0.0.1:1/inbox",
