@@ -13,7 +13,7 @@ use anyhow::Result;
 use serde::Serialize;
 use tidings_core::{Note, text::count};
 use tidings_engine::{Engine, SourceSpec, check_name, intake::Tally};
-use tidings_store::{Lane, SeekTo};
+use tidings_store::{Lane, SeekTo, Window};
 
 use self::nerve_db::{ConsumerCursor, NerveDb};
 use crate::{
@@ -43,7 +43,6 @@ pub(super) async fn run(
     let engine = home.open(&config).await?;
     let nerve = NerveDb::copy_of(&dir, &home.folder)?;
     let mut report = Report { warnings: nerve.left_behind()?, ..Report::default() };
-    let health = engine.store().health().await?;
     let mut sources = Vec::new();
     for name in nerve.sources()? {
         let configured = engine.settings().sources.iter().find(|source| source.name == name);
@@ -52,7 +51,7 @@ pub(super) async fn run(
                 "{name:?} was left out: the config has no such source. Add it, or pass Nerve's config with --config, and import again."
             )),
             // Its consumers could not be moved past Nerve's messages without passing its own.
-            Some(_) if health.iter().any(|((source, _), health)| *source == name && health.last_success_at.is_some()) => {
+            Some(_) if has_begun(&engine, &nerve, &name).await? => {
                 report.warnings.push(format!("{name} was left as it is: Tidings has begun to collect for it."));
             }
             Some(source) => sources.push(source),
@@ -100,6 +99,21 @@ pub(super) async fn run(
     out.print(&report, describe(&report, home))
 }
 
+/// Whether Tidings has run the source, or has stored a message in it that is not from Nerve.
+async fn has_begun(engine: &Engine, nerve: &NerveDb, name: &str) -> Result<bool> {
+    let store = engine.store();
+    let has_run = store
+        .health()
+        .await?
+        .iter()
+        .any(|((source, _), health)| source == name && health.last_success_at.is_some());
+    let newest = store.browse(Window::newest(vec![name.to_owned()], 1), |_| true).await?;
+    match newest.messages.first() {
+        Some(message) if !has_run => Ok(!nerve.has(name, &message.id)?),
+        _ => Ok(has_run),
+    }
+}
+
 /// Sets the source's cursor and every consumer's place in it, unless Nerve's are as last imported.
 async fn take_places(
     engine: &Engine,
@@ -119,14 +133,14 @@ async fn take_places(
     for consumer in store.consumers().await? {
         // There, one with no cursor begins at the newest message.
         let place = places.iter().find(|place| place.consumer == consumer.name);
-        let mut row = place.map_or(Ok(last_row), |place| nerve.last_read(place))?;
-        let last_read = loop {
-            let Some((found, id)) = nerve.row_at_or_before(name, row)? else { break 0 };
-            match store.latest(name, &id).await? {
-                Some(message) => break message.seq,
-                None => row = found - 1,
+        let row = place.map_or(Ok(last_row), |place| nerve.last_read(place))?;
+        // A record that has changed there since an earlier import is out of order here.
+        let mut last_read = store.head().await?;
+        for id in nerve.ids_after(name, row)? {
+            if let Some(unread) = store.latest(name, &id).await? {
+                last_read = last_read.min(unread.seq - 1);
             }
-        };
+        }
         let lanes = vec![Lane { source: name.clone(), consumer: consumer.name }];
         if store.backlogs(lanes.clone()).await?.iter().all(|backlog| backlog.position < last_read) {
             store.seek(lanes, SeekTo::Seq(last_read + 1)).await?;

@@ -4,7 +4,7 @@ use std::{fs, io, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use jiff::{Timestamp, tz::TimeZone};
-use rusqlite::{Connection, OptionalExtension, Row, types::ValueRef};
+use rusqlite::{Connection, Row, types::ValueRef};
 use tempfile::TempDir;
 use tidings_core::{Metadata, Record, text::count, time};
 
@@ -118,12 +118,14 @@ impl NerveDb {
             .map_or(top, |(row, _)| row - 1))
     }
 
-    pub(super) fn row_at_or_before(&self, source: &str, row: i64) -> Result<Option<(i64, String)>> {
-        let sql = "SELECT rowid, id FROM source_messages WHERE source = ?1 AND rowid <= ?2 ORDER BY rowid DESC LIMIT 1";
-        Ok(self
-            .database
-            .query_row(sql, (source, row), |row| Ok((row.get(0)?, text(row, 1)?)))
-            .optional()?)
+    pub(super) fn ids_after(&self, source: &str, row: i64) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM source_messages WHERE source = ?1 AND rowid > ?2";
+        self.all(sql, (source, row), |row| text(row, 0))
+    }
+
+    pub(super) fn has(&self, source: &str, id: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM source_messages WHERE source = ?1 AND id = ?2";
+        Ok(!self.all(sql, [source, id], |_| Ok(()))?.is_empty())
     }
 
     /// The next rows after one, for as long as they are of one source: its name, the last row, and the records.

@@ -142,6 +142,31 @@ fn each_consumer_keeps_its_unread_set_and_a_repeat_changes_nothing() {
 }
 
 #[test]
+fn a_source_with_messages_of_its_own_keeps_them_unread() {
+    let moving = Moving::with(&json!({}));
+    moving.home.write("nerve/config.local.yaml", "sources: {mine: {type: push}}");
+    moving.home.write("own.jsonl", json!({"id": "own", "content": "text"}).to_string());
+    moving.json(&["push", "mine", "own.jsonl"]);
+    moving.store("mine", "read there", "", "");
+    moving.place("inbox", "mine", 1);
+    assert!(moving.import()["warnings"].to_string().contains("mine was left as it is"));
+    assert_eq!(moving.poll("inbox"), ["own"]);
+}
+
+#[test]
+fn a_record_that_changed_between_imports_brings_back_nothing_that_was_read() {
+    let moving = Moving::with(&json!({}));
+    ["a", "b", "c"].into_iter().for_each(|id| moving.store("imap:me", id, "", ""));
+    moving.place("inbox", "imap:me", 1);
+    moving.import();
+    moving.store("imap:me", "a", "", "");
+    moving.store("imap:me", "d", "", "");
+    moving.place("inbox", "imap:me", 4);
+    moving.import();
+    assert_eq!(moving.poll("inbox"), ["d"]);
+}
+
+#[test]
 fn a_cursor_beyond_reused_rows_hides_nothing() {
     let moving = Moving::with(&json!({}));
     moving.store("github", "read", "", "2026-03-14T08:00:00Z");
