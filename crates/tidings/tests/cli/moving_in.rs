@@ -103,6 +103,9 @@ fn nerves_layers_become_sources_with_its_names_and_defaults() {
         refused.contains("config.local.yaml, line 3") && refused.contains("`allow_repos`"),
         "{refused}"
     );
+    home.write("config.local.yaml", "workspace: moved");
+    let (_, warnings) = translated(&home, "config.yaml", "");
+    assert!(warnings.contains("moved is not a folder"), "{warnings}");
 }
 
 #[test]
@@ -125,7 +128,12 @@ fn patterns_tables_keep_their_meanings() {
         name = "kb"
         paths = ["kb"]
         recursive = true
-        permission_rules = [{pattern = "private/*", permission = "read_only"}]
+        permission_rules = [
+            {pattern = "open.md"},
+            {pattern = "private/*", permission = "read_only"},
+            {pattern = "*/keys.md", permission = "read_only"},
+            {pattern = "law*.md", permission = "read_only"},
+        ]
         [agent.data_sources.sh]
         type = "shell"
         strict_path_enforcement = true
@@ -144,7 +152,14 @@ fn patterns_tables_keep_their_meanings() {
         ],
     );
     assert!(warnings.contains("rest of Pattern: agent.persona, model"), "{warnings}");
-    for (path, status) in [("kb/new.md", "applied"), ("kb/private/deep/new.md", "rejected")] {
+    for (path, status) in [
+        ("kb/new.md", "applied"),
+        ("kb/private/deep/new.md", "rejected"),
+        ("kb/private/open.md", "rejected"),
+        ("kb/a/b/keys.md", "rejected"),
+        ("kb/laws/old/one.md", "rejected"),
+        ("kb/other/law.md", "applied"),
+    ] {
         let write = json!({"path": path, "content": "text"}).to_string();
         assert_eq!(
             home.json(&["tool", "file_write", &write, "--config", "pattern.toml"])["status"],

@@ -47,7 +47,14 @@ pub(super) fn translate(
     out: &mut Translation,
 ) -> Result<(), ConfigError> {
     root.expand(variable, true);
-    if let Some(workspace) = workspace(root, config)?
+    let workspace = workspace(root, config)?;
+    if let Some(missing) = workspace.as_ref().filter(|folder| !folder.is_dir()) {
+        out.warnings.push(format!(
+            "the workspace {} is not a folder, so its settings and rules do not apply; correct `workspace`",
+            missing.display()
+        ));
+    }
+    if let Some(workspace) = workspace
         && let Some(settings) = config::read(&workspace.join("config/settings.yaml"))?
     {
         let mut beneath = parse(settings)?;

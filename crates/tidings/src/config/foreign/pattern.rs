@@ -65,7 +65,7 @@ fn file(name: &str, mut source: Node, out: &mut Translation) -> Result<(), Confi
     source.set_default("default_permission", "read_write");
     for rule in source.get_mut("permission_rules").into_iter().flat_map(Node::items_mut) {
         rule.set_default("permission", "read_write");
-        if let Some(pattern) = rule.text_at("pattern").and_then(at_any_depth) {
+        if let Some(pattern) = rule.text_at("pattern").map(as_gitignore) {
             rule.set("pattern", pattern);
         }
     }
@@ -75,11 +75,43 @@ fn file(name: &str, mut source: Node, out: &mut Translation) -> Result<(), Confi
     out.add(name, "file", source)
 }
 
-/// There `*` crosses `/`, so `private/*` covers all that is beneath that folder.
-fn at_any_depth(pattern: &str) -> Option<String> {
-    let (folder, file) = pattern.rsplit_once('/')?;
-    (file.starts_with('*') && file != "**" && !folder.ends_with("**"))
-        .then(|| format!("{folder}/**/{file}"))
+/// There a glob starts at the root and its `*` crosses `/`. A rule that matched less here would leave
+/// files to the default, which is to allow writing.
+fn as_gitignore(pattern: &str) -> String {
+    let parts: Vec<&str> = pattern.split('/').collect();
+    let mut ours: Vec<String> = Vec::new();
+    for (at, &part) in parts.iter().enumerate() {
+        if part == "**" {
+            ours.push(part.to_owned());
+        } else if at + 1 < parts.len() {
+            ours.push(crossing_folders(part));
+        } else {
+            // At the ends of the last part there are plainer ways: a rule covers a folder's contents.
+            let middle = part.trim_matches('*');
+            let before = if part.starts_with('*') { "*" } else { "" };
+            let after = if part.ends_with('*') && !middle.is_empty() { "*" } else { "" };
+            if part.starts_with('*') && ours.last().is_none_or(|folder| folder != "**") {
+                ours.push("**".to_owned());
+            }
+            ours.push(format!("{before}{}{after}", crossing_folders(middle)));
+        }
+    }
+    let root = if ours.len() == 1 { "/" } else { "" };
+    format!("{root}{}", ours.join("/"))
+}
+
+fn crossing_folders(part: &str) -> String {
+    let (mut ours, mut in_class, mut previous) = (String::new(), false, ' ');
+    for letter in part.chars() {
+        match letter {
+            '*' if in_class || previous == '\\' => ours.push(letter),
+            '*' => ours.push_str("{*,*/**/*}"),
+            _ => ours.push(letter),
+        }
+        in_class = letter != ']' && (in_class || letter == '[');
+        previous = letter;
+    }
+    ours
 }
 
 /// `[[groups]]` with a name and members. Whatever its way of working there, each member gets a copy.
