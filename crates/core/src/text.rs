@@ -15,7 +15,7 @@ const FLAG_TAGS: [&str; 3] = [
     "\u{E0067}\u{E0062}\u{E0077}\u{E006C}\u{E0073}\u{E007F}",
 ];
 
-/// Removes control and invisible characters, and returns how many there were.
+/// Removes control and invisible characters and a terminal's colour codes, and returns how many there were.
 ///
 /// Every kind of line break becomes `\n`. A joiner or variation selector stays where it shapes the
 /// visible character before it, as in Persian, Devanagari and emoji, but never two in a row.
@@ -46,11 +46,20 @@ pub fn visible(text: &str) -> (Cow<'_, str>, usize) {
                 kept.push_str(tags);
                 rest = &rest[tags.len()..];
             }
+            '\u{1B}' => {
+                rest = after_colour_code(rest).unwrap_or(rest);
+                removed += 1;
+            }
             _ if !is_invisible(character) || shapes(character, &kept, rest) => kept.push(character),
             _ => removed += 1,
         }
     }
     (kept.into(), removed)
+}
+
+/// Logs are full of these, and without their escape character the rest would show as `[31m`.
+fn after_colour_code(text: &str) -> Option<&str> {
+    text.strip_prefix('[')?.trim_start_matches(|it| matches!(it, '0'..='9' | ';')).strip_prefix('m')
 }
 
 fn is_invisible(character: char) -> bool {
@@ -129,6 +138,7 @@ mod tests {
             ("hi\u{E0068}\u{E0069}", "hi", 2),
             ("\u{202E}fdp.exe\u{202C}", "fdp.exe", 2),
             ("\u{FEFF}a\0b\u{1B}[2J", "ab[2J", 3),
+            ("\u{1B}[1;31mred\u{1B}[m [0m", "red [0m", 2),
             ("😀\u{FE0F}\u{FE0F}\u{FE01}\u{E0101}", "😀\u{FE0F}", 3),
             ("🏴\u{E0068}\u{E0069}\u{E007F}", "🏴", 3),
             ("می\u{200C}\u{200D}\u{200C}خ", "می\u{200C}خ", 2),

@@ -138,6 +138,7 @@ fn whole(bytes: impl Read) -> Result<Vec<u8>, String> {
 }
 
 fn mail(raw: Vec<u8>, read_mail: &ReadMail) -> Item {
+    tidings_mail::check_line_ends(&raw).map_err(|error| error.to_string())?;
     if !tidings_mail::looks_like_mail(&raw) {
         return Err(
             "it does not start with mail headers; if it is plain text, pass --format text".into()

@@ -10,7 +10,7 @@ mod reader;
 
 pub use gmail::{GmailConfig, Via};
 pub use imap::{ImapConfig, MatchConfig, Tls};
-pub use mbox::mbox;
+pub use mbox::{check_line_ends, mbox};
 pub use oauth::Provider;
 pub use reader::{Reader, bodies, looks_like_mail};
 use tidings_core::{SourceError, text};

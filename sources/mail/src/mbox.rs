@@ -27,6 +27,16 @@ pub fn mbox(input: impl BufRead) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     })
 }
 
+/// Refuses a file whose lines end in CR alone, which would be read as one line and so as nothing.
+pub fn check_line_ends(start: &[u8]) -> io::Result<()> {
+    let first_line = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    if first_line.trim_ascii().contains(&b'\r') {
+        let problem = "its lines end in CR alone; save it with LF or CRLF";
+        return Err(io::Error::new(ErrorKind::InvalidData, problem));
+    }
+    Ok(())
+}
+
 struct Mails<R> {
     input: R,
     /// The next line. It is empty at the end of the input.
@@ -71,6 +81,7 @@ impl<R: BufRead> Mails<R> {
         loop {
             self.advance()?;
             let line = self.ahead.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.ahead);
+            check_line_ends(line)?;
             if self.ahead.is_empty() || line.starts_with(b"From ") {
                 return self.advance();
             }

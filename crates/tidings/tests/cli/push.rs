@@ -173,3 +173,13 @@ fn every_mail_specimen_can_be_pushed() {
         ["records_ingested", "records_unchanged"].map(|count| report[count].as_u64().unwrap());
     assert!(mails.len() > 80 && counted[0] + counted[1] == mails.len() as u64, "{report}");
 }
+
+#[test]
+fn mail_whose_lines_end_in_cr_alone_is_refused_by_that_cause() {
+    let home = Home::empty();
+    for (name, start) in [("old.eml", ""), ("old.mbox", "From ada\r")] {
+        home.write(name, format!("{start}From: ada@example.net\rSubject: Lunch\r\rAt noon?\r"));
+        let ran = home.run(&["push", "local", name]);
+        assert!(ran.code == Some(1) && ran.stderr.contains("CR alone"), "{}", ran.stderr);
+    }
+}
