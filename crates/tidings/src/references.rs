@@ -87,8 +87,9 @@ fn every_link_leads_to_a_file_and_a_heading() {
         let kept = heading.chars().filter(|it| it.is_alphanumeric() || " -_".contains(*it));
         String::from_iter(kept).to_lowercase().replace(' ', "-")
     };
+    let code = Regex::new("(?s)```.*?```|`[^`]*`").unwrap();
     for (page, text) in manual() {
-        let prose = Regex::new("(?s)```.*?```|`[^`]*`").unwrap().replace_all(&text, "");
+        let prose = code.replace_all(&text, "");
         for link in captured(r"\]\(([^):]+)\)", &prose) {
             let (file, heading) = link.split_once('#').unwrap_or((&link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };

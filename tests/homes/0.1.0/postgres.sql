@@ -1,3 +1,11 @@
+--
+-- PostgreSQL database dump
+--
+
+
+-- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
+-- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
+
 SET statement_timeout = 0;
 SET lock_timeout = 0;
 SET idle_in_transaction_session_timeout = 0;
@@ -8,8 +16,15 @@ SET check_function_bodies = false;
 SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
+
 SET default_tablespace = '';
+
 SET default_table_access_method = heap;
+
+--
+-- Name: blocks; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.blocks (
     label text NOT NULL COLLATE pg_catalog."C",
     owner text NOT NULL,
@@ -17,20 +32,44 @@ CREATE TABLE public.blocks (
     settings text NOT NULL,
     content text
 );
+
+
+--
+-- Name: condensations; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.condensations (
     seq bigint NOT NULL,
     condensed text NOT NULL
 );
+
+
+--
+-- Name: consumers; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.consumers (
     name text NOT NULL COLLATE pg_catalog."C",
     declared bigint DEFAULT 0 NOT NULL,
     last_seen_at bigint NOT NULL,
     last_reader text
 );
+
+
+--
+-- Name: counters; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.counters (
     name text NOT NULL COLLATE pg_catalog."C",
     value bigint NOT NULL
 );
+
+
+--
+-- Name: deliveries; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.deliveries (
     consumer text NOT NULL COLLATE pg_catalog."C",
     source text NOT NULL COLLATE pg_catalog."C",
@@ -41,10 +80,22 @@ CREATE TABLE public.deliveries (
     tries bigint NOT NULL,
     last_try bigint NOT NULL
 );
+
+
+--
+-- Name: document_hosts; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.document_hosts (
     source text NOT NULL COLLATE pg_catalog."C",
     host text NOT NULL
 );
+
+
+--
+-- Name: documents; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.documents (
     source text NOT NULL COLLATE pg_catalog."C",
     path text NOT NULL COLLATE pg_catalog."C",
@@ -53,6 +104,12 @@ CREATE TABLE public.documents (
     stamp bigint,
     intent text
 );
+
+
+--
+-- Name: drops; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.drops (
     source text NOT NULL COLLATE pg_catalog."C",
     number bigint NOT NULL,
@@ -60,6 +117,12 @@ CREATE TABLE public.drops (
     key text NOT NULL COLLATE pg_catalog."C",
     line text
 );
+
+
+--
+-- Name: health; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.health (
     source text NOT NULL COLLATE pg_catalog."C",
     part text NOT NULL COLLATE pg_catalog."C",
@@ -70,6 +133,12 @@ CREATE TABLE public.health (
     last_success_at bigint,
     backoff_until bigint
 );
+
+
+--
+-- Name: held_edits; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.held_edits (
     id bigint NOT NULL,
     source text NOT NULL COLLATE pg_catalog."C",
@@ -82,12 +151,24 @@ CREATE TABLE public.held_edits (
     diff text NOT NULL,
     text bytea
 );
+
+
+--
+-- Name: job_backoffs; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.job_backoffs (
     job text NOT NULL COLLATE pg_catalog."C",
     group_key text NOT NULL COLLATE pg_catalog."C",
     failures bigint NOT NULL,
     until bigint NOT NULL
 );
+
+
+--
+-- Name: job_runs; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.job_runs (
     id bigint NOT NULL,
     job text NOT NULL COLLATE pg_catalog."C",
@@ -105,17 +186,35 @@ CREATE TABLE public.job_runs (
     input_tokens bigint DEFAULT 0 NOT NULL,
     output_tokens bigint DEFAULT 0 NOT NULL
 );
+
+
+--
+-- Name: jobs; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.jobs (
     id text NOT NULL COLLATE pg_catalog."C",
     scheduled_at bigint,
     burst_at bigint,
     draining bigint NOT NULL
 );
+
+
+--
+-- Name: locks; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.locks (
     name text NOT NULL COLLATE pg_catalog."C",
     turn bigint NOT NULL,
     expires_at bigint NOT NULL
 );
+
+
+--
+-- Name: messages; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.messages (
     seq bigint NOT NULL,
     source text NOT NULL COLLATE pg_catalog."C",
@@ -133,6 +232,12 @@ CREATE TABLE public.messages (
     content text NOT NULL,
     raw bytea
 );
+
+
+--
+-- Name: model_tasks; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.model_tasks (
     seq bigint NOT NULL,
     source text NOT NULL COLLATE pg_catalog."C",
@@ -142,6 +247,12 @@ CREATE TABLE public.model_tasks (
     tries bigint NOT NULL,
     is_image bigint NOT NULL
 );
+
+
+--
+-- Name: model_use; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.model_use (
     day text NOT NULL,
     questions bigint NOT NULL,
@@ -149,12 +260,24 @@ CREATE TABLE public.model_use (
     input_tokens bigint NOT NULL,
     output_tokens bigint NOT NULL
 );
+
+
+--
+-- Name: notes; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.notes (
     owner text NOT NULL COLLATE pg_catalog."C",
     key text NOT NULL COLLATE pg_catalog."C",
     expires_at bigint NOT NULL,
     value text NOT NULL
 );
+
+
+--
+-- Name: positions; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.positions (
     consumer text NOT NULL COLLATE pg_catalog."C",
     source text NOT NULL COLLATE pg_catalog."C",
@@ -162,12 +285,24 @@ CREATE TABLE public.positions (
     ordinal bigint NOT NULL,
     lost bigint NOT NULL
 );
+
+
+--
+-- Name: run_drops; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.run_drops (
     source text NOT NULL COLLATE pg_catalog."C",
     started_at bigint NOT NULL,
     rule text NOT NULL COLLATE pg_catalog."C",
     dropped bigint NOT NULL
 );
+
+
+--
+-- Name: runs; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.runs (
     source text NOT NULL COLLATE pg_catalog."C",
     started_at bigint NOT NULL,
@@ -178,13 +313,31 @@ CREATE TABLE public.runs (
     input_tokens bigint DEFAULT 0 NOT NULL,
     output_tokens bigint DEFAULT 0 NOT NULL
 );
+
+
+--
+-- Name: schema_version; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.schema_version (
     version bigint NOT NULL
 );
+
+
+--
+-- Name: search; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.search (
     seq bigint NOT NULL,
     words tsvector NOT NULL
 );
+
+
+--
+-- Name: sightings; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.sightings (
     source text NOT NULL COLLATE pg_catalog."C",
     id text NOT NULL COLLATE pg_catalog."C",
@@ -194,6 +347,12 @@ CREATE TABLE public.sightings (
     version text,
     seen_at bigint NOT NULL
 );
+
+
+--
+-- Name: sources; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.sources (
     name text NOT NULL COLLATE pg_catalog."C",
     version bigint DEFAULT 0 NOT NULL,
@@ -209,6 +368,12 @@ CREATE TABLE public.sources (
     high_seq bigint DEFAULT 0 NOT NULL,
     critical_seq bigint DEFAULT 0 NOT NULL
 );
+
+
+--
+-- Name: tokens; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.tokens (
     name text NOT NULL COLLATE pg_catalog."C",
     id text NOT NULL COLLATE pg_catalog."C",
@@ -216,6 +381,12 @@ CREATE TABLE public.tokens (
     access text NOT NULL,
     created_at bigint NOT NULL
 );
+
+
+--
+-- Name: versions; Type: TABLE; Schema: public; Owner: -
+--
+
 CREATE TABLE public.versions (
     source text NOT NULL COLLATE pg_catalog."C",
     path text NOT NULL COLLATE pg_catalog."C",
@@ -228,138 +399,554 @@ CREATE TABLE public.versions (
     change bigint,
     delta bytea NOT NULL
 );
+
+
+--
+-- Data for Name: blocks; Type: TABLE DATA; Schema: public; Owner: -
+--
+
 INSERT INTO public.blocks VALUES ('ada/people', 'ada', NULL, '{"description":"","schema":{"type":"text"},"max_chars":null,"permission":"admin","shared":{"bob":"append"},"pinned":true,"archived":false,"viewport":null}', 'Bob
 Cy');
-INSERT INTO public.consumers VALUES ('ada', 1, 1798282188335196, 'command line');
-INSERT INTO public.consumers VALUES ('bob', 1, 1798282187775537, NULL);
-INSERT INTO public.consumers VALUES ('digest', 1, 1798282188427766, 'job digest, run 1');
-INSERT INTO public.consumers VALUES ('inbox', 1, 1798282187775537, NULL);
+
+
+--
+-- Data for Name: condensations; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+
+
+--
+-- Data for Name: consumers; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+INSERT INTO public.consumers VALUES ('ada', 1, 1798282627141983, 'command line');
+INSERT INTO public.consumers VALUES ('bob', 1, 1798282626878543, NULL);
+INSERT INTO public.consumers VALUES ('digest', 1, 1798282627194933, 'job digest, run 1');
+INSERT INTO public.consumers VALUES ('inbox', 1, 1798282626878543, NULL);
+
+
+--
+-- Data for Name: counters; Type: TABLE DATA; Schema: public; Owner: -
+--
+
 INSERT INTO public.counters VALUES ('change', 2);
-INSERT INTO public.counters VALUES ('cleaned_at', 1798282187788286);
+INSERT INTO public.counters VALUES ('cleaned_at', 1798282626880344);
 INSERT INTO public.counters VALUES ('drop', 0);
 INSERT INTO public.counters VALUES ('edit', 1);
 INSERT INTO public.counters VALUES ('job_run', 1);
 INSERT INTO public.counters VALUES ('seq', 5);
 INSERT INTO public.counters VALUES ('indexed', 5);
+
+
+--
+-- Data for Name: deliveries; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+
+
+--
+-- Data for Name: document_hosts; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+
+
+--
+-- Data for Name: documents; Type: TABLE DATA; Schema: public; Owner: -
+--
+
 INSERT INTO public.documents VALUES ('@blocks', 'ada/people', 2, '\x1fbb13c3277b5f8d62b9071790fbf47d37e4b23f78cdf530de47e45c915772d9', NULL, NULL);
 INSERT INTO public.documents VALUES ('notes', 'notes/plan.md', 1, '\x563f97d38e632899e46b318e6b99d1f390de89032a8132a81334cd82b8173a33', NULL, NULL);
 INSERT INTO public.documents VALUES ('notes', 'notes/todo.md', 2, '\x7a50f03255591c61a695ac86e9ccc2246391fe8efb6bf9b11b8fd33db71da818', NULL, NULL);
-INSERT INTO public.health VALUES ('orders', 'pull', 0, NULL, NULL, NULL, 1798282188138621, NULL);
-INSERT INTO public.held_edits VALUES (1, 'notes', 'notes/plan.md', 'ada', 'human', 1, 'edit', 1798282188795849, '--- notes/plan.md
+
+
+--
+-- Data for Name: drops; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+
+
+--
+-- Data for Name: health; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+INSERT INTO public.health VALUES ('orders', 'pull', 0, NULL, NULL, NULL, 1798282627052987, NULL);
+
+
+--
+-- Data for Name: held_edits; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+INSERT INTO public.held_edits VALUES (1, 'notes', 'notes/plan.md', 'ada', 'human', 1, 'edit', 1798282627334642, '--- notes/plan.md
 +++ notes/plan.md
 @@ -1 +1 @@
 -rest
 +work
 ', '\x776f726b0a');
-INSERT INTO public.job_runs VALUES (1, 'digest', 'manual', '', 'succeeded', 1798282188427401, 1798282188436410, 4, 'b5266b5bbe2f44f3ab2bed9cf8c04db5', NULL, 0, NULL, 'done
+
+
+--
+-- Data for Name: job_backoffs; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+
+
+--
+-- Data for Name: job_runs; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+INSERT INTO public.job_runs VALUES (1, 'digest', 'manual', '', 'succeeded', 1798282627194742, 1798282627208193, 4, 'e4517c049cce4a599699658063ad061c', NULL, 0, NULL, 'done
 ', 0, 0);
+
+
+--
+-- Data for Name: jobs; Type: TABLE DATA; Schema: public; Owner: -
+--
+
 INSERT INTO public.jobs VALUES ('digest', NULL, NULL, 0);
-INSERT INTO public.messages VALUES (1, 'ci', 1, 1, 65, 1798282187780756, 'b1', 1798282187778040, 2, 0, 'message', 'The build is red', '{"branch":"main","tries":[1,2.5]}', 'The build is red', NULL);
-INSERT INTO public.messages VALUES (2, 'ci', 2, 1, 33, 1798282187780756, 'b3', 1773480600000000, 1, 0, 'message', 'Not ASCII', '{}', 'Déjà vu in 東京都', NULL);
-INSERT INTO public.messages VALUES (3, 'ci', 3, 2, 38, 1798282187898628, 'b1', 1798282187898087, 1, 0, 'message', 'The build is green', '{}', 'The build is green', NULL);
-INSERT INTO public.messages VALUES (4, 'ci', 4, 1, 326, 1798282187989690, 'aafe14073ae855f9e7dd8180cbcd9a1a', 1798282187988406, 1, 0, 'mail_message', '[ci] Lunch — from Ada <ada@example.net>', '{"from":"Ada <ada@example.net>","from_address":"ada@example.net","from_addresses":["ada@example.net"],"subject":"Lunch","automated":false,"from_self":false,"sender_verified":false}', 'Subject: Lunch
+
+
+--
+-- Data for Name: locks; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+
+
+--
+-- Data for Name: messages; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+INSERT INTO public.messages VALUES (1, 'ci', 1, 1, 65, 1798282626883904, 'b1', 1798282626883307, 2, 0, 'message', 'The build is red', '{"branch":"main","tries":[1,2.5]}', 'The build is red', NULL);
+INSERT INTO public.messages VALUES (2, 'ci', 2, 1, 33, 1798282626883904, 'b3', 1773480600000000, 1, 0, 'message', 'Not ASCII', '{}', 'Déjà vu in 東京都', NULL);
+INSERT INTO public.messages VALUES (3, 'ci', 3, 2, 38, 1798282626930687, 'b1', 1798282626930382, 1, 0, 'message', 'The build is green', '{}', 'The build is green', NULL);
+INSERT INTO public.messages VALUES (4, 'ci', 4, 1, 326, 1798282626994878, 'aafe14073ae855f9e7dd8180cbcd9a1a', 1798282626994367, 1, 0, 'mail_message', '[ci] Lunch — from Ada <ada@example.net>', '{"from":"Ada <ada@example.net>","from_address":"ada@example.net","from_addresses":["ada@example.net"],"subject":"Lunch","automated":false,"from_self":false,"sender_verified":false}', 'Subject: Lunch
 From: Ada <ada@example.net>
+
 At noon?', '\x46726f6d3a20416461203c616461406578616d706c652e6e65743e0a5375626a6563743a204c756e63680a0a4174206e6f6f6e3f0a');
-INSERT INTO public.messages VALUES (5, 'tidings', 1, 1, 125, 1798282188799169, '01a2b1f897fd7107aee8d452518b1611', 1798282188797171, 2, 0, 'approval_waiting', 'ada asks to edit notes/plan.md', '{"approval_id":"1"}', 'ada asks to edit notes/plan.md
+INSERT INTO public.messages VALUES (5, 'tidings', 1, 1, 125, 1798282627336005, '01a2b1ff490775ef98e9556fc9df34ed', 1798282627335657, 2, 0, 'approval_waiting', 'ada asks to edit notes/plan.md', '{"approval_id":"1"}', 'ada asks to edit notes/plan.md
 `tidings approvals list` shows it, as edit 1.', NULL);
+
+
+--
+-- Data for Name: model_tasks; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+
+
+--
+-- Data for Name: model_use; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+
+
+--
+-- Data for Name: notes; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+
+
+--
+-- Data for Name: positions; Type: TABLE DATA; Schema: public; Owner: -
+--
+
 INSERT INTO public.positions VALUES ('ada', 'ci', 2, 2, 0);
 INSERT INTO public.positions VALUES ('digest', 'ci', 4, 4, 0);
-INSERT INTO public.run_drops VALUES ('ci', 1798282187776996, 'branch', 1);
-INSERT INTO public.runs VALUES ('ci', 1798282187776996, 3, 2, 1, NULL, 0, 0);
-INSERT INTO public.runs VALUES ('ci', 1798282187897373, 1, 1, 0, NULL, 0, 0);
-INSERT INTO public.runs VALUES ('ci', 1798282187964316, 1, 1, 0, NULL, 0, 0);
-INSERT INTO public.runs VALUES ('orders', 1798282188098724, 0, 0, 0, NULL, 0, 0);
-INSERT INTO public.runs VALUES ('tidings', 1798282140000000, 1, 1, 0, NULL, 0, 0);
+
+
+--
+-- Data for Name: run_drops; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+INSERT INTO public.run_drops VALUES ('ci', 1798282626882596, 'branch', 1);
+
+
+--
+-- Data for Name: runs; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+INSERT INTO public.runs VALUES ('ci', 1798282626882596, 3, 2, 1, NULL, 0, 0);
+INSERT INTO public.runs VALUES ('ci', 1798282626929809, 1, 1, 0, NULL, 0, 0);
+INSERT INTO public.runs VALUES ('ci', 1798282626980919, 1, 1, 0, NULL, 0, 0);
+INSERT INTO public.runs VALUES ('orders', 1798282627038422, 0, 0, 0, NULL, 0, 0);
+INSERT INTO public.runs VALUES ('tidings', 1798282620000000, 1, 1, 0, NULL, 0, 0);
+
+
+--
+-- Data for Name: schema_version; Type: TABLE DATA; Schema: public; Owner: -
+--
+
 INSERT INTO public.schema_version VALUES (1);
 INSERT INTO public.schema_version VALUES (2);
 INSERT INTO public.schema_version VALUES (3);
 INSERT INTO public.schema_version VALUES (4);
 INSERT INTO public.schema_version VALUES (5);
+
+
+--
+-- Data for Name: search; Type: TABLE DATA; Schema: public; Owner: -
+--
+
 INSERT INTO public.search VALUES (1, '''build'':2,6 ''is'':3,7 ''red'':4,8 ''the'':1,5');
 INSERT INTO public.search VALUES (2, '''ascii'':2 ''deja'':3 ''in'':5 ''not'':1 ''vu'':4 ''京'':7 ''東'':6 ''都'':8');
 INSERT INTO public.search VALUES (3, '''build'':2,6 ''green'':4,8 ''is'':3,7 ''the'':1,5');
 INSERT INTO public.search VALUES (4, '''ada'':4,5,11,12 ''at'':15 ''ci'':1 ''exampl'':6,13 ''from'':3,10 ''lunch'':2,9 ''net'':7,14 ''noon'':16 ''subject'':8');
 INSERT INTO public.search VALUES (5, '''1'':22 ''ada'':1,8 ''approv'':16 ''as'':20 ''ask'':2,9 ''edit'':4,11,21 ''it'':19 ''list'':17 ''md'':7,14 ''note'':5,12 ''plan'':6,13 ''show'':18 ''tide'':15 ''to'':3,10');
-INSERT INTO public.sightings VALUES ('ci', 'aafe14073ae855f9e7dd8180cbcd9a1a', 1, 4, '\x', NULL, 1798282187989690);
-INSERT INTO public.sightings VALUES ('ci', 'b1', 2, 3, '\x25de7f25d5bfb8bf1f6442814467478c', NULL, 1798282187898628);
-INSERT INTO public.sightings VALUES ('ci', 'b3', 1, 2, '\x224e4fd400609eb08496356b87e8b154', NULL, 1798282187780756);
-INSERT INTO public.sightings VALUES ('tidings', '01a2b1f897fd7107aee8d452518b1611', 1, 5, '\xd57cf454e91c3cef168deff8a7e2d68b', NULL, 1798282188799169);
+
+
+--
+-- Data for Name: sightings; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+INSERT INTO public.sightings VALUES ('ci', 'aafe14073ae855f9e7dd8180cbcd9a1a', 1, 4, '\x', NULL, 1798282626994878);
+INSERT INTO public.sightings VALUES ('ci', 'b1', 2, 3, '\x25de7f25d5bfb8bf1f6442814467478c', NULL, 1798282626930687);
+INSERT INTO public.sightings VALUES ('ci', 'b3', 1, 2, '\x224e4fd400609eb08496356b87e8b154', NULL, 1798282626883904);
+INSERT INTO public.sightings VALUES ('tidings', '01a2b1ff490775ef98e9556fc9df34ed', 1, 5, '\xd57cf454e91c3cef168deff8a7e2d68b', NULL, 1798282627336005);
+
+
+--
+-- Data for Name: sources; Type: TABLE DATA; Schema: public; Owner: -
+--
+
 INSERT INTO public.sources VALUES ('ci', 3, NULL, 0, 462, 1, 4, 4, 0, 0, 4, 1, 0);
 INSERT INTO public.sources VALUES ('orders', 1, '\x706167652d37', 1, 0, 0, 0, 0, 0, 0, 0, 0, 0);
 INSERT INTO public.sources VALUES ('tidings', 1, NULL, 0, 125, 0, 5, 1, 0, 0, 0, 5, 0);
-INSERT INTO public.tokens VALUES ('reader', '85440fd48ce6', '\xf3e321c429a1983e26584fa01fd37459146d57d818c0c1ef00c258156d0d0057', '{"can":["read"],"consumer":null,"sources":["ci"]}', 1798282189181592);
-INSERT INTO public.versions VALUES ('notes', 'notes/todo.md', 1, 1, 'outside', '', 1798282188626229, '\x31efbe1b52d532ffb0d63c74ba50af0a199b1248939e95cbc7cc7c1fb887b167', 1, '\x6c6f726f000000000000000000000000e31dd6640003910000004c4f524f0000060006011001010000000000000001010000000000100198effcb20d0001076f75747369646506010401020000050474657874000e01040201000201000201050201060007066d696c6b0d0a000200667201010a000200767601010c00004d005500030011f26a3201000000050000000c0000000000000000010000000000020076769628d5876e000000510000004c4f524f00020100066d696c6b0d0a010100000000000000030402010002010002010002010c0000000001005a03197b0100000005000000060082047465787400060082047465787465343e6f3000000000000000');
-INSERT INTO public.versions VALUES ('notes', 'notes/todo.md', 2, 1, 'ada', 'edit', 1798282188667667, '\x7a50f03255591c61a695ac86e9ccc2246391fe8efb6bf9b11b8fd33db71da818', NULL, '\x6c6f726f00000000000000000000000000e682c800045b06100610011101010000000000000000010100000000000c0198effcb20d0001036164610601040102000005047465787400100104020400020400030309050303060a0b010302010002010002010c0b0a6f6174206d696c6b0d0a');
-INSERT INTO public.versions VALUES ('notes', 'notes/plan.md', 1, 1, 'outside', '', 1798282188780520, '\x563f97d38e632899e46b318e6b99d1f390de89032a8132a81334cd82b8173a33', 2, '\x6c6f726f0000000000000000000000004824e67e0003900000004c4f524f0000050005011001010000000000000001010000000000100198effcb20d0001076f75747369646506010401020000050474657874000e0104020100020100020105020105000605726573740a0002006672010108000200767601010a00004c0054000300317133a901000000050000000c0000000000000000010000000000020076769628d5876d000000500000004c4f524f0002010005726573740a010100000000000000030402010002010002010002010a0000000001003ae22e3c0100000005000000060082047465787400060082047465787465343e6f2f00000000000000');
-INSERT INTO public.versions VALUES ('@blocks', 'ada/people', 1, 1, 'ada', 'create', 1798282188912556, '\x5de9928c11db86ccf10510f2ec20a3fd0e76850b65bda31c4a365c00aed10a79', NULL, '\x6c6f726f000000000000000000000000a8282a3100038a0000004c4f524f00000300030110010100000000000000010100000000000c0198effcb20d00010361646106010401020000050474657874000e0104020100020100020105020103000403426f6200020066720101040002007676010106000046004e000300366449bd01000000050000000c0000000000000000010000000000020076769628d587670000004e0000004c4f524f0002010003426f62010100000000000000030402010002010002010002010600000000010076fcb6500100000005000000060082047465787400060082047465787465343e6f2d00000000000000');
-INSERT INTO public.versions VALUES ('@blocks', 'ada/people', 2, 1, 'ada', 'append', 1798282189044663, '\x1fbb13c3277b5f8d62b9071790fbf47d37e4b23f78cdf530de47e45c915772d9', NULL, '\x6c6f726f0000000000000000000000006b38d7ab00045803090309011101010000000000000000010100000000000c0198effcb20d00010361646106010401020000050474657874001101040204000303000c03030509030306030b01030201000201000201060706426f620a4379');
+
+
+--
+-- Data for Name: tokens; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+INSERT INTO public.tokens VALUES ('reader', '37b067dd839c', '\xec318dde81db082b14c69e33a1052510988334d9a00f8b35550b8ce4df117b57', '{"can":["read"],"consumer":null,"sources":["ci"]}', 1798282627558397);
+
+
+--
+-- Data for Name: versions; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+INSERT INTO public.versions VALUES ('notes', 'notes/todo.md', 1, 1, 'outside', '', 1798282627258921, '\x31efbe1b52d532ffb0d63c74ba50af0a199b1248939e95cbc7cc7c1fb887b167', 1, '\x6c6f726f000000000000000000000000e33f40800003910000004c4f524f0000060006011001010000000000000001010000000000100186f6fcb20d0001076f75747369646506010401020000050474657874000e01040201000201000201050201060007066d696c6b0d0a000200667201010a000200767601010c00004d00550003009f71a9eb01000000050000000c0000000000000000010000000000020076769628d5876e000000510000004c4f524f00020100066d696c6b0d0a010100000000000000030402010002010002010002010c0000000001005a03197b0100000005000000060082047465787400060082047465787465343e6f3000000000000000');
+INSERT INTO public.versions VALUES ('notes', 'notes/todo.md', 2, 1, 'ada', 'edit', 1798282627274669, '\x7a50f03255591c61a695ac86e9ccc2246391fe8efb6bf9b11b8fd33db71da818', NULL, '\x6c6f726f0000000000000000000000009eedca8f00045b06100610011101010000000000000000010100000000000c0186f6fcb20d0001036164610601040102000005047465787400100104020400020400030309050303060a0b010302010002010002010c0b0a6f6174206d696c6b0d0a');
+INSERT INTO public.versions VALUES ('notes', 'notes/plan.md', 1, 1, 'outside', '', 1798282627330108, '\x563f97d38e632899e46b318e6b99d1f390de89032a8132a81334cd82b8173a33', 2, '\x6c6f726f00000000000000000000000025e5a0480003900000004c4f524f0000050005011001010000000000000001010000000000100186f6fcb20d0001076f75747369646506010401020000050474657874000e0104020100020100020105020105000605726573740a0002006672010108000200767601010a00004c0054000300928e7bc201000000050000000c0000000000000000010000000000020076769628d5876d000000500000004c4f524f0002010005726573740a010100000000000000030402010002010002010002010a0000000001003ae22e3c0100000005000000060082047465787400060082047465787465343e6f2f00000000000000');
+INSERT INTO public.versions VALUES ('@blocks', 'ada/people', 1, 1, 'ada', 'create', 1798282627390787, '\x5de9928c11db86ccf10510f2ec20a3fd0e76850b65bda31c4a365c00aed10a79', NULL, '\x6c6f726f00000000000000000000000037995c1000038a0000004c4f524f00000300030110010100000000000000010100000000000c0186f6fcb20d00010361646106010401020000050474657874000e0104020100020100020105020103000403426f6200020066720101040002007676010106000046004e000300f6e69f0d01000000050000000c0000000000000000010000000000020076769628d587670000004e0000004c4f524f0002010003426f62010100000000000000030402010002010002010002010600000000010076fcb6500100000005000000060082047465787400060082047465787465343e6f2d00000000000000');
+INSERT INTO public.versions VALUES ('@blocks', 'ada/people', 2, 1, 'ada', 'append', 1798282627453462, '\x1fbb13c3277b5f8d62b9071790fbf47d37e4b23f78cdf530de47e45c915772d9', NULL, '\x6c6f726f000000000000000000000000202fa29700045803090309011101010000000000000000010100000000000c0186f6fcb20d00010361646106010401020000050474657874001101040204000303000c03030509030306030b01030201000201000201060706426f620a4379');
+
+
+--
+-- Name: blocks blocks_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.blocks
     ADD CONSTRAINT blocks_pkey PRIMARY KEY (label);
+
+
+--
+-- Name: condensations condensations_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.condensations
     ADD CONSTRAINT condensations_pkey PRIMARY KEY (seq);
+
+
+--
+-- Name: consumers consumers_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.consumers
     ADD CONSTRAINT consumers_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: counters counters_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.counters
     ADD CONSTRAINT counters_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: deliveries deliveries_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.deliveries
     ADD CONSTRAINT deliveries_pkey PRIMARY KEY (consumer, source, seq);
+
+
+--
+-- Name: document_hosts document_hosts_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.document_hosts
     ADD CONSTRAINT document_hosts_pkey PRIMARY KEY (source);
+
+
+--
+-- Name: documents documents_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.documents
     ADD CONSTRAINT documents_pkey PRIMARY KEY (source, path);
+
+
+--
+-- Name: drops drops_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.drops
     ADD CONSTRAINT drops_pkey PRIMARY KEY (source, number);
+
+
+--
+-- Name: drops drops_source_key_key; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.drops
     ADD CONSTRAINT drops_source_key_key UNIQUE (source, key);
+
+
+--
+-- Name: health health_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.health
     ADD CONSTRAINT health_pkey PRIMARY KEY (source, part);
+
+
+--
+-- Name: held_edits held_edits_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.held_edits
     ADD CONSTRAINT held_edits_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: job_backoffs job_backoffs_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.job_backoffs
     ADD CONSTRAINT job_backoffs_pkey PRIMARY KEY (job, group_key);
+
+
+--
+-- Name: job_runs job_runs_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.job_runs
     ADD CONSTRAINT job_runs_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: jobs jobs_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.jobs
     ADD CONSTRAINT jobs_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: locks locks_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.locks
     ADD CONSTRAINT locks_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: messages messages_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.messages
     ADD CONSTRAINT messages_pkey PRIMARY KEY (seq);
+
+
+--
+-- Name: model_tasks model_tasks_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.model_tasks
     ADD CONSTRAINT model_tasks_pkey PRIMARY KEY (seq);
+
+
+--
+-- Name: model_use model_use_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.model_use
     ADD CONSTRAINT model_use_pkey PRIMARY KEY (day);
+
+
+--
+-- Name: notes notes_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.notes
     ADD CONSTRAINT notes_pkey PRIMARY KEY (owner, key);
+
+
+--
+-- Name: positions positions_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.positions
     ADD CONSTRAINT positions_pkey PRIMARY KEY (consumer, source);
+
+
+--
+-- Name: run_drops run_drops_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.run_drops
     ADD CONSTRAINT run_drops_pkey PRIMARY KEY (source, started_at, rule);
+
+
+--
+-- Name: runs runs_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.runs
     ADD CONSTRAINT runs_pkey PRIMARY KEY (source, started_at);
+
+
+--
+-- Name: schema_version schema_version_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.schema_version
     ADD CONSTRAINT schema_version_pkey PRIMARY KEY (version);
+
+
+--
+-- Name: search search_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.search
     ADD CONSTRAINT search_pkey PRIMARY KEY (seq);
+
+
+--
+-- Name: sightings sightings_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.sightings
     ADD CONSTRAINT sightings_pkey PRIMARY KEY (source, id);
+
+
+--
+-- Name: sources sources_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.sources
     ADD CONSTRAINT sources_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: tokens tokens_id_key; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.tokens
     ADD CONSTRAINT tokens_id_key UNIQUE (id);
+
+
+--
+-- Name: tokens tokens_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.tokens
     ADD CONSTRAINT tokens_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: versions versions_pkey; Type: CONSTRAINT; Schema: public; Owner: -
+--
+
 ALTER TABLE ONLY public.versions
     ADD CONSTRAINT versions_pkey PRIMARY KEY (source, path, version);
+
+
+--
+-- Name: deliveries_by_receipt; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX deliveries_by_receipt ON public.deliveries USING btree (receipt, seq);
+
+
+--
+-- Name: drops_waiting; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX drops_waiting ON public.drops USING btree (source, number) WHERE (line IS NOT NULL);
+
+
+--
+-- Name: held_edits_by_path; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX held_edits_by_path ON public.held_edits USING btree (source, path);
+
+
+--
+-- Name: job_runs_by_time; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX job_runs_by_time ON public.job_runs USING btree (job, started_at);
+
+
+--
+-- Name: job_runs_open; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX job_runs_open ON public.job_runs USING btree (job, id) WHERE ((finished_at IS NULL) OR (notify_at IS NOT NULL));
+
+
+--
+-- Name: messages_by_source; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX messages_by_source ON public.messages USING btree (source, seq);
+
+
+--
+-- Name: messages_by_time; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX messages_by_time ON public.messages USING btree (source, "timestamp", seq);
+
+
+--
+-- Name: model_tasks_by_source; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX model_tasks_by_source ON public.model_tasks USING btree (source, is_image, seq);
+
+
+--
+-- Name: notes_by_expiry; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX notes_by_expiry ON public.notes USING btree (expires_at);
+
+
+--
+-- Name: search_by_word; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX search_by_word ON public.search USING gin (words);
+
+
+--
+-- Name: versions_by_change; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX versions_by_change ON public.versions USING btree (source, change) WHERE (change IS NOT NULL);
+
+
+--
+-- Name: versions_by_time; Type: INDEX; Schema: public; Owner: -
+--
+
 CREATE INDEX versions_by_time ON public.versions USING btree (created_at) WHERE ((version > 1) OR (author <> 'outside'::text));
+
+
+--
+-- PostgreSQL database dump complete
+--
+
+
