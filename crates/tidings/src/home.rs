@@ -148,11 +148,13 @@ impl Config {
 /// Replaces a file whole or not at all, with one that only its owner can read.
 pub(crate) fn replace_file(path: &Path, text: &str) -> Result<()> {
     // A config kept among dotfiles is often a link, which should stay one.
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    private_file(&path, text)?
-        .persist(&path)
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(())
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let file = private_file(&path, text)?;
+    let replace = || {
+        file.persist(&path)?;
+        path.parent().map_or(Ok(()), |folder| fs::File::open(folder)?.sync_all())
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A synced temporary file with mode 0600, beside the path that it is meant for.

@@ -59,7 +59,7 @@ fn each_flag_that_the_manual_passes_to_a_command_exists() {
     let mut cli = Cli::command();
     cli.build();
     for (page, text) in manual() {
-        for line in captured(r"(?m)(?:^|`|\$\()tidings ([a-z][^`#|\n]*)", &text) {
+        for line in captured(r"(?m)(?:^|`|\$\(|\| )tidings ([a-z][^`#|\n]*)", &text) {
             let name = line.split([' ', ')']).next().unwrap();
             let command = cli.find_subcommand(name).unwrap_or_else(|| panic!("{page:?}: {line}"));
             for flag in captured(" --([a-z-]+)", &line) {
@@ -93,7 +93,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
         for link in captured(r"\]\(([^):]+)\)", &prose) {
             let (file, heading) = link.split_once('#').unwrap_or((&link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            assert!(target.exists(), "{page:?}: {link}");
+            assert!(target.metadata().is_ok_and(|file| file.len() > 0), "{page:?}: {link}");
             if !heading.is_empty() {
                 let headings = captured("(?m)^#+ (.*)", &fs::read_to_string(target).unwrap());
                 assert!(headings.iter().any(|it| anchor(it) == heading), "{page:?}: {link}");

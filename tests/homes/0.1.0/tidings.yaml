@@ -7,5 +7,5 @@ sources:
     type: file
     paths: [notes]
     permission_rules: [{pattern: plan.md, permission: human}, {pattern: "*", permission: admin}]
-consumers: {ada: {sources: [ci]}, bob: {sources: [ci]}}
+consumers: {ada: {sources: [ci]}, bob: {sources: [ci]}, cy: {sources: [ci]}}
 jobs: [{id: digest, run: [echo, done], schedule: 36500d}]

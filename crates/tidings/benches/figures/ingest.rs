@@ -1,5 +1,5 @@
 //! `tidings push` against bare inserts: one table with a unique key and a read index, with the same
-//! durability and the same batches. The baseline's rows are made beforehand; the push reads a file.
+//! durability, checkpoints and batches. The baseline's rows are made beforehand; the push reads a file.
 
 use std::{
     process::Stdio,
@@ -42,7 +42,7 @@ pub(crate) async fn run(backend: Backend) {
     let [(_, few), (home, many)] =
         [RECORDS / 10, RECORDS].map(|records| peak_of_push(backend, records));
     let started = Instant::now();
-    while home.run(&["search", "4242"]).stdout.contains("Not indexed yet") {}
+    while home.json(&["search", "4242"])["notices"].to_string().contains("Not indexed yet") {}
     println!(
         "  its peak memory: {many:.0} MB, and {few:.0} MB for a tenth of them; indexing afterwards {:.0}/s",
         RECORDS as f64 / started.elapsed().as_secs_f64()
@@ -74,7 +74,7 @@ fn bare_sqlite(path: &std::path::Path, rows: &Rows) -> Duration {
     let mut database = rusqlite::Connection::open(path).unwrap();
     database
         .execute_batch(&format!(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; {}",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000; {}",
             table("INTEGER")
         ))
         .unwrap();

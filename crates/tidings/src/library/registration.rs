@@ -41,6 +41,16 @@ impl Registration {
         })
     }
 
+    /// A stream that is also fetched, on its schedule and by [`pull`](crate::Tidings::pull). The two
+    /// share one cursor, so give its notifications ids.
+    pub fn stream_with_pull(name: &str, both: impl Source + Stream) -> Self {
+        Self::of(name, both, |both| Adapter {
+            pull: Some(Arc::new(Own(both.clone()))),
+            stream: Some(Arc::new(Own(both))),
+            ..Adapter::default()
+        })
+    }
+
     /// One of documents, whose changes from outside arrive as messages.
     pub fn documents(name: &str, documents: impl Documents) -> Self {
         Self::of(name, documents, |documents| Adapter {

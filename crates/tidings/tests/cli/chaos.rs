@@ -17,6 +17,9 @@ use self::{
 };
 use crate::support::{Api, record};
 
+/// Longer than any lease, and than the wait for the store.
+const PAST_EVERY_WAIT: Duration = Duration::from_secs(25);
+
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|number| number.parse().unwrap())
 }
@@ -32,8 +35,12 @@ async fn campaign(postgres: Option<Postgres>) {
     let traffic = rig.traffic.start();
     for fault in plan {
         rig.traffic.flows().await;
-        rig.inflict(fault, Duration::from_millis(random.u64(20..300))).await;
-        *dealt.entry(fault).or_default() += 1;
+        let times = dealt.entry(fault).or_default();
+        *times += 1;
+        let is_long =
+            matches!(fault, Fault::Freeze | Fault::LockedStore) && times.is_multiple_of(25);
+        let brief = Duration::from_millis(random.u64(20..300));
+        rig.inflict(fault, if is_long { PAST_EVERY_WAIT } else { brief }).await;
     }
     rig.traffic.stop(traffic).await;
     assert_eq!(rig.check().await, [], "with seed {seed}:\n{}", rig.home.read("log"));

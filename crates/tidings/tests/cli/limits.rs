@@ -1,4 +1,4 @@
-//! The limits in `docs/limits.md`, each at its edge and just past it, under a cap on memory and time.
+//! Limits on what users send, each at its edge and just past it, under a cap on memory and time.
 
 use std::process::{Output, Stdio};
 
@@ -118,17 +118,18 @@ async fn of_http_and_documents() {
     for over in [0, 1] {
         let records = vec![json!({"content": "x"}); 10_000 + over];
         let (status, _) = server.api.try_post("/api/sources/local/messages", records.into()).await;
-        assert_eq!(status == 200, over == 0);
+        assert_eq!(status, [200, 400][over]);
 
         let block =
             json!({"op": "create", "label": over.to_string(), "content": letters(MIB + over)});
         let (_, outcome) = server.api.try_post("/api/tools/block", block).await;
-        assert_eq!(outcome["status"] == "applied", over == 0, "{outcome}");
+        assert_eq!(outcome["status"], ["applied", "rejected"][over], "{outcome}");
 
         home.write("notes/long.txt", letters(4 * MIB + over));
         let (status, reply) =
             server.api.try_post("/api/tools/file_read", json!({"path": "long.txt"})).await;
-        assert_eq!([status == 200, !reply["detail"].to_string().contains("4 MiB")], [over == 0; 2]);
+        assert_eq!(status, [200, 400][over]);
+        assert_eq!(reply["detail"].to_string().contains("4 MiB"), over == 1);
     }
     assert_eq!(
         server.api.get("/api/sources/overview").await["sources"]["local"]["message_count"],

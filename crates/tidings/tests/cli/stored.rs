@@ -26,7 +26,7 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
 }
 
 async fn reads_back_and_goes_on(home: &Home) {
-    for line in home.read("reads.jsonl").lines() {
+    for line in fs::read_to_string(home.path("reads.jsonl")).unwrap().lines() {
         let read: Value = serde_json::from_str(line).unwrap();
         let run = read["run"].as_str().unwrap();
         assert_holds(&home.json(&Vec::from_iter(run.split(' '))), &read["gives"], run);

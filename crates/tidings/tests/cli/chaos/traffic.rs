@@ -20,7 +20,7 @@ use crate::support::{Api, each, record};
 
 /// Bounds the load, and is not a wait for anything.
 const PACE: Duration = Duration::from_millis(25);
-const MOST_RECORDS: usize = 100_000;
+const MOST_RECORDS: usize = 1_000_000;
 
 pub(super) struct Traffic {
     api: Mutex<Api>,
