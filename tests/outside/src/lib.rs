@@ -181,18 +181,19 @@ mod tests {
     async fn a_stream_can_be_pulled_too() -> Result<(), Box<dyn std::error::Error>> {
         let (home, ledger) = (tempfile::tempdir()?, Ledger::default());
         let config = home.path().join("other.toml");
-        std::fs::write(&config, "[sources.ledger.deny]\ncontent = '*tax*'")?;
+        std::fs::write(&config, "[sources.ledger]\npriority = 'high'")?;
         let both = Registration::stream_with_pull("ledger", ledger.clone());
         let tidings =
             Tidings::builder(home.path()).config_file(config).register(both).open().await?;
         ledger.add("tax").await;
-        assert_eq!(tidings.pull("ledger").await?.dropped, 1);
+        assert_eq!(tidings.pull("ledger").await?.ingested, 1);
 
         let mut arrivals = tidings.subscribe("ledger").await?;
         let _running = tidings.run();
         for line in ["rent", "food"] {
             ledger.add(line).await;
-            assert!(arrivals.next().await?.content.contains(line));
+            let message = arrivals.next().await?;
+            assert_eq!((&*message.content, message.priority), (line, tidings::Priority::High));
         }
         Ok(())
     }
