@@ -232,6 +232,11 @@ fn guardrail(
                 "it has no pattern, so it would let everything through; write [] if that is meant",
             ));
         }
+        if field == "content" || field == "summary" {
+            let warning =
+                format!("this is a metadata key; rules do not see a record's own {field}");
+            loading.warnings.push(written.error(warning).brief());
+        }
         for pattern in written.read::<OneOrMany<String>>()?.0 {
             if let Some(word) =
                 Glob::new(&pattern).map_err(|error| written.error(error))?.bracketed_word()

@@ -186,6 +186,7 @@ fn a_doubtful_hook_or_pattern_is_a_warning() {
         ("deny: {a: b}, drop_hook: ['', x]", Some("the hook is off"), false),
         ("deny: {a: b}, drop_hook: []", None, false),
         ("deny: {a: b}, drop_hook: sh", None, true),
+        ("deny: {content: '*a*'}", Some("rules do not see"), false),
         ("deny: {a: '[SPAM]*'}", Some("write [[]SPAM]"), false),
         ("deny: {a: ['[[]SPAM]*', 'v[0-9]']}", None, false),
     ] {
