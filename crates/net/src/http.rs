@@ -42,6 +42,7 @@ pub struct Request {
 }
 
 /// Whatever the server answered, with any status.
+#[derive(Default)]
 pub struct Reply {
     pub status: u16,
     pub body: Vec<u8>,

@@ -106,21 +106,20 @@ pub struct ReposConfig {
     pub ca_file: Option<PathBuf>,
 }
 
-impl SourceConfig for GithubConfig {
-    const TYPE: &'static str = "github";
-    const BATCH_SIZE: usize = 30;
+impl GithubConfig {
+    fn repo_rule(&self) -> Result<Rule, InvalidSetting> {
+        let allowed = globs("allow_repos", &self.allow_repos)?;
+        Ok(Rule::of("repo_name", allowed, globs("deny_repos", &self.deny_repos)?))
+    }
 
-    fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
-        let (allow_actors, deny_actors) =
-            (globs("allow_actors", &self.allow_actors)?, globs("deny_actors", &self.deny_actors)?);
-        let repos = Rule::of(
-            "repo_name",
-            globs("allow_repos", &self.allow_repos)?,
-            globs("deny_repos", &self.deny_repos)?,
-        );
-        let actors = Rule::of("actors", allow_actors.clone(), deny_actors.clone());
+    fn actor_rule(&self) -> Result<Rule, InvalidSetting> {
+        let allowed = globs("allow_actors", &self.allow_actors)?;
+        Ok(Rule::of("actors", allowed, globs("deny_actors", &self.deny_actors)?))
+    }
+
+    pub(crate) fn rules(&self) -> Result<Vec<Rule>, InvalidSetting> {
         let of_notifications = [
-            actors.clone(),
+            self.actor_rule()?,
             Rule::of(
                 "reason",
                 globs("allow_reasons", &self.allow_reasons)?,
@@ -129,9 +128,18 @@ impl SourceConfig for GithubConfig {
             Rule::of("ci_branch", Vec::new(), globs("deny_ci_branches", &self.deny_ci_branches)?)
                 .sparing_blanks(),
         ];
-        let mut rules = vec![repos.clone()];
+        let mut rules = vec![self.repo_rule()?];
         rules.extend(of_notifications.map(|rule| rule.except_for(pulls::RECORD_TYPE)));
+        Ok(rules)
+    }
+}
 
+impl SourceConfig for GithubConfig {
+    const TYPE: &'static str = "github";
+    const BATCH_SIZE: usize = 30;
+
+    fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
+        let rules = self.rules()?;
         let participating = self.participating.unwrap_or(true);
         let mut warnings = Vec::new();
         if participating && !self.deny_ci_branches.0.is_empty() {
@@ -144,11 +152,13 @@ impl SourceConfig for GithubConfig {
         if self.mode == Mode::Hosted {
             return self.hosted(Adapter { rules, warnings, ..Adapter::default() }, setup);
         }
+        let (repos, actors) = (self.repo_rule()?, self.actor_rule()?);
         let (api, of_connection) = connect(self.token, self.api_url, self.ca_file, setup)?;
         warnings.extend(of_connection);
         let withholds = self.unlisted_authors == UnlistedAuthors::Withhold;
-        let allowed = if withholds { allow_actors } else { Vec::new() };
-        let (api, authors) = (Arc::new(api), Arc::new(Authors { allowed, denied: deny_actors }));
+        let allowed = if withholds { actors.allowed().to_vec() } else { Vec::new() };
+        let authors = Authors { allowed, denied: actors.denied().to_vec() };
+        let (api, authors) = (Arc::new(api), Arc::new(authors));
         let watch =
             (self.pr_watch == Some(true)).then(|| Watch::new(&api, repos.clone(), authors.clone()));
         let notifications = Notifications::new(api.clone(), participating, repos, actors, authors);

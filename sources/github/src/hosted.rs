@@ -23,7 +23,7 @@ pub struct GithubCredential {
 }
 
 impl GithubConfig {
-    pub fn subscription(&self) -> Subscription {
+    pub fn subscription(&self) -> Result<Subscription, InvalidSetting> {
         let lists: [(&str, &[String]); 7] = [
             ("allow_repos", &self.allow_repos.0),
             ("deny_repos", &self.deny_repos.0),
@@ -38,24 +38,18 @@ impl GithubConfig {
             ("watched_too", self.participating == Some(false)),
             ("keep_unlisted_authors", self.unlisted_authors == UnlistedAuthors::Keep),
         ];
-        Subscription::new(&lists, &switches)
+        let mut subscription = Subscription::new(&lists, &switches);
+        // They also decide whose words a record holds, and who counts among its actors.
+        for (key, OneOrMany(logins)) in
+            [("allow_actors", &self.allow_actors), ("deny_actors", &self.deny_actors)]
+        {
+            subscription.keep_uncut(key, logins).map_err(|why| InvalidSetting::new(key, why))?;
+        }
+        Ok(subscription)
     }
 
-    pub(crate) fn hosted(
-        self,
-        mut adapter: Adapter,
-        setup: &Setup,
-    ) -> Result<Adapter, InvalidSetting> {
-        let subscription = self.subscription();
-        let is_cut = |key, list: &OneOrMany<String>| {
-            subscription.list(key).unwrap_or_default().len()
-                < list.0.iter().filter(|pattern| !pattern.is_empty()).count()
-        };
-        if is_cut("allow_actors", &self.allow_actors) || is_cut("deny_actors", &self.deny_actors) {
-            adapter.warnings.push(
-                "the lists of actors are too large for the gateway, so it withholds less of what others wrote, and a denied login that it was not told of drops any record that it takes part in; shorten them with patterns".into(),
-            );
-        }
+    pub(crate) fn hosted(self, adapter: Adapter, setup: &Setup) -> Result<Adapter, InvalidSetting> {
+        let subscription = self.subscription()?;
         let link = Link::new(self.gateway, Self::TYPE, setup)?;
         Ok(Hosted { link, subscription, sort: Box::new(|_, routes| routes) }.feed(adapter))
     }
@@ -92,6 +86,8 @@ impl GithubCredential {
             deny_ci_branches: list("deny_ci_branches"),
             ..GithubConfig::default()
         };
-        config.build(setup)
+        let (rules, uncut) = (config.rules()?, |key| OneOrMany(subscription.uncut_list(key)));
+        let (allow_actors, deny_actors) = (uncut("allow_actors"), uncut("deny_actors"));
+        Ok(Adapter { rules, ..GithubConfig { allow_actors, deny_actors, ..config }.build(setup)? })
     }
 }

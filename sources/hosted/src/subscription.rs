@@ -11,12 +11,20 @@ const MOST_PATTERNS: usize = 256;
 const PATTERN_BYTES: usize = 256;
 /// Of the whole, as JSON.
 const MOST_BYTES: usize = 64 << 10;
+/// Of all the lists that must arrive uncut.
+const MOST_UNCUT_PATTERNS: usize = 10_000;
+const MOST_UNCUT_BYTES: usize = 256 << 10;
+
+type Lists = BTreeMap<String, Vec<String>>;
 
 /// Its keys are those of the source type. The gateway reads only the ones that choose records.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subscription {
-    lists: BTreeMap<String, Vec<String>>,
+    lists: Lists,
     switches: BTreeMap<String, bool>,
+    /// Lists that were cut above, but also decide what a record says, which no agent can undo.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    uncut: Lists,
 }
 
 impl Subscription {
@@ -34,20 +42,42 @@ impl Subscription {
                 .then(|| (key.to_owned(), fitting))
         });
         let switches = switches.iter().map(|&(key, is_on)| (key.to_owned(), is_on)).collect();
-        let whole = Self { lists: widened.collect(), switches };
-        if whole.is_within_limits() { whole } else { Self { lists: BTreeMap::new(), ..whole } }
+        let whole = Self { lists: widened.collect(), switches, uncut: Lists::new() };
+        if whole.is_within_limits() { whole } else { Self { lists: Lists::new(), ..whole } }
+    }
+
+    /// Has a list arrive whole, for [`Self::uncut_list`]. The error says why it cannot.
+    pub fn keep_uncut(&mut self, key: &str, patterns: &[String]) -> Result<(), String> {
+        if self.uncut_list(key) != patterns {
+            self.uncut.insert(key.to_owned(), patterns.to_vec());
+        }
+        self.is_within_limits().then_some(()).ok_or_else(|| {
+            format!(
+                "a gateway takes {MOST_UNCUT_PATTERNS} such patterns, of {} KiB in all; cover \
+                 several with one, or use `mode: poll`",
+                MOST_UNCUT_BYTES >> 10
+            )
+        })
     }
 
     pub fn is_within_limits(&self) -> bool {
+        let filter = Self { uncut: Lists::new(), ..self.clone() };
+        let uncut = self.uncut.values().flatten();
         self.lists
             .values()
             .all(|list| list.len() <= MOST_PATTERNS && list.iter().all(|pattern| fits(pattern)))
-            && serde_json::to_string(self).is_ok_and(|json| json.len() <= MOST_BYTES)
+            && serde_json::to_string(&filter).is_ok_and(|json| json.len() <= MOST_BYTES)
+            && uncut.clone().count() <= MOST_UNCUT_PATTERNS
+            && self.uncut.keys().chain(uncut).map(String::len).sum::<usize>() <= MOST_UNCUT_BYTES
     }
 
     /// `None` if it was left out.
     pub fn list(&self, key: &str) -> Option<Vec<String>> {
         self.lists.get(key).cloned()
+    }
+
+    pub fn uncut_list(&self, key: &str) -> Vec<String> {
+        self.uncut.get(key).or(self.lists.get(key)).cloned().unwrap_or_default()
     }
 
     pub fn is_on(&self, key: &str) -> bool {
@@ -80,6 +110,21 @@ mod tests {
         ] {
             assert_eq!(published("allow_repos", &patterns), allowed);
             assert_eq!(published("deny_repos", &patterns), Some(denied));
+        }
+    }
+
+    #[test]
+    fn a_list_arrives_uncut_up_to_its_own_limits() {
+        let key = "deny_actors";
+        for (patterns, fits) in [
+            (vec!["a".to_owned(); MOST_UNCUT_PATTERNS], true),
+            (vec!["a".to_owned(); MOST_UNCUT_PATTERNS + 1], false),
+            (vec!["a".repeat(MOST_UNCUT_BYTES - key.len())], true),
+            (vec!["a".repeat(MOST_UNCUT_BYTES - key.len() + 1)], false),
+        ] {
+            let mut subscription = Subscription::new(&[(key, &patterns)], &[]);
+            assert_eq!(subscription.keep_uncut(key, &patterns).is_ok(), fits);
+            assert_eq!(subscription.uncut_list(key), patterns);
         }
     }
 

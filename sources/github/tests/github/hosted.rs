@@ -1,11 +1,13 @@
 //! What an agent publishes to a gateway.
 
-use serde_json::{Value, json};
-use tidings_core::{Adapter, Record, guardrail::first_drop};
-use tidings_github::{GithubConfig, GithubCredential};
-use tidings_testkit::ManualClock;
+use std::sync::Arc;
 
-use crate::support::{build, setup};
+use serde_json::{Value, json};
+use tidings_core::{Adapter, Clock, Record, guardrail::first_drop};
+use tidings_github::{GithubConfig, GithubCredential};
+use tidings_testkit::{ManualClock, fake_github::TOKEN};
+
+use crate::support::{Rig, build, setup};
 
 const KEYS: [&str; 7] = [
     "allow_repos",
@@ -16,6 +18,14 @@ const KEYS: [&str; 7] = [
     "deny_reasons",
     "deny_ci_branches",
 ];
+
+/// The source that a gateway builds from what an agent with these settings sends it.
+fn at_the_gateway(settings: &Value, credential: Value, clock: Arc<dyn Clock>) -> Adapter {
+    let config: GithubConfig = serde_json::from_value(settings.clone()).unwrap();
+    let sent = json!(config.subscription().unwrap());
+    let credential: GithubCredential = serde_json::from_value(credential).unwrap();
+    credential.build(&serde_json::from_value(sent).unwrap(), &setup("github", clock)).unwrap()
+}
 
 #[test]
 fn the_published_filter_never_drops_what_the_local_one_keeps() {
@@ -35,11 +45,7 @@ fn the_published_filter_never_drops_what_the_local_one_keeps() {
                 (0..padding).map(|number| format!("x{number}")).chain(picked).collect();
             settings[KEYS[random.usize(..KEYS.len())]] = list;
         }
-        let published =
-            serde_json::from_value::<GithubConfig>(settings.clone()).unwrap().subscription();
-        assert!(published.is_within_limits());
-        let credential: GithubCredential = serde_json::from_value(json!({"token": "t"})).unwrap();
-        let gateway = credential.build(&published, &setup("github", ManualClock::new())).unwrap();
+        let gateway = at_the_gateway(&settings, json!({"token": "t"}), ManualClock::new());
         let agent = build::<GithubConfig>(settings.clone(), ManualClock::new()).unwrap();
 
         for _ in 0..40 {
@@ -62,4 +68,38 @@ fn the_published_filter_never_drops_what_the_local_one_keeps() {
         }
     }
     assert!([kept, dropped_there, left_to_the_agent].iter().all(|&cases| cases > 100));
+}
+
+/// The lists of actors also shape a record, so this one goes all the way from GitHub.
+#[tokio::test]
+async fn an_agent_ends_up_with_the_very_records_that_it_would_have_collected() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let logins = ["carol", "dave", "erin", "spam-bot"];
+    let (mut withheld, mut left_to_the_agent) = (0, 0);
+    for _ in 0..12 {
+        let mut settings = json!({});
+        for (key, odds) in [("allow_actors", 2), ("deny_actors", 3)] {
+            let padding = (0..[0, 256][random.usize(..2)]).map(|number| format!("x{number}"));
+            let picked = logins.into_iter().filter(|_| random.u8(..odds) == 0).map(String::from);
+            settings[key] = padding.chain(picked).collect();
+        }
+        let mut agent = Rig::with(settings.clone()).await;
+        for _ in 0..8 {
+            let mut login = || logins[random.usize(..logins.len())];
+            let issue = agent.raise(login(), "a description", "mention");
+            agent.reply(issue, login(), "a comment", "comment");
+            agent.reply(issue, login(), "another", "comment");
+        }
+        let credential = json!({"token": TOKEN, "api_url": agent.github.api_url()});
+        let gateway = at_the_gateway(&settings, credential, agent.github.clock.clone());
+
+        let mut records = gateway.pull.unwrap().fetch(None, 30).await.unwrap().records;
+        records.retain(|record| first_drop(&gateway.rules, "github", record).is_none());
+        let delivered = records.len();
+        records.retain(|record| first_drop(&agent.adapter.rules, "github", record).is_none());
+        assert_eq!(records, agent.sync().await.unwrap());
+        left_to_the_agent += delivered - records.len();
+        withheld += records.iter().filter(|it| it.metadata.contains_key("withheld")).count();
+    }
+    assert!(withheld > 5 && left_to_the_agent > 5, "{withheld}, {left_to_the_agent}");
 }

@@ -79,6 +79,41 @@ async fn what_arrives_while_an_agent_is_off_reaches_it_once_and_no_other() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn killing_either_side_loses_and_repeats_nothing() {
+    const ROUNDS: usize = 6;
+    const EACH: usize = 40;
+    for store in ["sqlite".to_owned(), Postgres::shared().database()] {
+        let github = github().await;
+        let agents = json!({"ada": {"github": credential(&github)}});
+        let mut gateway = Gateway::start(json!({"store": store, "gateway": {"agents": agents}}));
+        let ada = agent(&gateway.hosted("ada", "github", json!({})));
+        let mut running = ada.serve();
+        let mut random = fastrand::Rng::with_seed(5);
+        let bodies: Vec<_> = (0..ROUNDS * EACH).map(|number| format!("{number:03}")).collect();
+        for (round, bodies) in bodies.chunks(EACH).enumerate() {
+            for body in bodies {
+                open(&github, body, "mention");
+            }
+            let some = (round * EACH + random.usize(1..EACH / 2)) as u64;
+            eventually(async || {
+                let overview = running.api.get("/api/sources/overview").await;
+                overview["total_messages"].as_u64() >= Some(some)
+            })
+            .await;
+            if round == ROUNDS / 2 {
+                gateway.restart();
+            } else {
+                drop(running);
+                running = ada.serve();
+            }
+        }
+        let mut arrived = endings(&ada, "github", bodies.len()).await;
+        arrived.sort();
+        assert_eq!(arrived, bodies);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn it_takes_a_credential_and_a_subscription_and_says_which_is_missing() {
     let github = github().await;
     let mut gateway = Gateway::start(json!({"gateway": {"agents": {"ada": {}}}}));
