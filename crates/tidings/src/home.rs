@@ -2,14 +2,12 @@
 
 use std::{
     fs::{self, DirBuilder},
-    io::{self, Write},
     os::unix::fs::DirBuilderExt,
     path::{self, Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context, Result, bail};
-use tempfile::NamedTempFile;
 use tidings_core::{Clock, Secret};
 use tidings_engine::{Engine, SystemClock};
 use tidings_server::access;
@@ -80,6 +78,7 @@ impl Home {
             "tidings.db-wal",
             "tidings.db-shm",
             "tidings.locks",
+            "tidings.search",
         ]
         .map(|name| self.folder.join(name));
         own.into_iter()
@@ -116,14 +115,10 @@ impl Home {
     pub(crate) fn operator_token(&self) -> Result<Secret> {
         let path = self.folder.join(TOKEN);
         if !path.exists() {
-            let file = private_file(&path, &format!("{}\n", access::generate()?.expose()))?;
+            let token = format!("{}\n", access::generate()?.expose());
             // If another process has just made one, that is the token.
-            if let Err(refused) = file.persist_noclobber(&path)
-                && refused.error.kind() != io::ErrorKind::AlreadyExists
-            {
-                return Err(refused.error)
-                    .with_context(|| format!("cannot write {}", path.display()));
-            }
+            tidings_private::create(&path, token.as_bytes())
+                .with_context(|| format!("cannot write {}", path.display()))?;
         }
         let token =
             config::read_text(&path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -149,21 +144,6 @@ impl Config {
 pub(crate) fn replace_file(path: &Path, text: &str) -> Result<()> {
     // A config kept among dotfiles is often a link, which should stay one.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let file = private_file(&path, text)?;
-    let replace = || {
-        file.persist(&path)?;
-        path.parent().map_or(Ok(()), |folder| fs::File::open(folder)?.sync_all())
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// A synced temporary file with mode 0600, beside the path that it is meant for.
-fn private_file(path: &Path, text: &str) -> Result<NamedTempFile> {
-    let write = || {
-        let mut file = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        io::Result::Ok(file)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    tidings_private::replace(&path, text.as_bytes())
+        .with_context(|| format!("cannot write {}", path.display()))
 }
