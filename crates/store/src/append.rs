@@ -109,46 +109,70 @@ impl Store {
 
     /// The same for several sources, in one transaction.
     pub async fn commit_all(&self, commits: Vec<Commit>) -> Result<u64> {
-        self.write(&[Scope::Log], move |tx| commits.iter().map(|commit| apply(tx, commit)).sum())
-            .await
+        match <[Commit; 1]>::try_from(commits) {
+            Ok([commit]) if commit.can_share() => self.commit_in_company(commit).await,
+            Ok(commit) => Ok(self.commit_each(commit.into()).await?.iter().sum()),
+            Err(commits) => Ok(self.commit_each(commits).await?.iter().sum()),
+        }
+    }
+
+    /// One transaction, and how many each of its commits appended.
+    pub(crate) async fn commit_each(&self, commits: Vec<Commit>) -> Result<Vec<u64>> {
+        let work = move |tx: &mut Tx| {
+            let mut counts = Vec::new();
+            for of_one_run in commits.chunk_by(|a, b| a.run == b.run) {
+                counts.extend(apply(tx, &of_one_run[0].run, of_one_run)?);
+            }
+            // Freeing a batch takes a while, which the writing thread need not spend.
+            Ok((counts, commits))
+        };
+        Ok(self.write(&[Scope::Log], work).await?.0)
     }
 }
 
-fn apply(tx: &mut Tx, commit: &Commit) -> Result<u64> {
-    let source = &commit.run.source;
-    if let Some(fence) = &commit.fence {
-        tx.check(fence)?;
-    }
+fn apply(tx: &mut Tx, run: &RunKey, commits: &[Commit]) -> Result<Vec<u64>> {
+    let source = &run.source;
     let mut state = sources::find_or_add(tx, source)?;
-    if let Some(CursorMove { from, to }) = &commit.cursor {
-        if state.cursor != *from {
-            let problem = format!("the cursor of {source} was moved during the run");
-            return Err(StoreError::Superseded(problem));
+    for commit in commits {
+        if let Some(fence) = &commit.fence {
+            tx.check(fence)?;
         }
-        state.cursor = Some(to.clone());
+        if let Some(CursorMove { from, to }) = &commit.cursor {
+            if state.cursor != *from {
+                let problem = format!("the cursor of {source} was moved during the run");
+                return Err(StoreError::Superseded(problem));
+            }
+            state.cursor = Some(to.clone());
+        }
+        state.dropped += commit.dropped_on.len() as u64;
+        blocks::attach(tx, &commit.blocks)?;
+        notes::save(tx, source, &commit.notes)?;
+        drops::queue(tx, source, &commit.drop_notices)?;
     }
-    let appended = append(tx, &commit.run, &commit.messages, &mut state)?;
-    state.dropped += commit.dropped_on.len() as u64;
+    let messages: Vec<_> = commits.iter().flat_map(|commit| &commit.messages).collect();
+    let mut is_news = append(tx, run, &messages, &mut state)?.into_iter();
+    let news_in =
+        |commit: &Commit| is_news.by_ref().take(commit.messages.len()).map(u64::from).sum::<u64>();
+    let counts: Vec<u64> = commits.iter().map(news_in).collect();
+    let appended = counts.iter().sum();
     sources::save(tx, source, &state)?;
-    blocks::attach(tx, &commit.blocks)?;
-    notes::save(tx, source, &commit.notes)?;
-    drops::queue(tx, source, &commit.drop_notices)?;
-    runs::count(tx, commit, appended)?;
+    runs::count(tx, run, commits, appended)?;
     if appended > 0 {
         tx.announce(source)?;
     }
-    Ok(appended)
+    Ok(counts)
 }
 
+/// Says of each message whether it was news, and so was appended.
 pub(crate) fn append(
     tx: &mut Tx,
     run: &RunKey,
-    batch: &[NewMessage],
+    batch: &[&NewMessage],
     state: &mut SourceState,
-) -> Result<u64> {
+) -> Result<Vec<bool>> {
     let source = run.source.as_str();
     if batch.is_empty() {
-        return Ok(0);
+        return Ok(Vec::new());
     }
     let ids: Vec<&str> = batch.iter().map(|message| message.id.as_str()).collect();
     let sql = format!(
@@ -162,7 +186,8 @@ pub(crate) fn append(
     let mut seq = tx.counter("seq")?;
     let mut sighted: HashMap<&str, Sighting> = HashMap::with_capacity(batch.len());
     let mut placed = Vec::with_capacity(batch.len());
-    for message in batch {
+    let mut is_news = vec![false; batch.len()];
+    for (&message, is_news) in batch.iter().zip(&mut is_news) {
         let last = sighted.get(message.id.as_str()).or_else(|| stored.get(&message.id));
         let version = message.version.clone().or_else(|| last?.version.clone());
         let sighting = match last {
@@ -175,7 +200,7 @@ pub(crate) fn append(
                 Sighting { version, seen_at: now, hash: last.hash.clone(), ..*last }
             }
             _ => {
-                seq += 1;
+                (seq, *is_news) = (seq + 1, true);
                 let revision = last.map_or(1, |last| last.revision.saturating_add(1));
                 placed.push((message, place(message, seq, revision, state)));
                 Sighting { revision, seq, hash: message.hash.clone(), version, seen_at: now }
@@ -192,7 +217,7 @@ pub(crate) fn append(
     save_sightings(tx, source, new, "")?;
     save_sightings(tx, source, known, REPLACE_SIGHTING)?;
     tx.take_numbers("seq", placed.len())?;
-    Ok(placed.len() as u64)
+    Ok(is_news)
 }
 
 fn place(message: &NewMessage, seq: i64, revision: u32, state: &mut SourceState) -> Place {

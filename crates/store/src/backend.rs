@@ -29,8 +29,21 @@ pub(crate) enum Scope {
 pub(crate) enum Access {
     Read,
     Write(&'static [Scope]),
+    /// A write to the search index and its progress alone. It may read the rest.
+    Index,
     /// A write that has the whole store to itself, and may take as long as it needs.
     Exclusive,
+}
+
+impl Access {
+    pub(crate) fn scopes(self) -> &'static [Scope] {
+        match self {
+            Self::Read => &[],
+            Self::Write(scopes) => scopes,
+            Self::Index => &[Scope::Search],
+            Self::Exclusive => &[Scope::Log, Scope::Deliveries, Scope::Search],
+        }
+    }
 }
 
 /// The body of a transaction. It runs on a thread that may block, and an error rolls it back.
@@ -109,6 +122,9 @@ pub(crate) trait Connection {
 
     /// Tells other nodes, on commit, to look for changes.
     fn stir(&mut self) -> Result<()>;
+
+    /// The table whose counter `indexed` is the seq up to which the search index is complete.
+    fn index_counters(&self) -> &'static str;
 
     /// Adds messages to the search index, each as its seq and its words joined by spaces.
     fn index(&mut self, documents: &[(i64, String)]) -> Result<()>;

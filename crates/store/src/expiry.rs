@@ -18,7 +18,7 @@ const SIGHTINGS_KEPT: Duration = Duration::from_hours(90 * 24);
 const RUNS_KEPT: Duration = Duration::from_hours(14 * 24);
 const DELETED_DOCUMENTS_KEPT: Duration = Duration::from_hours(90 * 24);
 const ROWS_AT_ONCE: usize = 500;
-const BYTES_AT_ONCE: u64 = 16 << 20;
+const BYTES_AT_ONCE: u64 = 4 << 20;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Retention {
@@ -122,13 +122,13 @@ impl Store {
         loop {
             let source = source.to_owned();
             let scopes = &[Scope::Log, Scope::Deliveries, Scope::Search];
-            match self
-                .write(scopes, move |tx| remove_oldest(tx, &source, stored_by, through_seq))
-                .await?
-            {
-                0 => return Ok(total),
-                removed => total += removed,
+            let remove = move |tx: &mut Tx| remove_oldest(tx, &source, stored_by, through_seq);
+            let removed = self.write(scopes, remove).await?;
+            if removed.is_empty() {
+                return Ok(total);
             }
+            total += removed.len() as u64;
+            self.unindex(removed).await?;
         }
     }
 
@@ -167,8 +167,13 @@ fn remove_consumers(tx: &mut Tx, idle_since: Timestamp) -> Result<u64> {
     Ok(names.len() as u64)
 }
 
-/// Removes one run of messages from the old end of a source, and returns how many.
-fn remove_oldest(tx: &mut Tx, source: &str, stored_by: Timestamp, through_seq: i64) -> Result<u64> {
+/// Removes one run of messages from the old end of a source, and returns their seqs.
+fn remove_oldest(
+    tx: &mut Tx,
+    source: &str,
+    stored_by: Timestamp,
+    through_seq: i64,
+) -> Result<Vec<i64>> {
     let oldest = messages::seqs_after(tx, source, 0, ROWS_AT_ONCE)?;
     let sql = "SELECT seq, size, created_at FROM messages WHERE seq = ANY($1)";
     let mut rows: Vec<(i64, u64, Timestamp)> = tx.all(sql, &values![AnyOf(&oldest)])?;
@@ -181,20 +186,17 @@ fn remove_oldest(tx: &mut Tx, source: &str, stored_by: Timestamp, through_seq: i
         seqs.push(seq);
         bytes += size;
     }
-    let Some(&last) = seqs.last() else { return Ok(0) };
+    let Some(&last) = seqs.last() else { return Ok(seqs) };
 
     let removed = tx.execute("DELETE FROM messages WHERE seq = ANY($1)", &values![AnyOf(&seqs)])?;
     model_tasks::forget(tx, &seqs)?;
-    let indexed = tx.counter("indexed")?;
-    seqs.retain(|&seq| seq <= indexed);
-    tx.db.unindex(&seqs)?;
 
     let mut state = sources::find_or_add(tx, source)?;
     state.removed_ordinal += removed;
     state.bytes -= bytes;
     sources::save(tx, source, &state)?;
     count_losses(tx, source, last, state.removed_ordinal)?;
-    Ok(removed)
+    Ok(seqs)
 }
 
 /// Moves every position past the removed messages, counting those that were never acknowledged.

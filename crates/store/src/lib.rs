@@ -11,6 +11,7 @@ mod append;
 mod backend;
 mod blocks;
 mod changes;
+mod company;
 mod consumers;
 mod copy;
 mod deliveries;
@@ -64,6 +65,7 @@ pub use self::{
 use self::{
     backend::{Access, Backend, Scope},
     changes::Changes,
+    company::Company,
     sql::Tx,
 };
 
@@ -72,6 +74,7 @@ use self::{
 pub struct Store {
     backend: Arc<dyn Backend>,
     changes: Arc<Changes>,
+    company: Arc<Company>,
 }
 
 impl Store {
@@ -87,7 +90,11 @@ impl Store {
     }
 
     fn new(backend: Arc<dyn Backend>) -> Self {
-        Self { changes: Arc::new(Changes::start(backend.clone())), backend }
+        Self {
+            changes: Arc::new(Changes::start(backend.clone())),
+            company: Arc::default(),
+            backend,
+        }
     }
 
     /// Writes a consistent copy of the store to a new file.

@@ -8,7 +8,7 @@ use tidings_core::{Metadata, time};
 use crate::{
     Fence, Lane, Message, NewMessage, Result, RunKey, Store, append,
     backend::Scope,
-    consumers, messages, search, sources,
+    consumers, messages, sources,
     sql::{AnyOf, Tx, columns, values},
 };
 
@@ -108,14 +108,11 @@ impl Store {
     }
 
     pub async fn end_model_task(&self, task: ModelTask, end: TaskEnd, fence: Fence) -> Result<()> {
-        let scopes: &[Scope] = match end {
-            TaskEnd::Reworded(_) => {
-                // Else an indexer that has read the old words could write them after ours.
-                self.index_through(task.seq).await?;
-                &[Scope::Log, Scope::Deliveries, Scope::Search]
-            }
+        let reworded = matches!(end, TaskEnd::Reworded(_)).then_some(task.seq);
+        let scopes: &[Scope] = match reworded {
+            Some(_) => &[Scope::Log, Scope::Deliveries, Scope::Search],
             // Expiry takes this scope too, so nothing is stored for a message that has just gone.
-            _ => &[Scope::Search],
+            None => &[Scope::Search],
         };
         self.write(scopes, move |tx| {
             tx.check(&fence)?;
@@ -142,7 +139,11 @@ impl Store {
                 TaskEnd::Nothing | TaskEnd::TryAgainIn(_) | TaskEnd::CondenseInstead => Ok(()),
             }
         })
-        .await
+        .await?;
+        if let Some(seq) = reworded {
+            self.reindex(seq).await?;
+        }
+        Ok(())
     }
 }
 
@@ -196,7 +197,7 @@ fn reword(tx: &mut Tx, task: &ModelTask, reworded: Reworded) -> Result<()> {
         let hash: Vec<u8> =
             tx.one(&format!("SELECT hash FROM sightings {which}"), &values![source, new.id])?;
         let run = RunKey { source: source.clone(), started_at: task.run_started_at };
-        append::append(tx, &run, std::slice::from_ref(&new), &mut state)?;
+        append::append(tx, &run, &[&new], &mut state)?;
         tx.execute(
             &format!("UPDATE sightings SET hash = $3 {which}"),
             &values![source, new.id, hash],
@@ -207,7 +208,6 @@ fn reword(tx: &mut Tx, task: &ModelTask, reworded: Reworded) -> Result<()> {
         state.bytes -= tx.one::<u64>("SELECT size FROM messages WHERE seq = $1", &values![seq])?;
         let sql = "UPDATE messages SET summary = $2, content = $3, metadata = $4, size = $5 WHERE seq = $1";
         tx.execute(sql, &values![seq, new.summary, new.content, new.metadata, size])?;
-        search::reindex(tx, *seq)?;
     }
     sources::save(tx, source, &state)
 }

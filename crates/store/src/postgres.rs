@@ -84,10 +84,9 @@ impl Database {
         access: Access,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let scopes = if let Access::Write(scopes) = access { scopes } else { &[] };
         let queue = async {
             let mut turns = Vec::new();
-            for &scope in scopes {
+            for &scope in access.scopes() {
                 turns.push(self.turns[scope as usize].lock().await);
             }
             turns

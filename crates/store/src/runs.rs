@@ -167,10 +167,11 @@ impl Store {
     }
 }
 
-pub(crate) fn count(tx: &mut Tx, commit: &Commit, ingested: u64) -> Result<()> {
-    let RunKey { source, started_at } = &commit.run;
-    let dropped = commit.dropped_on.len();
-    let fetched = commit.messages.len() + dropped;
+pub(crate) fn count(tx: &mut Tx, run: &RunKey, commits: &[Commit], ingested: u64) -> Result<()> {
+    let RunKey { source, started_at } = run;
+    let dropped_on = commits.iter().flat_map(|commit| &commit.dropped_on);
+    let dropped = dropped_on.clone().count();
+    let fetched = commits.iter().map(|commit| commit.messages.len()).sum::<usize>() + dropped;
     if fetched == 0 {
         return Ok(());
     }
@@ -180,7 +181,7 @@ pub(crate) fn count(tx: &mut Tx, commit: &Commit, ingested: u64) -> Result<()> {
     tx.execute(sql, &values![source, started_at, fetched, ingested, dropped])?;
 
     let mut by_rule: BTreeMap<&str, u64> = BTreeMap::new();
-    for rule in &commit.dropped_on {
+    for rule in dropped_on {
         *by_rule.entry(rule).or_default() += 1;
     }
     let sql = "INSERT INTO run_drops (source, started_at, rule, dropped) VALUES ($1, $2, $3, $4)

@@ -1,22 +1,23 @@
 //! Full-text search, over an index that is filled behind the commit.
 //!
 //! Indexing costs several times what storing does, so it never delays an acknowledgement. The
-//! counter `indexed` is the seq up to which the index is complete.
+//! index follows the log in transactions of its own, and a search checks each hit against the log.
 
 mod words;
 
 pub(crate) use self::words::Phrase;
 pub use self::words::Query;
+use self::words::Splitter;
 use crate::{
     Found, Message, Result, Store, Window,
-    backend::Scope,
+    backend::Access,
     messages,
-    sql::{AnyOf, Tx, values},
+    sql::{Tx, values},
 };
 
 /// How much of a message is searchable. PostgreSQL's index holds no more than 1 MB for each.
 const INDEXED_CHARS: usize = 200_000;
-const ROWS_AT_ONCE: usize = 100;
+const ROWS_AT_ONCE: usize = 500;
 const BYTES_AT_ONCE: u64 = 1 << 20;
 /// How far past its limit a search goes on counting matches.
 const COUNTED_BEYOND: usize = 1000;
@@ -34,32 +35,58 @@ impl Store {
         let through = texts.last().map_or(head, |&(seq, _)| seq);
         let mut documents = tokio::task::spawn_blocking(|| into_words(texts)).await?;
 
-        self.write(&[Scope::Search], move |tx| {
+        self.write_index(move |tx| {
             // Another node may have got here first, and cleanup may have removed some meanwhile.
-            let sql = "UPDATE counters SET value = $2 WHERE name = 'indexed' AND value = $1";
-            if tx.execute(sql, &values![from, through])? > 0 {
-                let seqs: Vec<i64> = documents.iter().map(|&(seq, _)| seq).collect();
-                let stored: Vec<i64> =
-                    tx.all("SELECT seq FROM messages WHERE seq = ANY($1)", &values![AnyOf(&seqs)])?;
-                documents.retain(|(seq, _)| stored.contains(seq));
+            let counters = tx.db.index_counters();
+            let sql =
+                format!("UPDATE {counters} SET value = $2 WHERE name = 'indexed' AND value = $1");
+            if tx.execute(&sql, &values![from, through])? > 0 {
+                let sql = "SELECT seq FROM messages WHERE seq > $1 AND seq <= $2 ORDER BY seq";
+                let stored: Vec<i64> = tx.all(sql, &values![from, through])?;
+                documents.retain(|(seq, _)| stored.binary_search(seq).is_ok());
                 tx.db.index(&documents)?;
             }
-            Ok((tx.counter("seq")? - tx.counter("indexed")?).unsigned_abs())
+            let indexed = indexed(tx)?;
+            Ok((tx.counter("seq")? - indexed).try_into().unwrap_or(0))
         })
         .await
     }
 
-    pub(crate) async fn index_through(&self, seq: i64) -> Result<()> {
-        while self.read(|tx| tx.counter("indexed")).await? < seq {
+    /// For messages that have been removed.
+    pub(crate) async fn unindex(&self, mut seqs: Vec<i64>) -> Result<()> {
+        self.write_index(move |tx| {
+            let indexed = indexed(tx)?;
+            seqs.retain(|&seq| seq <= indexed);
+            tx.db.unindex(&seqs)
+        })
+        .await
+    }
+
+    /// For a message that has been reworded.
+    pub(crate) async fn reindex(&self, seq: i64) -> Result<()> {
+        // Else an indexer that has read the old words could write them after ours.
+        while self.read(indexed).await? < seq {
             self.index_some().await?;
         }
-        Ok(())
+        self.write_index(move |tx| {
+            let words = into_words(texts(tx, seq - 1, seq)?);
+            tx.db.unindex(&[seq])?;
+            tx.db.index(&words)
+        })
+        .await
+    }
+
+    async fn write_index<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.backend.clone().transact(Access::Index, work).await
     }
 
     /// How many of the sources' messages a search would not find yet.
     pub async fn unindexed(&self, sources: Vec<String>) -> Result<u64> {
         self.read(move |tx| {
-            let indexed = tx.counter("indexed")?;
+            let indexed = indexed(tx)?;
             let count = |source: &String| {
                 Ok(messages::ordinal_at(tx, source, i64::MAX)?
                     - messages::ordinal_at(tx, source, indexed)?)
@@ -99,9 +126,15 @@ impl Store {
     }
 }
 
+/// The seq up to which the index is complete.
+fn indexed(tx: &mut Tx) -> Result<i64> {
+    let counters = tx.db.index_counters();
+    tx.one(&format!("SELECT value FROM {counters} WHERE name = 'indexed'"), &[])
+}
+
 /// The seqs where the index and the log end, and the texts that are next in line.
 fn next_texts(tx: &mut Tx) -> Result<(i64, i64, Texts)> {
-    let (indexed, head) = (tx.counter("indexed")?, tx.counter("seq")?);
+    let (indexed, head) = (indexed(tx)?, tx.counter("seq")?);
     let sql = "SELECT seq, size FROM messages WHERE seq > $1 ORDER BY seq LIMIT $2";
     let (mut through, mut bytes) = (indexed, 0);
     for (seq, size) in tx.all::<(i64, u64)>(sql, &values![indexed, ROWS_AT_ONCE])? {
@@ -122,12 +155,6 @@ fn texts(tx: &mut Tx, after: i64, through: i64) -> Result<Texts> {
 }
 
 fn into_words(texts: Texts) -> Texts {
-    texts.into_iter().map(|(seq, text)| (seq, words::of(&text).join(" "))).collect()
-}
-
-/// For a message that is indexed already, and has been reworded.
-pub(crate) fn reindex(tx: &mut Tx, seq: i64) -> Result<()> {
-    let words = into_words(texts(tx, seq - 1, seq)?);
-    tx.db.unindex(&[seq])?;
-    tx.db.index(&words)
+    let mut splitter = Splitter::new();
+    texts.into_iter().map(|(seq, text)| (seq, splitter.words(&text))).collect()
 }

@@ -75,7 +75,7 @@ impl FromValue for Timestamp {
 /// PostgreSQL's text cannot hold NUL, so on both databases it becomes U+FFFD.
 impl ToValue for str {
     fn to_value(&self) -> Value<'_> {
-        Value::Text(if self.contains('\0') {
+        Value::Text(if memchr::memchr(0, self.as_bytes()).is_some() {
             self.replace('\0', "\u{FFFD}").into()
         } else {
             self.into()

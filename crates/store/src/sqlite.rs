@@ -1,6 +1,7 @@
-//! The SQLite back end: one writing thread, a few readers, and file locks.
+//! The SQLite back end: a writing thread for each of two files, a few readers, and file locks.
 
 mod connection;
+mod index;
 mod writer;
 
 use std::{
@@ -29,6 +30,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("sqlite/migrations/0003_notes.sql"),
     include_str!("sqlite/migrations/0004_models.sql"),
     include_str!("sqlite/migrations/0005_recent_edits.sql"),
+    include_str!("sqlite/migrations/0006_index_apart.sql"),
 ];
 const READERS: usize = 4;
 /// How often to ask whether another process has committed. Asking takes microseconds.
@@ -42,6 +44,7 @@ pub(crate) struct Sqlite {
     /// A connection that never writes, and the `data_version` that it last saw.
     lookout: Mutex<(Database, i64)>,
     writer: Writer,
+    indexer: Writer,
 }
 
 impl Sqlite {
@@ -53,10 +56,14 @@ impl Sqlite {
             opening.lock().map_err(|error| io_error(&path, &error))?;
             let mut database = Database::open(&path)?;
             migrate(&mut database, &path)?;
+            let start = |database, begin| {
+                Writer::start(database, begin, clock.clone())
+                    .map_err(|error| io_error(&path, &error))
+            };
             Ok(Self {
                 lookout: Mutex::new((Database::open(&path)?, 0)),
-                writer: Writer::start(database, clock.clone())
-                    .map_err(|error| io_error(&path, &error))?,
+                writer: start(database, "BEGIN IMMEDIATE")?,
+                indexer: start(index::prepare(&path)?, index::BEGIN)?,
                 readers: Arc::default(),
                 reader_permits: Semaphore::new(READERS),
                 path,
@@ -72,7 +79,7 @@ impl Sqlite {
         spawn_blocking(move || {
             let idle = || readers.lock().unwrap_or_else(PoisonError::into_inner);
             let reader = idle().pop();
-            let mut reader = reader.map_or_else(|| Database::open(&path), Ok)?;
+            let mut reader = reader.map_or_else(|| index::connect(&path), Ok)?;
             reader.run("BEGIN")?;
             let outcome = work(&mut Tx::new(&mut reader, clock.now()));
             reader.roll_back()?;
@@ -97,6 +104,7 @@ impl Backend for Sqlite {
         match access {
             Access::Read => self.read(work).await,
             Access::Write(_) | Access::Exclusive => self.writer.write(work).await,
+            Access::Index => self.indexer.write(work).await,
         }
     }
 
@@ -125,7 +133,8 @@ impl Backend for Sqlite {
         let (path, to) = (self.path.clone(), to.to_string_lossy().into_owned());
         spawn_blocking(move || {
             use crate::backend::Connection;
-            Database::open(&path)?.execute("VACUUM INTO $1", &values![to]).map(drop)
+            Database::open(&path)?.execute("VACUUM INTO $1", &values![to])?;
+            Database::open(Path::new(&to))?.run(index::DISOWN)
         })
         .await?
     }
@@ -136,7 +145,8 @@ fn migrate(database: &mut Database, path: &Path) -> Result<()> {
     if found > known {
         return Err(StoreError::Newer { place: path.display().to_string(), found, known });
     }
-    database.run_script("PRAGMA journal_mode = WAL")?;
+    // Messages of a kilobyte or two leave much of a smaller page empty. A file keeps its first size.
+    database.run_script("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")?;
     for (version, sql) in (1..).zip(MIGRATIONS).filter(|&(version, _)| version > found) {
         database.run_script(&format!(
             "BEGIN IMMEDIATE; {sql}; PRAGMA user_version = {version}; COMMIT"

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::listener::CHANNEL;
 use crate::{
     Fence, Query, Result, StoreError,
-    backend::{Access, Connection, Scope, group_columns},
+    backend::{Access, Connection, group_columns},
     search::Phrase,
     sql::{AnyOf, Row, Tx, Value, values},
 };
@@ -70,16 +70,16 @@ impl<'a> Session<'a> {
     /// The lock on the log is held until the commit is visible. So seqs appear in order, and a
     /// reader that has seen one has seen all before it.
     fn begin(&self, access: Access) -> Result<Timestamp> {
-        let (begin, scopes): (_, &[Scope]) = match access {
-            Access::Read => ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;", &[]),
-            Access::Write(scopes) => ("BEGIN ISOLATION LEVEL READ COMMITTED;", scopes),
-            Access::Exclusive => (
+        let begin = match access {
+            Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;",
+            Access::Write(_) | Access::Index => "BEGIN ISOLATION LEVEL READ COMMITTED;",
+            Access::Exclusive => {
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;
-                 SET LOCAL idle_in_transaction_session_timeout = '10min';",
-                &[Scope::Log, Scope::Deliveries, Scope::Search],
-            ),
+                 SET LOCAL idle_in_transaction_session_timeout = '10min';"
+            }
         };
-        let locks: String = scopes
+        let locks: String = access
+            .scopes()
             .iter()
             .map(|&scope| format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, {});", scope as i32))
             .collect();
@@ -198,6 +198,10 @@ impl Connection for Session<'_> {
     fn stir(&mut self) -> Result<()> {
         self.stirred = true;
         Ok(())
+    }
+
+    fn index_counters(&self) -> &'static str {
+        "counters"
     }
 
     fn index(&mut self, documents: &[(i64, String)]) -> Result<()> {

@@ -2,6 +2,8 @@
 //!
 //! Stored indexes depend on these rules: a change to them needs a migration that rebuilds those.
 
+use std::collections::HashMap;
+
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
@@ -26,11 +28,12 @@ pub(crate) struct Phrase {
 impl Query {
     /// Reads words, `"exact phrases"`, `prefixes*` and `OR`. `None` if there is no word in it.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut alternatives = vec![Vec::new()];
+        let (mut alternatives, mut splitter) = (vec![Vec::new()], Splitter::new());
         for (index, part) in text.split(['"', '“', '”']).enumerate() {
             let quoted = index % 2 == 1;
             for term in part.split(|c: char| !quoted && c.is_whitespace()) {
-                let phrase = Phrase { words: of(term), open_ended: term.ends_with('*') };
+                let words = splitter.words(term).split_ascii_whitespace().map(Into::into).collect();
+                let phrase = Phrase { words, open_ended: term.ends_with('*') };
                 match term {
                     "OR" if !quoted => alternatives.push(Vec::new()),
                     "AND" if !quoted => {}
@@ -50,38 +53,53 @@ impl Query {
     }
 }
 
-/// The words of a text: in lower case, without accents, and with English endings removed.
-pub(super) fn of(text: &str) -> Vec<String> {
-    let stemmer = Stemmer::create(Algorithm::English);
-    let mut words = Vec::new();
-    let mut word = String::new();
-    let mut end_word = |word: &mut String| {
-        if !word.is_empty() {
-            words.push(stemmer.stem(word).chars().take(WORD_CHARS).collect());
-            word.clear();
+/// Stemming is most of the work, so each word's stem is remembered from text to text.
+pub(super) struct Splitter {
+    stemmer: Stemmer,
+    stems: HashMap<String, String>,
+}
+
+impl Splitter {
+    pub(super) fn new() -> Self {
+        Self { stemmer: Stemmer::create(Algorithm::English), stems: HashMap::new() }
+    }
+
+    /// The words of a text, each followed by a space: in lower case, without accents, and with
+    /// English endings removed.
+    pub(super) fn words(&mut self, text: &str) -> String {
+        let is_accent = |character: &char| ('\u{300}'..='\u{36F}').contains(character);
+        let folded: String = match text.is_ascii() {
+            true => text.to_ascii_lowercase(),
+            false => {
+                text.nfkd().filter(|c| !is_accent(c)).nfc().flat_map(char::to_lowercase).collect()
+            }
+        };
+        let (mut words, mut start) = (String::with_capacity(folded.len()), 0);
+        for (at, character) in folded.char_indices() {
+            let in_word = character.is_alphanumeric()
+                || (!character.is_ascii() && is_combining_mark(character));
+            if !in_word || is_written_without_spaces(character) {
+                self.add(&folded[start..at], &mut words);
+                start = at + character.len_utf8();
+                if in_word {
+                    self.add(&folded[at..start], &mut words);
+                }
+            }
         }
-    };
-    let is_accent = |character: &char| ('\u{300}'..='\u{36F}').contains(character);
-    let folded = match text.is_ascii() {
-        true => text.to_ascii_lowercase(),
-        false => text.nfkd().filter(|c| !is_accent(c)).nfc().flat_map(char::to_lowercase).collect(),
-    };
-    for character in folded.chars() {
-        let alone = is_written_without_spaces(character);
-        let in_word =
-            character.is_alphanumeric() || (!character.is_ascii() && is_combining_mark(character));
-        if alone || !in_word {
-            end_word(&mut word);
-        }
-        if in_word {
-            word.push(character);
-        }
-        if alone {
-            end_word(&mut word);
+        self.add(&folded[start..], &mut words);
+        words
+    }
+
+    fn add(&mut self, word: &str, words: &mut String) {
+        if let Some(stem) = self.stems.get(word) {
+            words.push_str(stem);
+        } else if !word.is_empty() {
+            let stem: String =
+                self.stemmer.stem(word).chars().take(WORD_CHARS).chain([' ']).collect();
+            words.push_str(&stem);
+            self.stems.insert(word.to_owned(), stem);
         }
     }
-    end_word(&mut word);
-    words
 }
 
 /// Thai, Lao, Myanmar, Khmer, kana, Han and Hangul. Each character counts as a word, which makes

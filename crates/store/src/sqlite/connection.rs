@@ -29,7 +29,7 @@ impl Database {
             }))?;
             connection.execute_batch(
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;
-                 PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432",
+                 PRAGMA journal_size_limit = 33554432",
             )?;
             Ok(Self(connection))
         };
@@ -150,6 +150,10 @@ impl Connection for Database {
     /// Other processes notice a commit by themselves.
     fn stir(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    fn index_counters(&self) -> &'static str {
+        "finder.counters"
     }
 
     fn index(&mut self, documents: &[(i64, String)]) -> Result<()> {

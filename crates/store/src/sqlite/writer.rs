@@ -1,4 +1,4 @@
-//! The thread that does a process's writing.
+//! The thread that does a process's writing to one file.
 //!
 //! Transactions that queue up while one is being synced to disk are committed together, each under
 //! a savepoint of its own. Many small writers then share one sync, and none waits for company.
@@ -25,15 +25,20 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn start(mut database: Database, clock: Arc<dyn Clock>) -> io::Result<Self> {
+    /// `begin` opens a transaction, and takes the file's lock.
+    pub(super) fn start(
+        mut database: Database,
+        begin: &'static str,
+        clock: Arc<dyn Clock>,
+    ) -> io::Result<Self> {
         let (queue, requests) = mpsc::channel::<Request>();
         let thread = thread::Builder::new().name("sqlite-writer".into()).spawn(move || {
             while let Ok(first) = requests.recv() {
                 let together =
                     std::iter::once(first).chain(requests.try_iter().take(MOST_TOGETHER - 1));
                 let (works, replies): (Vec<_>, Vec<_>) = together.unzip();
-                let outcomes =
-                    commit_together(&mut database, &*clock, works).unwrap_or_else(|error| {
+                let outcomes = commit_together(&mut database, begin, &*clock, works)
+                    .unwrap_or_else(|error| {
                         if let Err(error) = database.roll_back() {
                             tracing::warn!("cannot roll back: {error}");
                         }
@@ -70,10 +75,11 @@ impl Drop for Writer {
 /// Returns the outcome of each piece of work, or the error that undid them all.
 fn commit_together(
     database: &mut Database,
+    begin: &str,
     clock: &dyn Clock,
     works: Vec<Work>,
 ) -> Result<Vec<Result<()>>> {
-    database.run("BEGIN IMMEDIATE")?;
+    database.run_script(begin)?;
     let alone = works.len() == 1;
     let mut outcomes = Vec::with_capacity(works.len());
     for work in works {

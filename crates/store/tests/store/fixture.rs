@@ -44,7 +44,7 @@ impl Fixture {
         Self::at(Place::Url(Postgres::shared().database())).await
     }
 
-    async fn at(place: Place) -> Self {
+    pub(crate) async fn at(place: Place) -> Self {
         let clock = ManualClock::new();
         Self { store: place.open(clock.clone()).await.unwrap(), clock, place }
     }

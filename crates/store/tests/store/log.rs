@@ -6,6 +6,7 @@ use tidings_store::{Commit, CursorMove, DropNotice, NewMessage, StoreError, Wind
 use crate::fixture::{Fixture, MINUTE, contents, message};
 
 on_both!(
+    commits_that_share_a_transaction_each_get_their_own_count,
     a_change_is_a_revision_and_a_repeat_is_skipped,
     an_older_version_is_skipped,
     records_and_cursor_commit_together_or_not_at_all,
@@ -207,4 +208,14 @@ async fn a_lock_has_one_holder(f: Fixture) {
     assert!(node.try_lock("source b").await.unwrap().is_some());
     lock.release().await;
     assert!(node.try_lock("source a").await.unwrap().is_some());
+}
+
+async fn commits_that_share_a_transaction_each_get_their_own_count(f: Fixture) {
+    let batches: [(&str, &[&str]); 5] =
+        [("a", &["1", "2"]), ("b", &["1"]), ("a", &["2"]), ("a", &[]), ("a", &["1", "3"])];
+    let counts = futures::future::join_all(batches.map(|(source, texts)| f.add(source, texts)));
+    assert_eq!(counts.await, [2, 1, 0, 0, 1]);
+    assert_eq!(contents(&f.all("a").await), ["1", "2", "3"]);
+    let run = f.store.runs(vec!["a".into()], None, 9).await.unwrap().remove(0);
+    assert_eq!((run.fetched, run.ingested), (5, 3));
 }

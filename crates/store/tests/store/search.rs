@@ -1,6 +1,9 @@
-use tidings_store::{Query, Window};
+use std::{fs, path::Path};
 
-use crate::fixture::{Fixture, contents};
+use tidings_store::{Query, Window};
+use tidings_testkit::ManualClock;
+
+use crate::fixture::{Fixture, Place, contents};
 
 on_both!(
     queries_find_the_same_messages,
@@ -65,4 +68,73 @@ async fn a_huge_message_is_indexed(f: Fixture) {
     let content = format!("{} {distinct} needle {}", "x".repeat(5000), "ﷺ ".repeat(30_000));
     f.commit("a", vec![crate::fixture::message("huge", &content)]).await;
     assert_eq!(find(&f, "needle").await.len(), 1);
+}
+
+fn folder(f: &Fixture) -> &Path {
+    let Place::Folder(folder) = &f.place else { unreachable!() };
+    folder.path()
+}
+
+/// A new home with this log, and a copy of the other's index.
+async fn with_index_of(other: &Fixture, log: &Path) -> Fixture {
+    let home = tempfile::TempDir::new().unwrap();
+    fs::copy(log, home.path().join("tidings.db")).unwrap();
+    fs::create_dir(home.path().join("tidings.search")).unwrap();
+    copy_database(folder(other), home.path(), "tidings.search/index.db");
+    Fixture::at(Place::Folder(home)).await
+}
+
+fn copy_database(from: &Path, to: &Path, name: &str) {
+    let database = rusqlite::Connection::open(from.join(name)).unwrap();
+    database.execute("VACUUM INTO ?", [to.join(name).to_str()]).unwrap();
+}
+
+#[tokio::test]
+async fn an_index_is_kept_only_beside_the_log_that_it_has_kept_step_with() {
+    let (f, copies) = (Fixture::sqlite().await, tempfile::TempDir::new().unwrap());
+    let [plain, backup] = ["tidings.db", "backup.db"].map(|name| copies.path().join(name));
+    f.add("a", &["old"]).await;
+    assert_eq!(find(&f, "old").await, ["old"]);
+    copy_database(folder(&f), copies.path(), "tidings.db");
+    let moved = with_index_of(&f, &plain).await;
+    assert_eq!(moved.store.unindexed(vec!["a".into()]).await, Ok(0));
+
+    f.add("a", &["later"]).await;
+    assert_eq!(find(&f, "later").await, ["later"]);
+    let rolled_back = with_index_of(&f, &plain).await;
+    rolled_back.add("a", &["other"]).await;
+    assert_eq!(find(&rolled_back, "later OR old").await, ["old"]);
+
+    f.store.backup(&backup).await.unwrap();
+    f.store.purge("a").await.unwrap();
+    assert_eq!(find(&with_index_of(&f, &backup).await, "old").await, ["old"]);
+}
+
+#[tokio::test]
+async fn a_damaged_index_names_its_remedy() {
+    let home = tempfile::TempDir::new().unwrap();
+    let index = home.path().join("tidings.search");
+    fs::create_dir(&index).unwrap();
+    fs::write(index.join("index.db"), "junk".repeat(1000)).unwrap();
+    let place = Place::Folder(home);
+    let refusal = place.open(ManualClock::new()).await.err().unwrap().to_string();
+    assert!(refusal.contains(&format!("delete {}", index.display())), "{refusal}");
+    fs::remove_dir_all(index).unwrap();
+    place.open(ManualClock::new()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_busy_index_holds_up_no_commit() {
+    let f = Fixture::sqlite().await;
+    let merging = rusqlite::Connection::open(folder(&f).join("tidings.search/index.db")).unwrap();
+    merging.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(f.add("a", &["one"]).await, 1);
+    let meanwhile = async {
+        let node = f.other_node().await;
+        let second = f.commit_of("a", vec![crate::fixture::message("two", "two")]);
+        assert_eq!(node.commit(second).await, Ok(1));
+        drop(merging);
+    };
+    tokio::join!(f.store.index_some(), meanwhile).0.unwrap();
+    assert_eq!(find(&f, "one OR two").await, ["two", "one"]);
 }
