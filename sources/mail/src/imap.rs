@@ -10,6 +10,7 @@ mod listing;
 mod login;
 mod mailbox;
 mod records;
+mod run;
 mod source;
 mod vision;
 

@@ -15,6 +15,7 @@ use super::{
     login::{Account, Credential},
     mailbox,
     records::Mapper,
+    run::Fetcher,
     source::Imap,
     vision::VisionConfig,
 };
@@ -143,7 +144,7 @@ impl SourceConfig for ImapConfig {
         let mapper = Arc::new(Mapper { reader, account: self.username, matching: self.r#match });
         let read_mail = Some(mapper.clone().for_samples(account.mailboxes[0].clone()));
         let image_pass = self.vision.build(mapper.clone(), &mut warnings);
-        let pull = Imap::new(account, mapper, lookback, setup.clock.clone());
+        let pull = Imap::new(Fetcher { account, mapper, lookback, clock: setup.clock.clone() });
         Ok(Adapter {
             pull: Some(Arc::new(pull)),
             stream: idle,

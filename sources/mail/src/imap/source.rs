@@ -1,89 +1,83 @@
-//! Fetches new mail in batches, over one connection a run.
+//! The IMAP source. While one batch is parsed and committed, it fetches the next.
+//!
+//! That is safe because fetching changes nothing on the server: what was read ahead and is not
+//! asked for is simply forgotten.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Clock, Source, SourceError, limits::INPUT_BYTES};
+use tidings_core::{Batch, Source, SourceError};
 use tokio::sync::Mutex;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    connection::{Answer, Connection, Refusal},
-    cursor::{Cursor, Failing},
-    listing::{Backlog, Start},
-    login::Account,
-    mailbox::{Mail, Mails},
-    records::Mapper,
+    cursor::Cursor,
+    run::{Fetcher, Run, Step, log_out},
 };
-use crate::{BATCH_BYTES, off_thread, reader::too_large};
-
-/// After this many failed fetches, a placeholder takes a mail's place.
-const MAX_ATTEMPTS: u32 = 3;
+use crate::cut_short;
 
 pub(super) struct Imap {
-    account: Arc<Account>,
-    mapper: Arc<Mapper>,
-    lookback: Duration,
-    clock: Arc<dyn Clock>,
+    fetcher: Arc<Fetcher>,
     /// A fetch takes it out and puts it back, so one that fails or is cancelled leaves none.
-    run: Mutex<Option<Run>>,
+    kept: Mutex<Option<Kept>>,
 }
 
-/// What lasts between the fetches of one run.
-struct Run {
-    connection: Connection,
-    /// Whether the connection has failed. The batch in hand is then the run's last.
-    broken: bool,
-    /// The mailbox that is open on the connection.
-    open: Option<String>,
-    cursor: Cursor,
-    /// None of them is empty.
-    backlogs: VecDeque<Backlog>,
-    /// Why a mailbox could not be opened. It fails the run once the others have been read.
-    unopened: Option<SourceError>,
+enum Kept {
+    /// The step that follows this cursor, with this limit.
+    Ahead((Cursor, usize), AbortOnDropHandle<Result<Step, SourceError>>),
+    /// The run has no more, and is kept to be ended.
+    Done(Box<Run>),
+}
+
+impl Imap {
+    pub(super) fn new(fetcher: Fetcher) -> Self {
+        Self { fetcher: Arc::new(fetcher), kept: Mutex::default() }
+    }
 }
 
 #[async_trait]
 impl Source for Imap {
     async fn fetch(&self, cursor: Option<&str>, limit: usize) -> Result<Batch, SourceError> {
-        let stored = cursor.map(|text| Cursor::parse(text, &self.account.mailboxes)).transpose();
+        let mailboxes = &self.fetcher.account.mailboxes;
+        let stored = cursor.map(|text| Cursor::parse(text, mailboxes)).transpose();
         let stored = stored.map_err(|problem| SourceError::Fix {
             cause: format!("the stored cursor is unusable: {problem}"),
             remedy: "replace it with `tidings cursor set`".into(),
         })?;
-        let stored = stored.unwrap_or_default();
+        let asked = (stored.unwrap_or_default(), limit);
 
-        let mut batch = Batch::default();
-        let kept = self.run.lock().await.take();
-        let mut run = match kept {
-            Some(run) if run.cursor == stored && !run.backlogs.is_empty() => run,
-            _ => self.begin(&stored, &mut batch).await?,
+        let kept = self.kept.lock().await.take();
+        let Step { mut batch, parsing, cursor, run } = match kept {
+            Some(Kept::Ahead(of, step)) if of == asked => step.await.map_err(cut_short)??,
+            other => {
+                drop(other);
+                self.fetcher.clone().step(None, asked.0, limit).await?
+            }
         };
-        if let Some(mut backlog) = run.backlogs.pop_front() {
-            run.reopen(&backlog).await?;
-            self.read(&mut run, &mut backlog, limit.max(1), &mut batch).await?;
-            run.keep(backlog);
+        let kept = run.map(|run| match batch.has_more {
+            true => {
+                let step = self.fetcher.clone().step(Some(run), cursor.clone(), limit);
+                Kept::Ahead((cursor, limit), AbortOnDropHandle::new(tokio::spawn(step)))
+            }
+            false => Kept::Done(Box::new(run)),
+        });
+        if let Some(parsing) = parsing {
+            batch.records = parsing.await.map_err(cut_short)?;
         }
-
-        if run.backlogs.is_empty() {
-            batch.failure = batch.failure.or(run.unopened.take());
-        }
-        batch.cursor = (run.cursor != stored).then(|| run.cursor.to_text());
-        batch.remaining = Some(run.backlogs.iter().map(|backlog| backlog.uids.len() as u64).sum());
-        batch.has_more = batch.failure.is_none() && !run.backlogs.is_empty();
-        *self.run.lock().await = (!run.broken).then_some(run);
+        *self.kept.lock().await = kept;
         Ok(batch)
     }
 
     async fn close(&self) {
-        let run = self.run.lock().await.take();
-        if let Some(run) = run {
-            log_out(run.connection).await;
+        let kept = self.kept.lock().await.take();
+        if let Some(Kept::Done(run)) = kept {
+            run.end().await;
         }
     }
 
     async fn check(&self) -> Result<(), SourceError> {
-        let (mut connection, _) = self.account.connect().await?;
-        for mailbox in &self.account.mailboxes {
+        let (mut connection, _) = self.fetcher.account.connect().await?;
+        for mailbox in &self.fetcher.account.mailboxes {
             connection.examine(mailbox).await??;
         }
         log_out(connection).await;
@@ -91,226 +85,10 @@ impl Source for Imap {
     }
 
     fn validate_cursor(&self, cursor: &str) -> Result<(), String> {
-        let mailboxes = &self.account.mailboxes;
+        let mailboxes = &self.fetcher.account.mailboxes;
         match Cursor::parse(cursor, mailboxes)?.0.keys().find(|name| !mailboxes.contains(name)) {
             Some(name) => Err(format!("{name:?} is not one of the mailboxes {mailboxes:?}")),
             None => Ok(()),
         }
-    }
-}
-
-impl Imap {
-    pub(super) fn new(
-        account: Arc<Account>,
-        mapper: Arc<Mapper>,
-        lookback: Duration,
-        clock: Arc<dyn Clock>,
-    ) -> Self {
-        Self { account, mapper, lookback, clock, run: Mutex::default() }
-    }
-
-    /// Connects, and lists what is new in every mailbox.
-    async fn begin(&self, stored: &Cursor, batch: &mut Batch) -> Result<Run, SourceError> {
-        let mut run = Run {
-            connection: self.account.connect().await?.0,
-            broken: false,
-            open: None,
-            cursor: stored.clone(),
-            backlogs: VecDeque::new(),
-            unopened: None,
-        };
-        run.cursor.0.retain(|mailbox, _| self.account.mailboxes.contains(mailbox));
-        let start = Start { now: self.clock.now(), lookback: self.lookback };
-        for mailbox in &self.account.mailboxes {
-            let opened = run.connection.examine(mailbox).await?;
-            run.open = opened.is_ok().then(|| mailbox.clone());
-            match opened {
-                Ok(opened) => {
-                    let (connection, position) =
-                        (&mut run.connection, stored.0.get(mailbox).copied());
-                    let gaps = &mut batch.gaps;
-                    let backlog =
-                        Backlog::list(connection, mailbox, &opened, position, start, gaps).await?;
-                    run.keep(backlog);
-                }
-                Err(error) => run.unopened = run.unopened.or(Some(error)),
-            }
-        }
-        run.backlogs.make_contiguous().reverse();
-        Ok(run)
-    }
-
-    /// Fills the batch from the front of the backlog, and moves the backlog past what it took.
-    async fn read(
-        &self,
-        run: &mut Run,
-        backlog: &mut Backlog,
-        limit: usize,
-        batch: &mut Batch,
-    ) -> Result<(), SourceError> {
-        let mut uids: Vec<u32> = backlog.uids.iter().copied().take(limit).collect();
-        // A mail that has failed is fetched on its own, so that it takes no other down with it.
-        if let Some(failing) = backlog.position.failing
-            && let Ok(index) = uids.binary_search(&failing.uid)
-        {
-            if index == 0 && failing.attempts >= MAX_ATTEMPTS {
-                let why = format!("the server failed {MAX_ATTEMPTS} times to send it");
-                return self.stand_in(run, backlog, Mail::default(), &why, batch).await;
-            }
-            uids.truncate(index.max(1));
-        }
-
-        let mut mails = Mails::new();
-        let sizes = run.connection.fetch(&uids, "RFC822.SIZE", &mut mails).await;
-        let mut failure = run.failure(sizes);
-        let mut has_answer: fn(&Mail) -> bool = |mail| mail.size.is_some();
-        if !run.broken {
-            let size = |uid: &u32| mails.get(uid).and_then(|mail| mail.size).unwrap_or(0);
-            if size(&uids[0]) > INPUT_BYTES {
-                let mail = mails.remove(&uids[0]).unwrap_or_default();
-                return self.stand_in(run, backlog, mail, &too_large(), batch).await;
-            }
-            uids.truncate(fitting(uids.iter().map(size)));
-            let bodies = run.connection.fetch(&uids, "FLAGS INTERNALDATE BODY.PEEK[]", &mut mails);
-            let bodies = bodies.await;
-            failure = run.failure(bodies);
-            has_answer = has_body;
-        }
-
-        let lacks = |test: fn(&Mail) -> bool| {
-            uids.iter().copied().filter(|uid| !mails.get(uid).is_some_and(test)).collect::<Vec<_>>()
-        };
-        let mut missing = lacks(has_answer);
-        let mut deleted = Vec::new();
-        if !run.broken && !missing.is_empty() {
-            let surviving = run.connection.surviving(&missing).await?;
-            (missing, deleted) =
-                missing.iter().partition(|uid| surviving.binary_search(uid).is_ok());
-        }
-
-        let now = self.clock.now();
-        let mut whole = Vec::new();
-        for uid in uids {
-            match mails.remove(&uid).filter(has_body) {
-                Some(mail) => {
-                    backlog.pass(mail.arrived, now);
-                    whole.push(mail);
-                }
-                None if deleted.contains(&uid) => backlog.pass(None, now),
-                None => break,
-            }
-        }
-        match missing.first() {
-            Some(&uid) => {
-                let why = failure.unwrap_or_else(|| "the server sent no body".into());
-                batch.failure = count_attempt(backlog, uid, &why);
-            }
-            None if run.broken => batch.failure = failure.map(SourceError::Retry),
-            None => {}
-        }
-
-        let (mapper, mailbox) = (self.mapper.clone(), backlog.mailbox.clone());
-        let parse = move || whole.into_iter().map(|mail| mapper.record(&mailbox, mail)).collect();
-        batch.records = off_thread(parse).await?;
-        Ok(())
-    }
-
-    /// Puts a placeholder for the first mail of the backlog, with its header if that is to be had.
-    async fn stand_in(
-        &self,
-        run: &mut Run,
-        backlog: &mut Backlog,
-        known: Mail,
-        why: &str,
-        batch: &mut Batch,
-    ) -> Result<(), SourceError> {
-        let Some(&uid) = backlog.uids.front() else { return Ok(()) };
-        let mut mails = Mails::from([(uid, known)]);
-        let items = "FLAGS INTERNALDATE BODY.PEEK[HEADER]";
-        let header = run.connection.fetch(&[uid], items, &mut mails).await;
-        if let Some(failure) = run.failure(header) {
-            tracing::warn!(mailbox = backlog.mailbox, uid, failure, "no header for a placeholder");
-        }
-        let mail = mails.remove(&uid).unwrap_or_default();
-        backlog.pass(mail.arrived, self.clock.now());
-
-        // The guardrail may drop the placeholder, so the owner is told as well.
-        let place = format!("{}:{uid} in {}", backlog.position.uidvalidity, backlog.mailbox);
-        batch.gaps.push(format!("Mail {place} was not read: {why}. It is still on the server."));
-        let (mapper, mailbox, why) = (self.mapper.clone(), backlog.mailbox.clone(), why.to_owned());
-        let parse = move || mapper.placeholder(&mailbox, &place, &mail, &why);
-        batch.records = vec![off_thread(parse).await?];
-        Ok(())
-    }
-}
-
-impl Run {
-    async fn reopen(&mut self, backlog: &Backlog) -> Result<(), SourceError> {
-        let mailbox = &backlog.mailbox;
-        if self.open.as_ref() != Some(mailbox) {
-            if self.connection.examine(mailbox).await??.uidvalidity != backlog.position.uidvalidity
-            {
-                return Err(self.connection.failed(format!("renumbered {mailbox} during the run")));
-            }
-            self.open = Some(mailbox.clone());
-        }
-        Ok(())
-    }
-
-    /// Notes where a backlog stands, and makes it the next to be read if it has more.
-    fn keep(&mut self, backlog: Backlog) {
-        self.cursor.0.insert(backlog.mailbox.clone(), backlog.position);
-        if !backlog.uids.is_empty() {
-            self.backlogs.push_front(backlog);
-        }
-    }
-
-    /// Why a fetch failed, if it did. Some servers hang up on a mail that they cannot read, so
-    /// that counts against the mail as a refusal does.
-    fn failure(&mut self, outcome: Result<Answer, SourceError>) -> Option<String> {
-        self.broken |= outcome.is_err();
-        match outcome {
-            Ok(Ok(())) => None,
-            Ok(Err(Refusal(why))) => Some(why),
-            Err(error) => Some(error.to_string()),
-        }
-    }
-}
-
-/// A server may send an empty body in place of one that it cannot read.
-fn has_body(mail: &Mail) -> bool {
-    mail.bytes.as_ref().is_some_and(|bytes| !bytes.is_empty() || mail.size == Some(0))
-}
-
-/// How many of these mails make a batch: at least one.
-fn fitting(sizes: impl Iterator<Item = usize>) -> usize {
-    let mut total = 0_usize;
-    let fits = |size: &usize| {
-        total = total.saturating_add(*size);
-        total <= BATCH_BYTES
-    };
-    sizes.take_while(fits).count().max(1)
-}
-
-/// Fails the run, except at the last attempt: the run then goes on to the placeholder.
-fn count_attempt(backlog: &mut Backlog, uid: u32, why: &str) -> Option<SourceError> {
-    let earlier = backlog.position.failing.filter(|failing| failing.uid == uid);
-    let attempts = earlier.map_or(0, |failing| failing.attempts).saturating_add(1);
-    backlog.position.failing = Some(Failing { uid, attempts });
-    let (mailbox, uidvalidity) = (&backlog.mailbox, backlog.position.uidvalidity);
-    let failure = format!(
-        "cannot fetch mail {uidvalidity}:{uid} in {mailbox}, attempt {attempts} of {MAX_ATTEMPTS}: {why}"
-    );
-    if attempts >= MAX_ATTEMPTS {
-        tracing::warn!("{failure}");
-        return None;
-    }
-    Some(SourceError::Retry(failure))
-}
-
-/// Says goodbye without waiting for the answer, on which nothing depends.
-async fn log_out(mut connection: Connection) {
-    if let Err(error) = connection.begin("LOGOUT").await {
-        tracing::debug!(%error, "could not log out");
     }
 }
