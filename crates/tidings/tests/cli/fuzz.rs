@@ -1,8 +1,8 @@
 //! The small parsers that take what a user or an agent types. The others are fuzzed where they live.
 
 use jiff::{Timestamp, tz::TimeZone};
-use tidings_core::{Glob, text, time};
-use tidings_engine::Schedule;
+use tidings_core::{Glob, PushedRecord, text, time};
+use tidings_engine::{Engine, Schedule, SourceSpec};
 use tidings_store::Query;
 use tidings_testkit::fuzz_text;
 
@@ -46,5 +46,21 @@ fn cleaning_leaves_nothing_for_a_second_cleaning() {
         let (cleaned, _) = text::visible(sent);
         assert_eq!(text::visible(&cleaned).0, cleaned);
         assert!(!text::one_line(sent).contains(['\n', '\r']));
+    });
+}
+
+#[test]
+fn a_pushed_line_is_refused_or_cleaned() {
+    let sample = r#"{"id": 7, "content": "a\u200b\r\nb", "summary": "c\n", "timestamp": 1773480600.5,
+        "version": "v1.2", "priority": "High", "metadata": {"k\u00ad": [1e3, {"d": null}]},
+        "blocks": [{"id": "e", "content": "f"}]}"#;
+    let source = SourceSpec::new("local", "push");
+    assert!(PushedRecord::read_line(sample, &TimeZone::UTC).is_ok());
+    fuzz_text(&[sample], 2000, |line| {
+        if let Ok(record) = PushedRecord::read_line(line, &TimeZone::UTC) {
+            let cleaned = Engine::explain(&source, record);
+            assert!(!cleaned.id.is_empty() && !cleaned.summary.contains('\n'));
+            assert_eq!(text::visible(&cleaned.content).0, cleaned.content);
+        }
     });
 }

@@ -10,7 +10,9 @@ use quick_xml::{
     events::{BytesCData, BytesText, Event},
 };
 use serde_json::Value;
-use tidings_core::text::one_line;
+use tidings_core::text::{one_line, shorten};
+
+use crate::read_json;
 
 /// The parser recurses into `media:group`, and an overflowing stack would end the process.
 const MOST_DEPTH: usize = 100;
@@ -31,16 +33,30 @@ enum Element {
     Other,
 }
 
-/// Gives UTF-8, or nothing if it is malformed, which is left for the parser to report. An error reads
-/// on from "the feed".
-pub(super) fn xml(xml: &[u8]) -> Result<Option<Vec<u8>>, String> {
+/// All that the parser is shown.
+pub(super) struct Defused {
+    /// UTF-8.
+    pub text: Vec<u8>,
+    /// Why the text ends early. Its start still tells a broken feed from what is no feed.
+    pub flaw: Option<String>,
+}
+
+/// An error reads on from "the feed".
+pub(super) fn xml(xml: &[u8]) -> Result<Defused, String> {
     let (mut reader, mut writer) =
         (Reader::from_reader(DecodingReader::new(xml)), Writer::new(Vec::new()));
     let (mut buffer, mut open) = (Vec::new(), Vec::new());
     let (mut longest_base, mut inherited) = (0, 0);
     while open.len() <= MOST_DEPTH {
         buffer.clear();
-        let Ok(mut event) = reader.read_event_into(&mut buffer) else { return Ok(None) };
+        let mut event = match reader.read_event_into(&mut buffer) {
+            Ok(event) => event,
+            Err(flaw) => {
+                // What follows the root element does no harm.
+                let flaw = (!open.is_empty()).then(|| flaw.to_string());
+                return Ok(Defused { text: writer.into_inner(), flaw });
+            }
+        };
         if let Event::Start(tag) | Event::Empty(tag) = &event {
             // The parser gives each element a copy of the base.
             let base = tag.try_get_attribute("xml:base").ok().flatten();
@@ -61,7 +77,7 @@ pub(super) fn xml(xml: &[u8]) -> Result<Option<Vec<u8>>, String> {
             *tag = untimed;
         }
         let event = match (event, open.last()) {
-            (Event::Eof, _) => return Ok(Some(writer.into_inner())),
+            (Event::Eof, _) => return Ok(Defused { text: writer.into_inner(), flaw: None }),
             (Event::Decl(declaration), _) => {
                 if let Some(encoding) = declaration.encoder() {
                     reader.get_mut().set_encoding(encoding);
@@ -118,7 +134,8 @@ fn escaped(markup: &str) -> Event<'static> {
     Event::Text(BytesText::new(markup).into_owned())
 }
 
-pub(super) fn json(mut feed: Value) -> Result<Vec<u8>, String> {
+pub(super) fn json(json: &[u8]) -> Result<Defused, String> {
+    let mut feed: Value = read_json(json).map_err(malformed)?;
     // The parser gives each item a copy of the feed's authors.
     let authors = [&feed["author"], &feed["authors"]].map(|part| part.to_string().len());
     check_size(authors.iter().sum::<usize>() * elements(&mut feed, "items").count())?;
@@ -130,7 +147,11 @@ pub(super) fn json(mut feed: Value) -> Result<Vec<u8>, String> {
             *id = id.to_string().into();
         }
     }
-    Ok(feed.to_string().into_bytes())
+    Ok(Defused { text: feed.to_string().into_bytes(), flaw: None })
+}
+
+pub(super) fn malformed(cause: impl ToString) -> String {
+    format!("is malformed: {}", shorten(&cause.to_string(), 300))
 }
 
 /// A short feed can make a great deal of text out of what its entries inherit.

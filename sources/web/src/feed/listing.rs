@@ -68,3 +68,41 @@ fn tell_apart(records: &mut [Record]) {
         record.id = format!("{}#{}", record.id, entry::digest_of(record));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tidings_net::http::Reply;
+
+    use super::*;
+
+    const RSS: &str = r#"<?xml version="1.0" encoding="utf-8"?><rss version="2.0"
+        xmlns:media="http://search.yahoo.com/mrss/" xmlns:itunes="http://www.itunes.com/dtds/podcast-1.0.dtd">
+        <channel xml:base="/a/"><managingEditor>ed@example.net (Éd)</managingEditor>
+        <itunes:owner><itunes:name>A &lt;a&#64;b.c&gt;</itunes:name></itunes:owner><ttl>60</ttl>
+        <item><guid>1</guid><author><![CDATA[（ada@example.net）]]></author><link>b</link>
+        <description>a <b>c</b><br/></description><pubDate>Sat, 14 Mar 2026 09:00:00 GMT</pubDate>
+        <itunes:duration>1:02:03</itunes:duration><enclosure url="c" length="1" type="audio/mpeg"/>
+        <media:group><media:content url="d" duration="5"/><media:text start="0:01">e</media:text></media:group>
+        </item></channel></rss>"#;
+    const ATOM: &str = r#"<feed xmlns="http://www.w3.org/2005/Atom"><entry><id>1</id>
+        <author><name>Ada</name><email>a@b.c</email></author><updated>2026-03-14T09:00:00+01:00</updated>
+        <link rel="alternate" href="../a"/><title type="html">&lt;i&gt;a</title><category term="b"/>
+        <content type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml"><p>c</p></div></content></entry></feed>"#;
+    const JSON: &str = r#"{"version": "https://jsonfeed.org/version/1.1", "title": "a",
+        "authors": [{"name": "Ada <a@b.c>"}], "items": [{"id": 1, "content_html": "<p>b",
+        "date_published": "2026-03-14T09:00:00Z", "attachments": [{"url": "c", "mime_type": "a/b"}]}]}"#;
+
+    /// `read` would hide a panic, so this goes past it.
+    #[test]
+    fn no_mangled_feed_panics() {
+        let read = |body: &[u8]| {
+            let mut reply = Reply::default();
+            reply.body = body.to_vec();
+            let url = "https://example.net/feed".parse().unwrap();
+            Listing::of(&Download { reply, url, moved_to: None })
+        };
+        let samples = [RSS, ATOM, JSON];
+        assert_eq!(samples.map(|feed| read(feed.as_bytes()).unwrap().records.len()), [1; 3]);
+        tidings_testkit::fuzz(&samples, 2000, |feed| drop(read(feed)));
+    }
+}
