@@ -117,9 +117,7 @@ impl Program {
     ) -> (Vec<u8>, Option<String>) {
         let ran = self.try_run(&[], env, Leftovers::Ended, stop).await;
         let captured = ran.and_then(|(stdout, error)| {
-            let length = stdout.metadata()?.len();
-            let error = error.or_else(|| (length > FLOOD_BYTES).then(flood));
-            Ok((read(&stdout, 0, length.min(FLOOD_BYTES))?, error))
+            Ok((read(&stdout, 0, stdout.metadata()?.len().min(FLOOD_BYTES))?, error))
         });
         captured.unwrap_or_else(|error| (Vec::new(), Some(self.cannot_run(&error))))
     }
@@ -154,10 +152,11 @@ impl Program {
             .stderr(stderr.try_clone()?);
 
         let mut group = Group::start(command, None)?;
+        let outputs = [&stdout, &stderr];
         let ended = tokio::select! {
-            status = group.wait() => Ok(status?),
+            status = group.wait() => if is_flooded(outputs) { Err(flood()) } else { Ok(status?) },
             reason = stop => Err(reason),
-            () = flooded([&stdout, &stderr]) => Err(flood()),
+            () = flooded(outputs) => Err(flood()),
         };
         if ended.is_ok() && leftovers == Leftovers::Spared {
             group.spare()?;
@@ -190,11 +189,12 @@ fn flood() -> String {
     format!("printed over {} MiB", FLOOD_BYTES >> 20)
 }
 
+fn is_flooded(files: [&File; 2]) -> bool {
+    !files.iter().all(|file| file.metadata().is_ok_and(|metadata| metadata.len() <= FLOOD_BYTES))
+}
+
 async fn flooded(files: [&File; 2]) {
-    while files
-        .iter()
-        .all(|file| file.metadata().is_ok_and(|metadata| metadata.len() <= FLOOD_BYTES))
-    {
+    while !is_flooded(files) {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }

@@ -1,10 +1,14 @@
 //! Limits on what users send, each at its edge and just past it, under a cap on memory and time.
 
-use std::process::{Output, Stdio};
+use std::{
+    io,
+    process::{Output, Stdio},
+};
 
+use reqwest::{Body, Method};
 use serde_json::{Value, json};
 
-use crate::support::{Home, each};
+use crate::support::{Api, Home, Server, each};
 
 const MIB: usize = 1 << 20;
 /// Two gigabytes of data, and two minutes of a core.
@@ -61,6 +65,10 @@ fn of_a_record() {
         let metadata = json!({"k": letters(size - r#"{"k":""}"#.len())});
         push(home, &json!({"content": "x", "metadata": metadata}))
     });
+    holds(20, "20", |home, count| {
+        let block = |number: usize| json!({"id": number.to_string()});
+        push(home, &json!({"content": "x", "blocks": (0..count).map(block).collect::<Value>()}))
+    });
     holds(64, "64", |home, depth| {
         let metadata = (0..depth).fold(json!(1), |inner, _| json!({"k": inner}));
         push(home, &json!({"content": "x", "metadata": metadata}))
@@ -107,14 +115,96 @@ fn of_the_config() {
     });
 }
 
+/// No valid config is that deep or that full, so what tells is the reason for refusing it.
+#[test]
+fn of_the_shape_of_the_config() {
+    let is_too_much = |unknown: Value| {
+        let refusal = configured(&Home::empty(), json!({"unknown": unknown}));
+        assert_eq!(refusal.status.code(), Some(2));
+        !String::from_utf8_lossy(&refusal.stderr).contains("unknown key")
+    };
+    let nested = |depth| (1..depth).fold(json!(1), |inner, _| json!([inner]));
+    assert_eq!([32, 33].map(nested).map(is_too_much), [false, true]);
+    // The file, the key and the list count too.
+    let full = |values: usize| json!(vec![1; values - 3]);
+    assert_eq!([500_000, 500_001].map(full).map(is_too_much), [false, true]);
+}
+
+#[test]
+fn of_what_a_job_prints() {
+    let printed = |bytes: usize| {
+        let run = json!(["sh", "-c", format!("yes | head -c {bytes}")]);
+        let home = Home::with(&json!({"jobs": [{"id": "j", "run": run, "schedule": "365d"}]}));
+        let succeeded = capped(&home, &["jobs", "run", "j"]).status.success();
+        let output = each(&home.json(&["jobs", "log"])["runs"], "/output").remove(0);
+        (succeeded, output.contains("bytes were printed]"))
+    };
+    let outcomes = [MIB, MIB + 1, 64 * MIB, 64 * MIB + 1].map(printed);
+    assert_eq!(outcomes, [(true, false), (true, true), (true, true), (false, true)]);
+}
+
+#[test]
+fn of_what_a_hook_is_given_at_once() {
+    for (records, runs) in [(63, 1), (65, 2)] {
+        let hook = ["sh", "-c", "wc -l >> runs"];
+        let source = json!({"type": "push", "deny": {"k": "a*"}, "drop_hook": hook});
+        let home = Home::with(&json!({"sources": {"local": source}}));
+        let record = json!({"content": "x", "metadata": {"k": letters(MIB / 4 - 1000)}});
+        assert!(push(&home, &vec![record; records].into()).status.success());
+        let lines: Vec<usize> =
+            home.read("runs").lines().map(|count| count.trim().parse().unwrap()).collect();
+        assert_eq!((lines.len(), lines.iter().sum()), (runs, records));
+    }
+}
+
+fn serve_capped(home: &Home) -> Server {
+    home.serve_by(&mut home.command_after(CAPS, &["serve", "--listen", "127.0.0.1:0"]))
+}
+
+#[tokio::test]
+async fn of_request_bodies() {
+    let home = Home::empty();
+    let server = serve_capped(&home);
+    for (path, json, limit) in [
+        ("/api/sources/local/messages", r#"{"content": "x"}"#, 64 * MIB),
+        ("/api/tools/list_sources", "{}", 16 * MIB),
+    ] {
+        for over in [0, 1] {
+            let body = json.to_owned() + &" ".repeat(limit + over - json.len());
+            // With no length declared, it is the bytes themselves that are counted.
+            let body = Body::wrap_stream(futures::stream::iter([io::Result::Ok(body)]));
+            let (status, _) = Api::send(server.api.request(Method::POST, path).body(body)).await;
+            assert_eq!(status, [200, 413][over], "{path}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn of_how_much_an_agent_may_keep() {
+    let notes = json!({"type": "file", "paths": ["notes"], "default_permission": "human"});
+    let home = Home::with(&json!({"sources": {"notes": notes}}));
+    std::fs::create_dir(home.path("notes")).unwrap();
+    let server = serve_capped(&home);
+    let holds = async |limit: usize, tool: &str, arguments: fn(usize) -> Value| {
+        for number in 1..=limit + 1 {
+            let path = format!("/api/tools/{tool}");
+            let (_, reply) = server.api.try_post(&path, arguments(number)).await;
+            let is_taken = matches!(reply["status"].as_str(), Some("applied" | "pending"));
+            assert_eq!(is_taken, number <= limit, "{number}: {reply}");
+            assert!(is_taken || reply.to_string().contains(&limit.to_string()), "{reply}");
+        }
+    };
+    holds(1000, "block", |n| json!({"op": "create", "label": n.to_string(), "content": "x"})).await;
+    holds(500, "file_write", |n| json!({"path": format!("{n}.md"), "content": "x"})).await;
+}
+
 #[tokio::test]
 async fn of_http_and_documents() {
     let home = Home::with(
         &json!({"sources": {"local": {"type": "push"}, "notes": {"type": "file", "paths": ["notes"]}}}),
     );
     std::fs::create_dir(home.path("notes")).unwrap();
-    let server =
-        home.serve_by(&mut home.command_after(CAPS, &["serve", "--listen", "127.0.0.1:0"]));
+    let server = serve_capped(&home);
     for over in [0, 1] {
         let records = vec![json!({"content": "x"}); 10_000 + over];
         let (status, _) = server.api.try_post("/api/sources/local/messages", records.into()).await;

@@ -2,6 +2,7 @@ use std::{
     fs::File,
     io::{BufRead, BufReader},
     process::{Child, Command, Stdio},
+    time::Duration,
 };
 
 use reqwest::{Client, Method, RequestBuilder};
@@ -100,6 +101,22 @@ impl Api {
         let (status, body) = self.try_post(path, body).await;
         assert_eq!(status, 200, "{path}: {body}");
         body
+    }
+
+    /// `None` for silence or a 503, which are all that a fault may be met with.
+    pub(crate) async fn post_amid_faults(
+        &self,
+        path: &str,
+        body: &Value,
+        patience: Duration,
+    ) -> Option<Value> {
+        let request = self.request(Method::POST, path).json(body).timeout(patience);
+        let reply = request.send().await.ok()?;
+        match (reply.status().as_u16(), reply.json().await) {
+            (200, answer) => answer.ok(),
+            (503, _) => None,
+            (status, answer) => panic!("{path} gave {status}: {answer:?}"),
+        }
     }
 
     pub(crate) async fn text(&self, path: &str) -> String {
