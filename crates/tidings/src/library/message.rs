@@ -37,32 +37,18 @@ pub struct Message {
 
 impl Message {
     pub(super) fn of(shown: Shown) -> Self {
-        let Shown {
-            seq,
-            source,
-            id,
-            revision,
-            record_type,
-            summary,
-            content,
-            truncated,
-            timestamp,
-            metadata,
-            priority,
-            ..
-        } = shown;
         Self {
-            seq,
-            source,
-            id,
-            revision,
-            record_type,
-            summary,
-            content,
-            truncated,
-            timestamp,
-            metadata,
-            priority,
+            seq: shown.seq,
+            source: shown.source,
+            id: shown.id,
+            revision: shown.revision,
+            record_type: shown.record_type,
+            summary: shown.summary,
+            content: shown.content,
+            truncated: shown.truncated,
+            timestamp: shown.timestamp,
+            metadata: shown.metadata,
+            priority: shown.priority,
         }
     }
 }

@@ -9,7 +9,6 @@ use std::{
     time::Duration,
 };
 
-use reqwest::Method;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tidings_testkit::{Postgres, eventually};
@@ -33,20 +32,8 @@ impl Traffic {
             tokio::time::sleep(Duration::from_millis(20)).await;
             let node =
                 self.nodes.lock().unwrap()[self.turn.fetch_add(1, Ordering::Relaxed) % 3].clone();
-            let Ok(reply) = node
-                .request(Method::POST, path)
-                .json(body)
-                .timeout(Duration::from_secs(2))
-                .send()
-                .await
-            else {
-                continue;
-            };
-            let status = reply.status();
-            match (status.as_u16(), reply.json::<Value>().await) {
-                (200, Ok(answer)) => return answer,
-                (200 | 503, _) => {}
-                (_, answer) => panic!("{path} gave {status}: {answer:?}"),
+            if let Some(answer) = node.post_amid_faults(path, body, Duration::from_secs(2)).await {
+                return answer;
             }
         }
     }

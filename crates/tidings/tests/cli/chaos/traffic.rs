@@ -10,7 +10,6 @@ use std::{
     time::Duration,
 };
 
-use reqwest::Method;
 use serde_json::{Value, json};
 use tidings_testkit::eventually;
 use tokio::task::JoinHandle;
@@ -112,17 +111,12 @@ impl Traffic {
         }
     }
 
-    /// A fault may be met with silence or a 503, and with nothing else.
     async fn post(&self, path: &str, body: &Value) -> Value {
         loop {
             tokio::time::sleep(PACE).await;
-            let request = self.api().request(Method::POST, path).json(body);
-            if let Ok(reply) = request.timeout(Duration::from_secs(30)).send().await {
-                match (reply.status().as_u16(), reply.json::<Value>().await) {
-                    (200, Ok(answer)) => return answer,
-                    (200 | 503, _) => {}
-                    (status, answer) => panic!("{path} gave {status}: {answer:?}"),
-                }
+            let api = self.api().clone();
+            if let Some(answer) = api.post_amid_faults(path, body, Duration::from_secs(30)).await {
+                return answer;
             }
             self.ledger().retries += 1;
         }
