@@ -1,12 +1,15 @@
 //! The daemon under load.
 
-use std::time::{Duration, Instant};
+use std::{
+    cell::Cell,
+    time::{Duration, Instant},
+};
 
 use futures::future::join_all;
 use serde_json::json;
 
 use crate::{
-    Backend, quantile, record,
+    Backend, index_all, quantile, record,
     support::{Api, each},
 };
 
@@ -15,13 +18,12 @@ const PUSH: &str = "/api/sources/feed/messages";
 /// Requests leave on a fixed schedule whether or not earlier ones were answered, and each is timed
 /// from when it was due, so a stall counts against every record that it delays.
 pub(crate) async fn latency(backend: Backend) {
-    // PostgreSQL commits one push at a time, so it cannot carry SQLite's rate of single records.
-    let rate: usize = if backend == Backend::Sqlite { 1000 } else { 100 };
-    let records = 10 * rate;
+    const RATE: usize = 1000;
+    let records = 10 * RATE;
     let (home, _) = backend.home();
     let server = home.serve();
     let due = move |start: Instant, number: usize| {
-        start + Duration::from_secs(number as u64) / rate as u32
+        start + Duration::from_secs(number as u64) / RATE as u32
     };
     let paced =
         async |start: Instant,
@@ -65,29 +67,32 @@ pub(crate) async fn latency(backend: Backend) {
     let (median, p99, bare) =
         (quantile(&mut delays, 0.5), quantile(&mut delays, 0.99), quantile(&mut baseline, 0.99));
     println!(
-        "  push to a waiting reader at {rate} records/s: median {median:.1?}, p99 {p99:.1?}; /healthz p99 {bare:.1?}"
+        "  push to a waiting reader at {RATE} records/s: median {median:.1?}, p99 {p99:.1?}; /healthz p99 {bare:.1?}"
     );
 }
 
 /// Where one store stops: many clients that each do one small thing at a time.
 pub(crate) async fn throughput(backend: Backend) {
     const CLIENTS: usize = 64;
-    const EACH: usize = 125;
+    /// Long enough for the search index to be at work beside the pushes.
+    const TIME: Duration = Duration::from_secs(5);
     let (home, _) = backend.home();
     let server = home.serve();
     let api = &server.api;
     async fn rate(request: impl AsyncFn(usize)) -> f64 {
         let started = Instant::now();
-        let client = async |client| {
-            for number in client * EACH..(client + 1) * EACH {
-                request(number).await;
+        let requests = Cell::new(0);
+        let client = async |_| {
+            while started.elapsed() < TIME {
+                request(requests.replace(requests.get() + 1)).await;
             }
         };
         join_all((0..CLIENTS).map(client)).await;
-        (CLIENTS * EACH) as f64 / started.elapsed().as_secs_f64()
+        requests.get() as f64 / started.elapsed().as_secs_f64()
     }
     let bare = rate(async |_| drop(api.get("/healthz").await)).await;
     let pushes = rate(async |number| drop(api.post(PUSH, record(number)).await)).await;
+    index_all(&home);
     let polls =
         rate(async |_| drop(api.post("/api/tools/poll_all_sources", json!({"limit": 1})).await))
             .await;

@@ -43,10 +43,10 @@ pub(crate) async fn run(backend: Backend) {
         let server = home.serve();
         tokio::time::sleep(Duration::from_secs(3)).await;
 
-        let (Usage { resident_mb, .. }, percent) = Usage::after(&server, REST).await;
+        let (Usage { resident_mb, own_mb, .. }, percent) = Usage::after(&server, REST).await;
         let mut starts: Vec<_> = (0..21).map(|_| first_answer(&home)).collect();
         println!(
-            "  idle, with {name} and a job: {resident_mb:.1} MB resident, {percent:.2}% of a core; `tidings mcp` answers after {:.1?}",
+            "  idle, with {name} and a job: {resident_mb:.1} MB resident, {own_mb:.1} MB of it its own, {percent:.2}% of a core; `tidings mcp` answers after {:.1?}",
             quantile(&mut starts, 0.5)
         );
     }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Backend, content, json_lines, quantile, support::Home, usage::Usage};
+use crate::{Backend, content, index_all, json_lines, quantile, support::Home, usage::Usage};
 
 const RECORDS: usize = 200_000;
 const BATCH: usize = 1000;
@@ -42,7 +42,7 @@ pub(crate) async fn run(backend: Backend) {
     let [(_, few), (home, many)] =
         [RECORDS / 10, RECORDS].map(|records| peak_of_push(backend, records));
     let started = Instant::now();
-    while home.json(&["search", "4242"])["notices"].to_string().contains("Not indexed yet") {}
+    index_all(&home);
     println!(
         "  its peak memory: {many:.0} MB, and {few:.0} MB for a tenth of them; indexing afterwards {:.0}/s",
         RECORDS as f64 / started.elapsed().as_secs_f64()
@@ -70,11 +70,12 @@ fn table(seq: &str) -> String {
     )
 }
 
+/// Its 2,000 pages between checkpoints are the same 8 MB as the store's 1,000 larger ones.
 fn bare_sqlite(path: &std::path::Path, rows: &Rows) -> Duration {
     let mut database = rusqlite::Connection::open(path).unwrap();
     database
         .execute_batch(&format!(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000; {}",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 2000; {}",
             table("INTEGER")
         ))
         .unwrap();

@@ -16,7 +16,7 @@ mod support;
 mod usage;
 mod waiting;
 
-use std::{ops::Range, time::Duration};
+use std::{io::Write, ops::Range, process::Stdio, time::Duration};
 
 use serde_json::json;
 use tidings_testkit::Postgres;
@@ -38,6 +38,20 @@ impl Backend {
         let home = Home::with(&json!({"store": store, "sources": {"feed": feed}}));
         home.json(&["sources"]);
         (home, store)
+    }
+
+    /// One with so many messages in `feed`, all of them indexed.
+    fn filled(self, messages: usize) -> Home {
+        let (home, _) = self.home();
+        let mut push = home.command(&["push", "feed", "--format", "jsonl"]);
+        let mut push = push.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        for from in (0..messages).step_by(1000) {
+            let lines = json_lines(from..messages.min(from + 1000));
+            push.stdin.as_ref().unwrap().write_all(lines.as_bytes()).unwrap();
+        }
+        assert!(push.wait().unwrap().success());
+        index_all(&home);
+        home
     }
 }
 
@@ -64,6 +78,9 @@ async fn main() {
         if wanted("reads") {
             reads::run(backend).await;
         }
+        if wanted("cleanup") {
+            cleanup::run(backend).await;
+        }
         if wanted("latency") {
             daemon::latency(backend).await;
         }
@@ -83,6 +100,10 @@ async fn main() {
             idle::run(backend).await;
         }
     }
+}
+
+fn index_all(home: &Home) {
+    while home.json(&["search", "4242"])["notices"].to_string().contains("Not indexed yet") {}
 }
 
 /// About 1 KB of words.

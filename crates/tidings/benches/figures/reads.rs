@@ -1,17 +1,11 @@
 //! The same reads on a small and a large inbox, in turns, so that both meet the same noise.
 
-use std::{sync::LazyLock, time::Instant};
+use std::time::Instant;
 
 use serde_json::json;
 
-use crate::{Backend, cleanup, json_lines, quantile, support::Home};
+use crate::{Backend, quantile, support::Home};
 
-static SIZES: LazyLock<[usize; 2]> = LazyLock::new(|| {
-    [
-        10_000,
-        std::env::var("TIDINGS_BENCH_MESSAGES").map_or(1_000_000, |size| size.parse().unwrap()),
-    ]
-});
 const ROUNDS: usize = 101;
 /// One search is for a word in one message, and one for a word in all.
 const PAGES: [&str; 10] = [
@@ -27,20 +21,17 @@ const PAGES: [&str; 10] = [
     "/approvals",
 ];
 
-fn filled(backend: Backend, messages: usize) -> Home {
-    let (home, _) = backend.home();
-    let gated = json!({"id": "j", "run": ["true"], "schedule": "0 0 29 2 *", "run_if": [{"type": "messages"}]});
-    home.write("tidings.local.yaml", json!({"jobs": [gated]}).to_string());
-    for from in (0..messages).step_by(100_000) {
-        home.write("records.jsonl", json_lines(from..messages.min(from + 100_000)));
-        home.json(&["push", "feed", "records.jsonl"]);
-    }
-    home.json(&["seek", "--consumer", "done", "--to", "end"]);
-    home
-}
-
 pub(crate) async fn run(backend: Backend) {
-    let homes = SIZES.map(|messages| filled(backend, messages));
+    let large = if backend == Backend::Sqlite { 10_000_000 } else { 1_000_000 };
+    let large = std::env::var("TIDINGS_BENCH_MESSAGES").map_or(large, |size| size.parse().unwrap());
+    println!("  reads at 10000 messages, and at {large}:");
+    let homes = [10_000, large].map(|messages| backend.filled(messages));
+    for home in &homes {
+        let gated = json!({"id": "j", "run": ["true"], "schedule": "0 0 29 2 *", "run_if": [{"type": "messages"}]});
+        home.write("tidings.local.yaml", json!({"jobs": [gated]}).to_string());
+        home.json(&["seek", "--consumer", "j", "--to", "start"]);
+        home.json(&["seek", "--consumer", "done", "--to", "end"]);
+    }
     for (name, arguments) in [
         ("poll", &["poll", "--limit", "10"][..]),
         ("sources --consumer", &["sources", "--consumer", "inbox"]),
@@ -69,9 +60,6 @@ pub(crate) async fn run(backend: Backend) {
     })
     .await;
 
-    for server in &servers {
-        while server.api.text("/sources/inbox?q=4242").await.contains("Not indexed yet") {}
-    }
     for page in PAGES {
         let path = format!("/sources{page}");
         compare(&format!("the page {path}"), async |which| {
@@ -79,8 +67,6 @@ pub(crate) async fn run(backend: Backend) {
         })
         .await;
     }
-    drop(servers);
-    cleanup::run(backend, &homes[1], SIZES[1]).await;
 }
 
 async fn compare(name: &str, read: impl AsyncFn(usize)) {
@@ -92,8 +78,5 @@ async fn compare(name: &str, read: impl AsyncFn(usize)) {
     }
     let [small, large] = times.map(|mut times| quantile(&mut times, 0.5));
     let ratio = large.as_secs_f64() / small.as_secs_f64();
-    println!(
-        "  {name}: {small:.2?} at {}; {large:.2?} at {}; ratio {ratio:.2}",
-        SIZES[0], SIZES[1]
-    );
+    println!("    {name}: {small:.2?}, {large:.2?}; ratio {ratio:.2}");
 }

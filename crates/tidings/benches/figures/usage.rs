@@ -6,6 +6,8 @@ use crate::support::Server;
 
 pub(crate) struct Usage {
     pub(crate) resident_mb: f64,
+    /// The part of that which is not mapped from files.
+    pub(crate) own_mb: f64,
     pub(crate) peak_mb: f64,
     /// User and system time, in hundredths of a second.
     ticks: f64,
@@ -33,7 +35,12 @@ impl Usage {
             .take(2)
             .map(|field| field.parse::<f64>().unwrap())
             .sum();
-        Some(Self { resident_mb: megabytes("VmRSS:")?, peak_mb: megabytes("VmHWM:")?, ticks })
+        Some(Self {
+            resident_mb: megabytes("VmRSS:")?,
+            own_mb: megabytes("RssAnon:")?,
+            peak_mb: megabytes("VmHWM:")?,
+            ticks,
+        })
     }
 
     /// The usage after a wait, and the percentage of a core that it took meanwhile.
