@@ -12,7 +12,8 @@ use regex::{Regex, RegexBuilder};
 #[derive(Debug, Clone)]
 pub struct Glob {
     written: String,
-    matcher: Regex,
+    /// A plain name needs none, and a list may have thousands of those.
+    matcher: Option<Regex>,
 }
 
 /// A pattern that cannot be used.
@@ -22,15 +23,24 @@ pub struct GlobError(String);
 
 impl Glob {
     pub fn new(written: &str) -> Result<Self, GlobError> {
-        let matcher = RegexBuilder::new(&format!("^(?s:{})$", translate(written)))
-            .case_insensitive(true)
-            .build()
+        let is_plain = written.is_ascii() && !written.contains(['*', '?', '[']);
+        let regex = || {
+            RegexBuilder::new(&format!("^(?s:{})$", translate(written)))
+                .case_insensitive(true)
+                .build()
+        };
+        let matcher = (!is_plain)
+            .then(regex)
+            .transpose()
             .map_err(|_| GlobError(crate::text::shorten(written, 40).into_owned()))?;
         Ok(Self { written: written.to_owned(), matcher })
     }
 
     pub fn matches(&self, value: &str) -> bool {
-        self.matcher.is_match(value)
+        match &self.matcher {
+            Some(matcher) => matcher.is_match(value),
+            None => self.written.eq_ignore_ascii_case(value),
+        }
     }
 
     /// A word in brackets, such as the `SPAM` of `[SPAM]*`, which was hardly meant as a set of letters.
@@ -103,6 +113,9 @@ mod tests {
             ("*@example.net", "a@example.net.evil.test", false),
             ("*@example.net", "a@exampleXnet", false),
             ("*ÉTÉ*", "soldes d'été", true),
+            ("Ada", "aDA", true),
+            ("ada", "adam", false),
+            ("Zoë", "ZOË", true),
             ("caf?", "café", true),
             ("*sale*", "line one\nbig sale\n", true),
             ("v[0-9]", "v7", true),

@@ -95,6 +95,7 @@ impl Shared {
         Status {
             has_credential: queue.credential.is_some(),
             failure: self.relays.failures.borrow().get(&queue.name).cloned(),
+            takes_uncut: true,
         }
     }
 }

@@ -23,7 +23,7 @@ pub struct GithubCredential {
 }
 
 impl GithubConfig {
-    pub fn subscription(&self) -> Result<Subscription, InvalidSetting> {
+    pub fn subscription(&self) -> Subscription {
         let lists: [(&str, &[String]); 7] = [
             ("allow_repos", &self.allow_repos.0),
             ("deny_repos", &self.deny_repos.0),
@@ -38,18 +38,14 @@ impl GithubConfig {
             ("watched_too", self.participating == Some(false)),
             ("keep_unlisted_authors", self.unlisted_authors == UnlistedAuthors::Keep),
         ];
-        let mut subscription = Subscription::new(&lists, &switches);
-        // They also decide whose words a record holds, and who counts among its actors.
-        for (key, OneOrMany(logins)) in
-            [("allow_actors", &self.allow_actors), ("deny_actors", &self.deny_actors)]
-        {
-            subscription.keep_uncut(key, logins).map_err(|why| InvalidSetting::new(key, why))?;
-        }
-        Ok(subscription)
+        // The actors also decide whose words a record holds, and who counts among its actors.
+        Subscription::new(&lists, &switches)
+            .with_uncut("allow_actors", &self.allow_actors.0)
+            .with_uncut("deny_actors", &self.deny_actors.0)
     }
 
     pub(crate) fn hosted(self, adapter: Adapter, setup: &Setup) -> Result<Adapter, InvalidSetting> {
-        let subscription = self.subscription()?;
+        let subscription = self.subscription();
         let link = Link::new(self.gateway, Self::TYPE, setup)?;
         Ok(Hosted { link, subscription, sort: Box::new(|_, routes| routes) }.feed(adapter))
     }

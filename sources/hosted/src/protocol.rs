@@ -47,6 +47,9 @@ pub struct Status {
     pub has_credential: bool,
     /// Why the gateway cannot collect with it.
     pub failure: Option<SourceError>,
+    /// An older gateway passes over a subscription's uncut lists.
+    #[serde(default)]
+    pub takes_uncut: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

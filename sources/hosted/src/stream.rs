@@ -40,8 +40,12 @@ pub struct Hosted {
 impl Hosted {
     /// Makes this the adapter's one way in.
     pub fn feed(self, mut adapter: Adapter) -> Adapter {
-        adapter.warnings.extend(self.link.warning());
+        adapter.warnings.extend(self.link.warning().into_iter().chain(self.subscription.warning()));
         Adapter { stream: Some(Arc::new(self)), is_hosted: true, ..adapter }
+    }
+
+    fn warning_about(&self, gateway: &Status) -> Option<String> {
+        self.subscription.warning_if_older().filter(|_| !gateway.takes_uncut)
     }
 
     /// One connection. It ends well only if the gateway asks for another.
@@ -62,6 +66,9 @@ impl Hosted {
         };
         let failure = match self.link.publish(publication).await {
             Ok((connection, status)) => {
+                if let Some(warning) = self.warning_about(&status) {
+                    tracing::warn!("{warning}");
+                }
                 sink.report(status.failure.clone()).await?;
                 sink.commit(noting(known.into_iter().chain([state(&status)]))).await?;
                 let Err(failure) = self.listen(connection, status, cursor, sink).await else {
@@ -142,7 +149,7 @@ impl Stream for Hosted {
     async fn check(&self) -> Result<Vec<String>, SourceError> {
         match self.link.status().await? {
             Status { failure: Some(failure), .. } => Err(failure),
-            Status { has_credential: true, .. } => Ok(Vec::new()),
+            status if status.has_credential => Ok(Vec::from_iter(self.warning_about(&status))),
             _ => Ok(vec!["no credential connected: nothing arrives until the gateway's operator connects one".into()]),
         }
     }

@@ -22,9 +22,12 @@ type Lists = BTreeMap<String, Vec<String>>;
 pub struct Subscription {
     lists: Lists,
     switches: BTreeMap<String, bool>,
-    /// Lists that were cut above, but also decide what a record says, which no agent can undo.
+    /// Lists that were cut above, but decide something that no agent can make up for afterwards.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     uncut: Lists,
+    /// The keys of those that did not fit there either.
+    #[serde(skip)]
+    without_room: Vec<String>,
 }
 
 impl Subscription {
@@ -42,22 +45,36 @@ impl Subscription {
                 .then(|| (key.to_owned(), fitting))
         });
         let switches = switches.iter().map(|&(key, is_on)| (key.to_owned(), is_on)).collect();
-        let whole = Self { lists: widened.collect(), switches, uncut: Lists::new() };
+        let whole = Self { lists: widened.collect(), switches, ..Self::default() };
         if whole.is_within_limits() { whole } else { Self { lists: Lists::new(), ..whole } }
     }
 
-    /// Has a list arrive whole, for [`Self::uncut_list`]. The error says why it cannot.
-    pub fn keep_uncut(&mut self, key: &str, patterns: &[String]) -> Result<(), String> {
-        if self.uncut_list(key) != patterns {
-            self.uncut.insert(key.to_owned(), patterns.to_vec());
+    /// Has a list also arrive whole, for [`Self::uncut_list`], if there is room for that.
+    pub fn with_uncut(self, key: &str, patterns: &[String]) -> Self {
+        let patterns: Vec<_> = patterns.iter().filter(|it| !it.is_empty()).cloned().collect();
+        if self.uncut_list(key) == patterns {
+            return self;
         }
-        self.is_within_limits().then_some(()).ok_or_else(|| {
-            format!(
-                "a gateway takes {MOST_UNCUT_PATTERNS} such patterns, of {} KiB in all; cover \
-                 several with one, or use `mode: poll`",
-                MOST_UNCUT_BYTES >> 10
-            )
-        })
+        let mut wider = self.clone();
+        wider.uncut.insert(key.to_owned(), patterns);
+        if wider.is_within_limits() {
+            return wider;
+        }
+        Self { without_room: [self.without_room, vec![key.to_owned()]].concat(), ..self }
+    }
+
+    /// About the lists that are too large for any gateway.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let remedy = format!(
+            "keep them to {MOST_UNCUT_PATTERNS} patterns and {} KiB together, or use `mode: poll`",
+            MOST_UNCUT_BYTES >> 10
+        );
+        cut(&self.without_room, &remedy)
+    }
+
+    /// About the lists that a gateway cuts if it does not know of `uncut`.
+    pub(crate) fn warning_if_older(&self) -> Option<String> {
+        cut(&Vec::from_iter(self.uncut.keys().cloned()), "ask its operator to update it")
     }
 
     pub fn is_within_limits(&self) -> bool {
@@ -83,6 +100,13 @@ impl Subscription {
     pub fn is_on(&self, key: &str) -> bool {
         self.switches.get(key) == Some(&true)
     }
+}
+
+fn cut(keys: &[String], remedy: &str) -> Option<String> {
+    let keys = keys.join(" and ");
+    (!keys.is_empty()).then(|| {
+        format!("the gateway cannot take all of {keys}, so words that should be withheld may arrive; {remedy}")
+    })
 }
 
 fn fits(pattern: &str) -> bool {
@@ -122,9 +146,13 @@ mod tests {
             (vec!["a".repeat(MOST_UNCUT_BYTES - key.len())], true),
             (vec!["a".repeat(MOST_UNCUT_BYTES - key.len() + 1)], false),
         ] {
-            let mut subscription = Subscription::new(&[(key, &patterns)], &[]);
-            assert_eq!(subscription.keep_uncut(key, &patterns).is_ok(), fits);
-            assert_eq!(subscription.uncut_list(key), patterns);
+            let with_blank = [patterns.clone(), vec![String::new()]].concat();
+            let filter = Subscription::new(&[(key, &with_blank)], &[]);
+            let subscription = filter.clone().with_uncut(key, &with_blank);
+            assert!(subscription.is_within_limits());
+            assert_eq!(subscription.warning().is_none(), fits);
+            let expected = if fits { patterns } else { filter.list(key).unwrap() };
+            assert_eq!(subscription.uncut_list(key), expected);
         }
     }
 

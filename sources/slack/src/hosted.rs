@@ -35,7 +35,10 @@ impl SlackConfig {
             ("allow_senders", &self.source.allow_senders.0),
             ("deny_senders", &self.source.deny_senders.0),
         ];
+        // Only the gateway can look up the address or other name that one of these may deny.
         Subscription::new(&lists, &[("collects", self.source.enabled)])
+            .with_uncut("deny_channels", &self.source.deny_channels.0)
+            .with_uncut("deny_senders", &self.source.deny_senders.0)
     }
 
     pub(crate) fn hosted(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
@@ -76,7 +79,7 @@ impl SlackCredential {
 
 fn rules_of(subscription: &Subscription) -> (OneOrMany<String>, Grant) {
     let allowed = |key| OneOrMany(subscription.list(key).unwrap_or_else(|| vec!["*".into()]));
-    let denied = |key| OneOrMany(subscription.list(key).unwrap_or_default());
+    let denied = |key| OneOrMany(subscription.uncut_list(key));
     let grant = Grant {
         enabled: subscription.is_on("collects"),
         allow_channels: allowed("allow_channels"),
@@ -113,7 +116,7 @@ mod tests {
             };
             let mut settings = json!({"allow_users": list(&["U1", "U2"]), "source": {
                 "enabled": true, "allow_channels": list(&["C1", "C2"]), "deny_channels": list(&["C2", "#room-C1"]),
-                "allow_senders": list(&["U1", "U3"]), "deny_senders": list(&["U3", "@name-U2"]),
+                "allow_senders": list(&["U1", "U3"]), "deny_senders": list(&["U3", "@name-U2", "@alias-U1"]),
             }});
             settings["source"]["include_handled_messages"] = random.bool().into();
             let config: SlackConfig = serde_json::from_value(settings).unwrap();
@@ -127,7 +130,10 @@ mod tests {
                 let message = Message {
                     id: "1".into(),
                     conversation: Party::calling_itself(&room, [format!("room-{room}")]),
-                    sender: Party::calling_itself(&sender, [format!("name-{sender}")]),
+                    sender: Party::calling_itself(
+                        &sender,
+                        [format!("name-{sender}"), format!("alias-{sender}")],
+                    ),
                     is_direct: random.u8(..4) == 0,
                     is_addressed: random.bool(),
                     text: "hello".into(),

@@ -22,7 +22,7 @@ const KEYS: [&str; 7] = [
 /// The source that a gateway builds from what an agent with these settings sends it.
 fn at_the_gateway(settings: &Value, credential: Value, clock: Arc<dyn Clock>) -> Adapter {
     let config: GithubConfig = serde_json::from_value(settings.clone()).unwrap();
-    let sent = json!(config.subscription().unwrap());
+    let sent = json!(config.subscription());
     let credential: GithubCredential = serde_json::from_value(credential).unwrap();
     credential.build(&serde_json::from_value(sent).unwrap(), &setup("github", clock)).unwrap()
 }

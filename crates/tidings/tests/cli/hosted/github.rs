@@ -86,12 +86,14 @@ async fn killing_either_side_loses_and_repeats_nothing() {
         let github = github().await;
         let agents = json!({"ada": {"github": credential(&github)}});
         let mut gateway = Gateway::start(json!({"store": store, "gateway": {"agents": agents}}));
-        let ada = agent(&gateway.hosted("ada", "github", json!({})));
+        // The inbox would skip a record that came twice, but it counts each drop.
+        let ada = agent(&gateway.hosted("ada", "github", json!({"deny_reasons": "comment"})));
         let mut running = ada.serve();
         let mut random = fastrand::Rng::with_seed(5);
         let bodies: Vec<_> = (0..ROUNDS * EACH).map(|number| format!("{number:03}")).collect();
         for (round, bodies) in bodies.chunks(EACH).enumerate() {
             for body in bodies {
+                open(&github, "unwanted", "comment");
                 open(&github, body, "mention");
             }
             let some = (round * EACH + random.usize(1..EACH / 2)) as u64;
@@ -110,6 +112,9 @@ async fn killing_either_side_loses_and_repeats_nothing() {
         let mut arrived = endings(&ada, "github", bodies.len()).await;
         arrived.sort();
         assert_eq!(arrived, bodies);
+        gateway.has("ada on github", "subscribed, with 0 records").await;
+        let stats = running.api.get("/api/sources/stats").await;
+        assert_eq!(stats["stats"]["github"]["dropped"], bodies.len());
     }
 }
 
