@@ -45,20 +45,37 @@ impl Store {
         };
         if is_first {
             // A task of its own, since this caller may go away and leave the others waiting.
-            tokio::spawn(self.clone().commit_the_waiting());
+            tokio::spawn(Leader { store: self.clone(), has_gathered: false }.commit());
         }
         outcome.await.map_err(|_| StoreError::Unavailable("it is shutting down".into()))?
     }
+}
 
-    async fn commit_the_waiting(self) {
-        let _turn = self.company.turn.lock().await;
-        let mut waiting = std::mem::take(&mut *self.company.waiting());
+struct Leader {
+    store: Store,
+    has_gathered: bool,
+}
+
+impl Leader {
+    async fn commit(mut self) {
+        let _turn = self.store.company.turn.lock().await;
+        let mut waiting = std::mem::take(&mut *self.store.company.waiting());
+        self.has_gathered = true;
         waiting.sort_by(|(a, _), (b, _)| a.run.source.cmp(&b.run.source));
         let (commits, replies): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
-        let counts = self.commit_each(commits).await;
+        let counts = self.store.commit_each(commits).await;
         for (index, reply) in replies.into_iter().enumerate() {
             // A caller that has gone away has confirmed nothing to anyone.
             drop(reply.send(counts.as_ref().map(|counts| counts[index]).map_err(Clone::clone)));
+        }
+    }
+}
+
+impl Drop for Leader {
+    /// A task goes with its runtime. Those who wait are then refused, and the next to come leads.
+    fn drop(&mut self) {
+        if !self.has_gathered {
+            self.store.company.waiting().clear();
         }
     }
 }

@@ -9,7 +9,9 @@ use crate::{
     Result, Store,
     append::SIGHTING_SLACK,
     backend::Scope,
-    blocks, documents, messages, model_tasks, sources,
+    blocks, documents, messages, model_tasks,
+    search::mends,
+    sources,
     sql::{AnyOf, Tx, values},
 };
 
@@ -107,7 +109,8 @@ impl Store {
         });
         let excess = excess.await?;
         if let Some(&last) = excess.last() {
-            self.remove_messages(source, Timestamp::MAX, last).await?;
+            // A commit is waiting for this, so the search index is left to follow by itself.
+            while self.remove_some(source, Timestamp::MAX, last).await? > 0 {}
         }
         Ok(excess.len() as u64)
     }
@@ -120,16 +123,23 @@ impl Store {
     ) -> Result<u64> {
         let mut total = 0;
         loop {
-            let source = source.to_owned();
-            let scopes = &[Scope::Log, Scope::Deliveries, Scope::Search];
-            let remove = move |tx: &mut Tx| remove_oldest(tx, &source, stored_by, through_seq);
-            let removed = self.write(scopes, remove).await?;
-            if removed.is_empty() {
+            let removed = self.remove_some(source, stored_by, through_seq).await?;
+            self.mend_index().await?;
+            if removed == 0 {
                 return Ok(total);
             }
-            total += removed.len() as u64;
-            self.unindex(removed).await?;
+            total += removed;
         }
+    }
+
+    async fn remove_some(
+        &self,
+        source: &str,
+        stored_by: Timestamp,
+        through_seq: i64,
+    ) -> Result<u64> {
+        let (source, scopes) = (source.to_owned(), &[Scope::Log, Scope::Deliveries, Scope::Search]);
+        self.write(scopes, move |tx| remove_oldest(tx, &source, stored_by, through_seq)).await
     }
 
     /// Walks the ids in pages. An index on `seen_at` would tax every commit to spare a daily walk.
@@ -167,13 +177,8 @@ fn remove_consumers(tx: &mut Tx, idle_since: Timestamp) -> Result<u64> {
     Ok(names.len() as u64)
 }
 
-/// Removes one run of messages from the old end of a source, and returns their seqs.
-fn remove_oldest(
-    tx: &mut Tx,
-    source: &str,
-    stored_by: Timestamp,
-    through_seq: i64,
-) -> Result<Vec<i64>> {
+/// Removes one run of messages from the old end of a source, and returns how many.
+fn remove_oldest(tx: &mut Tx, source: &str, stored_by: Timestamp, through_seq: i64) -> Result<u64> {
     let oldest = messages::seqs_after(tx, source, 0, ROWS_AT_ONCE)?;
     let sql = "SELECT seq, size, created_at FROM messages WHERE seq = ANY($1)";
     let mut rows: Vec<(i64, u64, Timestamp)> = tx.all(sql, &values![AnyOf(&oldest)])?;
@@ -186,17 +191,18 @@ fn remove_oldest(
         seqs.push(seq);
         bytes += size;
     }
-    let Some(&last) = seqs.last() else { return Ok(seqs) };
+    let Some(&last) = seqs.last() else { return Ok(0) };
 
     let removed = tx.execute("DELETE FROM messages WHERE seq = ANY($1)", &values![AnyOf(&seqs)])?;
     model_tasks::forget(tx, &seqs)?;
+    mends::owe_removal(tx, &seqs)?;
 
     let mut state = sources::find_or_add(tx, source)?;
     state.removed_ordinal += removed;
     state.bytes -= bytes;
     sources::save(tx, source, &state)?;
     count_losses(tx, source, last, state.removed_ordinal)?;
-    Ok(seqs)
+    Ok(removed)
 }
 
 /// Moves every position past the removed messages, counting those that were never acknowledged.

@@ -8,7 +8,9 @@ use tidings_core::{Metadata, time};
 use crate::{
     Fence, Lane, Message, NewMessage, Result, RunKey, Store, append,
     backend::Scope,
-    consumers, messages, sources,
+    consumers, messages,
+    search::mends,
+    sources,
     sql::{AnyOf, Tx, columns, values},
 };
 
@@ -108,11 +110,10 @@ impl Store {
     }
 
     pub async fn end_model_task(&self, task: ModelTask, end: TaskEnd, fence: Fence) -> Result<()> {
-        let reworded = matches!(end, TaskEnd::Reworded(_)).then_some(task.seq);
-        let scopes: &[Scope] = match reworded {
-            Some(_) => &[Scope::Log, Scope::Deliveries, Scope::Search],
+        let scopes: &[Scope] = match end {
+            TaskEnd::Reworded(_) => &[Scope::Log, Scope::Deliveries, Scope::Search],
             // Expiry takes this scope too, so nothing is stored for a message that has just gone.
-            None => &[Scope::Search],
+            _ => &[Scope::Search],
         };
         self.write(scopes, move |tx| {
             tx.check(&fence)?;
@@ -139,11 +140,7 @@ impl Store {
                 TaskEnd::Nothing | TaskEnd::TryAgainIn(_) | TaskEnd::CondenseInstead => Ok(()),
             }
         })
-        .await?;
-        if let Some(seq) = reworded {
-            self.reindex(seq).await?;
-        }
-        Ok(())
+        .await
     }
 }
 
@@ -208,6 +205,7 @@ fn reword(tx: &mut Tx, task: &ModelTask, reworded: Reworded) -> Result<()> {
         state.bytes -= tx.one::<u64>("SELECT size FROM messages WHERE seq = $1", &values![seq])?;
         let sql = "UPDATE messages SET summary = $2, content = $3, metadata = $4, size = $5 WHERE seq = $1";
         tx.execute(sql, &values![seq, new.summary, new.content, new.metadata, size])?;
+        mends::owe_rewording(tx, *seq)?;
     }
     sources::save(tx, source, &state)
 }

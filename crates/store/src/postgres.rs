@@ -27,6 +27,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("postgres/migrations/0003_notes.sql"),
     include_str!("postgres/migrations/0004_models.sql"),
     include_str!("postgres/migrations/0005_recent_edits.sql"),
+    include_str!("postgres/migrations/0006_search_mends.sql"),
 ];
 const POOL_SIZE: usize = 8;
 const RESERVE_SIZE: usize = 2;

@@ -3,6 +3,7 @@
 //! Indexing costs several times what storing does, so it never delays an acknowledgement. The
 //! index follows the log in transactions of its own, and a search checks each hit against the log.
 
+pub(crate) mod mends;
 mod words;
 
 pub(crate) use self::words::Phrase;
@@ -28,6 +29,12 @@ type Texts = Vec<(i64, String)>;
 impl Store {
     /// Indexes a few more messages, and returns how many still wait.
     pub async fn index_some(&self) -> Result<u64> {
+        let waiting = self.index_next().await?;
+        self.mend_index().await?;
+        Ok(waiting)
+    }
+
+    async fn index_next(&self) -> Result<u64> {
         let (from, head, texts) = self.read(next_texts).await?;
         if from == head {
             return Ok(0);
@@ -48,30 +55,6 @@ impl Store {
             }
             let indexed = indexed(tx)?;
             Ok((tx.counter("seq")? - indexed).try_into().unwrap_or(0))
-        })
-        .await
-    }
-
-    /// For messages that have been removed.
-    pub(crate) async fn unindex(&self, mut seqs: Vec<i64>) -> Result<()> {
-        self.write_index(move |tx| {
-            let indexed = indexed(tx)?;
-            seqs.retain(|&seq| seq <= indexed);
-            tx.db.unindex(&seqs)
-        })
-        .await
-    }
-
-    /// For a message that has been reworded.
-    pub(crate) async fn reindex(&self, seq: i64) -> Result<()> {
-        // Else an indexer that has read the old words could write them after ours.
-        while self.read(indexed).await? < seq {
-            self.index_some().await?;
-        }
-        self.write_index(move |tx| {
-            let words = into_words(texts(tx, seq - 1, seq)?);
-            tx.db.unindex(&[seq])?;
-            tx.db.index(&words)
         })
         .await
     }

@@ -183,7 +183,7 @@ impl Connection for Session<'_> {
     fn tables(&mut self) -> Result<Vec<(String, Vec<String>)>> {
         let sql = "SELECT t.relname::text, c.attname::text FROM pg_class t JOIN pg_attribute c ON c.attrelid = t.oid
             WHERE t.relnamespace = current_schema()::regnamespace AND t.relkind = 'r' AND c.attnum > 0
-                AND NOT c.attisdropped AND t.relname NOT IN ('search', 'locks', 'schema_version')
+                AND NOT c.attisdropped AND t.relname NOT LIKE 'search%' AND t.relname NOT IN ('locks', 'schema_version')
             ORDER BY 1, c.attnum";
         group_columns(self.query(sql, &[])?)
     }

@@ -214,7 +214,10 @@ fn classify(error: &rusqlite::Error, text: String) -> StoreError {
             StoreError::Unavailable(format!("{text}; check the disk and the file's permissions"))
         }
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-            StoreError::Failed(format!("{text}; restore it from a backup"))
+            // SQLite does not say which of the two files it means.
+            StoreError::Failed(format!(
+                "{text}; delete the folder tidings.search beside it, and if that does not help, restore it from a backup"
+            ))
         }
         _ => StoreError::Failed(text),
     }

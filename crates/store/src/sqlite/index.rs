@@ -23,7 +23,7 @@ const START_OVER: &str = "
     INSERT INTO search (search) VALUES ('delete-all');
     REPLACE INTO finder.counters VALUES ('indexed', 0), ('key', (SELECT value FROM search_key))";
 
-/// For a copy of the log, which will not keep step with this index.
+/// Leaves a log with no index that fits it.
 pub(super) const DISOWN: &str = "UPDATE search_key SET value = random()";
 
 fn folder_of(log: &Path) -> PathBuf {
@@ -35,9 +35,9 @@ pub(super) fn connect(log: &Path) -> Result<Database> {
     let mut database = Database::open(log)?;
     let file = folder_of(log).join("index.db").into_os_string().into_encoded_bytes();
     database.execute("ATTACH CAST($1 AS TEXT) AS finder", &values![file])?;
-    // A loss of power may then undo the last commits, which are simply made again.
+    // The log forgets a mend once it is made here, so a loss of power must not undo that.
     database.run_script(
-        "PRAGMA finder.synchronous = NORMAL; PRAGMA finder.journal_size_limit = 33554432",
+        "PRAGMA finder.synchronous = FULL; PRAGMA finder.journal_size_limit = 33554432",
     )?;
     Ok(database)
 }
@@ -50,7 +50,8 @@ pub(super) fn prepare(log: &Path) -> Result<Database> {
         let mut database = connect(log)?;
         database.run_script(&format!("PRAGMA finder.journal_mode = WAL; {SCHEMA}"))?;
         if !fits(&mut database)? {
-            database.run_script(&format!("{BEGIN}; {START_OVER}; COMMIT"))?;
+            // With a new key, the same backup restored once more does not pass for this log.
+            database.run_script(&format!("{DISOWN}; {BEGIN}; {START_OVER}; COMMIT"))?;
         }
         Ok(database)
     };

@@ -127,3 +127,17 @@ async fn the_store_is_unavailable_while_postgres_is_down_and_recovers_unaided() 
     f.add("a", &["after"]).await;
     assert_eq!(contents(&f.all("a").await), ["before", "after"]);
 }
+
+#[tokio::test]
+async fn a_commit_that_went_with_its_runtime_holds_up_no_other() {
+    let f = Fixture::sqlite().await;
+    let (store, commit) = (f.store.clone(), f.commit_of("a", vec![message("1", "given up")]));
+    let give_up = move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let _entered = runtime.enter();
+        assert!(futures::FutureExt::now_or_never(store.commit(commit)).is_none());
+    };
+    std::thread::spawn(give_up).join().unwrap();
+    assert_eq!(f.add("a", &["next"]).await, 1);
+    assert_eq!(contents(&f.all("a").await), ["next"]);
+}

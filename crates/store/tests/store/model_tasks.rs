@@ -15,6 +15,7 @@ async fn tasks_end_in_place_or_as_a_revision_and_leave_with_their_messages(f: Fi
     ];
     let batch = kinds.map(|(id, kind)| NewMessage { task: Some(kind), ..message(id, id) });
     f.commit("a", batch.to_vec()).await;
+    store.index_some().await.unwrap();
     f.lease("c", 1).await;
     assert!(store.awaited_image(vec!["a".into()], 4).await.unwrap().is_some());
 
@@ -35,6 +36,7 @@ async fn tasks_end_in_place_or_as_a_revision_and_leave_with_their_messages(f: Fi
     let all = f.all("a").await;
     assert_eq!(contents(&all), ["taken", "long", "read3", "left", "read1"]);
     assert_eq!((all[1].condensed.as_deref(), all[4].revision), (Some("short"), 2));
+    store.index_some().await.unwrap();
     let found =
         store.search(Query::parse("read3").unwrap(), Window::newest(vec!["a".into()], 9), |_| true);
     assert_eq!(contents(&found.await.unwrap().messages), ["read3"]);

@@ -107,7 +107,10 @@ async fn an_index_is_kept_only_beside_the_log_that_it_has_kept_step_with() {
 
     f.store.backup(&backup).await.unwrap();
     f.store.purge("a").await.unwrap();
-    assert_eq!(find(&with_index_of(&f, &backup).await, "old").await, ["old"]);
+    let restored = with_index_of(&f, &backup).await;
+    assert_eq!(find(&restored, "old").await, ["old"]);
+    restored.store.purge("a").await.unwrap();
+    assert_eq!(find(&with_index_of(&restored, &backup).await, "old").await, ["old"]);
 }
 
 #[tokio::test]
@@ -137,4 +140,21 @@ async fn a_busy_index_holds_up_no_commit() {
     };
     tokio::join!(f.store.index_some(), meanwhile).0.unwrap();
     assert_eq!(find(&f, "one OR two").await, ["two", "one"]);
+}
+
+#[tokio::test]
+async fn words_leave_the_index_though_their_remover_never_reached_it() {
+    let f = Fixture::sqlite().await;
+    f.add("a", &["secret", "kept"]).await;
+    assert_eq!(find(&f, "secret").await, ["secret"]);
+    let index = rusqlite::Connection::open(folder(&f).join("tidings.search/index.db")).unwrap();
+    let rows = |word: &str| -> i64 {
+        index.query_row("SELECT count(*) FROM search(?)", [word], |row| row.get(0)).unwrap()
+    };
+    index.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(f.store.trim_unread("a", 1, 1).await, Ok(1));
+    index.execute_batch("ROLLBACK").unwrap();
+    assert_eq!(rows("secret"), 1);
+    f.other_node().await.index_some().await.unwrap();
+    assert_eq!((rows("secret"), rows("kept")), (0, 1));
 }
