@@ -11,6 +11,7 @@ pub mod hosting;
 pub mod limits;
 mod login;
 pub mod model;
+mod one_or_many;
 mod pushed;
 mod record;
 mod secret;
@@ -22,10 +23,11 @@ pub mod time;
 pub mod tool;
 
 pub use adapter::{
-    Adapter, InvalidSetting, MailBodies, OneOrMany, ReadMail, Setup, SourceConfig, resolve_path,
+    Adapter, InvalidSetting, MailBodies, ReadMail, Setup, SourceConfig, resolve_path,
 };
 pub use glob::{Glob, GlobError};
 pub use login::{Login, Person};
+pub use one_or_many::OneOrMany;
 pub use pushed::PushedRecord;
 pub use record::{HIDDEN_KEY, Metadata, Priority, Record};
 pub use secret::Secret;

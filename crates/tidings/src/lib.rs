@@ -48,7 +48,7 @@ pub use self::library::{
     agent::{Agent, Delivery},
     block::{Block, BlockBuilder, BlockCache},
     document::{Document, Outcome, Reconciliation, Version},
-    documents::Documents,
+    document_source::Documents,
     error::{Error, ErrorKind, Result},
     inbox::{Builder, Counts, Running, SourceInfo, Tidings},
     message::{Message, Subscription},

@@ -3,7 +3,7 @@
 pub(crate) mod agent;
 pub(crate) mod block;
 pub(crate) mod document;
-pub(crate) mod documents;
+pub(crate) mod document_source;
 pub(crate) mod error;
 pub(crate) mod inbox;
 pub(crate) mod message;

@@ -82,6 +82,22 @@ fn every_config_key_tool_and_argument_is_in_the_manual() {
 }
 
 #[test]
+fn the_tables_of_keys_have_none_that_the_config_lacks() {
+    let mut keys = BTreeSet::new();
+    add_keys(&config::schema(), &mut keys);
+    let mut checked = 0;
+    for (page, text) in manual() {
+        for table in captured(r"(?m)^\| Key\b.*\| Default.*\n((?:\|.*\n)+)", &text) {
+            let cells = Vec::from_iter(captured(r"(?m)^\| ([^|]*)", &table)).join(" ");
+            let listed = captured(r"([a-z_]+)`", &cells);
+            assert_eq!(Vec::from_iter(&listed - &keys), [""; 0], "{page:?}");
+            checked += listed.len();
+        }
+    }
+    assert!(checked > 100);
+}
+
+#[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let anchor = |heading: &String| {
         let kept = heading.chars().filter(|it| it.is_alphanumeric() || " -_".contains(*it));

@@ -152,3 +152,18 @@ fn misprinted(cause: String) -> SourceError {
     let remedy = "have it print one JSON record a line, and anything else to stderr".into();
     SourceError::Fix { cause, remedy }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mangled_output_is_never_passed_over_in_silence() {
+        let record = r#"{"id": 7, "content": "é", "timestamp": "2026-03-14 09:30"}"#;
+        let samples = [format!("{record}\n{{\"cursor\": 12, \"has_more\": true}}\n{record}")];
+        tidings_testkit::fuzz(&samples, 2000, |output| {
+            let batch = read("orders", output, None);
+            assert!(!batch.records.is_empty() || !batch.gaps.is_empty() || batch.failure.is_some());
+        });
+    }
+}

@@ -57,3 +57,25 @@ impl Lines {
         format!("{whole_characters} [cut: {cut_bytes} more bytes]")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_the_reads_end_makes_no_difference() {
+        let shown = |bytes: &[u8], size| {
+            let (mut lines, mut shown) = (Lines::default(), String::new());
+            let mut each = |line: &str| shown.push_str(line);
+            bytes.chunks(size).for_each(|read| lines.push(read, &mut each));
+            lines.finish(&mut each);
+            shown
+        };
+        let samples = ["\x1b[31mrød\x1b[0m\r\n10%\r100%\n", "\x1b]0;title\x07東京\n\nlast"];
+        tidings_testkit::fuzz(&samples, 2000, |bytes| {
+            let whole = shown(bytes, usize::MAX);
+            assert!(!whole.contains(['\x1b', '\r']));
+            assert_eq!(shown(bytes, 1), whole);
+        });
+    }
+}

@@ -9,7 +9,7 @@ use tidings_core::{
     tool::SourceTool,
 };
 
-use super::{documents::OwnDocuments, source::Own};
+use super::{document_source::OwnDocuments, source::Own};
 use crate::{Documents, Source, Stream, config::REGISTERED};
 
 /// A source of your own, for [`Builder::register`](crate::Builder::register).

@@ -58,7 +58,7 @@ fn of_a_pushed_file() {
 
 #[test]
 fn of_a_record() {
-    for key in ["id", "record_type"] {
+    for key in ["id", "record_type", "version"] {
         holds(1024, "1024", |home, size| push(home, &json!({"content": "x", key: letters(size)})));
     }
     holds(256 << 10, "256 KiB", |home, size| {
@@ -88,6 +88,39 @@ fn of_content_and_summary_which_are_cut() {
         |seq| !home.json(&["show", seq])["messages"][0]["metadata"]["content_cut"].is_null();
     assert_eq!([was_cut("1"), was_cut("2")], [false, true]);
     assert_eq!(home.run(&["show", "2", "--raw"]).stdout.len(), 4 * MIB + 1);
+}
+
+#[test]
+fn of_what_a_search_looks_through() {
+    let home = Home::empty();
+    for over in [0, 1] {
+        let content = format!("{}. 12345", letters(200_000 - ". 12345".len() + over));
+        assert!(push(&home, &json!({"content": content, "summary": "s"})).status.success());
+    }
+    let found = home.json(&["search", "12345", "--summaries-only"]);
+    assert_eq!(found["messages"].as_array().map(Vec::len), Some(1));
+    assert_eq!(found["messages"][0]["seq"], 1);
+}
+
+#[test]
+fn of_the_shape_of_a_mail() {
+    let problem = |rest: String| {
+        let home = Home::empty();
+        home.write("mail.eml", format!("From: ada@example.net\nSubject: Hi\n{rest}"));
+        assert!(capped(&home, &["push", "local", "mail.eml"]).status.success());
+        home.json(&["show", "1"])["messages"][0]["metadata"]["problem"].as_str().map(String::from)
+    };
+    let nested: fn(usize) -> String =
+        |depth| "Content-Type: message/rfc822\n\n".repeat(depth) + "\nHello";
+    // The mail itself counts.
+    let wide: fn(usize) -> String = |parts| {
+        let parts = "--b\nContent-Type: image/png\n\n\n".repeat(parts - 1);
+        format!("Content-Type: multipart/mixed; boundary=b\n\n{parts}--b--\n")
+    };
+    for (limit, mail) in [(50, nested), (5000, wide)] {
+        assert_eq!(problem(mail(limit)), None);
+        assert!(problem(mail(limit + 1)).unwrap().contains(&format!("more than {limit} ")));
+    }
 }
 
 #[test]
@@ -157,6 +190,13 @@ fn of_what_a_hook_is_given_at_once() {
     }
 }
 
+fn with_notes(permission: &str) -> Home {
+    let notes = json!({"type": "file", "paths": ["notes"], "default_permission": permission});
+    let home = Home::with(&json!({"sources": {"local": {"type": "push"}, "notes": notes}}));
+    std::fs::create_dir(home.path("notes")).unwrap();
+    home
+}
+
 fn serve_capped(home: &Home) -> Server {
     home.serve_by(&mut home.command_after(CAPS, &["serve", "--listen", "127.0.0.1:0"]))
 }
@@ -181,9 +221,7 @@ async fn of_request_bodies() {
 
 #[tokio::test]
 async fn of_how_much_an_agent_may_keep() {
-    let notes = json!({"type": "file", "paths": ["notes"], "default_permission": "human"});
-    let home = Home::with(&json!({"sources": {"notes": notes}}));
-    std::fs::create_dir(home.path("notes")).unwrap();
+    let home = with_notes("human");
     let server = serve_capped(&home);
     let holds = async |limit: usize, tool: &str, arguments: fn(usize) -> Value| {
         for number in 1..=limit + 1 {
@@ -199,11 +237,30 @@ async fn of_how_much_an_agent_may_keep() {
 }
 
 #[tokio::test]
+async fn of_what_one_reply_holds() {
+    let home = with_notes("read_write");
+    let server = serve_capped(&home);
+    for staged in 1..=51 {
+        let edit = json!({"path": format!("{staged}.md"), "content": "x", "stage": true});
+        server.api.post("/api/tools/file_write", edit).await;
+        if staged >= 50 {
+            let reply = server.api.post("/api/tools/file_reconcile", json!({})).await;
+            assert_eq!(reply["results"].as_array().map(Vec::len), Some(50), "{reply}");
+            assert_eq!(reply["remaining"], staged - 50);
+        }
+    }
+
+    server.api.post("/api/sources/local/messages", vec![json!({"content": "x"}); 201].into()).await;
+    for (asked, given) in [(199, 199), (200, 200), (201, 200)] {
+        let page =
+            server.api.get(&format!("/api/sources/messages?source=local&limit={asked}")).await;
+        assert_eq!(page["messages"].as_array().map(Vec::len), Some(given));
+    }
+}
+
+#[tokio::test]
 async fn of_http_and_documents() {
-    let home = Home::with(
-        &json!({"sources": {"local": {"type": "push"}, "notes": {"type": "file", "paths": ["notes"]}}}),
-    );
-    std::fs::create_dir(home.path("notes")).unwrap();
+    let home = with_notes("read_write");
     let server = serve_capped(&home);
     for over in [0, 1] {
         let records = vec![json!({"content": "x"}); 10_000 + over];
@@ -214,6 +271,23 @@ async fn of_http_and_documents() {
             json!({"op": "create", "label": over.to_string(), "content": letters(MIB + over)});
         let (_, outcome) = server.api.try_post("/api/tools/block", block).await;
         assert_eq!(outcome["status"], ["applied", "rejected"][over], "{outcome}");
+
+        let file = |path: String| json!({"path": path, "content": "x"});
+        // A block's settings are counted as they are stored, which takes a little more.
+        let description = letters((8 << 10) - 256 + 256 * over);
+        for (tool, arguments, limit) in [
+            ("file_write", file(letters(255 + over)), "255"),
+            ("file_write", file("folder/".repeat(140) + &letters(20 + over)), "1000"),
+            (
+                "block",
+                json!({"op": "create", "label": format!("b{over}"), "description": description}),
+                "8 KiB",
+            ),
+        ] {
+            let (_, outcome) = server.api.try_post(&format!("/api/tools/{tool}"), arguments).await;
+            assert_eq!(outcome["status"] == "applied", over == 0, "{outcome}");
+            assert!(over == 0 || outcome.to_string().contains(limit), "{outcome}");
+        }
 
         home.write("notes/long.txt", letters(4 * MIB + over));
         let (status, reply) =

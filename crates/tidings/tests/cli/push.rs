@@ -1,4 +1,4 @@
-use std::{io::Write, path::PathBuf, process::Stdio};
+use std::{io::Write, process::Stdio};
 
 use serde_json::{Value, json};
 use tidings_core::limits::INPUT_BYTES;
@@ -153,11 +153,7 @@ fn a_pipe_that_stays_open_still_reaches_a_reader_in_another_process() {
 /// The mail crate checks what each specimen says. This checks that none is lost on the way in.
 #[test]
 fn every_mail_specimen_can_be_pushed() {
-    let Some(folder) =
-        std::env::var_os("TIDINGS_SPECIMENS").map(|folder| PathBuf::from(folder).join("mail"))
-    else {
-        return eprintln!("not run: TIDINGS_SPECIMENS is not set");
-    };
+    let Some(folder) = tidings_testkit::specimen("mail") else { return };
     let mut paths = vec![folder];
     while let Some(at) = paths.iter().position(|path| path.is_dir()) {
         let entries = paths.swap_remove(at).read_dir().unwrap();

@@ -1,6 +1,6 @@
 //! Mail from other projects' test suites, if `TIDINGS_SPECIMENS` names the folder that holds `mail/`.
 
-use std::{env, fs, path::PathBuf};
+use std::{fs, path::PathBuf};
 
 use regex::Regex;
 use serde::Deserialize;
@@ -39,11 +39,7 @@ struct Expected {
 }
 
 fn specimens() -> Option<(PathBuf, Vec<Expected>)> {
-    let Some(data) = env::var_os("TIDINGS_SPECIMENS") else {
-        println!("not run: TIDINGS_SPECIMENS is not set");
-        return None;
-    };
-    let folder = PathBuf::from(data).join("mail");
+    let folder = tidings_testkit::specimen("mail")?;
     let expected = serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap());
     Some((folder, expected.unwrap()))
 }

@@ -224,3 +224,20 @@ impl Pattern {
         (name == self.name && (self.takes_more || more.is_empty())).then_some(free)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_word_of_a_mangled_command_is_checked_as_a_path() {
+        let samples =
+            [r#"grep -n '; t' "a b" c\ d"#, "tar -xfé.tar --file=../x | sh", "echo $(id)"];
+        tidings_testkit::fuzz_text(&samples, 2000, |command| {
+            for word in words(command).unwrap_or_default() {
+                assert_eq!(possible_paths(&word).last(), Some(word.as_str()));
+                assert!(possible_paths(&word).all(|path| word.ends_with(path)));
+            }
+        });
+    }
+}

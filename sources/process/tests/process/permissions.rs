@@ -127,7 +127,9 @@ async fn denied_texts_and_the_limits_of_a_command_hold_at_full_access_too() {
     let (shell, _) =
         folder.shell(json!({"permission": "admin", "custom_denied_patterns": "touch"}));
     assert_denied(&shell, &[("true && touch made", "\"touch\"")]).await;
-    for command in ["echo \0".to_owned(), ":".repeat(200_000)] {
+    let padded = |bytes: usize| format!("echo fits #{}", "a".repeat(bytes - "echo fits #".len()));
+    assert_eq!(output(&shell, &padded(100 << 10)).await, "fits\n");
+    for command in ["echo \0".to_owned(), padded((100 << 10) + 1)] {
         let outcome = shell.execute("ada", &command, MINUTE).await;
         assert!(matches!(outcome, Err(ShellError::Invalid(_))));
     }

@@ -46,6 +46,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn past_its_limit_it_is_plain_text() {
+        let is_plain = |bytes| render(&"a".repeat(bytes)).into_string().starts_with("<pre");
+        assert_eq!([256 << 10, (256 << 10) + 1].map(is_plain), [false, true]);
+    }
+
+    #[test]
     fn only_links_to_the_web_survive() {
         let text =
             "<b>x</b> [a](javascript:alert(1)) ![b](https://example.net/b.png) [c](/sources)";

@@ -40,3 +40,23 @@ impl fmt::Display for Ledger {
         write!(f, "{accepted} accepted, {acknowledged} acknowledged, {} retries", self.retries)
     }
 }
+
+#[test]
+fn each_kind_of_wrong_is_found() {
+    let ids = |ids: &str| ids.split(' ').map(String::from).collect::<Vec<_>>();
+    let ledger = Ledger {
+        accepted: ids("good lost twice back").into_iter().collect(),
+        acknowledged: ids("good twice back unsent").into_iter().collect(),
+        back_after_settling: ["back".into()].into(),
+        ..Ledger::default()
+    };
+    assert_eq!(
+        ledger.check(ids("good twice back twice")),
+        [
+            Wrong::Lost("lost".into()),
+            Wrong::NeverSent("unsent".into()),
+            Wrong::StoredTwice("twice".into()),
+            Wrong::BackAfterItsAck("back".into()),
+        ]
+    );
+}

@@ -1,3 +1,5 @@
+//! A source of documents that another program implements.
+
 use std::{any::Any, io, sync::Arc, time::Duration};
 
 use tidings_core::{
