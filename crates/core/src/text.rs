@@ -20,23 +20,19 @@ const FLAG_TAGS: [&str; 3] = [
 /// Every kind of line break becomes `\n`. A joiner or variation selector stays where it shapes the
 /// visible character before it, as in Persian, Devanagari and emoji, but never two in a row.
 pub fn visible(text: &str) -> (Cow<'_, str>, usize) {
-    // Not `all`: without its early exit the compiler checks many bytes at a time.
-    let plain = |byte: u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
-    if text.bytes().fold(true, |so_far, byte| so_far & plain(byte)) {
+    let (plain, mut rest) = split_plain(text);
+    if rest.is_empty() {
         return (text.into(), 0);
     }
-    let mut kept = String::with_capacity(text.len());
+    let mut kept = String::with_capacity(text.len()) + plain;
     let mut removed = 0;
-    let mut rest = text;
     while let Some(character) = rest.chars().next() {
         rest = &rest[character.len_utf8()..];
         match character {
             '\r' if rest.starts_with('\n') => {}
-            '\r' | '\n' | '\u{B}' | '\u{C}' | '\u{85}' | '\u{2028}' | '\u{2029}' => kept.push('\n'),
+            '\r' | '\u{B}' | '\u{C}' | '\u{85}' | '\u{2028}' | '\u{2029}' => kept.push('\n'),
             // Latin, Greek, Cyrillic, kana and ideographs, without a look in the tables.
-            '\t'
-            | ' '..='~'
-            | '\u{C0}'..='\u{2FF}'
+            '\u{C0}'..='\u{2FF}'
             | '\u{370}'..='\u{52F}'
             | '\u{3040}'..='\u{30FF}'
             | '\u{4E00}'..='\u{9FFF}' => kept.push(character),
@@ -53,8 +49,26 @@ pub fn visible(text: &str) -> (Cow<'_, str>, usize) {
             _ if !is_invisible(character) || shapes(character, &kept, rest) => kept.push(character),
             _ => removed += 1,
         }
+        let (plain, after) = split_plain(rest);
+        kept.push_str(plain);
+        rest = after;
     }
     (kept.into(), removed)
+}
+
+/// The ASCII at the start that stays as it is, and the rest. Every byte of every record comes by here.
+fn split_plain(text: &str) -> (&str, &str) {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
+    let are_plain = |bytes: &[u8; 8]| {
+        // A byte below the space sets a top bit in the difference, and one above the tilde in the sum.
+        let word = u64::from_ne_bytes(*bytes);
+        let tops = (word.wrapping_sub(ONES * 0x20) | word.wrapping_add(ONES)) & (ONES * 0x80);
+        tops == 0 || bytes.iter().all(is_plain)
+    };
+    let bytes = text.as_bytes();
+    let most = 8 * bytes.as_chunks().0.iter().take_while(|bytes| are_plain(bytes)).count();
+    text.split_at(most + bytes[most..].iter().take_while(|byte| is_plain(byte)).count())
 }
 
 /// Logs are full of these, and without their escape character the rest would show as `[31m`.
@@ -130,6 +144,19 @@ pub fn count(number: u64, noun: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn plain_text_ends_at_the_first_other_character_wherever_that_is() {
+        for character in ('\0'..='\u{100}').chain(['\u{200B}', char::MAX]) {
+            let is_plain = character.is_ascii_graphic() || " \n\t".contains(character);
+            for (filler, at) in
+                ["~", " ", "\n"].into_iter().flat_map(|it| [it; 20].into_iter().zip(0..))
+            {
+                let text = format!("{}{character}{}", filler.repeat(at), filler.repeat(19 - at));
+                assert_eq!(split_plain(&text).0.len(), if is_plain { 20 } else { at }, "{text:?}");
+            }
+        }
+    }
 
     #[test]
     fn invisible_characters_are_removed_and_counted() {

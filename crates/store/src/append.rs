@@ -123,10 +123,12 @@ impl Store {
             for of_one_run in commits.chunk_by(|a, b| a.run == b.run) {
                 counts.extend(apply(tx, &of_one_run[0].run, of_one_run)?);
             }
-            // Freeing a batch takes a while, which the writing thread need not spend.
             Ok((counts, commits))
         };
-        Ok(self.write(&[Scope::Log], work).await?.0)
+        let (counts, commits) = self.write(&[Scope::Log], work).await?;
+        // Freeing a batch takes an eighth of the time of writing it, and the next need not wait for that.
+        tokio::spawn(async move { drop(commits) });
+        Ok(counts)
     }
 }
 

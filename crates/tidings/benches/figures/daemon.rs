@@ -1,19 +1,20 @@
 //! The daemon under load.
 
-use std::{
-    cell::Cell,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use serde_json::json;
 
 use crate::{
-    Backend, index_all, quantile, record,
+    Backend, index_all,
+    load::{CLIENTS, rate},
+    quantile, record,
     support::{Api, each},
 };
 
 const PUSH: &str = "/api/sources/feed/messages";
+/// Their bodies are made beforehand. A machine that gets through them all needs more.
+const MOST_PUSHES: usize = 500_000;
 
 /// Requests leave on a fixed schedule whether or not earlier ones were answered, and each is timed
 /// from when it was due, so a stall counts against every record that it delays.
@@ -73,29 +74,14 @@ pub(crate) async fn latency(backend: Backend) {
 
 /// Where one store stops: many clients that each do one small thing at a time.
 pub(crate) async fn throughput(backend: Backend) {
-    const CLIENTS: usize = 64;
-    /// Long enough for the search index to be at work beside the pushes.
-    const TIME: Duration = Duration::from_secs(5);
+    let records: Vec<_> = (0..MOST_PUSHES).map(|number| record(number).to_string()).collect();
     let (home, _) = backend.home();
     let server = home.serve();
     let api = &server.api;
-    async fn rate(request: impl AsyncFn(usize)) -> f64 {
-        let started = Instant::now();
-        let requests = Cell::new(0);
-        let client = async |_| {
-            while started.elapsed() < TIME {
-                request(requests.replace(requests.get() + 1)).await;
-            }
-        };
-        join_all((0..CLIENTS).map(client)).await;
-        requests.get() as f64 / started.elapsed().as_secs_f64()
-    }
-    let bare = rate(async |_| drop(api.get("/healthz").await)).await;
-    let pushes = rate(async |number| drop(api.post(PUSH, record(number)).await)).await;
+    let bare = rate(api, "GET /healthz", |_| "").await;
+    let pushes = rate(api, &format!("POST {PUSH}"), |number| &records[number]).await;
     index_all(&home);
-    let polls =
-        rate(async |_| drop(api.post("/api/tools/poll_all_sources", json!({"limit": 1})).await))
-            .await;
+    let polls = rate(api, "POST /api/tools/poll_all_sources", |_| r#"{"limit": 1}"#).await;
     println!(
         "  {CLIENTS} clients, one record a request: {pushes:.0} pushes/s, {polls:.0} acknowledged polls/s; /healthz {bare:.0}/s"
     );

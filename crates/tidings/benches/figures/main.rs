@@ -8,6 +8,7 @@ mod gateway;
 mod idle;
 mod imap;
 mod ingest;
+mod load;
 mod model;
 mod reads;
 #[path = "../../tests/cli/support/mod.rs"]

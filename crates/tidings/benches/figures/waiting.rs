@@ -8,7 +8,8 @@ use serde_json::json;
 use crate::{Backend, quantile, record, support::Api};
 
 const WAITERS: usize = 1000;
-const ROUNDS: usize = 300;
+const ROUNDS: usize = 1000;
+const PAUSE: Duration = Duration::from_millis(20);
 
 pub(crate) async fn run(backend: Backend) {
     let (home, _) = backend.home();
@@ -30,28 +31,34 @@ pub(crate) async fn run(backend: Backend) {
     api.post("/api/sources/other/messages", record(0)).await;
     let last = try_join_all(waiters).await.unwrap().into_iter().max().unwrap();
     println!(
-        "  push to its reader while {WAITERS} wait elsewhere: p99 {crowded:.1?}; with none {alone:.1?}; one push reaches all {WAITERS} in {:.0?}",
+        "  push to its reader while {WAITERS} wait elsewhere: {crowded}\n  with none waiting: {alone}\n  one push reaches all {WAITERS} in {:.0?}",
         last - pushed
     );
 }
 
 /// Returns when it had a message.
 async fn wait(api: Api, source: &str, consumer: String) -> Instant {
-    let poll = json!({"source": source, "consumer": consumer, "wait_seconds": 120});
+    let poll = json!({"source": source, "consumer": consumer, "wait_seconds": 600});
     let page = api.post("/api/tools/poll_source", poll).await;
     assert_eq!(page["messages"][0]["source"], source);
     Instant::now()
 }
 
-/// From before the push is sent, so it includes the commit.
-async fn latency(api: &Api, first: usize) -> Duration {
-    let mut delays = Vec::new();
+/// From before the push is sent, so it includes the commit. Waking a core that has gone idle can
+/// take longer than all the rest, so `/healthz` is asked after the same pause.
+async fn latency(api: &Api, first: usize) -> String {
+    let (mut delays, mut bare) = (Vec::new(), Vec::new());
     for number in first..first + ROUNDS {
         let reader = tokio::spawn(wait(api.clone(), "feed", "inbox".into()));
-        tokio::time::sleep(Duration::from_millis(20)).await;
+        tokio::time::sleep(PAUSE).await;
+        let asked = Instant::now();
+        api.get("/healthz").await;
+        bare.push(asked.elapsed());
+        tokio::time::sleep(PAUSE).await;
         let pushed = Instant::now();
         api.post("/api/sources/feed/messages", record(number)).await;
         delays.push(reader.await.unwrap() - pushed);
     }
-    quantile(&mut delays, 0.99)
+    let [median, p99] = [0.5, 0.99].map(|share| quantile(&mut delays, share));
+    format!("median {median:.1?}, p99 {p99:.1?}; /healthz p99 {:.1?}", quantile(&mut bare, 0.99))
 }
