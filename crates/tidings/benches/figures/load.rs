@@ -39,11 +39,20 @@ pub(crate) async fn rate<'a>(api: &Api, route: &str, body: impl Fn(usize) -> &'a
 }
 
 async fn read_success(stream: &mut BufReader<TcpStream>) {
-    let mut head = String::new();
-    while !head.ends_with("\r\n\r\n") {
-        assert_ne!(stream.read_line(&mut head).await.unwrap(), 0, "the daemon hung up");
-    }
+    let head = read_through(stream, "\r\n\r\n").await;
     assert!(head.starts_with("HTTP/1.1 200 "), "{head}");
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-    stream.read_exact(&mut vec![0; length.parse().unwrap()]).await.unwrap();
+    if let Some(length) = head.lines().find_map(|line| line.strip_prefix("content-length: ")) {
+        stream.read_exact(&mut vec![0; length.parse().unwrap()]).await.unwrap();
+    } else {
+        // A poll's answer comes in chunks. Its JSON has no line end that could pass for the last one.
+        read_through(stream, "\r\n0\r\n\r\n").await;
+    }
+}
+
+async fn read_through(stream: &mut BufReader<TcpStream>, end: &str) -> String {
+    let mut text = String::new();
+    while !text.ends_with(end) {
+        assert_ne!(stream.read_line(&mut text).await.unwrap(), 0, "the daemon hung up");
+    }
+    text
 }
