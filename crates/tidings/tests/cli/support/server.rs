@@ -103,7 +103,8 @@ impl Api {
         body
     }
 
-    /// `None` for silence or a 503, which are all that a fault may be met with.
+    /// `None` for all that a fault may be met with: silence, a 503, or the 409 of a node whose
+    /// lease lapsed in the middle of the request.
     pub(crate) async fn post_amid_faults(
         &self,
         path: &str,
@@ -112,9 +113,10 @@ impl Api {
     ) -> Option<Value> {
         let request = self.request(Method::POST, path).json(body).timeout(patience);
         let reply = request.send().await.ok()?;
-        match (reply.status().as_u16(), reply.json().await) {
+        match (reply.status().as_u16(), reply.json::<Value>().await) {
             (200, answer) => answer.ok(),
             (503, _) => None,
+            (409, Ok(answer)) if answer["detail"].to_string().contains("lost its hold") => None,
             (status, answer) => panic!("{path} gave {status}: {answer:?}"),
         }
     }
