@@ -2,6 +2,7 @@
 
 mod browse;
 mod change;
+pub(crate) mod folders;
 mod reconcile;
 
 use tidings_core::document::Located;
@@ -54,7 +55,7 @@ pub async fn source_of(inbox: &Inbox, path: &str) -> Result<String> {
 /// A file's version and all its text. It is for a program, which has no budget.
 pub async fn whole(inbox: &Inbox, path: &str) -> Result<(i64, String)> {
     let (version, text) = editor(inbox, None, path).await?.document.current().await?;
-    Ok((version, crate::text::view(&text.ok_or_else(|| crate::folders::not_found(path))?).0))
+    Ok((version, crate::text::view(&text.ok_or_else(|| crate::files::folders::not_found(path))?).0))
 }
 
 /// The caller's standing with the file at a path, in the source that is named or that has it.

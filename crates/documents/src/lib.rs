@@ -9,12 +9,13 @@ mod changes;
 mod document;
 mod edit;
 pub mod files;
-mod folders;
+
 mod history;
 pub mod owner;
 pub mod reply;
 mod scan;
 mod text;
+pub mod triage;
 
 use std::sync::Arc;
 
@@ -25,7 +26,7 @@ use tidings_store::{Store, StoreError};
 use self::{changes::Changes, document::Shelf};
 pub use self::{
     edit::{Edited, Status},
-    folders::FileConfig,
+    files::folders::FileConfig,
 };
 
 /// Gives each source of documents the two halves that bring outside changes into the inbox: a scan

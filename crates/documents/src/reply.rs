@@ -217,7 +217,7 @@ impl Document {
             current => current?.0,
         };
         if version == 0 {
-            Err(crate::folders::not_found(&self.key.path).into())
+            Err(crate::files::folders::not_found(&self.key.path).into())
         } else {
             Ok(version)
         }

@@ -22,7 +22,7 @@ mod webhook;
 use std::sync::Arc;
 
 use tidings_core::Clock;
-pub use tidings_program::Program;
+pub use tidings_io::program::Program;
 use tidings_store::Store;
 
 pub use self::{

@@ -1,7 +1,11 @@
 //! Asking the configured model: within a deadline and a budget, counted, and not while it is down.
 
+mod anthropic;
+mod client;
 mod condense;
+mod config;
 mod image;
+mod openai;
 mod tasks;
 
 use std::{
@@ -19,8 +23,8 @@ use tidings_core::{
 use tidings_store::Payer;
 use tokio::sync::Semaphore;
 
-pub use self::condense::CONDENSE_PROMPT;
 pub(crate) use self::tasks::task_for;
+pub use self::{condense::CONDENSE_PROMPT, config::ModelConfig};
 use crate::{Engine, Result};
 
 /// How many records one process has at the model at a time.

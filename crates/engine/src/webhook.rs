@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tidings_core::{Secret, text};
-use tidings_net::{
+use tidings_io::{
     http::{Client, Limits, Request, Url},
+    program::{OUTPUT_BYTES, Outcome},
     standard_webhooks::Key,
     tls::Trust,
 };
-
-use tidings_program::{OUTPUT_BYTES, Outcome};
 
 /// The deadline is the job's own, which comes as `stop`.
 const LIMITS: Limits = Limits { deadline: Duration::MAX, reply_bytes: OUTPUT_BYTES };

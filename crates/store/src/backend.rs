@@ -1,5 +1,12 @@
 //! What a database must supply for the store to run on it.
 
+pub(crate) mod changes;
+pub(crate) mod copy;
+pub(crate) mod lock;
+pub(crate) mod postgres;
+pub(crate) mod sql;
+pub(crate) mod sqlite;
+
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use async_trait::async_trait;
@@ -9,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Fence, Lock, Query, Result, StoreError,
-    sql::{Row, Tx, Value},
+    backend::sql::{Row, Tx, Value},
 };
 
 /// A part of the store that one transaction at a time may change. List them in this order.

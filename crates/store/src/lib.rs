@@ -7,66 +7,54 @@
 //!
 //! This crate is internal, and its API may change in any release.
 
-mod append;
 mod backend;
-mod blocks;
-mod changes;
-mod company;
-mod consumers;
-mod copy;
-mod deliveries;
+mod delivery;
 mod documents;
-mod drops;
 mod error;
-mod expiry;
-mod health;
-mod held;
-mod jobs;
-mod lock;
-mod messages;
-mod model_tasks;
-mod model_use;
-mod notes;
-mod postgres;
-mod runs;
-mod search;
-mod sources;
-mod sql;
-mod sqlite;
+mod log;
+mod tasks;
 mod tokens;
 
 use std::{path::Path, sync::Arc};
 
 use tidings_core::Clock;
 
-pub use self::{
-    append::{Commit, CursorMove, NewMessage},
-    blocks::{Attachment, BLOCKS, Block},
-    changes::Watch,
-    consumers::{Backlog, Consumer, Lane, SeekTo, Standing},
-    deliveries::{DeadLetter, Lease, LeaseRequest, Within},
-    documents::{DocumentKey, Head, NewVersion, OutsideChange, Sighted, Version},
-    drops::{DropNotice, QueuedDrops},
-    error::{Result, StoreError},
-    expiry::{Removed, Retention},
-    health::{Health, Part},
-    held::{HeldEdit, Hold},
-    jobs::{Backoff, JobRun, JobState, NewRun, RunEnd, RunStatus},
-    lock::{Fence, Lock},
-    messages::{Found, Message, Window},
-    model_tasks::{ModelTask, Reworded, TaskEnd, TaskKind},
-    model_use::{ModelUse, Payer},
-    postgres::PostgresUrl,
-    runs::{Run, RunKey, RunTotals},
-    search::Query,
-    sources::SourceState,
-    tokens::Token,
-};
 use self::{
-    backend::{Access, Backend, Scope},
-    changes::Changes,
-    company::Company,
-    sql::Tx,
+    backend::{Access, Backend, Scope, changes::Changes, sql::Tx},
+    log::company::Company,
+};
+pub use self::{
+    backend::{
+        changes::Watch,
+        lock::{Fence, Lock},
+        postgres::PostgresUrl,
+    },
+    delivery::{
+        consumers::{Backlog, Consumer, Lane, SeekTo, Standing},
+        jobs::{Backoff, JobRun, JobState, NewRun, RunEnd, RunStatus},
+        leases::{DeadLetter, Lease, LeaseRequest, Within},
+    },
+    documents::{
+        blocks::{Attachment, BLOCKS, Block},
+        held::{HeldEdit, Hold},
+        versions::{DocumentKey, Head, NewVersion, OutsideChange, Sighted, Version},
+    },
+    error::{Result, StoreError},
+    log::{
+        append::{Commit, CursorMove, NewMessage},
+        drops::{DropNotice, QueuedDrops},
+        expiry::{Removed, Retention},
+        health::{Health, Part},
+        messages::{Found, Message, Window},
+        runs::{Run, RunKey, RunTotals},
+        search::Query,
+        sources::SourceState,
+    },
+    tasks::{
+        model_tasks::{ModelTask, Reworded, TaskEnd, TaskKind},
+        model_use::{ModelUse, Payer},
+    },
+    tokens::Token,
 };
 
 /// A handle on one store. Clones share their connections.
@@ -80,13 +68,13 @@ pub struct Store {
 impl Store {
     /// Opens the SQLite database at `path`, creating or migrating it as needed.
     pub async fn sqlite(path: &Path, clock: Arc<dyn Clock>) -> Result<Self> {
-        Ok(Self::new(Arc::new(sqlite::Sqlite::open(path, clock).await?)))
+        Ok(Self::new(Arc::new(backend::sqlite::Sqlite::open(path, clock).await?)))
     }
 
     /// Connects to a PostgreSQL database, creating or migrating its tables as needed.
     /// Leases and expiry follow the database's clock, unless a test passes its own.
     pub async fn postgres(url: &PostgresUrl, clock: Option<Arc<dyn Clock>>) -> Result<Self> {
-        Ok(Self::new(Arc::new(postgres::Postgres::open(url, clock).await?)))
+        Ok(Self::new(Arc::new(backend::postgres::Postgres::open(url, clock).await?)))
     }
 
     fn new(backend: Arc<dyn Backend>) -> Self {

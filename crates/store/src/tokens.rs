@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::{
     Result, Store,
-    sql::{columns, values},
+    backend::sql::{columns, values},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]

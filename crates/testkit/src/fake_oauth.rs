@@ -10,7 +10,7 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use tidings_core::{Person, Secret, SourceError};
-use tidings_net::{
+use tidings_io::{
     http::{self, Client, Limits, Url},
     tls::Trust,
 };
@@ -20,7 +20,7 @@ use crate::fake_http::{Answer, FakeHttp, Reply, Request};
 /// Serves a consent page that needs no click, a token service, and token introspection.
 pub struct FakeOAuth {
     pub http: FakeHttp,
-    pub(crate) provider: Arc<Mutex<Provider>>,
+    pub provider: Arc<Mutex<Provider>>,
 }
 
 /// The server's state, which a test changes at any time through [`FakeOAuth::provider`].

@@ -1,4 +1,4 @@
-//! What the tests of every Tidings crate share: real servers, strict fakes and a movable clock.
+//! What the tests of every Tidings crate share: real servers, the makings of fakes and a movable clock.
 //!
 //! Helpers here panic when they cannot do their job, since that is a failed test.
 #![allow(clippy::unwrap_used)]
@@ -7,17 +7,10 @@ mod certificates;
 mod clock;
 mod description;
 mod dovecot;
-pub mod fake_bluesky;
-pub mod fake_discord;
-pub mod fake_github;
-pub mod fake_gmail;
 pub mod fake_http;
-pub mod fake_imap;
 pub mod fake_model;
 pub mod fake_oauth;
-pub mod fake_slack;
 pub mod fake_socket;
-pub mod fake_telegram;
 mod fuzz;
 mod mail;
 pub mod nginx;
@@ -31,5 +24,4 @@ pub use dovecot::Dovecot;
 pub use fuzz::{fuzz, fuzz_text};
 pub use mail::TestMail;
 pub use postgres::Postgres;
-pub use tidings_suite::{Contents, Inbox, source_suite, stream_suite};
 pub use wait::{eventually, is_running};

@@ -118,7 +118,7 @@ pub(crate) struct Top {
     consumer_cursor_ttl_days: Option<f64>,
     max_deliveries: Option<std::num::NonZeroU32>,
     #[serde(default, rename = "model")]
-    #[schemars(with = "Option<tidings_model::ModelConfig>")]
+    #[schemars(with = "Option<tidings_engine::model::ModelConfig>")]
     _model: Option<IgnoredAny>,
     #[serde(default, rename = "sources")]
     #[schemars(with = "BTreeMap<String, Common>")]

@@ -117,7 +117,7 @@ impl Home {
         if !path.exists() {
             let token = format!("{}\n", access::generate()?.expose());
             // If another process has just made one, that is the token.
-            tidings_private::create(&path, token.as_bytes())
+            tidings_io::private::create(&path, token.as_bytes())
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         let token =
@@ -144,6 +144,6 @@ impl Config {
 pub(crate) fn replace_file(path: &Path, text: &str) -> Result<()> {
     // A config kept among dotfiles is often a link, which should stay one.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    tidings_private::replace(&path, text.as_bytes())
+    tidings_io::private::replace(&path, text.as_bytes())
         .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -94,8 +94,10 @@ impl Input {
                 Box::new(std::iter::once(whole(bytes).and_then(|raw| mail(raw, &read_mail))))
             }
             Format::Mbox => {
-                let mails =
-                    (1..).zip(tidings_mail::mbox(BufReader::with_capacity(BUFFER_BYTES, bytes)));
+                let mails = (1..).zip(tidings_content::mail::mbox(BufReader::with_capacity(
+                    BUFFER_BYTES,
+                    bytes,
+                )));
                 Box::new(mails.map(move |(number, raw): (u64, _)| {
                     raw.map(&*read_mail).map_err(|error| format!("mail {number}: {error}"))
                 }))
@@ -138,8 +140,8 @@ fn whole(bytes: impl Read) -> Result<Vec<u8>, String> {
 }
 
 fn mail(raw: Vec<u8>, read_mail: &ReadMail) -> Item {
-    tidings_mail::check_line_ends(&raw).map_err(|error| error.to_string())?;
-    if !tidings_mail::looks_like_mail(&raw) {
+    tidings_content::mail::check_line_ends(&raw).map_err(|error| error.to_string())?;
+    if !tidings_content::mail::looks_like_mail(&raw) {
         return Err(
             "it does not start with mail headers; if it is plain text, pass --format text".into()
         );

@@ -110,7 +110,7 @@ pub(crate) fn mail_reader(
     own_addresses: Vec<String>,
     trusted_receivers: Vec<String>,
 ) -> ReadMail {
-    let reader = tidings_mail::Reader {
+    let reader = tidings_content::mail::Reader {
         label: source.to_owned(),
         record_type: "mail_message",
         own_addresses,

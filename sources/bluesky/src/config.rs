@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig};
-use tidings_net::{http::Url, tls::Trust};
+use tidings_io::{http::Url, tls::Trust};
 
 use crate::{
     appview::AppView,

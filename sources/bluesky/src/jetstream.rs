@@ -5,7 +5,7 @@ use std::{borrow::Cow, time::Duration};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tidings_net::{
+use tidings_io::{
     http::Url,
     socket::{Limits, Socket, SocketError},
     tls::Trust,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 use tidings_core::{Secret, SourceError, text};
-use tidings_net::http::Request;
+use tidings_io::http::Request;
 use tokio::sync::OnceCell;
 
 use crate::{ids::is_did, xrpc::Service};

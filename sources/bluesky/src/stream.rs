@@ -5,7 +5,7 @@ use std::{mem, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use tidings_core::{Clock, Sink, SourceError, Stream, text, time};
-use tidings_net::{
+use tidings_io::{
     socket::{Heard, Socket, SocketError},
     tls::Trust,
 };

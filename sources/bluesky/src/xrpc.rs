@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tidings_core::{Clock, text, time};
-use tidings_net::{
+use tidings_io::{
     http::{Client, Limits, Request, Url},
     tls::Trust,
 };

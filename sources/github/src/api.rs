@@ -14,7 +14,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use tidings_core::{Clock, Secret, SourceError};
-use tidings_net::{
+use tidings_io::{
     http::{Client, Limits, Reply, Request, Url},
     tls::Trust,
 };

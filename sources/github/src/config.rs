@@ -8,7 +8,7 @@ use tidings_core::{
     Adapter, Glob, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, guardrail::Rule,
 };
 use tidings_hosted::{GatewayConfig, Mode};
-use tidings_net::{
+use tidings_io::{
     http::{Url, is_local},
     tls::Trust,
 };

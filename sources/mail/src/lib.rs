@@ -1,18 +1,14 @@
-//! Mail as an agent should read it, and the IMAP and Gmail sources.
+//! The IMAP and Gmail sources.
 //!
 //! This crate is internal, and its API may change in any release.
 
 mod gmail;
 mod imap;
-mod mbox;
 mod oauth;
-mod reader;
 
 pub use gmail::{GmailConfig, Via};
 pub use imap::{ImapConfig, MatchConfig, Tls};
-pub use mbox::{check_line_ends, mbox};
 pub use oauth::Provider;
-pub use reader::{Reader, bodies, looks_like_mail};
 use tidings_core::{SourceError, text};
 
 /// A batch ends once it holds about this much mail.

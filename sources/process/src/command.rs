@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use tidings_core::{Batch, PushedRecord, Record, Source, SourceError, text, time};
-use tidings_program::Program;
+use tidings_io::program::Program;
 
 use crate::program::{CURSOR_VARIABLE, check_runnable, name_of};
 

@@ -12,7 +12,7 @@ use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig};
-use tidings_program::Program;
+use tidings_io::program::Program;
 
 use crate::{
     batcher::Batcher,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use tidings_core::{Setup, SourceError};
-use tidings_program::Program;
+use tidings_io::program::Program;
 
 /// The variable that tells a program where its last run got to.
 pub(crate) const CURSOR_VARIABLE: &str = "TIDINGS_CURSOR";

@@ -3,7 +3,7 @@
 use std::os::{fd::OwnedFd, unix::process::ExitStatusExt};
 
 use tidings_core::shell::Status;
-use tidings_program::{Heard, Program, Terminal};
+use tidings_io::program::{Heard, Program, Terminal};
 
 use crate::lines::Lines;
 

@@ -19,7 +19,7 @@ use tidings_core::{
     shell::{Executed, Shell, ShellError, Status, Task},
     text, time,
 };
-use tidings_program::Program;
+use tidings_io::program::Program;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::{

@@ -16,7 +16,7 @@ use serde_json::json;
 use tidings_core::{
     Batch, Clock, Note, Secret, Sink, SourceError, Stream, shell::Status, text, time,
 };
-use tidings_program::Program;
+use tidings_io::program::Program;
 use tokio::sync::Mutex;
 
 use crate::{

@@ -54,12 +54,12 @@ impl SessionFile {
 
     pub(crate) fn replace(&self, user: i64, key: AuthKey) -> Result<(), SourceError> {
         let saved = Saved { user, data_centre: key.data_centre, key: to_hex(&key.bytes) };
-        let write = || tidings_private::replace(&self.path, &serde_json::to_vec(&saved)?);
+        let write = || tidings_io::private::replace(&self.path, &serde_json::to_vec(&saved)?);
         write().map_err(|error| self.cannot("write", &error))
     }
 
     async fn lock(&self) -> Result<File, SourceError> {
-        let lock = tidings_private::lock(&self.path, LOCK_DEADLINE).await;
+        let lock = tidings_io::private::lock(&self.path, LOCK_DEADLINE).await;
         lock.map_err(|error| self.cannot("lock", &error))?
             .ok_or_else(|| SourceError::Retry("another process is using the Telegram login".into()))
     }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tidings_core::{Batch, Clock, Source, SourceError};
-use tidings_net::http::{Client, Url};
+use tidings_io::http::{Client, Url};
 use tokio::sync::Mutex;
 
 pub use self::config::FeedConfig;

@@ -23,7 +23,7 @@ use super::{editor, shelves};
 use crate::{
     blocking,
     document::Shelf,
-    folders::not_found,
+    files::folders::not_found,
     reply::{Diff, History, Lines, WARNING, Window, room},
     text,
 };

@@ -10,7 +10,7 @@ use crate::{
     Edited, Status, blocking,
     document::Opened,
     edit::{Editor, Proposal, Step},
-    folders::not_found,
+    files::folders::not_found,
     text,
 };
 

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde_json::Value;
 use tidings_core::{chat::Voice, time};
-use tidings_program::Outcome;
+use tidings_io::program::Outcome;
 use tokio_util::sync::CancellationToken;
 
 use super::Job;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tidings_core::{Priority, time};
-use tidings_program::Outcome;
+use tidings_io::program::Outcome;
 use tidings_store::{
     Backlog, Backoff, Fence, JobRun, JobState, NewRun, RunEnd, RunStatus, StoreError,
 };

@@ -7,6 +7,7 @@ mod hook;
 mod intake;
 mod jobs;
 mod model;
+mod model_client;
 mod replies;
 mod rig;
 mod sync;

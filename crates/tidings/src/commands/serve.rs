@@ -167,6 +167,6 @@ fn site(home: &Home, config: &Config, engine: Engine) -> Result<Site> {
         engine,
         operator_token: home.operator_token()?,
         allowed_hosts: config.allowed_hosts.clone(),
-        mail_bodies: tidings_mail::bodies,
+        mail_bodies: tidings_content::mail::bodies,
     })
 }

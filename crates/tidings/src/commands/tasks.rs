@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 use tidings_core::text::count;
+use tidings_documents::triage::ledger::Ledger;
 use tidings_engine::inbox::Inbox;
-use tidings_triage::ledger::Ledger;
 
 use crate::{
     cli::Tasks,

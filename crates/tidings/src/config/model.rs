@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use tidings_core::InvalidSetting;
-use tidings_engine::model::ModelSettings;
-use tidings_model::ModelConfig;
+use tidings_engine::model::{ModelConfig, ModelSettings};
 
 use super::{ConfigError, Loading, Node, Purpose};
 

@@ -2,10 +2,8 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tidings_testkit::{
-    ManualClock, eventually,
-    fake_bluesky::{FakeBluesky, Service},
-};
+use tidings_fake_bluesky::{FakeBluesky, Service};
+use tidings_testkit::{ManualClock, eventually};
 
 use crate::support::{Home, each};
 

@@ -4,10 +4,8 @@ use std::{process::Stdio, sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use tidings_engine::SystemClock;
-use tidings_testkit::{
-    eventually,
-    fake_discord::{ADA, BOT, EVE, FakeDiscord, GENERAL, Order, TOKEN, World},
-};
+use tidings_fake_discord::{ADA, BOT, EVE, FakeDiscord, GENERAL, Order, TOKEN, World};
+use tidings_testkit::eventually;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::Command,

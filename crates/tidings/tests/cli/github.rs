@@ -4,10 +4,8 @@ use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::json;
-use tidings_testkit::{
-    ManualClock,
-    fake_github::{ACCOUNT, FakeGithub, TOKEN},
-};
+use tidings_fake_github::{ACCOUNT, FakeGithub, TOKEN};
+use tidings_testkit::ManualClock;
 
 use crate::support::{Home, each};
 

@@ -4,9 +4,9 @@ use std::process::Stdio;
 
 use serde_json::json;
 use tidings_core::Person;
+use tidings_fake_mail::gmail::FakeGmail;
 use tidings_testkit::{
     TestMail,
-    fake_gmail::FakeGmail,
     fake_oauth::{FakeOAuth, Visitor},
 };
 use tokio::{

@@ -5,13 +5,10 @@ use std::{collections::BTreeSet, fs, sync::Arc};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tidings_engine::SystemClock;
-use tidings_testkit::{
-    eventually,
-    fake_slack::{
-        ADA, APP_TOKEN, BOB, BOT_ID, BOT_TOKEN, DM, FakeSlack, Fault, OPS, SIGNING_SECRET,
-    },
-    specimen,
+use tidings_fake_slack::{
+    ADA, APP_TOKEN, BOB, BOT_ID, BOT_TOKEN, DM, FakeSlack, Fault, OPS, SIGNING_SECRET,
 };
+use tidings_testkit::{eventually, specimen};
 
 use crate::support::{Api, Home, each, python};
 

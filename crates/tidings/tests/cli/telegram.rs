@@ -3,10 +3,8 @@
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
-use tidings_testkit::{
-    eventually,
-    fake_telegram::{FakeTelegram, GROUP, TOKEN, conflict},
-};
+use tidings_fake_telegram::{FakeTelegram, GROUP, TOKEN, conflict};
+use tidings_testkit::eventually;
 
 use crate::support::{Home, each};
 

@@ -4,12 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use tidings_core::{Clock, SourceError};
-use tidings_testkit::{
-    ManualClock,
-    fake_bluesky::{FakeJetstream, Mood},
-    source_suite::skipping_time,
-    stream_suite::hosting,
-};
+use tidings_fake_bluesky::{FakeJetstream, Mood};
+use tidings_suite::{source_suite::skipping_time, stream_suite::hosting};
+use tidings_testkit::ManualClock;
 
 use crate::support::{ADA, Rig};
 
@@ -182,7 +179,7 @@ async fn a_check_passes_while_any_server_answers() {
     let (rig, spare) = with_two_servers(1, 2).await;
     assert_eq!(rig.stream().check().await, Ok(vec![]));
     spare.set_mood(Mood::Down);
-    rig.sky.set_appview(tidings_testkit::fake_bluesky::Service::Failing(404));
+    rig.sky.set_appview(tidings_fake_bluesky::Service::Failing(404));
     assert_eq!(rig.stream().check().await.unwrap().len(), 2);
     rig.jetstream.set_mood(Mood::Down);
     assert!(rig.stream().check().await.is_err());

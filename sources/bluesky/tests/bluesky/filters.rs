@@ -1,7 +1,7 @@
 //! Which posts are kept, going by the post alone.
 
 use serde_json::{Value, json};
-use tidings_testkit::fake_bluesky::{AGENT, mentioning};
+use tidings_fake_bluesky::{AGENT, mentioning};
 
 use crate::support::{ADA, BOB, EVE, Rig};
 
@@ -10,7 +10,7 @@ const DROPPED: bool = false;
 
 async fn check<R: Into<Value> + Clone>(settings: Value, posts: &[(&str, R, bool)]) {
     let rig = Rig::with(settings.clone()).await;
-    let post_all = |sky: &tidings_testkit::fake_bluesky::FakeBluesky| -> Vec<String> {
+    let post_all = |sky: &tidings_fake_bluesky::FakeBluesky| -> Vec<String> {
         posts.iter().map(|(did, record, _)| sky.post(did, record.clone())).collect()
     };
     let uris = rig.hear(post_all).await;

@@ -1,7 +1,7 @@
 //! What happens while the AppView does not answer.
 
 use serde_json::json;
-use tidings_testkit::fake_bluesky::{AGENT, Service};
+use tidings_fake_bluesky::{AGENT, Service};
 
 use crate::support::{ADA, BOB, EVE, Rig, parked};
 

@@ -5,7 +5,7 @@ use tidings_core::{
     document::Renewal,
     guardrail::{Rule, first_drop},
 };
-use tidings_testkit::fake_bluesky::{AGENT, mentioning};
+use tidings_fake_bluesky::{AGENT, mentioning};
 
 use crate::support::{ADA, BOB, EVE, Rig, quoting};
 

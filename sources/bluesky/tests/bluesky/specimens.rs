@@ -3,13 +3,13 @@
 use std::{collections::BTreeSet, fs, path::Path};
 
 use serde_json::{Value, json};
-use tidings_net::{
+use tidings_fake_bluesky::{FakeBluesky, v2_frame};
+use tidings_io::{
     http::{Client, Limits, Request},
     tls::Trust,
 };
 use tidings_testkit::{
     ManualClock,
-    fake_bluesky::{FakeBluesky, v2_frame},
     fake_http::{FakeHttp, Reply},
     specimen,
 };

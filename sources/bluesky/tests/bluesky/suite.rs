@@ -5,7 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::json;
 use tidings_core::Stream;
-use tidings_testkit::{ManualClock, fake_bluesky::Mood, stream_suite::Upstream};
+use tidings_fake_bluesky::Mood;
+use tidings_suite::stream_suite::Upstream;
+use tidings_testkit::ManualClock;
 
 use crate::support::{ADA, Rig};
 
@@ -45,9 +47,9 @@ impl<const VERSION: u8> Upstream for Version<VERSION> {
 }
 
 mod v1 {
-    tidings_testkit::stream_suite!(super::Version<1>);
+    tidings_suite::stream_suite!(super::Version<1>);
 }
 
 mod v2 {
-    tidings_testkit::stream_suite!(super::Version<2>);
+    tidings_suite::stream_suite!(super::Version<2>);
 }

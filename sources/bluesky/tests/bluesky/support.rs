@@ -3,11 +3,9 @@ use std::{sync::Arc, time::Duration};
 use serde_json::{Value, json};
 use tidings_bluesky::BlueskyConfig;
 use tidings_core::{Adapter, Clock, InvalidSetting, Record, Setup, SourceConfig, Stream};
-use tidings_testkit::{
-    Contents, Inbox, ManualClock,
-    fake_bluesky::{FakeBluesky, FakeJetstream},
-    stream_suite::hosting,
-};
+use tidings_fake_bluesky::{FakeBluesky, FakeJetstream};
+use tidings_suite::{Contents, Inbox, stream_suite::hosting};
+use tidings_testkit::ManualClock;
 
 pub(crate) const ADA: &str = "did:plc:ada";
 pub(crate) const BOB: &str = "did:plc:bob";

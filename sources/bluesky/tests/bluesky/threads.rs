@@ -2,10 +2,8 @@
 
 use serde_json::json;
 use tidings_core::SourceError;
-use tidings_testkit::{
-    eventually,
-    fake_bluesky::{AGENT, APP_PASSWORD, Service, mentioning},
-};
+use tidings_fake_bluesky::{AGENT, APP_PASSWORD, Service, mentioning};
+use tidings_testkit::eventually;
 
 use crate::support::{ADA, BOB, EVE, Rig, quoting};
 

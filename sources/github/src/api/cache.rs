@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use tidings_net::http::{Reply, Url};
+use tidings_io::http::{Reply, Url};
 
 #[derive(Default)]
 pub(super) struct Cache(Mutex<Rounds>);

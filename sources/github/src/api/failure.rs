@@ -5,7 +5,7 @@ use std::{fmt::Display, time::Duration};
 use jiff::Timestamp;
 use serde_json::Value;
 use tidings_core::{Secret, SourceError, text, time};
-use tidings_net::http::{Reply, Url};
+use tidings_io::http::{Reply, Url};
 
 /// What GitHub asks for when a limit names no time. The engine's backoff grows from there.
 const UNSTATED_WAIT: Duration = Duration::from_mins(1);

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tidings_core::{SourceError, text};
-use tidings_net::http::{Reply, Url};
+use tidings_io::http::{Reply, Url};
 
 use super::{Failure, LIMITS};
 

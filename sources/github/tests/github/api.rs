@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use tidings_core::SourceError;
+use tidings_fake_github::{Fault, REPO, TOKEN};
 use tidings_github::{EventsConfig, ReposConfig};
-use tidings_testkit::{
-    fake_github::{Fault, REPO, TOKEN},
-    fake_http::{Answer, FakeHttp, Reply},
-};
+use tidings_testkit::fake_http::{Answer, FakeHttp, Reply};
 
 use crate::support::{Rig, assert_shows};
 

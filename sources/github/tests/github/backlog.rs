@@ -4,8 +4,8 @@ use std::{collections::HashSet, time::Duration};
 
 use serde_json::json;
 use tidings_core::SourceError;
+use tidings_fake_github::{Fault, World};
 use tidings_github::GithubConfig;
-use tidings_testkit::fake_github::{Fault, World};
 
 use crate::support::{Rig, adapter, assert_shows, ids};
 

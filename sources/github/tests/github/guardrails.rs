@@ -2,10 +2,8 @@
 
 use serde_json::json;
 use tidings_core::SourceError;
-use tidings_testkit::{
-    fake_github::{ACCOUNT, Fault},
-    fake_http::Reply,
-};
+use tidings_fake_github::{ACCOUNT, Fault};
+use tidings_testkit::fake_http::Reply;
 
 use crate::support::{Rig, assert_shows, ids};
 

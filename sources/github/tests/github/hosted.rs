@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tidings_core::{Adapter, Clock, Record, guardrail::first_drop};
+use tidings_fake_github::TOKEN;
 use tidings_github::{GithubConfig, GithubCredential};
-use tidings_testkit::{ManualClock, fake_github::TOKEN};
+use tidings_testkit::ManualClock;
 
 use crate::support::{Rig, build, setup};
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tidings_testkit::fake_github::ACCOUNT;
+use tidings_fake_github::ACCOUNT;
 
 use crate::support::{Rig, assert_shows};
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use tidings_core::SourceError;
+use tidings_fake_github::ACCOUNT;
 use tidings_github::{GithubConfig, PrActivityGate};
-use tidings_testkit::fake_github::ACCOUNT;
 
 use crate::support::{Rig, adapter, assert_shows, ids};
 

@@ -1,8 +1,8 @@
 //! `github_repos`.
 
 use serde_json::json;
+use tidings_fake_github::{ACCOUNT, REPO};
 use tidings_github::ReposConfig;
-use tidings_testkit::fake_github::{ACCOUNT, REPO};
 
 use crate::support::{Rig, adapter};
 

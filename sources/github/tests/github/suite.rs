@@ -8,11 +8,9 @@ use std::{
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use tidings_core::{Source, SourceConfig};
+use tidings_fake_github::{FakeGithub, Fault, REPO, World};
 use tidings_github::{EventsConfig, GithubConfig, ReposConfig};
-use tidings_testkit::{
-    fake_github::{FakeGithub, Fault, REPO, World},
-    source_suite::Upstream,
-};
+use tidings_suite::source_suite::Upstream;
 
 use crate::support::adapter;
 
@@ -102,13 +100,13 @@ impl<F: Feed> Upstream for Fake<F> {
 }
 
 mod notifications {
-    tidings_testkit::source_suite!(super::Fake<super::GithubConfig>);
+    tidings_suite::source_suite!(super::Fake<super::GithubConfig>);
 }
 
 mod events {
-    tidings_testkit::source_suite!(super::Fake<super::EventsConfig>);
+    tidings_suite::source_suite!(super::Fake<super::EventsConfig>);
 }
 
 mod repos {
-    tidings_testkit::source_suite!(super::Fake<super::ReposConfig>);
+    tidings_suite::source_suite!(super::Fake<super::ReposConfig>);
 }

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use tidings_core::{
     Adapter, Clock, InvalidSetting, Record, Setup, SourceConfig, SourceError, guardrail::first_drop,
 };
+use tidings_fake_github::{FakeGithub, TOKEN};
 use tidings_github::GithubConfig;
-use tidings_testkit::fake_github::{FakeGithub, TOKEN};
 
 pub(crate) fn build<C: SourceConfig>(
     settings: Value,

@@ -4,13 +4,11 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tidings_content::mail::Reader;
 use tidings_core::{Adapter, InvalidSetting, Login, OneOrMany, Secret, Setup, SourceConfig};
 
 use super::{gog::Gog, mailbox::Mailbox, quota::Quota, records::Mapper, rest::Rest, source::Gmail};
-use crate::{
-    Reader,
-    oauth::{self, Provider, service_url},
-};
+use crate::oauth::{self, Provider, service_url};
 
 const API_URL: &str = "https://gmail.googleapis.com";
 const SCOPE: &str = "https://www.googleapis.com/auth/gmail.readonly";

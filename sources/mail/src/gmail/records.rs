@@ -1,9 +1,9 @@
 //! Adds to a mail's record what only Gmail knows.
 
+use tidings_content::mail::Reader;
 use tidings_core::{Record, text};
 
 use super::mailbox::{Labels, Message};
-use crate::Reader;
 
 /// A mail as it was fetched.
 pub(super) struct Mail {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde::{Deserialize, de::DeserializeOwned};
 use tidings_core::{Clock, Login, Person, Secret, SourceError};
-use tidings_net::{
+use tidings_io::{
     http::{Client, Limits, Reply, Request, Url},
     tls::Trust,
 };

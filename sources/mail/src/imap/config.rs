@@ -4,10 +4,11 @@ use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tidings_content::mail::Reader;
 use tidings_core::{
     Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, Stream, guardrail::Rule,
 };
-use tidings_net::tls::Trust;
+use tidings_io::tls::Trust;
 use tokio_rustls::rustls::pki_types::ServerName;
 
 use super::{
@@ -19,10 +20,7 @@ use super::{
     source::Imap,
     vision::VisionConfig,
 };
-use crate::{
-    Reader,
-    oauth::{self, Provider},
-};
+use crate::oauth::{self, Provider};
 
 const MAX_TIMEOUT_SECONDS: u64 = 600;
 

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use imap_proto::{Response, Status};
 use tidings_core::{Login, Person, Secret, SourceError};
-use tidings_net::tls::Trust;
+use tidings_io::tls::Trust;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,

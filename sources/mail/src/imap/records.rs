@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use tidings_content::mail::{self, Attachment, Reader};
 use tidings_core::{OneOrMany, ReadMail, Record};
 
 use super::{MatchConfig, mailbox::Mail};
-use crate::reader::{self, Attachment, Reader};
 
 pub(super) struct Mapper {
     pub reader: Reader,
@@ -30,7 +30,7 @@ impl Mapper {
         let header = mail.bytes.as_deref().filter(|header| !header.is_empty());
         let mut record = self.reader.placeholder(header.unwrap_or_default(), why);
         // Never the id of the mail itself, which must still get in if a later fetch succeeds.
-        record.id = format!("unread-{}", reader::id(header.unwrap_or(place.as_bytes())));
+        record.id = format!("unread-{}", mail::id(header.unwrap_or(place.as_bytes())));
         self.complete(record, mailbox, mail, &[])
     }
 

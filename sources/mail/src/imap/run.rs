@@ -2,6 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use tidings_content::mail::too_large;
 use tidings_core::{Batch, Clock, Record, SourceError, limits::INPUT_BYTES};
 use tokio::task::{JoinHandle, spawn_blocking};
 
@@ -13,7 +14,7 @@ use super::{
     mailbox::{Mail, Mails},
     records::Mapper,
 };
-use crate::{BATCH_BYTES, reader::too_large};
+use crate::BATCH_BYTES;
 
 /// After this many failed fetches, a placeholder takes a mail's place.
 const MAX_ATTEMPTS: u32 = 3;

@@ -6,13 +6,13 @@ use regex::{Captures, Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use tidings_content::mail;
 use tidings_core::{
     Record,
     model::{ImagePass, Question},
 };
 
 use super::records::{Mapper, contains_any};
-use crate::reader;
 
 /// A reply that is cut off is lost whole, and a model's thinking counts too.
 const ANSWER_TOKENS: u32 = 1024;
@@ -125,7 +125,7 @@ impl ImagePass for Vision {
     /// An image that a rule names is taken before the largest.
     fn question(&self, raw: &[u8]) -> Option<Question> {
         let named = &self.mapper.matching.attachment_contains;
-        let images = reader::images(raw).into_iter();
+        let images = mail::images(raw).into_iter();
         let (_, image) =
             images.max_by_key(|(names, image)| (contains_any(names, named), image.bytes.len()))?;
         Some(Question {

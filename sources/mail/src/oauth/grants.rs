@@ -9,10 +9,11 @@ use std::{
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tidings_content::mail;
 use tidings_core::SourceError;
 
 use super::tokens;
-use crate::{off_thread, reader};
+use crate::off_thread;
 
 /// Longer than a holder may wait for the token service.
 const LOCK_DEADLINE: Duration = tokens::LIMITS.deadline.saturating_mul(2);
@@ -41,7 +42,7 @@ impl GrantFile {
     /// So a renamed source stays logged in, and a changed address is never sent an old token.
     pub(super) fn new(folder: &Path, account: &str, bound_to: &[&str]) -> Self {
         let account = account.to_lowercase();
-        let hash = reader::id(format!("{account:?} {bound_to:?}").as_bytes());
+        let hash = mail::id(format!("{account:?} {bound_to:?}").as_bytes());
         let is_plain = |c: &char| c.is_ascii_alphanumeric() || "@.-_".contains(*c);
         let plain: String = account.chars().filter(is_plain).take(100).collect();
         Self { path: folder.join(format!("{plain}-{hash:.16}.json")) }
@@ -60,7 +61,7 @@ impl GrantFile {
     }
 
     pub(super) async fn lock(&self) -> Result<Lock, SourceError> {
-        match tidings_private::lock(&self.path, LOCK_DEADLINE).await {
+        match tidings_io::private::lock(&self.path, LOCK_DEADLINE).await {
             Ok(Some(held)) => Ok(Lock { file: self.clone(), _held: held }),
             Ok(None) => Err(SourceError::Retry(format!(
                 "another process keeps {} locked",
@@ -90,7 +91,8 @@ impl GrantFile {
 impl Lock {
     pub(super) async fn replace(self, grant: &Grant) -> Result<(), SourceError> {
         let grant = grant.clone();
-        let write = move |path: &Path| tidings_private::replace(path, &serde_json::to_vec(&grant)?);
+        let write =
+            move |path: &Path| tidings_io::private::replace(path, &serde_json::to_vec(&grant)?);
         self.file.access("write", write).await
     }
 }

@@ -6,7 +6,7 @@ use std::{collections::HashMap, future::pending, io, net::Ipv4Addr, time::Durati
 use axum::{Router, extract::RawQuery, http::StatusCode, routing::get};
 use oauth2::url::form_urlencoded;
 use tidings_core::{Person, SourceError};
-use tidings_net::http::Url;
+use tidings_io::http::Url;
 use tokio::{net::TcpListener, sync::mpsc, time::sleep};
 
 use crate::excerpt;

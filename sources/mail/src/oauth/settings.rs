@@ -6,7 +6,7 @@ use oauth2::{AuthType, AuthUrl, ClientId, ClientSecret, TokenUrl, basic::BasicCl
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{InvalidSetting, Secret, Setup};
-use tidings_net::http::Url;
+use tidings_io::http::Url;
 
 use super::{OAuth, grants::GrantFile, tokens::TokenServer};
 

@@ -11,7 +11,7 @@ use oauth2::{
     http::StatusCode,
 };
 use tidings_core::{SourceError, time};
-use tidings_net::{
+use tidings_io::{
     http::{Client, Limits, Request},
     tls::Trust,
 };

@@ -4,7 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 use tidings_core::{SourceError, guardrail::first_drop};
-use tidings_testkit::{Certificates, Dovecot, Inbox, TestMail};
+use tidings_suite::Inbox;
+use tidings_testkit::{Certificates, Dovecot, TestMail};
 
 use crate::support::{Server, mails, subjects};
 

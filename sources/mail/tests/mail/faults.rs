@@ -5,11 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::json;
 use tidings_core::{Source, SourceError};
-use tidings_testkit::{
-    Certificates, Inbox, TestMail,
-    fake_imap::{FakeImap, Fault},
-    source_suite::Upstream,
-};
+use tidings_fake_mail::imap::{FakeImap, Fault};
+use tidings_suite::{Inbox, source_suite::Upstream};
+use tidings_testkit::{Certificates, TestMail};
 
 use crate::support::{Server, mails, subjects};
 
@@ -166,4 +164,4 @@ impl Upstream for Imap {
     }
 }
 
-tidings_testkit::source_suite!(Imap);
+tidings_suite::source_suite!(Imap);

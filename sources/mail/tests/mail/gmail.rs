@@ -9,13 +9,10 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use tidings_core::{Adapter, Clock, Source, time};
+use tidings_fake_mail::gmail::{FakeGmail, Fault};
 use tidings_mail::GmailConfig;
-use tidings_testkit::{
-    Inbox, TestMail,
-    fake_gmail::{FakeGmail, Fault},
-    fake_oauth::Visitor,
-    source_suite::Upstream,
-};
+use tidings_suite::{Inbox, source_suite::Upstream};
+use tidings_testkit::{TestMail, fake_oauth::Visitor};
 
 use crate::support::Home;
 
@@ -112,9 +109,9 @@ impl<const GOG: bool> Upstream for Account<GOG> {
 }
 
 mod direct {
-    tidings_testkit::source_suite!(super::Account<false>);
+    tidings_suite::source_suite!(super::Account<false>);
 }
 
 mod through_gog {
-    tidings_testkit::source_suite!(super::Account<true>);
+    tidings_suite::source_suite!(super::Account<true>);
 }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use tidings_core::{Adapter, SourceError};
-use tidings_testkit::{Dovecot, Inbox, fake_imap::FakeImap, source_suite::skipping_time};
+use tidings_fake_mail::imap::FakeImap;
+use tidings_suite::{Inbox, source_suite::skipping_time};
+use tidings_testkit::Dovecot;
 
 use crate::support::{Server, mails, subjects};
 

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufReader, Read};
 
+use tidings_content::mail::mbox;
 use tidings_core::limits::INPUT_BYTES;
-use tidings_mail::mbox;
 
 fn split(input: impl Read) -> Vec<Result<String, String>> {
     let text = |mail| String::from_utf8(mail).unwrap();

@@ -5,10 +5,8 @@ use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, time::Duration};
 use futures::future::try_join_all;
 use serde_json::json;
 use tidings_core::SourceError;
-use tidings_testkit::{
-    fake_oauth::{FakeOAuth, Visitor},
-    source_suite::Upstream,
-};
+use tidings_suite::source_suite::Upstream;
+use tidings_testkit::fake_oauth::{FakeOAuth, Visitor};
 
 use crate::{
     gmail::Direct,

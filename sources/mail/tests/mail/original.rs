@@ -1,7 +1,7 @@
 //! A mail as its owner is shown it.
 
+use tidings_content::mail::bodies;
 use tidings_core::MailBodies;
-use tidings_mail::bodies;
 
 fn multipart(kind: &str, parts: &[&str]) -> MailBodies {
     let parts: String = parts.iter().map(|part| format!("--b\n{part}\n")).collect();

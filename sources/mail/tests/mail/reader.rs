@@ -1,7 +1,7 @@
 //! What a record says of a mail.
 
 use serde_json::{Value, json};
-use tidings_mail::looks_like_mail;
+use tidings_content::mail::looks_like_mail;
 use tidings_testkit::TestMail;
 
 use crate::support::{body, read, reader};

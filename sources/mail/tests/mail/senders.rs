@@ -1,10 +1,10 @@
 //! Who sent a mail, and what rules can make of that.
 
+use tidings_content::mail::Reader;
 use tidings_core::{
     Record,
     guardrail::{Rule, first_drop},
 };
-use tidings_mail::Reader;
 use tidings_testkit::TestMail;
 
 use crate::support::{read, reader};

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tidings_content::mail::Reader;
 use tidings_core::{Adapter, InvalidSetting, Record, Setup, Source, SourceConfig, SourceError};
-use tidings_mail::{ImapConfig, Reader};
-use tidings_testkit::{Dovecot, ManualClock, TestMail, fake_imap::FakeImap};
+use tidings_fake_mail::imap::FakeImap;
+use tidings_mail::ImapConfig;
+use tidings_testkit::{Dovecot, ManualClock, TestMail};
 
 pub(crate) fn reader() -> Reader {
     Reader {

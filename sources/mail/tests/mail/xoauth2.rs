@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 use tidings_core::Adapter;
+use tidings_fake_mail::imap::FakeImap;
 use tidings_mail::ImapConfig;
+use tidings_suite::Inbox;
 use tidings_testkit::{
-    Dovecot, Inbox,
-    fake_imap::FakeImap,
+    Dovecot,
     fake_oauth::{FakeOAuth, Visitor},
 };
 

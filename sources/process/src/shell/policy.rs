@@ -13,7 +13,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{Setup, shell::ShellError, text::shorten};
-use tidings_program::Program;
+use tidings_io::program::Program;
 
 use super::paths::{Paths, Reach};
 use crate::program::locate;

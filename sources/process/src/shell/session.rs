@@ -9,7 +9,7 @@ use tidings_core::{
     Secret,
     shell::{ShellError, Status},
 };
-use tidings_program::Program;
+use tidings_io::program::Program;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::UnixStream,

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::json;
 use tidings_core::{Batch, Source, SourceError};
 use tidings_process::CommandConfig;
-use tidings_testkit::{source_suite, source_suite::Upstream};
+use tidings_suite::{source_suite, source_suite::Upstream};
 
 use crate::support::Folder;
 

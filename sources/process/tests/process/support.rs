@@ -14,7 +14,8 @@ use tidings_core::{
     shell::{Executed, Shell, Status},
 };
 use tidings_process::ProcessConfig;
-use tidings_testkit::{Inbox, ManualClock, eventually, is_running};
+use tidings_suite::Inbox;
+use tidings_testkit::{ManualClock, eventually, is_running};
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 pub(crate) const MINUTE: Duration = Duration::from_mins(1);

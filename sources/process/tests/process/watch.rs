@@ -8,9 +8,9 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use tidings_core::{Clock, SourceError, Stream, time};
 use tidings_process::ProcessConfig;
-use tidings_testkit::{
-    Inbox, stream_suite,
-    stream_suite::{Upstream, hosting},
+use tidings_suite::{
+    Inbox,
+    stream_suite::{self, Upstream, hosting},
 };
 use tokio::time::Instant;
 

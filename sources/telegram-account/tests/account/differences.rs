@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tidings_core::{SourceConfig, SourceError};
-use tidings_testkit::Inbox;
+use tidings_suite::Inbox;
 use tokio::{io::AsyncReadExt, net::TcpListener, time::Instant};
 
 use crate::{

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use grammers_tl_types::{enums::MessageMedia, types};
 use serde_json::json;
 use tidings_core::Source;
-use tidings_testkit::source_suite::Upstream;
+use tidings_suite::source_suite::Upstream;
 
 use crate::{
     fake::{ADA, SUPERGROUP},
@@ -56,9 +56,9 @@ impl<const CHAT: i64> Upstream for In<CHAT> {
 }
 
 mod private_chat {
-    tidings_testkit::source_suite!(super::In<{ super::ADA }>);
+    tidings_suite::source_suite!(super::In<{ super::ADA }>);
 }
 
 mod supergroup {
-    tidings_testkit::source_suite!(super::In<{ super::SUPERGROUP }>);
+    tidings_suite::source_suite!(super::In<{ super::SUPERGROUP }>);
 }

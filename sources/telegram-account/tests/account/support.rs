@@ -9,8 +9,9 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tidings_core::{Adapter, Person, Record, Secret, Setup, Source, SourceError};
+use tidings_suite::Inbox;
 use tidings_telegram_account::AccountConfig;
-use tidings_testkit::{Inbox, ManualClock};
+use tidings_testkit::ManualClock;
 
 use crate::fake::{CODE, PHONE, Telegram};
 

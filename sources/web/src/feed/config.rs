@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{Adapter, InvalidSetting, Setup, SourceConfig};
-use tidings_net::{http::Client, tls::Trust};
+use tidings_io::{http::Client, tls::Trust};
 
 use super::{Feed, download};
 

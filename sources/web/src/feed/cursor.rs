@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tidings_core::{Record, time};
-use tidings_net::http::Url;
+use tidings_io::http::Url;
 
 use super::{download::Validators, listing::Listing};
 use crate::digest;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tidings_core::{SourceError, limits::NAME_BYTES};
-use tidings_net::http::{Client, Limits, Reply, Request, Url};
+use tidings_io::http::{Client, Limits, Reply, Request, Url};
 
 /// A podcast that lists every episode comes to 20 MB.
 pub(super) const LIMITS: Limits =

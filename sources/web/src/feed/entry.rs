@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use feed_rs::model::{Entry, Feed, FeedType, Link};
 use jiff::Timestamp;
 use tidings_core::{Record, text::one_line};
-use tidings_net::http::Url;
+use tidings_io::http::Url;
 
 use super::defuse::name_in;
 use crate::{digest, metadata};
@@ -127,7 +127,7 @@ impl Reader<'_> {
     }
 
     fn html(&mut self, html: &str) -> String {
-        match tidings_html::render(html, Some(self.base), self.deadline) {
+        match tidings_content::html::render(html, Some(self.base), self.deadline) {
             Ok(rendered) => {
                 self.hidden += rendered.hidden;
                 self.problem = self.problem.take().or(rendered.problem.map(Into::into));

@@ -71,7 +71,7 @@ fn tell_apart(records: &mut [Record]) {
 
 #[cfg(test)]
 mod tests {
-    use tidings_net::http::Reply;
+    use tidings_io::http::Reply;
 
     use super::*;
 

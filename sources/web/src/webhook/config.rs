@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{Adapter, InvalidSetting, Secret, Setup, SourceConfig};
-use tidings_net::standard_webhooks::Key;
+use tidings_io::standard_webhooks::Key;
 
 use super::{
     Webhook,

@@ -5,7 +5,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use sha2::Sha256;
 use tidings_core::Posted;
-use tidings_net::standard_webhooks::Key;
+use tidings_io::standard_webhooks::Key;
 
 /// That of the scheme's own libraries.
 const TOLERANCE_SECONDS: u64 = 300;

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use tidings_core::Record;
-use tidings_testkit::{Inbox, nginx::Nginx, specimen};
+use tidings_suite::Inbox;
+use tidings_testkit::{nginx::Nginx, specimen};
 
 use crate::support::{feed, rss, summaries};
 

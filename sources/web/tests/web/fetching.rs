@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use tidings_core::SourceError;
+use tidings_suite::Inbox;
 use tidings_testkit::{
-    Certificates, Inbox, ManualClock,
+    Certificates, ManualClock,
     fake_http::{FakeHttp, Reply},
     nginx::Nginx,
 };

@@ -3,7 +3,7 @@
 use data_encoding::BASE64;
 use serde_json::json;
 use tidings_core::Refusal;
-use tidings_net::standard_webhooks::Key;
+use tidings_io::standard_webhooks::Key;
 use tidings_testkit::ManualClock;
 use tidings_web::WebhookConfig;
 

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use tidings_core::Source;
+use tidings_suite::source_suite::Upstream;
 use tidings_testkit::{
     fake_http::{Answer, FakeHttp},
     nginx::Nginx,
-    source_suite::Upstream,
 };
 
 use crate::support::{feed, rss};
@@ -73,4 +73,4 @@ impl Upstream for Site {
     }
 }
 
-tidings_testkit::source_suite!(Site);
+tidings_suite::source_suite!(Site);

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 use tidings_core::{
     Adapter, InvalidSetting, Posted, Receiver, Record, Refusal, Setup, Source, SourceConfig,
 };
-use tidings_testkit::{Inbox, ManualClock};
+use tidings_suite::Inbox;
+use tidings_testkit::ManualClock;
 use tidings_web::{FeedConfig, WebhookConfig};
 
 pub(crate) const TOKEN: &str = "hunter2:hunter2-hunter2";

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tidings_documents::triage::Triage;
 use tidings_engine::{
     Schedule, check_name,
     jobs::{Action, Job},
 };
-use tidings_triage::Triage;
 
 use super::JobConfig;
 use crate::{

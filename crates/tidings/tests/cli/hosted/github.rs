@@ -2,10 +2,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tidings_testkit::{
-    ManualClock, Postgres, eventually,
-    fake_github::{FakeGithub, TOKEN},
-};
+use tidings_fake_github::{FakeGithub, TOKEN};
+use tidings_testkit::{ManualClock, Postgres, eventually};
 
 use super::{Gateway, doctor_on, endings, health, is};
 use crate::support::{Home, each};

@@ -4,14 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use tidings_engine::SystemClock;
-use tidings_net::{
+use tidings_fake_slack::{BOB, FakeSlack, OPS};
+use tidings_io::{
     socket::{Heard, Limits, Socket, SocketError},
     tls::Trust,
 };
 use tidings_testkit::{
     eventually,
     fake_http::{Answer, FakeHttp, Reply},
-    fake_slack::{BOB, FakeSlack, OPS},
 };
 
 use super::{Gateway, doctor_on, token_of};

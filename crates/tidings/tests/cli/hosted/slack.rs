@@ -2,10 +2,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tidings_engine::SystemClock;
-use tidings_testkit::{
-    eventually,
-    fake_slack::{ADA, BOB, DM, FakeSlack, OPS},
-};
+use tidings_fake_slack::{ADA, BOB, DM, FakeSlack, OPS};
+use tidings_testkit::eventually;
 
 use super::{Gateway, endings, is};
 use crate::support::Home;

@@ -3,10 +3,8 @@ use std::{fs, time::Duration};
 use jiff::Timestamp;
 use rusqlite::Connection;
 use serde_json::{Value, json};
-use tidings_testkit::{
-    ManualClock,
-    fake_github::{FakeGithub, TOKEN},
-};
+use tidings_fake_github::{FakeGithub, TOKEN};
+use tidings_testkit::ManualClock;
 
 use crate::support::{Home, each};
 

@@ -21,7 +21,11 @@ pub(crate) use self::{
     server::{Api, Server},
 };
 
-pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_tidings");
+/// Cargo builds one for the tests. The benchmarks take the one that `scripts/bench` has built.
+pub(crate) const BINARY: &str = match option_env!("CARGO_BIN_EXE_tidings") {
+    Some(built) => built,
+    None => concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/release/tidings"),
+};
 
 pub(crate) struct Home(TempDir);
 

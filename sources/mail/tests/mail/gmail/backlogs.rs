@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::json;
 use tidings_core::{Clock, Sink, SourceError, time};
-use tidings_testkit::{Inbox, ManualClock, source_suite::Upstream};
+use tidings_suite::{Inbox, source_suite::Upstream};
+use tidings_testkit::ManualClock;
 
 use super::{Account, Direct};
 use crate::support::subjects;

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 use tidings_core::SourceError;
+use tidings_fake_mail::gmail::Fault;
 use tidings_mail::GmailConfig;
-use tidings_testkit::{fake_gmail::Fault, source_suite::Upstream};
+use tidings_suite::source_suite::Upstream;
 
 use super::{Account, Direct};
 use crate::support::{Home, fix, subjects};

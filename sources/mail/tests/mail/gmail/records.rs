@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 use tidings_core::{Clock, guardrail::Rule};
-use tidings_testkit::{TestMail, source_suite::Upstream};
+use tidings_suite::source_suite::Upstream;
+use tidings_testkit::TestMail;
 
 use super::{Account, Direct};
 use crate::support::subjects;

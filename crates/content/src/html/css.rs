@@ -1,0 +1,234 @@
+//! The cascade: which declarations apply to an element, on a desktop screen in a light theme.
+
+use std::rc::Rc;
+
+use cssparser::{Delimiter, ParseError, Parser, Token};
+use scraper::{ElementRef, Html, selector::Simple};
+use selectors::{
+    matching::{
+        MatchingContext, MatchingForInvalidation, MatchingMode, NeedsSelectorFlags, QuirksMode,
+        SelectorCaches, matches_selector,
+    },
+    parser::Selector,
+};
+
+use super::property::{self, Property, SCREEN_WIDTH};
+
+/// Matching recurses once for each step of a selector.
+const SELECTOR_BYTES: usize = 512;
+
+type Parsed<T> = Result<T, ParseError<()>>;
+
+#[derive(Default)]
+pub(super) struct Stylesheet {
+    /// Weakest first.
+    rules: Vec<(Selector<Simple>, Rc<[Declaration]>)>,
+    caches: SelectorCaches,
+    /// Whether a rule that may hide text was left out for its cost.
+    pub skips_a_rule: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Declaration {
+    property: Property,
+    important: bool,
+}
+
+/// Whether the rules under a condition apply.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Applies {
+    No,
+    /// Such rules may hide text, but not reveal it.
+    Perhaps,
+    Yes,
+}
+
+impl Stylesheet {
+    pub(super) fn of(document: &Html) -> Self {
+        let mut sheet = Self::default();
+        for style in document.root_element().descendent_elements() {
+            if is_style_sheet(style) {
+                let applies = style.attr("media").map_or(Applies::Yes, media);
+                sheet.add_rules(&mut Parser::new(&style.text().collect::<String>()), applies);
+            }
+        }
+        sheet.rules.sort_by_key(|(selector, _)| selector.specificity());
+        sheet
+    }
+
+    /// The properties that are set on an element, weakest first.
+    pub(super) fn cascade(&mut self, element: ElementRef<'_>) -> Vec<Property> {
+        let mut context = MatchingContext::new(
+            MatchingMode::Normal,
+            None,
+            &mut self.caches,
+            // Classes match in any letter case, as they do in a mail without a doctype.
+            QuirksMode::Quirks,
+            NeedsSelectorFlags::No,
+            MatchingForInvalidation::No,
+        );
+        let mut found: Vec<Declaration> = Vec::new();
+        for (selector, declarations) in &self.rules {
+            if matches_selector(selector, 0, None, &element, &mut context) {
+                found.extend(declarations.iter());
+            }
+        }
+        if let Some(inline) = element.attr("style") {
+            found.extend(declarations(&mut Parser::new(inline)));
+        }
+        found.sort_by_key(|declaration| declaration.important);
+        found.into_iter().map(|declaration| declaration.property).collect()
+    }
+
+    /// The parser bounds how deep blocks nest. What it cannot read is skipped, as CSS demands.
+    fn add_rules(&mut self, input: &mut Parser<'_>, applies: Applies) {
+        while applies != Applies::No && !input.is_exhausted() {
+            let start = input.state();
+            let is_at_rule = match input.next() {
+                Ok(Token::CDO | Token::CDC) => continue,
+                first => matches!(first, Ok(Token::AtKeyword(_))),
+            };
+            input.reset(&start);
+            let end = if is_at_rule { Delimiter::Semicolon } else { Delimiter::None };
+            let prelude = source_until(input, end | Delimiter::CurlyBracketBlock);
+            if !matches!(input.next(), Ok(Token::CurlyBracketBlock)) {
+                continue;
+            }
+            let _: Parsed<()> = input.parse_nested_block(|block| {
+                if is_at_rule {
+                    self.add_rules(block, applies.min(condition(prelude)));
+                } else {
+                    self.add_rule(prelude, declarations(block), applies);
+                }
+                Ok(())
+            });
+        }
+    }
+
+    fn add_rule(&mut self, selectors: &str, mut found: Vec<Declaration>, applies: Applies) {
+        found.retain(|declaration| applies == Applies::Yes || declaration.property.may_hide());
+        // Only the last of each kind counts, and a rule may be matched many times.
+        let mut last: Vec<Declaration> = Vec::new();
+        for declaration in found {
+            let kind = |d: &Declaration| (std::mem::discriminant(&d.property), d.important);
+            last.retain(|earlier| kind(earlier) != kind(&declaration));
+            last.push(declaration);
+        }
+        if last.is_empty() {
+            return;
+        }
+        let last = Rc::<[_]>::from(last);
+        let mut list = Parser::new(selectors);
+        loop {
+            let source = source_until(&mut list, Delimiter::Comma);
+            if source.len() > SELECTOR_BYTES || is_costly(&mut Parser::new(source), false) {
+                self.skips_a_rule |= last.iter().any(|declaration| declaration.property.may_hide());
+            } else {
+                self.rules.extend(selector(source).map(|selector| (selector, last.clone())));
+            }
+            if list.next().is_err() {
+                return;
+            }
+        }
+    }
+}
+
+/// A browser ignores a sheet of another type, in a template or in a formula.
+fn is_style_sheet(element: ElementRef<'_>) -> bool {
+    let is_css = |kind: &str| kind.is_empty() || kind.eq_ignore_ascii_case("text/css");
+    let mut ancestors = element.ancestors().filter_map(ElementRef::wrap);
+    element.value().name() == "style"
+        && element.value().name.ns != html5ever::ns!(mathml)
+        && element.attr("type").is_none_or(is_css)
+        && !ancestors.any(|ancestor| ancestor.value().name() == "template")
+}
+
+/// Whether a selector within a selector looks at other elements. One such match can take hours.
+fn is_costly(input: &mut Parser<'_>, is_nested: bool) -> bool {
+    let (mut in_compound, mut after_space) = (false, false);
+    while let Ok(token) = input.next_including_whitespace().cloned() {
+        match token {
+            Token::WhiteSpace(_) => after_space = true,
+            Token::Comma => in_compound = false,
+            Token::Delim('>' | '+' | '~') if is_nested => return true,
+            _ if is_nested && in_compound && after_space => return true,
+            Token::Function(name) if is_costly_function(&name.to_ascii_lowercase(), input) => {
+                return true;
+            }
+            _ => (in_compound, after_space) = (true, false),
+        }
+    }
+    false
+}
+
+fn is_costly_function(name: &str, input: &mut Parser<'_>) -> bool {
+    let mut costly = true;
+    let _: Parsed<()> = input.parse_nested_block(|arguments| {
+        costly = if name.starts_with("nth-") {
+            cssparser::parse_nth(arguments).is_ok() && !arguments.is_exhausted()
+        } else {
+            name == "has" || is_costly(arguments, true)
+        };
+        Ok(())
+    });
+    costly
+}
+
+fn selector(source: &str) -> Option<Selector<Simple>> {
+    let parse = |input: &mut Parser<'_>| Selector::parse(&scraper::selector::Parser, input);
+    Parser::new(source).parse_entirely(parse).ok()
+}
+
+fn declarations(input: &mut Parser<'_>) -> Vec<Declaration> {
+    let mut found = Vec::new();
+    while !input.is_exhausted() {
+        let _: Parsed<()> = input.parse_until_after(Delimiter::Semicolon, |input| {
+            let name = input.expect_ident()?.to_ascii_lowercase();
+            input.expect_colon()?;
+            let value = source_until(input, Delimiter::Bang);
+            let important = input.try_parse(cssparser::parse_important).is_ok();
+            input.expect_exhausted()?;
+            let properties = property::parse(&name, value);
+            found
+                .extend(properties.into_iter().map(|property| Declaration { property, important }));
+            Ok(())
+        });
+    }
+    found
+}
+
+fn source_until<'i>(input: &mut Parser<'i>, end: cssparser::Delimiters) -> &'i str {
+    input.skip_whitespace();
+    let start = input.position();
+    // It skips to the delimiter, and its error only says that there was something to skip.
+    let _: Parsed<()> = input.parse_until_before(end, |_| Ok(()));
+    input.slice_from(start).trim_end()
+}
+
+fn condition(at_rule: &str) -> Applies {
+    let at_rule = at_rule.to_ascii_lowercase();
+    match at_rule.strip_prefix("@media") {
+        Some(queries) => media(queries),
+        None if at_rule.contains("keyframes") => Applies::No,
+        None => Applies::Perhaps,
+    }
+}
+
+fn media(queries: &str) -> Applies {
+    let known = |holds| if holds { Applies::Yes } else { Applies::No };
+    let term = |term: &str| {
+        let term = term.trim().trim_start_matches("only ").trim_matches(['(', ')', ' ']);
+        let (feature, value) = term.split_once(':').unwrap_or((term, ""));
+        match (feature.trim(), value.trim(), property::pixels(value)) {
+            ("" | "all" | "screen", ..) => Applies::Yes,
+            ("print" | "speech", ..) => Applies::No,
+            ("prefers-color-scheme", scheme, _) => known(scheme == "light"),
+            ("min-width" | "min-device-width", _, Some(width)) => known(width <= SCREEN_WIDTH),
+            ("max-width" | "max-device-width", _, Some(width)) => known(width >= SCREEN_WIDTH),
+            _ => Applies::Perhaps,
+        }
+    };
+    let queries = queries.to_ascii_lowercase();
+    let each = queries.split(',').filter_map(|query| query.split(" and").map(term).min());
+    each.max().unwrap_or(Applies::Yes)
+}

@@ -1,0 +1,6 @@
+//! Bytes as the text that a person would see in them. Nothing here opens a file or a connection.
+//!
+//! This crate is internal, and its API may change in any release.
+
+pub mod html;
+pub mod mail;

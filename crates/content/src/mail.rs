@@ -1,0 +1,230 @@
+//! Turns the bytes of a mail into a record. Nothing here does I/O.
+
+mod address;
+mod body;
+mod boilerplate;
+mod headers;
+mod image;
+mod mbox;
+mod mime;
+mod original;
+mod transfer;
+mod verify;
+
+use std::{panic, time::Instant};
+
+use serde_json::Value;
+use tidings_core::{Record, limits::INPUT_BYTES};
+
+pub use self::{body::Attachment, image::images};
+use self::{body::Body, headers::Headers, mime::Part};
+pub use self::{
+    mbox::{check_line_ends, mbox},
+    original::bodies,
+};
+
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// The most text in one list of addresses or attachments.
+const LIST_BYTES: usize = 4096;
+
+/// Reads the mail of one account.
+#[derive(Debug, Clone)]
+pub struct Reader {
+    /// Opens each summary, in brackets.
+    pub label: String,
+    pub record_type: &'static str,
+    /// Mail from these addresses wakes nobody.
+    pub own_addresses: Vec<String>,
+    /// The servers whose `Authentication-Results` are believed.
+    pub trusted_receivers: Vec<String>,
+}
+
+/// Why the body of a mail is withheld, as a clause.
+#[derive(Debug)]
+struct Unreadable(String);
+
+impl Reader {
+    /// Never fails: mail that is unparsable or over a limit gives a flagged placeholder.
+    pub fn read(&self, raw: Vec<u8>) -> Record {
+        self.read_with_attachments(raw).0
+    }
+
+    pub fn read_with_attachments(&self, raw: Vec<u8>) -> (Record, Vec<Attachment>) {
+        let mail = without_preamble(&raw);
+        // A parser's panic would otherwise stop the mailbox at this mail for good.
+        let (mut record, attachments) = panic::catch_unwind(|| self.parse(mail))
+            .unwrap_or_else(|_| (self.placeholder(b"", "it could not be parsed"), Vec::new()));
+        record.id = id(mail);
+        record.raw = (raw.len() <= INPUT_BYTES).then_some(raw);
+        (record, attachments)
+    }
+
+    /// Stands in for a mail whose body is not to be had. The caller gives it an id.
+    pub fn placeholder(&self, header: &[u8], reason: &str) -> Record {
+        let headers = Part::parse(header).map(|part| part.headers).unwrap_or_default();
+        let body = Body {
+            text: format!("[This mail could not be read: {reason}.]"),
+            problem: Some(reason.to_owned()),
+            ..Body::default()
+        };
+        let mut record = self.record(&headers, &body);
+        record.metadata.insert("placeholder".into(), true.into());
+        record
+    }
+
+    fn parse(&self, mail: &[u8]) -> (Record, Vec<Attachment>) {
+        let parsed = Part::parse(mail).and_then(|root| {
+            if mail.len() > INPUT_BYTES {
+                return Err(Unreadable(too_large()));
+            }
+            if !root.headers.are_of_a_mail() {
+                return Err(Unreadable("it has no mail headers".into()));
+            }
+            let body = Body::read(&root)?;
+            Ok((self.record(&root.headers, &body), body.attachments))
+        });
+        parsed.unwrap_or_else(|Unreadable(reason)| (self.placeholder(mail, &reason), Vec::new()))
+    }
+
+    fn record(&self, headers: &Headers<'_>, body: &Body) -> Record {
+        let (subject, from, address) =
+            (headers.subject(), headers.from(), headers.sender_address());
+        let verdict = verify::sender(headers, &self.trusted_receivers);
+        let verifies = !self.trusted_receivers.is_empty();
+        let claims_self = address.as_ref().is_some_and(|address| {
+            self.own_addresses.iter().any(|own| own.trim().to_lowercase() == *address)
+        });
+        // The account's own copies never pass its receiver, and so carry no verdict at all.
+        let disowned = verifies && verdict.is_err() && headers.authentication_results().is_some();
+        let problem = body.problem.clone().or_else(|| headers.problem());
+        let attachments = body.attachments.iter().map(|attachment| attachment.name.clone());
+
+        let facts: [(&str, Value); 15] = [
+            ("from", from.clone().into()),
+            ("from_address", address.into()),
+            ("from_addresses", list(headers.addresses("From"))),
+            ("to", list(headers.addresses("To"))),
+            ("cc", list(headers.addresses("Cc"))),
+            ("subject", subject.clone().into()),
+            ("attachments", list(attachments)),
+            ("message_id", headers.message_id().into()),
+            ("thread_id", headers.thread_id().into()),
+            ("list_id", headers.list_id().into()),
+            ("automated", headers.is_automated().into()),
+            ("from_self", (claims_self && !disowned).into()),
+            ("sender_verified", verdict.is_ok().into()),
+            ("unverified_reason", verdict.err().filter(|_| verifies).into()),
+            ("problem", problem.into()),
+        ];
+        let mut record = Record {
+            record_type: self.record_type.to_owned(),
+            summary: format!(
+                "[{}] {} — from {}",
+                self.label,
+                subject.as_deref().unwrap_or("(no subject)"),
+                from.as_deref().unwrap_or("(unknown sender)"),
+            ),
+            content: format!("{}\n{}", headers.heading(), body.text).trim().to_owned(),
+            timestamp: headers.timestamp(),
+            metadata: facts
+                .into_iter()
+                .filter(|(_, value)| !value.is_null())
+                .map(|(key, value)| (key.to_owned(), value))
+                .collect(),
+            immutable: true,
+            quiet: claims_self || headers.is_draft(),
+            ..Record::default()
+        };
+        record.count_hidden(body.hidden);
+        record
+    }
+}
+
+/// Whether the bytes open with the headers of a mail.
+pub fn looks_like_mail(bytes: &[u8]) -> bool {
+    let mail = without_preamble(bytes);
+    starts_with_header(mail) && Part::parse(mail).is_ok_and(|part| part.headers.are_of_a_mail())
+}
+
+/// The id of whatever these bytes identify: 128 bits of their hash.
+pub fn id(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_hex()[..32].to_owned()
+}
+
+pub fn too_large() -> String {
+    format!("it is larger than {} MiB", INPUT_BYTES >> 20)
+}
+
+pub(crate) fn starts_with_header(bytes: &[u8]) -> bool {
+    let name = bytes.iter().take_while(|&&byte| byte.is_ascii_graphic() && byte != b':').count();
+    name > 0 && bytes[name..].iter().find(|&&byte| byte != b' ') == Some(&b':')
+}
+
+fn in_time(deadline: Instant) -> Result<(), Unreadable> {
+    if Instant::now() >= deadline {
+        return Err(Unreadable("it takes too long to read".into()));
+    }
+    Ok(())
+}
+
+/// Skips what editors and mail stores put before the first header.
+fn without_preamble(raw: &[u8]) -> &[u8] {
+    let mail = raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(raw).trim_ascii_start();
+    if mail.starts_with(b"From ") && !starts_with_header(mail) {
+        return memchr::memchr(b'\n', mail).map_or(mail, |end| &mail[end + 1..]);
+    }
+    mail
+}
+
+/// The first items and a count of the rest; null when there are none.
+fn list(items: impl Iterator<Item = String>) -> Value {
+    let mut bytes = 0;
+    let (mut listed, rest): (Vec<_>, Vec<_>) = items.partition(|item| {
+        bytes += item.len();
+        bytes <= LIST_BYTES
+    });
+    if !rest.is_empty() {
+        listed.push(format!("({} more)", rest.len()));
+    }
+    if listed.is_empty() { Value::Null } else { listed.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use tidings_testkit::{TestMail, fuzz};
+
+    use super::*;
+
+    const HTML: &str = r#"<style>.a, p > b {display: none} @media (max-width: 9px) {i {color: #fff}}</style>
+        <table><tr><td style="font: 0/0 a; color: rgba(0,0,0,.5); margin-left: -999px">1 &amp; 2<td class=a>x</table>
+        <ol start=3><li><a href="https://example.net/?utm_source=a">Pay</a><img alt=b src="cid:c"></ol><pre> a</pre>
+        <blockquote style="opacity: calc(1 - 1); background: hsl(0 0% 100%)">Unsubscribe</blockquote>"#;
+
+    /// `read` would hide a panic, so this goes past it.
+    #[test]
+    fn no_mangled_mail_panics() {
+        let mail = TestMail::new("=?iso-8859-1?Q?caf=E9?= =?utf-8?B?w6k=?=")
+            .header("Cc", r#"Team: "A, \"B\"" <a@example.net>, (c) d@[10.0.0.1];"#)
+            .stamp("Authentication-Results", "mx; dkim=pass (ok) header.d=example.net; dmarc=pass");
+        let file = "image/png; name*0*=utf-8''a%20; name*1=b\nContent-Transfer-Encoding: base64";
+        let flowed = "text/plain; format=flowed\nContent-Transfer-Encoding: quoted-printable";
+        let parts = [
+            (flowed, "a=3D=\nb \n> c\n-- \nd"),
+            (file, "aGk="),
+            ("message/rfc822", "From: a@b\n\nc"),
+        ];
+        let samples = [mail.clone().html(HTML).bytes(), mail.multipart("mixed", &parts).bytes()];
+        let reader = Reader {
+            label: "mail".into(),
+            record_type: "mail_message",
+            own_addresses: Vec::new(),
+            trusted_receivers: vec!["mx".into()],
+        };
+        fuzz(&samples, 1000, |mail| {
+            reader.parse(mail);
+            bodies(mail);
+            mbox(&[b"From a\n", mail, b"\n\nFrom b\n", mail].concat()[..]).for_each(drop);
+        });
+    }
+}

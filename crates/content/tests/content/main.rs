@@ -1,0 +1,4 @@
+//! Texts in, texts out.
+#![allow(clippy::unwrap_used)]
+
+mod html;

@@ -1,0 +1,76 @@
+//! OpenAI's Chat Completions, as most local servers speak it too.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use tidings_core::model::{Question, Usage};
+use tidings_io::http::Request;
+
+use super::client::{Completion, Dialect, tokens};
+
+const LIMIT_KEY: &str = "max_completion_tokens";
+/// Reasoning models refuse it, and some servers know no other.
+const OLD_LIMIT_KEY: &str = "max_tokens";
+
+pub(super) struct OpenAi {
+    takes_schema: bool,
+    needs_old_key: AtomicBool,
+}
+
+impl OpenAi {
+    pub(super) fn new(takes_schema: bool) -> Self {
+        Self { takes_schema, needs_old_key: AtomicBool::new(false) }
+    }
+}
+
+impl Dialect for OpenAi {
+    fn body(&self, model: &str, question: &Question) -> Value {
+        let content = match &question.image {
+            None => json!(question.text),
+            Some(image) => {
+                let url = format!(
+                    "data:{};base64,{}",
+                    image.media_type,
+                    BASE64_STANDARD.encode(&image.bytes)
+                );
+                json!([{"type": "text", "text": question.text}, {"type": "image_url", "image_url": {"url": url}}])
+            }
+        };
+        let system =
+            question.instructions.iter().map(|text| json!({"role": "system", "content": text}));
+        let messages: Value = system.chain([json!({"role": "user", "content": content})]).collect();
+        let limit =
+            if self.needs_old_key.load(Ordering::Relaxed) { OLD_LIMIT_KEY } else { LIMIT_KEY };
+        let mut body = json!({"model": model, "messages": messages, limit: question.max_tokens});
+        if let Some(form) = question.form.as_ref().filter(|_| self.takes_schema) {
+            body["response_format"] =
+                json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": form}});
+        }
+        body
+    }
+
+    fn with_headers(&self, request: Request, key: Option<&str>) -> Request {
+        key.into_iter().fold(request, Request::bearer)
+    }
+
+    fn read(&self, reply: &Value) -> Option<Completion> {
+        let (choice, usage) = (reply["choices"].get(0)?, &reply["usage"]);
+        let refusal = choice["message"]["refusal"].as_str().filter(|words| !words.is_empty());
+        let reason = choice["finish_reason"].as_str().filter(|&reason| reason != "stop");
+        Some(Completion {
+            text: choice["message"]["content"].as_str().unwrap_or_default().to_owned(),
+            stopped_by: refusal.and(Some("refusal")).or(reason).map(Into::into),
+            usage: Usage {
+                input_tokens: tokens(&usage["prompt_tokens"]),
+                output_tokens: tokens(&usage["completion_tokens"]),
+            },
+        })
+    }
+
+    fn adapts_to(&self, request: &Value, complaint: &str) -> bool {
+        let is_unknown = request.get(LIMIT_KEY).is_some() && complaint.contains(LIMIT_KEY);
+        self.needs_old_key.fetch_or(is_unknown, Ordering::Relaxed);
+        is_unknown
+    }
+}

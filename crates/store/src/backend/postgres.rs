@@ -1,0 +1,182 @@
+//! The PostgreSQL back end: a pool, advisory locks for scopes, leases for locks, and LISTEN.
+
+mod connection;
+mod lease;
+mod listener;
+mod url;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use deadpool_postgres::{Manager, Object, Pool, PoolError};
+use tidings_core::Clock;
+use tokio::{sync::Mutex, task::spawn_blocking};
+use tokio_util::sync::CancellationToken;
+
+pub use self::url::PostgresUrl;
+use self::{connection::Session, listener::Listener};
+use crate::{
+    Lock, Result, StoreError,
+    backend::{
+        Access, Backend, Work,
+        sql::{Tx, values},
+    },
+};
+
+const MIGRATIONS: &[&str] = &[
+    include_str!("postgres/migrations/0001_inbox.sql"),
+    include_str!("postgres/migrations/0002_documents.sql"),
+    include_str!("postgres/migrations/0003_notes.sql"),
+    include_str!("postgres/migrations/0004_models.sql"),
+    include_str!("postgres/migrations/0005_recent_edits.sql"),
+    include_str!("postgres/migrations/0006_search_mends.sql"),
+];
+const POOL_SIZE: usize = 8;
+const RESERVE_SIZE: usize = 2;
+/// How long to wait for a connection, new or pooled.
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+/// Catches a server that has vanished without closing the connection.
+const TRANSACTION_DEADLINE: Duration = Duration::from_secs(20);
+
+pub(crate) struct Postgres {
+    database: Arc<Database>,
+    listener: Listener,
+}
+
+/// What a transaction needs. The tasks that renew leases share it.
+struct Database {
+    pool: Pool,
+    /// For renewing leases alone, which must not wait behind transactions that are stuck.
+    reserve: Pool,
+    /// A node queues at the server for each scope only once. Were it to freeze with many queued,
+    /// each would get the lock in turn and hold it until the server gave up on it.
+    turns: [Mutex<()>; 3],
+    place: String,
+    clock: Option<Arc<dyn Clock>>,
+}
+
+impl Postgres {
+    pub(crate) async fn open(url: &PostgresUrl, clock: Option<Arc<dyn Clock>>) -> Result<Self> {
+        let tls = url.tls()?;
+        let pool = |size| {
+            let pool =
+                Pool::builder(Manager::new(url.config().clone(), tls.clone())).max_size(size);
+            pool.build().map_err(|error| StoreError::Failed(error.to_string()))
+        };
+        let (pool, reserve) = (pool(POOL_SIZE)?, pool(RESERVE_SIZE)?);
+        let database = Arc::new(Database {
+            pool,
+            reserve,
+            turns: Default::default(),
+            place: url.to_string(),
+            clock,
+        });
+
+        let place = url.to_string();
+        // Nearly every start finds nothing to do, and should not make the other nodes wait.
+        if database.transact(Access::Read, version).await? != MIGRATIONS.len() as i64 {
+            database.transact(Access::Exclusive, move |tx| migrate(tx, place)).await?;
+        }
+        Ok(Self { database, listener: Listener::new(url.config().clone(), tls) })
+    }
+}
+
+impl Database {
+    async fn transact<T: Send + 'static>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let queue = async {
+            let mut turns = Vec::new();
+            for &scope in access.scopes() {
+                turns.push(self.turns[scope as usize].lock().await);
+            }
+            turns
+        };
+        let too_long =
+            |_| StoreError::Unavailable(format!("{}: too many writes are waiting", self.place));
+        let _turns = tokio::time::timeout(TRANSACTION_DEADLINE, queue).await.map_err(too_long)?;
+        self.transact_from(&self.pool, access, work).await
+    }
+
+    async fn transact_from<T: Send + 'static>(
+        &self,
+        pool: &Pool,
+        access: Access,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let unavailable =
+            |problem: &str| StoreError::Unavailable(format!("{}: {problem}", self.place));
+        let client = match tokio::time::timeout(CONNECT_DEADLINE, pool.get()).await {
+            Ok(Ok(client)) => client,
+            Ok(Err(PoolError::Backend(error))) => {
+                return Err(unavailable(&tidings_io::with_causes(&error)));
+            }
+            Ok(Err(error)) => return Err(unavailable(&error.to_string())),
+            Err(_) => return Err(unavailable("no connection in time")),
+        };
+        // The transaction's thread gives up when this future is dropped, by the caller or the deadline.
+        let given_up = CancellationToken::new();
+        let _give_up = given_up.clone().drop_guard();
+        let clock = self.clock.clone();
+        let transaction = spawn_blocking(move || {
+            let mut session = Session::new(&client, given_up);
+            let outcome = session.transact(access, clock.as_deref(), work);
+            if !session.is_idle() {
+                drop(Object::take(client));
+            }
+            outcome
+        });
+        let deadline =
+            if matches!(access, Access::Exclusive) { Duration::MAX } else { TRANSACTION_DEADLINE };
+        tokio::time::timeout(deadline, transaction)
+            .await
+            .map_err(|_| unavailable("no answer in time"))??
+    }
+}
+
+#[async_trait]
+impl Backend for Postgres {
+    async fn run(&self, access: Access, work: Work) -> Result<()> {
+        self.database.transact(access, work).await
+    }
+
+    async fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        lease::take(self.database.clone(), name).await
+    }
+
+    async fn stirred(&self) {
+        self.listener.stirred().await;
+    }
+
+    async fn backup(&self, _: &Path) -> Result<()> {
+        Err(StoreError::Failed(format!(
+            "{} is PostgreSQL; back it up with pg_dump",
+            self.database.place
+        )))
+    }
+}
+
+fn version(tx: &mut Tx) -> Result<i64> {
+    // Not `to_regclass`, whose cache can miss a table that was made while we waited for the lock.
+    let sql = "SELECT count(*) FROM pg_tables WHERE tablename = 'schema_version' AND schemaname = current_schema()";
+    if tx.one::<i64>(sql, &[])? == 0 {
+        return Ok(0);
+    }
+    tx.one("SELECT coalesce(max(version), 0) FROM schema_version", &[])
+}
+
+/// Nodes that start together queue for the exclusive lock, and all but the first find it done.
+fn migrate(tx: &mut Tx, place: String) -> Result<()> {
+    let (found, known) = (version(tx)?, MIGRATIONS.len() as i64);
+    if found > known {
+        return Err(StoreError::Newer { place, found, known });
+    }
+    tx.execute("CREATE TABLE IF NOT EXISTS schema_version (version BIGINT PRIMARY KEY)", &[])?;
+    for (version, sql) in (1i64..).zip(MIGRATIONS).filter(|&(version, _)| version > found) {
+        tx.execute(&format!("DO $migration$ BEGIN {sql} END $migration$"), &[])?;
+        tx.execute("INSERT INTO schema_version VALUES ($1)", &values![version])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,320 @@
+//! One transaction on PostgreSQL, run from a thread that may block.
+
+use std::{borrow::Cow, collections::BTreeMap, error::Error, fmt::Write, pin::pin};
+
+use deadpool_postgres::ClientWrapper;
+use futures::{TryStreamExt, executor::block_on};
+use jiff::Timestamp;
+use tidings_core::Clock;
+use tokio_postgres::{
+    SimpleQueryMessage,
+    binary_copy::BinaryCopyInWriter,
+    types::{IsNull, ToSql, Type, private::BytesMut, to_sql_checked},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::listener::CHANNEL;
+use crate::{
+    Fence, Query, Result, StoreError,
+    backend::{
+        Access, Connection, group_columns,
+        sql::{AnyOf, Row, Tx, Value, values},
+    },
+    log::search::Phrase,
+};
+
+/// The first half of the key of our advisory locks: "tidi" in ASCII.
+const LOCK_SPACE: i32 = 0x7469_6469;
+/// A `tsvector` holds no position beyond this, and no more than so many for one word.
+const LAST_POSITION: usize = 16_383;
+const POSITIONS_PER_WORD: usize = 255;
+/// A copy takes a round trip more than an insert, and less for each row.
+const COPY_FROM_ROWS: usize = 64;
+
+pub(super) struct Session<'a> {
+    client: &'a ClientWrapper,
+    given_up: CancellationToken,
+    idle: bool,
+    stirred: bool,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn new(client: &'a ClientWrapper, given_up: CancellationToken) -> Self {
+        Self { client, given_up, idle: true, stirred: false }
+    }
+
+    /// Whether the connection is known to be outside any transaction, and so fit to use again.
+    pub(super) fn is_idle(&self) -> bool {
+        self.idle
+    }
+
+    pub(super) fn transact<T>(
+        &mut self,
+        access: Access,
+        clock: Option<&dyn Clock>,
+        work: impl FnOnce(&mut Tx) -> Result<T>,
+    ) -> Result<T> {
+        self.idle = false;
+        let now = self.begin(access)?;
+        let outcome = work(&mut Tx::new(self, clock.map_or(now, Clock::now)));
+        let end = match (&outcome, self.stirred) {
+            (Ok(_), true) => &format!("NOTIFY {CHANNEL}; COMMIT"),
+            (Ok(_), false) => "COMMIT",
+            (Err(_), _) => "ROLLBACK",
+        };
+        let ended = self.wait(self.client.batch_execute(end));
+        self.idle = ended.is_ok();
+        outcome.and_then(|value| ended.map(|()| value))
+    }
+
+    /// Begins, takes the scopes' locks and reads the clock, all in one round trip.
+    ///
+    /// The lock on the log is held until the commit is visible. So seqs appear in order, and a
+    /// reader that has seen one has seen all before it.
+    fn begin(&self, access: Access) -> Result<Timestamp> {
+        let begin = match access {
+            Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;",
+            Access::Write(_) | Access::Index => "BEGIN ISOLATION LEVEL READ COMMITTED;",
+            Access::Exclusive => {
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;
+                 SET LOCAL idle_in_transaction_session_timeout = '10min';"
+            }
+        };
+        let locks: String = access
+            .scopes()
+            .iter()
+            .map(|&scope| format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, {});", scope as i32))
+            .collect();
+        let sql = format!(
+            "{begin} {locks} SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
+        );
+        let replies = self.wait(self.client.simple_query(&sql))?;
+        let now = replies.iter().rev().find_map(|reply| match reply {
+            SimpleQueryMessage::Row(row) => {
+                Timestamp::from_microsecond(row.get(0)?.parse().ok()?).ok()
+            }
+            _ => None,
+        });
+        now.ok_or_else(|| StoreError::Failed("the database did not tell the time".into()))
+    }
+
+    fn wait<T>(&self, reply: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+        let reply = block_on(self.given_up.run_until_cancelled(reply));
+        Ok(reply
+            .ok_or_else(|| StoreError::Unavailable("the transaction was given up".into()))??)
+    }
+}
+
+impl Connection for Session<'_> {
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
+        self.wait(async {
+            self.client.execute_raw(&self.client.prepare_cached(sql).await?, params).await
+        })
+    }
+
+    fn scan(
+        &mut self,
+        sql: &str,
+        params: &[Value],
+        each: &mut dyn FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        let sql = once_for_each_item(sql, params);
+        let rows = self.wait(async {
+            self.client.query_raw(&self.client.prepare_cached(&sql).await?, params).await
+        })?;
+        let mut rows = pin!(rows);
+        while let Some(row) = self.wait(rows.try_next())? {
+            each(Row::new(
+                (0..row.len()).map(|column| owned(&row, column)).collect::<Result<_, _>>()?,
+            ))?;
+        }
+        Ok(())
+    }
+
+    /// Any number of rows is one statement: a copy, or else an insert with an array for each column.
+    fn insert(
+        &mut self,
+        table: &str,
+        columns: &str,
+        rows: &[Vec<Value>],
+        then: &str,
+    ) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.wait(async {
+            let shape =
+                self.client.prepare_cached(&format!("SELECT {columns} FROM {table}")).await?;
+            if then.is_empty() && rows.len() >= COPY_FROM_ROWS {
+                let types: Vec<Type> =
+                    shape.columns().iter().map(|column| column.type_().clone()).collect();
+                let copy = self
+                    .client
+                    .prepare_cached(&format!("COPY {table} ({columns}) FROM STDIN BINARY"))
+                    .await?;
+                let mut writer =
+                    pin!(BinaryCopyInWriter::new(self.client.copy_in(&copy).await?, &types));
+                for row in rows {
+                    writer.as_mut().write_raw(row).await?;
+                }
+                return writer.finish().await;
+            }
+            let arrays = (1..)
+                .zip(shape.columns())
+                .map(|(number, column)| format!("${number}::{}[]", column.type_()));
+            let sql = format!(
+                "INSERT INTO {table} ({columns}) SELECT * FROM unnest({}) {then}",
+                arrays.collect::<Vec<_>>().join(", ")
+            );
+            let column = |index: usize| rows.iter().map(|row| &row[index]).collect::<Vec<_>>();
+            self.client
+                .execute_raw(
+                    &self.client.prepare_cached(&sql).await?,
+                    (0..shape.columns().len()).map(column),
+                )
+                .await
+        })
+        .map(drop)
+    }
+
+    /// Given a plain `=`, the planner drops `source` from the order and may then prefer the primary key.
+    fn source_is(&self) -> &'static str {
+        "source = ANY(ARRAY[$1])"
+    }
+
+    fn tables(&mut self) -> Result<Vec<(String, Vec<String>)>> {
+        let sql = "SELECT t.relname::text, c.attname::text FROM pg_class t JOIN pg_attribute c ON c.attrelid = t.oid
+            WHERE t.relnamespace = current_schema()::regnamespace AND t.relkind = 'r' AND c.attnum > 0
+                AND NOT c.attisdropped AND t.relname NOT LIKE 'search%' AND t.relname NOT IN ('locks', 'schema_version')
+            ORDER BY 1, c.attnum";
+        group_columns(self.query(sql, &[])?)
+    }
+
+    /// Locking the row makes a takeover wait for this transaction, so the answer cannot go stale.
+    fn holds(&mut self, fence: &Fence, now: Timestamp) -> Result<bool> {
+        let sql =
+            "SELECT turn FROM locks WHERE name = $1 AND turn = $2 AND expires_at > $3 FOR SHARE";
+        Ok(!self.query(sql, &values![fence.name, fence.turn, now])?.is_empty())
+    }
+
+    fn stir(&mut self) -> Result<()> {
+        self.stirred = true;
+        Ok(())
+    }
+
+    fn index_counters(&self) -> &'static str {
+        "counters"
+    }
+
+    fn index(&mut self, documents: &[(i64, String)]) -> Result<()> {
+        let (seqs, vectors): (Vec<i64>, Vec<String>) =
+            documents.iter().map(|(seq, words)| (*seq, tsvector(words))).unzip();
+        let sql = "INSERT INTO search SELECT seq, words::tsvector FROM unnest($1::bigint[], $2::text[]) AS new (seq, words)";
+        self.execute(sql, &values![AnyOf(&seqs), AnyOf(&vectors)]).map(drop)
+    }
+
+    fn unindex(&mut self, seqs: &[i64]) -> Result<()> {
+        self.execute("DELETE FROM search WHERE seq = ANY($1)", &values![AnyOf(seqs)]).map(drop)
+    }
+
+    fn matching(&self, query: &Query) -> (String, &'static str) {
+        let phrase = |phrase: &Phrase| {
+            format!(
+                "'{}'{}",
+                phrase.words.join("' <-> '"),
+                if phrase.open_ended { ":*" } else { "" }
+            )
+        };
+        (
+            query.spell(" & ", " | ", phrase),
+            "SELECT seq FROM search WHERE words @@ $1::text::tsquery",
+        )
+    }
+}
+
+/// Turns a select with a list into one index probe for each item. Left to itself, the planner of a
+/// new table compares the list with every row, and keeps that plan as the table grows.
+fn once_for_each_item<'a>(sql: &'a str, params: &[Value]) -> Cow<'a, str> {
+    let list = (1..).zip(params).find_map(|(number, param): (usize, _)| match param {
+        Value::List(items) => {
+            Some((number, if let Some(Value::Int(_)) = items.first() { "bigint" } else { "text" }))
+        }
+        _ => None,
+    });
+    let is_empty = params.contains(&Value::List(Vec::new()));
+    let Some((number, kind)) = list.filter(|_| sql.starts_with("SELECT") && !is_empty) else {
+        return sql.into();
+    };
+    let probe = sql.replace(&format!("ANY(${number})"), "list.item");
+    format!("SELECT found.* FROM unnest(${number}::{kind}[]) AS list (item), LATERAL ({probe} OFFSET 0) found").into()
+}
+
+/// Spells out the words and their positions, so that the server's own parser has no say in them.
+fn tsvector(words: &str) -> String {
+    let mut positions = BTreeMap::<&str, Vec<usize>>::new();
+    for (position, word) in (1..).zip(words.split_ascii_whitespace()) {
+        let seen = positions.entry(word).or_default();
+        if seen.is_empty() || (seen.len() < POSITIONS_PER_WORD && position < LAST_POSITION) {
+            seen.push(LAST_POSITION.min(position));
+        }
+    }
+    let mut vector = String::new();
+    for (word, seen) in positions {
+        let seen: Vec<String> = seen.iter().map(usize::to_string).collect();
+        // Writing to a string cannot fail.
+        write!(vector, "'{word}':{} ", seen.join(",")).ok();
+    }
+    vector
+}
+
+fn owned(
+    row: &tokio_postgres::Row,
+    column: usize,
+) -> Result<Value<'static>, tokio_postgres::Error> {
+    let value = match *row.columns()[column].type_() {
+        Type::INT8 => row.try_get::<_, Option<i64>>(column)?.map(Value::Int),
+        Type::BYTEA => {
+            row.try_get::<_, Option<Vec<u8>>>(column)?.map(|bytes| Value::Blob(bytes.into()))
+        }
+        _ => row.try_get::<_, Option<String>>(column)?.map(|text| Value::Text(text.into())),
+    };
+    Ok(value.unwrap_or(Value::Null))
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(
+        &self,
+        wanted: &Type,
+        out: &mut BytesMut,
+    ) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
+        match self {
+            Value::Null => Ok(IsNull::Yes),
+            Value::Int(number) => number.to_sql_checked(wanted, out),
+            Value::Text(text) => text.to_sql_checked(wanted, out),
+            Value::Blob(bytes) => bytes.to_sql_checked(wanted, out),
+            Value::List(items) => items.to_sql_checked(wanted, out),
+        }
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
+}
+
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        // Only the message: the server's detail may quote a row.
+        let text = error
+            .as_db_error()
+            .map_or_else(|| tidings_io::with_causes(&error), |error| error.message().to_owned());
+        let lost =
+            error.is_closed() || error.source().is_some_and(|cause| cause.is::<std::io::Error>());
+        // Connection, transaction state, rollback, resources, locks, operator and system errors.
+        let passing = error.code().is_some_and(|state| {
+            ["08", "25", "40", "53", "55", "57", "58"].contains(&&state.code()[..2])
+        });
+        if lost || passing { Self::Unavailable(text) } else { Self::Failed(text) }
+    }
+}

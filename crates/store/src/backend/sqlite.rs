@@ -1,0 +1,191 @@
+//! The SQLite back end: a writing thread for each of two files, a few readers, and file locks.
+
+mod connection;
+mod index;
+mod writer;
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use tidings_core::Clock;
+use tokio::{sync::Semaphore, task::spawn_blocking};
+
+use self::{connection::Database, writer::Writer};
+use crate::{
+    Fence, Lock, Result, StoreError,
+    backend::{
+        Access, Backend, Work,
+        lock::Hold,
+        sql::{Tx, values},
+    },
+};
+
+const MIGRATIONS: &[&str] = &[
+    include_str!("sqlite/migrations/0001_inbox.sql"),
+    include_str!("sqlite/migrations/0002_documents.sql"),
+    include_str!("sqlite/migrations/0003_notes.sql"),
+    include_str!("sqlite/migrations/0004_models.sql"),
+    include_str!("sqlite/migrations/0005_recent_edits.sql"),
+    include_str!("sqlite/migrations/0006_index_apart.sql"),
+];
+const READERS: usize = 4;
+/// How often to ask whether another process has committed. Asking takes microseconds.
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+pub(crate) struct Sqlite {
+    path: PathBuf,
+    clock: Arc<dyn Clock>,
+    readers: Arc<Mutex<Vec<Database>>>,
+    reader_permits: Semaphore,
+    /// A connection that never writes, and the `data_version` that it last saw.
+    lookout: Mutex<(Database, i64)>,
+    writer: Writer,
+    indexer: Writer,
+}
+
+impl Sqlite {
+    pub(crate) async fn open(path: &Path, clock: Arc<dyn Clock>) -> Result<Self> {
+        let path = path.to_owned();
+        spawn_blocking(move || {
+            // Switching to WAL does not wait its turn as other statements do.
+            let opening = lock_file(&path, "open")?;
+            opening.lock().map_err(|error| io_error(&path, &error))?;
+            let mut database = Database::open(&path)?;
+            migrate(&mut database, &path)?;
+            let start = |database, begin| {
+                Writer::start(database, begin, clock.clone())
+                    .map_err(|error| io_error(&path, &error))
+            };
+            Ok(Self {
+                lookout: Mutex::new((Database::open(&path)?, 0)),
+                writer: start(database, "BEGIN IMMEDIATE")?,
+                indexer: start(index::prepare(&path)?, index::BEGIN)?,
+                readers: Arc::default(),
+                reader_permits: Semaphore::new(READERS),
+                path,
+                clock,
+            })
+        })
+        .await?
+    }
+
+    async fn read(&self, work: Work) -> Result<()> {
+        let _permit = self.reader_permits.acquire().await;
+        let (path, clock, readers) = (self.path.clone(), self.clock.clone(), self.readers.clone());
+        spawn_blocking(move || {
+            let idle = || readers.lock().unwrap_or_else(PoisonError::into_inner);
+            let reader = idle().pop();
+            let mut reader = reader.map_or_else(|| index::connect(&path), Ok)?;
+            reader.run("BEGIN")?;
+            let outcome = work(&mut Tx::new(&mut reader, clock.now()));
+            reader.roll_back()?;
+            idle().push(reader);
+            outcome
+        })
+        .await?
+    }
+
+    fn has_changed(&self) -> bool {
+        let (database, seen) = &mut *self.lookout.lock().unwrap_or_else(PoisonError::into_inner);
+        // An error counts as a change: the read that follows will report it.
+        database
+            .number("PRAGMA data_version")
+            .map_or(true, |now| std::mem::replace(seen, now) != now)
+    }
+}
+
+#[async_trait]
+impl Backend for Sqlite {
+    async fn run(&self, access: Access, work: Work) -> Result<()> {
+        match access {
+            Access::Read => self.read(work).await,
+            Access::Write(_) | Access::Exclusive => self.writer.write(work).await,
+            Access::Index => self.indexer.write(work).await,
+        }
+    }
+
+    async fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        let file = lock_file(&self.path, name)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Lock {
+                fence: Fence { name: name.to_owned(), turn: 0 },
+                hold: Box::new(FileLock(file)),
+            })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(io_error(&self.path, &error)),
+        }
+    }
+
+    async fn stirred(&self) {
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            if self.has_changed() {
+                return;
+            }
+        }
+    }
+
+    async fn backup(&self, to: &Path) -> Result<()> {
+        let (path, to) = (self.path.clone(), to.to_string_lossy().into_owned());
+        spawn_blocking(move || {
+            use crate::backend::Connection;
+            Database::open(&path)?.execute("VACUUM INTO $1", &values![to])?;
+            Database::open(Path::new(&to))?.run(index::DISOWN)
+        })
+        .await?
+    }
+}
+
+fn migrate(database: &mut Database, path: &Path) -> Result<()> {
+    let (found, known) = (database.number("PRAGMA user_version")?, MIGRATIONS.len() as i64);
+    if found > known {
+        return Err(StoreError::Newer { place: path.display().to_string(), found, known });
+    }
+    // Messages of a kilobyte or two leave much of a smaller page empty. A file keeps its first size.
+    database.run_script("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")?;
+    for (version, sql) in (1..).zip(MIGRATIONS).filter(|&(version, _)| version > found) {
+        database.run_script(&format!(
+            "BEGIN IMMEDIATE; {sql}; PRAGMA user_version = {version}; COMMIT"
+        ))?;
+    }
+    Ok(())
+}
+
+/// The kernel frees a file lock when its process dies, so it cannot be lost or outlive its holder.
+struct FileLock(File);
+
+#[async_trait]
+impl Hold for FileLock {
+    async fn lost(&self) {
+        std::future::pending().await
+    }
+
+    async fn release(self: Box<Self>) {}
+}
+
+impl Drop for FileLock {
+    /// Closing is not enough while a child that is being started still shares the descriptor.
+    fn drop(&mut self) {
+        if let Err(error) = self.0.unlock() {
+            tracing::warn!("cannot free a file lock: {error}");
+        }
+    }
+}
+
+fn lock_file(database: &Path, name: &str) -> Result<File> {
+    let folder = database.with_extension("locks");
+    let file = folder.join(&blake3::hash(name.as_bytes()).to_hex()[..32]);
+    fs::create_dir_all(&folder)
+        .and_then(|()| File::create(file))
+        .map_err(|error| io_error(&folder, &error))
+}
+
+fn io_error(path: &Path, error: &io::Error) -> StoreError {
+    StoreError::Unavailable(format!("{}: {error}", path.display()))
+}

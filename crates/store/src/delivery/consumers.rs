@@ -1,0 +1,310 @@
+//! Consumers, their positions, and what waits for them.
+
+use std::{collections::HashMap, time::Duration};
+
+use jiff::Timestamp;
+use tidings_core::{Metadata, Priority, time};
+
+use crate::{
+    Result, Store,
+    backend::{
+        Scope,
+        sql::{AnyOf, Tx, columns, values},
+    },
+    log::{messages, sources},
+};
+
+/// A consumer's `last_seen_at` is rewritten no more often than this, so an empty poll only reads.
+const SEEN_SLACK: Duration = Duration::from_mins(1);
+
+/// One consumer's way through one source.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Lane {
+    pub source: String,
+    pub consumer: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Consumer {
+    pub name: String,
+    /// Named by the config, and so never expiring.
+    pub declared: bool,
+    pub last_seen_at: Timestamp,
+    /// The job run or client that last read as it.
+    pub last_reader: Option<String>,
+}
+columns!(Consumer: name, declared, last_seen_at, last_reader);
+
+/// What waits in one lane.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Backlog {
+    /// The seq up to which messages have been handed out.
+    pub position: i64,
+    /// What a poll would get: new messages and lapsed leases.
+    pub unread: u64,
+    pub leased: u64,
+    pub dead: u64,
+    /// Messages that expired unread since the consumer was last told.
+    pub lost: u64,
+    /// The highest priority among the unread messages that may wake an agent.
+    pub urgency: Option<Priority>,
+    /// How soon a lease lapses, making its messages unread again.
+    pub next_lapse: Option<Duration>,
+}
+
+/// Where the next poll begins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SeekTo {
+    Start,
+    End,
+    /// At this message.
+    Seq(i64),
+}
+
+impl std::str::FromStr for SeekTo {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_lowercase().as_str() {
+            "start" => Ok(Self::Start),
+            "end" => Ok(Self::End),
+            seq => seq.parse().map(Self::Seq).map_err(|_| "it must be start, end or a seq".into()),
+        }
+    }
+}
+
+/// How far one message has got in one lane.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Unread,
+    Leased,
+    Dead,
+    /// Acknowledged, or passed over by a consumer that began or was moved beyond it.
+    Done,
+}
+
+#[derive(Default)]
+pub(crate) struct Position {
+    pub(crate) seq: i64,
+    pub(crate) ordinal: u64,
+    pub(crate) lost: u64,
+}
+columns!(Position: seq, ordinal, lost);
+
+impl Store {
+    /// Makes these the declared consumers, creating at the head of the log those that are new.
+    pub async fn declare(&self, mut names: Vec<String>) -> Result<()> {
+        names.sort();
+        names.dedup();
+        let declared = self.consumers().await?.into_iter().filter(|consumer| consumer.declared);
+        if declared.map(|consumer| consumer.name).eq(names.iter().cloned()) {
+            return Ok(());
+        }
+        self.write(&[Scope::Deliveries], move |tx| {
+            let now = tx.now;
+            let undeclare =
+                "UPDATE consumers SET declared = 0, last_seen_at = $1 WHERE declared = 1";
+            tx.execute(undeclare, &values![now])?;
+            for name in &names {
+                create(tx, name)?;
+            }
+            tx.execute(
+                "UPDATE consumers SET declared = 1 WHERE name = ANY($1)",
+                &values![AnyOf(&names)],
+            )
+            .map(drop)
+        })
+        .await
+    }
+
+    /// Notes that a consumer is in use. Returns whether it was created, at the head of the log.
+    pub async fn greet(&self, name: &str, reader: Option<String>) -> Result<bool> {
+        let name = name.to_owned();
+        let (sought, reading) = (name.clone(), reader.clone());
+        let noted = self.read(move |tx| {
+            let sql = format!("SELECT {} FROM consumers WHERE name = $1", Consumer::COLUMNS);
+            Ok(tx.first::<Consumer>(&sql, &values![sought])?.is_some_and(|known| {
+                time::between(known.last_seen_at, tx.now) < SEEN_SLACK
+                    && (reading.is_none() || reading == known.last_reader)
+            }))
+        });
+        if noted.await? {
+            return Ok(false);
+        }
+        self.write(&[Scope::Deliveries], move |tx| {
+            let created = create(tx, &name)?;
+            touch(tx, &name, reader.as_deref())?;
+            Ok(created)
+        })
+        .await
+    }
+
+    /// Every consumer, by name.
+    pub async fn consumers(&self) -> Result<Vec<Consumer>> {
+        let sql = format!("SELECT {} FROM consumers ORDER BY name", Consumer::COLUMNS);
+        self.read(move |tx| tx.all(&sql, &[])).await
+    }
+
+    /// What waits in each lane, in the order given.
+    pub async fn backlogs(&self, lanes: Vec<Lane>) -> Result<Vec<Backlog>> {
+        self.read(move |tx| backlogs(tx, &lanes)).await
+    }
+
+    /// How far a message has got in each lane, in the order given.
+    pub async fn standings(&self, lanes: Vec<Lane>, seq: i64) -> Result<Vec<Standing>> {
+        let sql = "SELECT due_at, last_try FROM deliveries WHERE consumer = $1 AND source = $2 AND seq = $3";
+        self.read(move |tx| {
+            let mut standings = Vec::new();
+            for (position, Lane { source, consumer }) in positions(tx, &lanes)?.iter().zip(&lanes) {
+                let delivery: Option<(Timestamp, bool)> =
+                    tx.first(sql, &values![consumer, source, seq])?;
+                standings.push(match delivery {
+                    Some((due_at, _)) if due_at > tx.now => Standing::Leased,
+                    Some((_, true)) => Standing::Dead,
+                    None if seq <= position.seq => Standing::Done,
+                    _ => Standing::Unread,
+                });
+            }
+            Ok(standings)
+        })
+        .await
+    }
+
+    /// The metadata of a lane's newest unread messages of one type, of those that may wake.
+    /// It looks through what is unread, and never through the rest of the log.
+    pub async fn waking_metadata(
+        &self,
+        lane: Lane,
+        record_type: &'static str,
+        limit: usize,
+    ) -> Result<Vec<Metadata>> {
+        self.read(move |tx| {
+            let Lane { consumer, source } = &lane;
+            let position = positions(tx, std::slice::from_ref(&lane))?.pop().unwrap_or_default();
+            let new = "SELECT metadata FROM messages
+                WHERE source = $1 AND seq > $2 AND record_type = $3 AND quiet = 0
+                ORDER BY seq DESC LIMIT $4";
+            let lapsed = "SELECT m.metadata FROM deliveries d JOIN messages m ON m.seq = d.seq
+                WHERE d.consumer = $1 AND d.source = $2 AND d.due_at <= $3 AND d.last_try = 0
+                    AND m.record_type = $4 AND m.quiet = 0
+                ORDER BY d.seq DESC LIMIT $5";
+            let now = tx.now;
+            let mut found = tx.all(new, &values![source, position.seq, record_type, limit])?;
+            found.extend(
+                tx.all::<Metadata>(lapsed, &values![consumer, source, now, record_type, limit])?,
+            );
+            Ok(found)
+        })
+        .await
+    }
+
+    /// Moves the lanes' positions, and forgets their leases and dead letters.
+    pub async fn seek(&self, mut lanes: Vec<Lane>, to: SeekTo) -> Result<()> {
+        // Transactions that lock several sources' rows do so in one order.
+        lanes.sort();
+        self.write(&[Scope::Deliveries], move |tx| {
+            let head = tx.counter("seq")?;
+            let seq = match to {
+                SeekTo::Start => 0,
+                SeekTo::End => head,
+                SeekTo::Seq(seq) => seq.saturating_sub(1).clamp(0, head),
+            };
+            for lane in &lanes {
+                let Lane { consumer, source } = lane;
+                create(tx, consumer)?;
+                let ordinal = messages::ordinal_at(tx, source, seq)?;
+                let next = messages::seqs_after(tx, source, seq, 1)?.pop();
+                // Resting just before the next stored message leaves expired ones behind.
+                let seq = next.map_or(head, |next| next - 1);
+                save_position(tx, lane, &Position { seq, ordinal, lost: 0 })?;
+                let forget = "DELETE FROM deliveries WHERE consumer = $1 AND source = $2";
+                tx.execute(forget, &values![consumer, source])?;
+                tx.announce(source)?;
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+/// Creates a consumer unless it exists. It gets no position in a source that has stored nothing,
+/// and a missing position is the start: so it misses nothing of a source that is added later.
+fn create(tx: &mut Tx, name: &str) -> Result<bool> {
+    let now = tx.now;
+    let sql = "INSERT INTO consumers (name, last_seen_at) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    if tx.execute(sql, &values![name, now])? == 0 {
+        return Ok(false);
+    }
+    let sql = "INSERT INTO positions (consumer, source, seq, ordinal, lost)
+        SELECT $1, name, head_seq, head_ordinal, 0 FROM sources WHERE true ON CONFLICT DO NOTHING";
+    tx.execute(sql, &values![name])?;
+    Ok(true)
+}
+
+pub(crate) fn touch(tx: &mut Tx, name: &str, reader: Option<&str>) -> Result<()> {
+    let now = tx.now;
+    let sql = "UPDATE consumers SET last_seen_at = $2, last_reader = coalesce($3, last_reader)
+        WHERE name = $1";
+    tx.execute(sql, &values![name, now, reader]).map(drop)
+}
+
+pub(crate) fn save_position(tx: &mut Tx, lane: &Lane, position: &Position) -> Result<()> {
+    let sql =
+        "INSERT INTO positions (consumer, source, seq, ordinal, lost) VALUES ($1, $2, $3, $4, $5)
+        ON CONFLICT (consumer, source) DO UPDATE
+        SET seq = excluded.seq, ordinal = excluded.ordinal, lost = excluded.lost";
+    let Position { seq, ordinal, lost } = position;
+    tx.execute(sql, &values![lane.consumer, lane.source, seq, ordinal, lost]).map(drop)
+}
+
+fn consumers_of(lanes: &[Lane]) -> Vec<&str> {
+    let mut consumers: Vec<&str> = lanes.iter().map(|lane| lane.consumer.as_str()).collect();
+    consumers.sort_unstable();
+    consumers.dedup();
+    consumers
+}
+
+/// The position of each lane, in the order given.
+pub(crate) fn positions(tx: &mut Tx, lanes: &[Lane]) -> Result<Vec<Position>> {
+    let sql = format!(
+        "SELECT {}, {} FROM positions WHERE consumer = ANY($1)",
+        Lane::COLUMNS,
+        Position::COLUMNS
+    );
+    let mut stored: HashMap<Lane, Position> =
+        tx.all(&sql, &values![AnyOf(&consumers_of(lanes))])?.into_iter().collect();
+    Ok(lanes.iter().map(|lane| stored.remove(lane).unwrap_or_default()).collect())
+}
+columns!(Lane: source, consumer);
+
+pub(crate) fn backlogs(tx: &mut Tx, lanes: &[Lane]) -> Result<Vec<Backlog>> {
+    let now = tx.now;
+    let positions = positions(tx, lanes)?;
+    let sources = sources::all(tx)?;
+    let sql = "SELECT source, consumer,
+            count(*) FILTER (WHERE due_at <= $2 AND last_try = 0),
+            count(*) FILTER (WHERE due_at > $2),
+            count(*) FILTER (WHERE due_at <= $2 AND last_try = 1),
+            max(urgency) FILTER (WHERE due_at <= $2 AND last_try = 0),
+            min(due_at) FILTER (WHERE due_at > $2 AND last_try = 0)
+        FROM deliveries WHERE consumer = ANY($1) GROUP BY consumer, source";
+    type Outstanding = ((u64, u64, u64), Option<Priority>, Option<Timestamp>);
+    let outstanding: HashMap<Lane, Outstanding> =
+        tx.all(sql, &values![AnyOf(&consumers_of(lanes)), now])?.into_iter().collect();
+
+    let backlog = |(lane, position): (&Lane, Position)| {
+        let source = sources.get(&lane.source);
+        let ((lapsed, leased, dead), urgency, next_due) =
+            outstanding.get(lane).copied().unwrap_or_default();
+        Backlog {
+            position: position.seq,
+            unread: source.map_or(0, |source| source.head_ordinal - position.ordinal) + lapsed,
+            leased,
+            dead,
+            lost: position.lost,
+            urgency: urgency.max(source.and_then(|source| source.urgency_after(position.seq))),
+            next_lapse: next_due.map(|due| time::between(now, due)),
+        }
+    };
+    Ok(lanes.iter().zip(positions).map(backlog).collect())
+}

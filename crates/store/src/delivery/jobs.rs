@@ -1,0 +1,255 @@
+//! Each job's timers, backoffs and runs. Every write needs the job's lock.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tidings_core::Note;
+
+use crate::{
+    Fence, Result, Store,
+    backend::{
+        Scope,
+        sql::{FromValue, ToValue, Tx, Value, columns, values},
+    },
+    delivery::{consumers, leases},
+    log::notes,
+};
+
+/// What a job must remember across restarts.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct JobState {
+    /// When its schedule was last honoured, or when the job was first seen.
+    pub scheduled_at: Option<Timestamp>,
+    /// When the first message of the burst that is now waiting was noticed.
+    pub burst_at: Option<Timestamp>,
+    /// A run has been started for what waits, and more remains.
+    pub draining: bool,
+    /// By `group_by` value. The job as a whole has the empty key.
+    pub backoffs: BTreeMap<String, Backoff>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Backoff {
+    pub failures: u32,
+    pub until: Timestamp,
+}
+columns!(Backoff: failures, until);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RunStatus {
+    Running,
+    Succeeded,
+    Failed,
+    /// The process that ran it stopped or died first.
+    Interrupted,
+}
+
+impl RunStatus {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct NewRun {
+    pub job: String,
+    /// Why it starts: `schedule`, `delivery` or `manual`.
+    pub cause: &'static str,
+    pub group_key: String,
+    pub started_at: Timestamp,
+    pub messages: usize,
+    /// The lease that the run holds, and the consumer that it reads as.
+    pub receipt: Option<String>,
+    pub consumer: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct RunEnd {
+    pub status: RunStatus,
+    pub finished_at: Timestamp,
+    pub output: String,
+    pub error: Option<String>,
+    /// Whether the output still has to be sent to the owner.
+    pub notify: bool,
+    /// Something to remember of it, and the owner of that note.
+    pub note: Option<(String, Note)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct JobRun {
+    pub id: i64,
+    pub job: String,
+    pub cause: String,
+    pub group_key: String,
+    pub status: RunStatus,
+    pub started_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    pub messages: u64,
+    pub output: String,
+    pub error: Option<String>,
+    /// When to try sending the output next; `None` once it is sent or given up.
+    pub notify_at: Option<Timestamp>,
+    pub notify_tries: u32,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+columns!(JobRun: id, job, cause, group_key, status, started_at, finished_at, messages, output, error,
+    notify_at, notify_tries, input_tokens, output_tokens);
+
+impl Store {
+    pub async fn job_state(&self, job: &str) -> Result<JobState> {
+        let job = job.to_owned();
+        self.read(move |tx| {
+            let sql = "SELECT scheduled_at, burst_at, draining FROM jobs WHERE id = $1";
+            let (scheduled_at, burst_at, draining) =
+                tx.first(sql, &values![job])?.unwrap_or_default();
+            let sql =
+                format!("SELECT group_key, {} FROM job_backoffs WHERE job = $1", Backoff::COLUMNS);
+            let backoffs = tx.all(&sql, &values![job])?.into_iter().collect();
+            Ok(JobState { scheduled_at, burst_at, draining, backoffs })
+        })
+        .await
+    }
+
+    pub async fn set_job_state(&self, job: &str, state: JobState, fence: Fence) -> Result<()> {
+        let job = job.to_owned();
+        self.write(&[], move |tx| {
+            tx.check(&fence)?;
+            save_state(tx, &job, &state)
+        })
+        .await
+    }
+
+    /// Logs the start of a run, and returns its id.
+    pub async fn begin_job_run(&self, run: NewRun, fence: Fence) -> Result<i64> {
+        self.write(&[Scope::Deliveries], move |tx| {
+            tx.check(&fence)?;
+            let id = tx.take_numbers("job_run", 1)?;
+            let NewRun { job, cause, group_key, started_at, messages, receipt, consumer } = run;
+            let row = values![
+                id,
+                job,
+                cause,
+                group_key,
+                RunStatus::Running,
+                started_at,
+                messages,
+                receipt
+            ];
+            let columns = "id, job, cause, group_key, status, started_at, messages, receipt";
+            tx.db.insert("job_runs", columns, &[row.into()], "")?;
+            if let Some(consumer) = consumer {
+                consumers::touch(tx, &consumer, Some(&format!("job {job}, run {id}")))?;
+            }
+            Ok(id)
+        })
+        .await
+    }
+
+    /// Logs the end of a run with the job's new state. Its lease is acknowledged if it succeeded,
+    /// and given back if not.
+    pub async fn end_job_run(
+        &self,
+        id: i64,
+        end: RunEnd,
+        state: JobState,
+        fence: Fence,
+    ) -> Result<()> {
+        self.write(&[Scope::Deliveries], move |tx| {
+            tx.check(&fence)?;
+            let RunEnd { status, finished_at, output, error, notify, note } = end;
+            if let Some((owner, note)) = note {
+                notes::save(tx, &owner, &[note])?;
+            }
+            let sql = "UPDATE job_runs SET status = $2, finished_at = $3, output = $4, error = $5, notify_at = $6
+                WHERE id = $1 RETURNING job, receipt";
+            let notify_at = notify.then_some(finished_at);
+            let (job, receipt): (String, Option<String>) =
+                tx.one(sql, &values![id, status, finished_at, output, error, notify_at])?;
+            match receipt {
+                Some(receipt) if status == RunStatus::Succeeded => drop(leases::settle(tx, &receipt)?),
+                Some(receipt) => leases::give_back(tx, &receipt)?,
+                None => {}
+            }
+            save_state(tx, &job, &state)
+        })
+        .await
+    }
+
+    /// The job's runs that are not over: still marked running, or with output to send.
+    pub async fn open_job_runs(&self, job: &str) -> Result<Vec<JobRun>> {
+        let sql = format!(
+            "SELECT {} FROM job_runs WHERE job = $1 AND (finished_at IS NULL OR notify_at IS NOT NULL) ORDER BY id",
+            JobRun::COLUMNS
+        );
+        let job = job.to_owned();
+        self.read(move |tx| tx.all(&sql, &values![job])).await
+    }
+
+    /// Counts an attempt to send a run's output, and says when to try again, if ever.
+    pub async fn tried_to_notify(
+        &self,
+        id: i64,
+        again_at: Option<Timestamp>,
+        fence: Fence,
+    ) -> Result<()> {
+        self.write(&[], move |tx| {
+            tx.check(&fence)?;
+            let sql =
+                "UPDATE job_runs SET notify_at = $2, notify_tries = notify_tries + 1 WHERE id = $1";
+            tx.execute(sql, &values![id, again_at]).map(drop)
+        })
+        .await
+    }
+
+    /// The newest `limit` runs of one job, or of all.
+    pub async fn job_runs(
+        &self,
+        job: Option<String>,
+        before_id: i64,
+        limit: usize,
+    ) -> Result<Vec<JobRun>> {
+        let sql = format!(
+            "SELECT {} FROM job_runs WHERE job = coalesce($1, job) AND id < $2 ORDER BY id DESC LIMIT $3",
+            JobRun::COLUMNS
+        );
+        self.read(move |tx| tx.all(&sql, &values![job, before_id, limit])).await
+    }
+
+    /// When the job's `nth` newest run started, counting from 1.
+    pub async fn nth_last_start(&self, job: &str, nth: u32) -> Result<Option<Timestamp>> {
+        let sql = "SELECT started_at FROM job_runs WHERE job = $1 ORDER BY started_at DESC LIMIT 1 OFFSET $2";
+        let job = job.to_owned();
+        self.read(move |tx| tx.first(sql, &values![job, nth.saturating_sub(1)])).await
+    }
+}
+
+fn save_state(tx: &mut Tx, job: &str, state: &JobState) -> Result<()> {
+    let sql = "INSERT INTO jobs (id, scheduled_at, burst_at, draining) VALUES ($1, $2, $3, $4)
+        ON CONFLICT (id) DO UPDATE SET scheduled_at = $2, burst_at = $3, draining = $4";
+    tx.execute(sql, &values![job, state.scheduled_at, state.burst_at, state.draining])?;
+    tx.execute("DELETE FROM job_backoffs WHERE job = $1", &values![job])?;
+    let rows = state
+        .backoffs
+        .iter()
+        .map(|(key, backoff)| Vec::from(values![job, *key, backoff.failures, backoff.until]));
+    tx.db.insert("job_backoffs", "job, group_key, failures, until", &rows.collect::<Vec<_>>(), "")
+}
+
+impl ToValue for RunStatus {
+    fn to_value(&self) -> Value<'_> {
+        self.as_str().to_value()
+    }
+}
+
+impl FromValue for RunStatus {
+    fn from_value(value: Value<'static>) -> Option<Self> {
+        let all = [Self::Running, Self::Succeeded, Self::Failed, Self::Interrupted];
+        all.into_iter().find(|status| status.to_value() == value)
+    }
+}

@@ -1,0 +1,320 @@
+//! Leases: what has been handed out and not yet acknowledged.
+//!
+//! A position only moves forward, past whatever is handed out. Each such message has a row here
+//! until it is acknowledged, and that row's state follows from the time alone:
+//!
+//! | `due_at`   | `last_try` | state       |
+//! |------------|------------|-------------|
+//! | to come    | either     | leased      |
+//! | passed     | no         | unread      |
+//! | passed     | yes        | dead letter |
+//!
+//! So nothing has to run for a lease to lapse.
+
+use std::{collections::HashMap, time::Duration};
+
+use jiff::Timestamp;
+use tidings_core::time;
+
+use crate::{
+    Backlog, Fence, Lane, Message, Result, Store,
+    backend::{
+        Scope,
+        sql::{AnyOf, Tx, values},
+    },
+    delivery::consumers::{self, Position},
+    log::messages,
+};
+
+#[derive(Debug, Clone)]
+pub struct LeaseRequest {
+    /// At most one lane for each source.
+    pub lanes: Vec<Lane>,
+    pub limit: usize,
+    pub limit_per_source: usize,
+    pub duration: Duration,
+    /// After this many lapses a message is a dead letter. With `None` this lease does not count.
+    pub max_deliveries: Option<u32>,
+    pub fence: Option<Fence>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Lease {
+    /// Lapsed leases first, then new messages, each by seq.
+    pub messages: Vec<Message>,
+    /// Names the lease. It is empty if there are no messages.
+    pub receipt: String,
+    /// What is left in each lane. The losses in it are reported only this once.
+    pub backlogs: Vec<Backlog>,
+}
+
+/// The leases that a caller may settle. A receipt that reaches outside them settles nothing.
+#[derive(Debug, Clone)]
+pub struct Within {
+    pub sources: Vec<String>,
+    /// Any if `None`.
+    pub consumers: Option<Vec<String>>,
+}
+
+impl Within {
+    fn has(&self, lane: &Lane) -> bool {
+        self.sources.contains(&lane.source)
+            && self.consumers.as_ref().is_none_or(|names| names.contains(&lane.consumer))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DeadLetter {
+    pub seq: i64,
+    pub source: String,
+    pub summary: String,
+    pub deliveries: u32,
+}
+
+impl Store {
+    /// Hands out unread messages for as long as `fits` takes them. No two leases that are live
+    /// hold the same message of the same consumer.
+    pub async fn lease(
+        &self,
+        request: LeaseRequest,
+        fits: impl FnMut(&Message) -> bool + Send + 'static,
+    ) -> Result<Lease> {
+        self.write(&[Scope::Deliveries], move |tx| {
+            if let Some(fence) = &request.fence {
+                tx.check(fence)?;
+            }
+            let positions = consumers::positions(tx, &request.lanes)?;
+            let (seqs, tries) = candidates(tx, &request, &positions)?;
+            let messages = messages::load(tx, &seqs, fits)?;
+            let receipt = hand_out(tx, &request, &messages, &tries)?;
+
+            for (lane, position) in request.lanes.iter().zip(&positions) {
+                let taken = messages.iter().filter(|message| message.source == lane.source);
+                let from = (position.seq, position.ordinal);
+                let (seq, ordinal) =
+                    taken.map(|message| (message.seq, message.ordinal)).fold(from, Ord::max);
+                if seq > position.seq || position.lost > 0 {
+                    consumers::save_position(tx, lane, &Position { seq, ordinal, lost: 0 })?;
+                }
+            }
+            let mut backlogs = consumers::backlogs(tx, &request.lanes)?;
+            for (backlog, position) in backlogs.iter_mut().zip(positions) {
+                backlog.lost = position.lost;
+            }
+            Ok(Lease { messages, receipt, backlogs })
+        })
+        .await
+    }
+
+    /// The messages that [`Store::lease`] would hand out. Nothing changes.
+    pub async fn peek(
+        &self,
+        request: LeaseRequest,
+        fits: impl FnMut(&Message) -> bool + Send + 'static,
+    ) -> Result<Vec<Message>> {
+        self.read(move |tx| {
+            let positions = consumers::positions(tx, &request.lanes)?;
+            let (seqs, _) = candidates(tx, &request, &positions)?;
+            messages::load(tx, &seqs, fits)
+        })
+        .await
+    }
+
+    /// Settles what the receipt still holds, lapsed or not, and returns how many that was.
+    pub async fn ack(&self, receipt: &str, within: Option<Within>) -> Result<u64> {
+        let receipt = receipt.to_owned();
+        self.write(&[Scope::Deliveries], move |tx| {
+            let sql = "SELECT DISTINCT source, consumer FROM deliveries WHERE receipt = $1";
+            let allowed = match within {
+                Some(within) => tx.all(sql, &values![receipt])?.iter().all(|lane| within.has(lane)),
+                None => true,
+            };
+            if allowed { settle(tx, &receipt) } else { Ok(0) }
+        })
+        .await
+    }
+
+    /// Keeps a lease for `duration` from now.
+    pub async fn extend(&self, receipt: &str, duration: Duration, fence: Fence) -> Result<()> {
+        let receipt = receipt.to_owned();
+        self.write(&[Scope::Deliveries], move |tx| {
+            tx.check(&fence)?;
+            let due = time::after(tx.now, duration);
+            tx.execute(
+                "UPDATE deliveries SET due_at = $2 WHERE receipt = $1",
+                &values![receipt, due],
+            )
+            .map(drop)
+        })
+        .await
+    }
+
+    /// Takes messages out of a lease. Each becomes unread after its own wait, or is settled if it
+    /// has none.
+    pub async fn set_aside(&self, receipt: &str, seqs: Vec<(i64, Option<Duration>)>) -> Result<()> {
+        let receipt = receipt.to_owned();
+        self.write(&[Scope::Deliveries], move |tx| {
+            let mut by_wait: HashMap<Option<Duration>, Vec<i64>> = HashMap::new();
+            for (seq, wait) in seqs {
+                by_wait.entry(wait).or_default().push(seq);
+            }
+            announce_sources(tx, &receipt)?;
+            for (wait, seqs) in by_wait {
+                let which = "WHERE receipt = $1 AND seq = ANY($2)";
+                match wait.map(|wait| time::after(tx.now, wait)) {
+                    Some(due) => tx.execute(
+                        &format!("UPDATE deliveries SET receipt = NULL, due_at = $3 {which}"),
+                        &values![receipt, AnyOf(&seqs), due],
+                    ),
+                    None => tx.execute(
+                        &format!("DELETE FROM deliveries {which}"),
+                        &values![receipt, AnyOf(&seqs)],
+                    ),
+                }?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Makes unread at once whatever [`Store::set_aside`] is holding back in the lanes.
+    pub async fn recall(&self, lanes: Vec<Lane>) -> Result<()> {
+        self.write(&[Scope::Deliveries], move |tx| {
+            let now = tx.now;
+            let sql = "UPDATE deliveries SET due_at = $3 WHERE consumer = $1 AND source = $2 AND receipt IS NULL";
+            lanes.iter().try_for_each(|lane| tx.execute(sql, &values![lane.consumer, lane.source, now]).map(drop))
+        })
+        .await
+    }
+
+    /// Ends a lease now, as though it had lapsed.
+    pub async fn give_back(&self, receipt: &str) -> Result<()> {
+        let receipt = receipt.to_owned();
+        self.write(&[Scope::Deliveries], move |tx| give_back(tx, &receipt)).await
+    }
+
+    /// The oldest `limit` dead letters in the lanes.
+    pub async fn dead_letters(&self, lanes: Vec<Lane>, limit: usize) -> Result<Vec<DeadLetter>> {
+        self.read(move |tx| {
+            let now = tx.now;
+            let sql = "SELECT d.seq, m.summary, d.tries FROM deliveries d JOIN messages m ON m.seq = d.seq
+                WHERE d.consumer = $1 AND d.source = $2 AND d.last_try = 1 AND d.due_at <= $3
+                ORDER BY d.seq LIMIT $4";
+            let mut letters = Vec::new();
+            for Lane { consumer, source } in &lanes {
+                for (seq, summary, deliveries) in tx.all(sql, &values![consumer, source, now, limit])? {
+                    letters.push(DeadLetter { seq, source: source.clone(), summary, deliveries });
+                }
+            }
+            letters.sort_by_key(|letter| letter.seq);
+            letters.truncate(limit);
+            Ok(letters)
+        })
+        .await
+    }
+
+    /// Makes dead letters unread again, all of them or one, and returns how many.
+    pub async fn retry_dead(&self, mut lanes: Vec<Lane>, seq: Option<i64>) -> Result<u64> {
+        lanes.sort();
+        self.write(&[Scope::Deliveries], move |tx| {
+            let now = tx.now;
+            let sql = "UPDATE deliveries SET tries = 0, last_try = 0, receipt = NULL
+                WHERE consumer = $1 AND source = $2 AND last_try = 1 AND due_at <= $3
+                    AND seq = coalesce($4, seq)";
+            let mut retried = 0;
+            for Lane { consumer, source } in &lanes {
+                retried += tx.execute(sql, &values![consumer, source, now, seq])?;
+                tx.announce(source)?;
+            }
+            Ok(retried)
+        })
+        .await
+    }
+}
+
+/// The seqs that a lease may take, in order, and how often the lapsed ones have been tried.
+fn candidates(
+    tx: &mut Tx,
+    request: &LeaseRequest,
+    positions: &[Position],
+) -> Result<(Vec<i64>, HashMap<i64, u32>)> {
+    let now = tx.now;
+    let limit = request.limit.min(request.limit_per_source);
+    let sql = "SELECT seq, tries FROM deliveries
+        WHERE consumer = $1 AND source = $2 AND last_try = 0 AND due_at <= $3 ORDER BY seq LIMIT $4";
+    let mut tries = HashMap::new();
+    let mut seqs = Vec::new();
+    for (Lane { consumer, source }, position) in request.lanes.iter().zip(positions) {
+        let lapsed: Vec<(i64, u32)> = tx.all(sql, &values![consumer, source, now, limit])?;
+        seqs.extend(lapsed.iter().map(|&(seq, _)| seq));
+        seqs.extend(messages::seqs_after(tx, source, position.seq, limit - lapsed.len())?);
+        tries.extend(lapsed);
+    }
+    seqs.sort_unstable_by_key(|seq| (!tries.contains_key(seq), *seq));
+    seqs.truncate(request.limit);
+    Ok((seqs, tries))
+}
+
+fn hand_out(
+    tx: &mut Tx,
+    request: &LeaseRequest,
+    messages: &[Message],
+    tries: &HashMap<i64, u32>,
+) -> Result<String> {
+    if messages.is_empty() {
+        return Ok(String::new());
+    }
+    let receipt = uuid::Uuid::new_v4().simple().to_string();
+    let due: Timestamp = time::after(tx.now, request.duration);
+    let mut leased = Vec::new();
+    for lane in &request.lanes {
+        for message in messages.iter().filter(|message| message.source == lane.source) {
+            let counted = u32::from(request.max_deliveries.is_some());
+            let tries = tries.get(&message.seq).unwrap_or(&0) + counted;
+            let last_try = request.max_deliveries.is_some_and(|most| tries >= most);
+            leased.push((
+                lane,
+                message.seq,
+                (!message.quiet).then_some(message.priority),
+                tries,
+                last_try,
+            ));
+        }
+    }
+    let rows = leased.iter().map(|(lane, seq, urgency, tries, last_try)| {
+        Vec::from(values![
+            lane.consumer,
+            lane.source,
+            *seq,
+            *urgency,
+            receipt,
+            due,
+            *tries,
+            *last_try
+        ])
+    });
+    tx.db.insert(
+        "deliveries",
+        "consumer, source, seq, urgency, receipt, due_at, tries, last_try",
+        &rows.collect::<Vec<_>>(),
+        "ON CONFLICT (consumer, source, seq) DO UPDATE SET receipt = excluded.receipt,
+            due_at = excluded.due_at, tries = excluded.tries, last_try = excluded.last_try",
+    )?;
+    Ok(receipt)
+}
+
+pub(crate) fn settle(tx: &mut Tx, receipt: &str) -> Result<u64> {
+    tx.execute("DELETE FROM deliveries WHERE receipt = $1", &values![receipt])
+}
+
+pub(crate) fn give_back(tx: &mut Tx, receipt: &str) -> Result<()> {
+    let now = tx.now;
+    announce_sources(tx, receipt)?;
+    tx.execute("UPDATE deliveries SET due_at = $2 WHERE receipt = $1", &values![receipt, now])
+        .map(drop)
+}
+
+fn announce_sources(tx: &mut Tx, receipt: &str) -> Result<()> {
+    let sql = "SELECT DISTINCT source FROM deliveries WHERE receipt = $1 ORDER BY source";
+    tx.all::<String>(sql, &values![receipt])?.iter().try_for_each(|source| tx.announce(source))
+}

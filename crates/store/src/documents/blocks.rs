@@ -1,0 +1,108 @@
+//! Blocks: small documents that live in the store itself.
+
+use jiff::Timestamp;
+
+use crate::{
+    Result, Store,
+    backend::sql::{AnyOf, Tx, columns, values},
+    documents::versions,
+};
+
+/// The source under which the versions of blocks are kept. No real source's name starts with `@`.
+pub const BLOCKS: &str = "@blocks";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Block {
+    /// Its owner, a slash and its own name.
+    pub label: String,
+    /// An agent's name, or `@` and a source's.
+    pub owner: String,
+    /// Its schema, permissions and pinning, as JSON.
+    pub settings: String,
+    /// `None` if it has been deleted.
+    pub content: Option<String>,
+}
+columns!(Block: label, owner, settings, content);
+
+/// A block that a message refers to.
+#[derive(Debug, Clone)]
+pub struct Attachment {
+    pub block: Block,
+    /// Is given the stored content and the attached one, and returns what the block is to hold.
+    pub renew: Option<fn(&str, &str) -> String>,
+}
+
+impl Store {
+    /// Those of the labels that exist.
+    pub async fn blocks(&self, labels: Vec<String>) -> Result<Vec<Block>> {
+        let sql = format!("SELECT {} FROM blocks WHERE label = ANY($1)", Block::COLUMNS);
+        self.read(move |tx| tx.all(&sql, &values![AnyOf(&labels)])).await
+    }
+
+    /// Every block that an agent owns, by label.
+    pub async fn agents_blocks(&self) -> Result<Vec<Block>> {
+        let sql = format!(
+            "SELECT {} FROM blocks WHERE referred_at IS NULL ORDER BY label",
+            Block::COLUMNS
+        );
+        self.read(move |tx| tx.all(&sql, &[])).await
+    }
+
+    /// The label and the length of the blocks whose labels hold `part`, agents' own first.
+    pub async fn block_labels(
+        &self,
+        part: String,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Vec<(String, u64)>> {
+        let sql = "SELECT label, CAST(length(content) AS BIGINT) FROM blocks
+            WHERE content IS NOT NULL AND ($1 = '' OR replace(label, $1, '') <> label)
+            ORDER BY referred_at IS NOT NULL, label LIMIT $2 OFFSET $3";
+        self.read(move |tx| tx.all(sql, &values![part, limit, offset])).await
+    }
+
+    /// Saves a block's settings, creating it without content if it is new.
+    pub async fn set_block_settings(&self, block: Block) -> Result<()> {
+        let sql = "INSERT INTO blocks (label, owner, settings) VALUES ($1, $2, $3) ON CONFLICT (label) DO UPDATE SET settings = $3";
+        self.write(&[], move |tx| {
+            tx.execute(sql, &values![block.label, block.owner, block.settings]).map(drop)
+        })
+        .await
+    }
+
+    /// Returns false if there is no such block any more.
+    pub async fn set_block_content(&self, label: String, content: Option<String>) -> Result<bool> {
+        let sql = "UPDATE blocks SET content = $2 WHERE label = $1";
+        self.write(&[], move |tx| Ok(tx.execute(sql, &values![label, content])? > 0)).await
+    }
+}
+
+/// Creates those that are new, and keeps all from expiring before the messages that refer to them.
+pub(crate) fn attach(tx: &mut Tx, attachments: &[Attachment]) -> Result<()> {
+    let now = tx.now;
+    let sql = format!(
+        "INSERT INTO blocks ({}, referred_at) VALUES ($1, $2, $3, $4, $5)
+        ON CONFLICT (label) DO UPDATE SET referred_at = $5 RETURNING content",
+        Block::COLUMNS
+    );
+    for Attachment { block: Block { label, owner, settings, content }, renew } in attachments {
+        let stored: Option<String> =
+            tx.one(&sql, &values![label, owner, settings, content, now])?;
+        if let (Some(renew), Some(stored), Some(content)) = (renew, stored, content)
+            && let renewed = renew(&stored, content)
+            && renewed != stored
+        {
+            tx.execute(
+                "UPDATE blocks SET content = $2 WHERE label = $1",
+                &values![label, renewed],
+            )?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn expire(tx: &mut Tx, referred_by: Timestamp) -> Result<()> {
+    let labels: Vec<String> = tx
+        .all("DELETE FROM blocks WHERE referred_at <= $1 RETURNING label", &values![referred_by])?;
+    labels.iter().try_for_each(|label| versions::forget(tx, BLOCKS, label))
+}

@@ -1,0 +1,318 @@
+//! The one transaction that adds to the log.
+
+use std::{cmp::Ordering, collections::HashMap, time::Duration};
+
+use jiff::{Timestamp, tz::TimeZone};
+use tidings_core::{Note, Priority, time};
+
+use crate::{
+    Attachment, DropNotice, Fence, Result, RunKey, SourceState, Store, StoreError, TaskKind,
+    backend::{
+        Scope,
+        sql::{AnyOf, Tx, columns, values},
+    },
+    documents::blocks,
+    log::{drops, notes, runs, sources},
+    tasks::model_tasks,
+};
+
+/// A sighting is rewritten no more often than this, so re-listing a feed costs no writes.
+pub(crate) const SIGHTING_SLACK: Duration = Duration::from_hours(24);
+const REPLACE_SIGHTING: &str = "ON CONFLICT (source, id) DO UPDATE SET revision = excluded.revision,
+    seq = excluded.seq, hash = excluded.hash, version = excluded.version, seen_at = excluded.seen_at";
+
+/// A record that has been cleaned and has passed the guardrail.
+#[derive(Debug, Clone, Default)]
+pub struct NewMessage {
+    pub id: String,
+    pub record_type: String,
+    pub summary: String,
+    pub content: String,
+    pub raw: Option<Vec<u8>>,
+    pub timestamp: Timestamp,
+    /// A JSON object.
+    pub metadata: String,
+    pub priority: Priority,
+    pub quiet: bool,
+    pub version: Option<String>,
+    /// Equal for two records of one id exactly when the later one brings no news.
+    pub hash: Vec<u8>,
+    /// What a model is to do with it, if it is stored.
+    pub task: Option<TaskKind>,
+}
+
+impl NewMessage {
+    pub(crate) fn size(&self) -> u64 {
+        let Self { summary, content, metadata, raw, .. } = self;
+        (summary.len() + content.len() + metadata.len() + raw.as_ref().map_or(0, Vec::len)) as u64
+    }
+}
+
+/// Everything that one batch changes. All of it is written, or none.
+#[derive(Debug, Clone)]
+pub struct Commit {
+    pub run: RunKey,
+    pub messages: Vec<NewMessage>,
+    /// The blocks that the messages refer to.
+    pub blocks: Vec<Attachment>,
+    pub notes: Vec<Note>,
+    /// For each dropped record, the field of the rule that dropped it.
+    pub dropped_on: Vec<String>,
+    /// What to queue for the drop hook.
+    pub drop_notices: Vec<DropNotice>,
+    pub cursor: Option<CursorMove>,
+    pub fence: Option<Fence>,
+}
+
+impl Commit {
+    /// One that changes nothing yet.
+    pub fn new(run: RunKey) -> Self {
+        Self {
+            run,
+            messages: Vec::new(),
+            blocks: Vec::new(),
+            notes: Vec::new(),
+            dropped_on: Vec::new(),
+            drop_notices: Vec::new(),
+            cursor: None,
+            fence: None,
+        }
+    }
+}
+
+/// A new cursor, to be stored only if the old one is still in place.
+#[derive(Debug, Clone)]
+pub struct CursorMove {
+    pub from: Option<String>,
+    pub to: String,
+}
+
+/// The memory of an id, which outlives its messages.
+struct Sighting {
+    revision: u32,
+    seq: i64,
+    hash: Vec<u8>,
+    version: Option<String>,
+    seen_at: Timestamp,
+}
+columns!(Sighting: revision, seq, hash, version, seen_at);
+
+/// Where a message goes in the log.
+struct Place {
+    seq: i64,
+    ordinal: u64,
+    revision: u32,
+    size: u64,
+}
+
+impl Store {
+    /// Appends what is new or changed, moves the cursor, and returns how many were appended.
+    pub async fn commit(&self, commit: Commit) -> Result<u64> {
+        self.commit_all(vec![commit]).await
+    }
+
+    /// The same for several sources, in one transaction.
+    pub async fn commit_all(&self, commits: Vec<Commit>) -> Result<u64> {
+        match <[Commit; 1]>::try_from(commits) {
+            Ok([commit]) if commit.can_share() => self.commit_in_company(commit).await,
+            Ok(commit) => Ok(self.commit_each(commit.into()).await?.iter().sum()),
+            Err(commits) => Ok(self.commit_each(commits).await?.iter().sum()),
+        }
+    }
+
+    /// One transaction, and how many each of its commits appended.
+    pub(crate) async fn commit_each(&self, commits: Vec<Commit>) -> Result<Vec<u64>> {
+        let work = move |tx: &mut Tx| {
+            let mut counts = Vec::new();
+            for of_one_run in commits.chunk_by(|a, b| a.run == b.run) {
+                counts.extend(apply(tx, &of_one_run[0].run, of_one_run)?);
+            }
+            Ok((counts, commits))
+        };
+        let (counts, commits) = self.write(&[Scope::Log], work).await?;
+        // Freeing a batch takes an eighth of the time of writing it, and the next need not wait for that.
+        tokio::spawn(async move { drop(commits) });
+        Ok(counts)
+    }
+}
+
+fn apply(tx: &mut Tx, run: &RunKey, commits: &[Commit]) -> Result<Vec<u64>> {
+    let source = &run.source;
+    let mut state = sources::find_or_add(tx, source)?;
+    for commit in commits {
+        if let Some(fence) = &commit.fence {
+            tx.check(fence)?;
+        }
+        if let Some(CursorMove { from, to }) = &commit.cursor {
+            if state.cursor != *from {
+                let problem = format!("the cursor of {source} was moved during the run");
+                return Err(StoreError::Superseded(problem));
+            }
+            state.cursor = Some(to.clone());
+        }
+        state.dropped += commit.dropped_on.len() as u64;
+        blocks::attach(tx, &commit.blocks)?;
+        notes::save(tx, source, &commit.notes)?;
+        drops::queue(tx, source, &commit.drop_notices)?;
+    }
+    let messages: Vec<_> = commits.iter().flat_map(|commit| &commit.messages).collect();
+    let mut is_news = append(tx, run, &messages, &mut state)?.into_iter();
+    let news_in =
+        |commit: &Commit| is_news.by_ref().take(commit.messages.len()).map(u64::from).sum::<u64>();
+    let counts: Vec<u64> = commits.iter().map(news_in).collect();
+    let appended = counts.iter().sum();
+    sources::save(tx, source, &state)?;
+    runs::count(tx, run, commits, appended)?;
+    if appended > 0 {
+        tx.announce(source)?;
+    }
+    Ok(counts)
+}
+
+/// Says of each message whether it was news, and so was appended.
+pub(crate) fn append(
+    tx: &mut Tx,
+    run: &RunKey,
+    batch: &[&NewMessage],
+    state: &mut SourceState,
+) -> Result<Vec<bool>> {
+    let source = run.source.as_str();
+    if batch.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ids: Vec<&str> = batch.iter().map(|message| message.id.as_str()).collect();
+    let sql = format!(
+        "SELECT id, {} FROM sightings WHERE source = $1 AND id = ANY($2)",
+        Sighting::COLUMNS
+    );
+    let stored: HashMap<String, Sighting> =
+        tx.all(&sql, &values![source, AnyOf(&ids)])?.into_iter().collect();
+
+    let now = tx.now;
+    let mut seq = tx.counter("seq")?;
+    let mut sighted: HashMap<&str, Sighting> = HashMap::with_capacity(batch.len());
+    let mut placed = Vec::with_capacity(batch.len());
+    let mut is_news = vec![false; batch.len()];
+    for (&message, is_news) in batch.iter().zip(&mut is_news) {
+        let last = sighted.get(message.id.as_str()).or_else(|| stored.get(&message.id));
+        let version = message.version.clone().or_else(|| last?.version.clone());
+        let sighting = match last {
+            Some(last) if last.hash == message.hash || is_older(&version, &last.version) => {
+                let version =
+                    if is_older(&version, &last.version) { last.version.clone() } else { version };
+                if version == last.version && time::between(last.seen_at, now) < SIGHTING_SLACK {
+                    continue;
+                }
+                Sighting { version, seen_at: now, hash: last.hash.clone(), ..*last }
+            }
+            _ => {
+                (seq, *is_news) = (seq + 1, true);
+                let revision = last.map_or(1, |last| last.revision.saturating_add(1));
+                placed.push((message, place(message, seq, revision, state)));
+                Sighting { revision, seq, hash: message.hash.clone(), version, seen_at: now }
+            }
+        };
+        sighted.insert(&message.id, sighting);
+    }
+
+    insert_messages(tx, source, &placed)?;
+    let tasks = placed.iter().filter_map(|(message, at)| Some((at.seq, message.task?)));
+    model_tasks::queue(tx, run, &tasks.collect::<Vec<_>>())?;
+    // An upsert costs PostgreSQL twice what an insert does, and most ids are new.
+    let (known, new) = sighted.into_iter().partition(|(id, _)| stored.contains_key(*id));
+    save_sightings(tx, source, new, "")?;
+    save_sightings(tx, source, known, REPLACE_SIGHTING)?;
+    tx.take_numbers("seq", placed.len())?;
+    Ok(is_news)
+}
+
+fn place(message: &NewMessage, seq: i64, revision: u32, state: &mut SourceState) -> Place {
+    let size = message.size();
+    state.head_seq = seq;
+    state.head_ordinal += 1;
+    state.bytes += size;
+    if !message.quiet {
+        state.waking_seqs[message.priority as usize] = seq;
+    }
+    Place { seq, ordinal: state.head_ordinal, revision, size }
+}
+
+fn insert_messages(tx: &mut Tx, source: &str, placed: &[(&NewMessage, Place)]) -> Result<()> {
+    let now = tx.now;
+    let rows = placed.iter().map(|(m, at)| {
+        Vec::from(values![
+            at.seq,
+            source,
+            at.ordinal,
+            at.revision,
+            at.size,
+            now,
+            m.id,
+            m.timestamp,
+            m.priority,
+            m.quiet,
+            m.record_type,
+            m.summary,
+            m.metadata,
+            m.content,
+            m.raw
+        ])
+    });
+    let columns = "seq, source, ordinal, revision, size, created_at, id, timestamp, priority,
+        quiet, record_type, summary, metadata, content, raw";
+    tx.db.insert("messages", columns, &rows.collect::<Vec<_>>(), "")
+}
+
+fn save_sightings(
+    tx: &mut Tx,
+    source: &str,
+    mut sighted: Vec<(&str, Sighting)>,
+    then: &str,
+) -> Result<()> {
+    // In key order, the index is filled page by page.
+    sighted.sort_unstable_by_key(|&(id, _)| id);
+    let rows = sighted.iter().map(|(id, s)| {
+        Vec::from(values![source, *id, s.revision, s.seq, s.hash, s.version, s.seen_at])
+    });
+    let columns = format!("source, id, {}", Sighting::COLUMNS);
+    tx.db.insert("sightings", &columns, &rows.collect::<Vec<_>>(), then)
+}
+
+/// Compares versions as times if both are, else as dotted numbers. Others, such as hashes, have
+/// no order, and guessing one would lose a change.
+fn is_older(version: &Option<String>, stored: &Option<String>) -> bool {
+    let (Some(version), Some(stored)) = (version, stored) else { return false };
+    let as_time = |text: &str| time::parse_timestamp(text, &TimeZone::UTC).ok();
+    let as_numbers = |text: &str| -> Option<Vec<u128>> {
+        text.trim_start_matches('v').split('.').map(|part| part.parse().ok()).collect()
+    };
+    let order = match (as_numbers(version), as_numbers(stored)) {
+        (Some(a), Some(b)) if a.len() == 1 && b.len() == 1 => Some(a.cmp(&b)),
+        (a, b) => {
+            let by_time = as_time(version).zip(as_time(stored)).map(|(a, b)| a.cmp(&b));
+            by_time.or_else(|| Some(a?.cmp(&b?)))
+        }
+    };
+    order == Some(Ordering::Less)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_are_ordered_only_where_the_order_is_plain() {
+        for (version, stored, expected) in [
+            ("9", "10", true),
+            ("10", "9", false),
+            ("10", "10", false),
+            ("v1.9.0", "v1.10.0", true),
+            ("1700000000.5", "1700000000.25", false),
+            ("2026-03-14T10:00:00+02:00", "2026-03-14T09:00:00Z", true),
+            ("3fa9", "b210", false),
+        ] {
+            let older = is_older(&Some(version.into()), &Some(stored.into()));
+            assert_eq!(older, expected, "{version} against {stored}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The record of each source's successes and failures.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::{
+    Fence, Result, Store,
+    backend::sql::{FromValue, ToValue, Value, columns, values},
+};
+
+/// The halves of a source fail apart: a mailbox may answer polls while its IDLE link is down.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Pull,
+    Stream,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Health {
+    /// Failures since the last success.
+    pub failures: u32,
+    pub last_error: Option<String>,
+    /// What a person must do about `last_error`, if it will not pass by itself.
+    pub remedy: Option<String>,
+    pub last_error_at: Option<Timestamp>,
+    pub last_success_at: Option<Timestamp>,
+    pub backoff_until: Option<Timestamp>,
+}
+columns!(Health: failures, last_error, remedy, last_error_at, last_success_at, backoff_until);
+
+impl Store {
+    /// The health of every part that has been tried, by source.
+    pub async fn health(&self) -> Result<BTreeMap<(String, Part), Health>> {
+        let sql = format!("SELECT source, part, {} FROM health", Health::COLUMNS);
+        self.read(move |tx| Ok(tx.all(&sql, &[])?.into_iter().collect())).await
+    }
+
+    /// Only the holder of the part's lock may say how it is.
+    pub async fn set_health(
+        &self,
+        source: &str,
+        part: Part,
+        health: Health,
+        fence: Fence,
+    ) -> Result<()> {
+        let source = source.to_owned();
+        self.write(&[], move |tx| {
+            tx.check(&fence)?;
+            tx.execute(
+                "DELETE FROM health WHERE source = $1 AND part = $2",
+                &values![source, part],
+            )?;
+            let Health {
+                failures,
+                last_error,
+                remedy,
+                last_error_at,
+                last_success_at,
+                backoff_until,
+            } = health;
+            let row = values![
+                source,
+                part,
+                failures,
+                last_error,
+                remedy,
+                last_error_at,
+                last_success_at,
+                backoff_until
+            ];
+            tx.db.insert("health", &format!("source, part, {}", Health::COLUMNS), &[row.into()], "")
+        })
+        .await
+    }
+}
+
+impl ToValue for Part {
+    fn to_value(&self) -> Value<'_> {
+        match self {
+            Self::Pull => "pull".to_value(),
+            Self::Stream => "stream".to_value(),
+        }
+    }
+}
+
+impl FromValue for Part {
+    fn from_value(value: Value<'static>) -> Option<Self> {
+        [Self::Pull, Self::Stream].into_iter().find(|part| part.to_value() == value)
+    }
+}
