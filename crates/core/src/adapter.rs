@@ -9,12 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Clock, Login, Receiver, Record, Source, Stream,
-    chat::Chat,
-    document::{BlockOwner, DocumentSource},
-    guardrail::Rule,
-    model::ImagePass,
-    shell::Shell,
+    Clock, Extras, Login, Receiver, Source, SourceError, Stream, chat::Chat, guardrail::Rule,
     tool::SourceTool,
 };
 
@@ -69,38 +64,45 @@ pub fn resolve_path(folder: &Path, written: &Path) -> PathBuf {
     }
 }
 
-/// Makes a record of one raw mail.
-pub type ReadMail = Arc<dyn Fn(Vec<u8>) -> Record + Send + Sync>;
-
-/// The two forms in which a mail may have been written.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct MailBodies {
-    pub html: Option<String>,
-    pub text: Option<String>,
-}
-
 /// A built source. It may have any of the ways in.
 #[derive(Clone, Default)]
 pub struct Adapter {
     pub pull: Option<Arc<dyn Source>>,
     pub stream: Option<Arc<dyn Stream>>,
     pub receiver: Option<Arc<dyn Receiver>>,
-    pub chat: Option<Chat>,
-    pub shell: Option<Arc<dyn Shell>>,
-    pub tools: Vec<SourceTool>,
     pub takes_pushes: bool,
-    /// Whether a gateway collects for it, and so decides when.
-    pub is_hosted: bool,
-    pub documents: Option<Arc<dyn DocumentSource>>,
-    pub block_owner: Option<Arc<dyn BlockOwner>>,
+    /// Whether its stream is fed by a go-between, which collects for it and so decides when.
+    pub is_relayed: bool,
+    pub chat: Option<Chat>,
+    pub tools: Vec<SourceTool>,
     pub login: Option<Arc<dyn Login>>,
-    /// How it reads a mail that comes from a file, for `push` and `explain`.
-    pub read_mail: Option<ReadMail>,
-    pub image_pass: Option<Arc<dyn ImagePass>>,
+    /// What it offers to one feature alone, such as a shell or a folder of documents.
+    pub extras: Extras,
     /// Rules that the type's own keys stand for. They are checked before `allow` and `deny`.
     pub rules: Vec<Rule>,
     /// Settings that load but are unlikely to do what the user wants.
     pub warnings: Vec<String>,
+}
+
+impl Adapter {
+    pub fn pulling(pull: Arc<dyn Source>) -> Self {
+        Self { pull: Some(pull), ..Self::default() }
+    }
+
+    pub fn streaming(stream: Arc<dyn Stream>) -> Self {
+        Self { stream: Some(stream), ..Self::default() }
+    }
+
+    /// Tries its address and credentials, and returns any warnings.
+    pub async fn check(&self) -> Result<Vec<String>, SourceError> {
+        if let Some(pull) = &self.pull {
+            pull.check().await?;
+        }
+        match &self.stream {
+            Some(stream) => stream.check().await,
+            None => Ok(Vec::new()),
+        }
+    }
 }
 
 /// A setting that is well-formed but cannot work.

@@ -12,8 +12,27 @@ pub const PLACE_KEY: &str = "channel_key";
 /// The metadata key of the name that a message's sender goes by.
 pub const SENDER_KEY: &str = "sender_name";
 
-/// It makes a source `NAME` into two: `NAME:observed` for [`Batch::records`](crate::Batch::records),
-/// which alone pass the adapter's own rules, and `NAME:live`.
+/// Which of a chat's two sources a record is for. Every other source has only the first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Channel {
+    /// What was collected. It alone passes the adapter's own rules.
+    #[default]
+    Observed,
+    /// What the live route has accepted, and may be answered.
+    Live,
+}
+
+impl Channel {
+    /// The name of this channel's source, for a chat that the config calls `entry`.
+    pub fn source_name(self, entry: &str) -> String {
+        match self {
+            Self::Observed => format!("{entry}:observed"),
+            Self::Live => format!("{entry}:live"),
+        }
+    }
+}
+
+/// It makes an entry of the config into two sources, one for each [`Channel`].
 #[derive(Clone)]
 pub struct Chat {
     pub voice: Arc<dyn Voice>,

@@ -104,11 +104,11 @@ impl Rule {
 
 /// The verdict of the first rule that drops the record, if any does.
 pub fn first_drop<'a>(
-    rules: &'a [Rule],
+    rules: impl IntoIterator<Item = &'a Rule>,
     source: &'a str,
     record: &'a Record,
 ) -> Option<Verdict<'a>> {
-    rules.iter().map(|rule| rule.judge(source, record)).find(Verdict::drops)
+    rules.into_iter().map(|rule| rule.judge(source, record)).find(Verdict::drops)
 }
 
 fn collect_values<'a>(value: &'a Value, values: &mut Vec<Cow<'a, str>>) {

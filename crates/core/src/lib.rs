@@ -3,35 +3,31 @@
 //! Nothing here does I/O. This crate is internal, and its API may change in any release.
 
 mod adapter;
+pub mod block;
 pub mod chat;
-pub mod document;
+mod extras;
 mod glob;
 pub mod guardrail;
-pub mod hosting;
 pub mod limits;
 mod login;
-pub mod model;
 mod one_or_many;
 mod pushed;
 mod record;
 mod secret;
-pub mod select;
-pub mod shell;
 mod source;
 pub mod text;
 pub mod time;
 pub mod tool;
 
-pub use adapter::{
-    Adapter, InvalidSetting, MailBodies, ReadMail, Setup, SourceConfig, resolve_path,
-};
+pub use adapter::{Adapter, InvalidSetting, Setup, SourceConfig, resolve_path};
+pub use extras::Extras;
 pub use glob::{Glob, GlobError};
 pub use login::{Login, Person};
 pub use one_or_many::OneOrMany;
 pub use pushed::PushedRecord;
-pub use record::{HIDDEN_KEY, Metadata, Priority, Record};
+pub use record::{HIDDEN_KEY, Metadata, Part, Priority, Record, THREAD_KEY};
 pub use secret::Secret;
 pub use source::{
-    Batch, Dropped, Note, Posted, Receiver, Refusal, Sink, Source, SourceError, Stream,
+    Batch, Beyond, Dropped, Note, Posted, Receiver, Refusal, Sink, Source, SourceError, Stream,
 };
 pub use time::Clock;

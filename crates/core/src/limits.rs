@@ -9,7 +9,7 @@ pub const CONTENT_BYTES: usize = 4 << 20;
 /// A longer summary is cut and ends in an ellipsis.
 pub const SUMMARY_CHARS: usize = 500;
 
-/// The longest id, record type or version.
+/// The longest id, record type, version or thread.
 pub const NAME_BYTES: usize = 1024;
 
 /// The most metadata, as JSON.
@@ -26,3 +26,9 @@ pub const BLOCK_BYTES: usize = 1 << 20;
 
 /// The most blocks that one record refers to.
 pub const BLOCKS_ATTACHED: usize = 20;
+
+/// The longest handle.
+pub const HANDLE_BYTES: usize = 64 << 10;
+
+/// The most parts of one record.
+pub const PARTS: usize = 1000;

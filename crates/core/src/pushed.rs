@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use crate::{Metadata, Priority, Record, document::AttachedBlock, text, time};
+use crate::{Metadata, Priority, Record, block::AttachedBlock, text, time};
 
 const NOT_A_RECORD: &str = r#"expected a record such as {"content": "some text"}"#;
 
@@ -22,6 +22,10 @@ pub struct PushedRecord {
     /// ISO 8601, RFC 2822 or Unix time. The time of arrival if absent.
     timestamp: Option<Scalar>,
     metadata: Option<Metadata>,
+    /// Names its conversation. The metadata's thread_id if absent.
+    thread: Option<Scalar>,
+    /// How its sender finds it again. No agent sees it.
+    handle: Option<String>,
     #[schemars(with = "Option<Priority>")]
     priority: Option<String>,
     /// A number or a time. A record older than the stored one is skipped.
@@ -65,6 +69,8 @@ impl PushedRecord {
             metadata: self.metadata.unwrap_or_default(),
             priority: given(self.priority).map(|text| text.parse()).transpose()?,
             version: scalar(self.version),
+            thread: scalar(self.thread),
+            handle: given(self.handle),
             blocks: self.blocks,
             ..Record::default()
         };

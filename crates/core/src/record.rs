@@ -7,13 +7,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{document::AttachedBlock, limits};
+use crate::{block::AttachedBlock, chat::Channel, limits};
 
 /// Facts about a record that rules can match and agents can read.
 pub type Metadata = serde_json::Map<String, Value>;
 
 /// The metadata key that counts the characters removed because a person would not have seen them.
 pub const HIDDEN_KEY: &str = "hidden_removed";
+
+/// The metadata key that stands for a record's thread, to those who push records or group them.
+pub const THREAD_KEY: &str = "thread_id";
 
 /// One item from outside, before cleaning and the guardrail. All of it is untrusted.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -32,6 +35,14 @@ pub struct Record {
     /// When it happened upstream. The time of arrival when absent.
     pub timestamp: Option<Timestamp>,
     pub metadata: Metadata,
+    /// Names its conversation within its source, if it belongs to one.
+    pub thread: Option<String>,
+    /// How its source finds it again upstream. No agent sees it, and it is no part of what makes a
+    /// record news.
+    pub handle: Option<String>,
+    /// What came attached to it.
+    pub parts: Vec<Part>,
+    pub channel: Channel,
     /// The source's configured priority when absent.
     pub priority: Option<Priority>,
     /// Upstream's own version, a number or a time. A record older than the stored one is skipped.
@@ -43,6 +54,19 @@ pub struct Record {
     pub quiet: bool,
 }
 
+/// Something that came attached to a record.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    pub name: String,
+    pub media_type: String,
+    /// Its size as it was sent.
+    pub bytes: u64,
+    /// What a person would read in it, as far as that has been read.
+    pub text: String,
+    /// Why its text is missing or incomplete.
+    pub problem: Option<String>,
+}
+
 impl Record {
     /// A record with only an id and content.
     pub fn new(id: impl Into<String>, content: impl Into<String>) -> Self {
@@ -51,10 +75,17 @@ impl Record {
 
     /// Says which limit the record breaks, of those that cannot be met by cutting its text.
     pub fn check_limits(&self) -> Result<(), String> {
-        let version = self.version.as_deref().unwrap_or_default();
-        for (field, value) in
-            [("id", &*self.id), ("record_type", &self.record_type), ("version", version)]
-        {
+        let [version, thread, handle] = [&self.version, &self.thread, &self.handle]
+            .map(|name| name.as_deref().unwrap_or_default());
+        if handle.len() > limits::HANDLE_BYTES {
+            return Err(format!("handle is over {} bytes; shorten it", limits::HANDLE_BYTES));
+        }
+        for (field, value) in [
+            ("id", &*self.id),
+            ("record_type", &self.record_type),
+            ("version", version),
+            ("thread", thread),
+        ] {
             if value.len() > limits::NAME_BYTES {
                 return Err(format!("{field} is over {} bytes; shorten it", limits::NAME_BYTES));
             }

@@ -16,8 +16,7 @@ use crate::Record;
 pub struct Batch {
     /// Oldest first. Repeats are harmless: an unchanged record is skipped.
     pub records: Vec<Record>,
-    /// What a chat's live route has accepted.
-    pub live: Vec<Record>,
+
     /// What rules have kept out on the way here, for the run log and the drop hook.
     pub dropped: Vec<Dropped>,
     /// Changes to what the source remembers, applied in order.
@@ -158,6 +157,14 @@ pub enum Refusal {
     Later(#[from] SourceError),
 }
 
+/// How the go-between of a [relayed](crate::Adapter::is_relayed) source stands with upstream.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Beyond {
+    pub has_credential: bool,
+    /// Why it cannot collect with that.
+    pub failure: Option<SourceError>,
+}
+
 /// Where a stream or a receiver sends what it hears. After an error it must return, confirming
 /// nothing.
 #[async_trait]
@@ -182,8 +189,9 @@ pub trait Sink: Send + Sync {
     /// Reports that upstream has just answered, which is what keeps a quiet stream healthy.
     async fn alive(&self) -> Result<(), SourceError>;
 
-    /// Reports a failure beyond the other end of a connection that still stands, or that it is over.
-    async fn report(&self, _failure: Option<SourceError>) -> Result<(), SourceError> {
+    /// Reports how things stand with a go-between that is connected. It holds until the next report,
+    /// for as long as the stream stays [alive](Self::alive).
+    async fn report(&self, _beyond: Beyond) -> Result<(), SourceError> {
         Ok(())
     }
 }

@@ -5,6 +5,7 @@
 pub mod http;
 pub mod private;
 pub mod program;
+pub mod shell;
 pub mod socket;
 pub mod standard_webhooks;
 pub mod tls;

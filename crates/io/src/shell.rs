@@ -5,8 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::Sink;
+use tidings_core::Sink;
 
 /// Sessions and tasks live in the process that serves the tool, and end with it.
 #[async_trait]
@@ -36,15 +35,15 @@ pub trait Shell: Send + Sync {
         caller: &str,
         command: &str,
         timeout: Option<Duration>,
-    ) -> Result<Task, ShellError>;
+    ) -> Result<Spawned, ShellError>;
 
     /// Ends a task. One that has ended already is returned as it is.
-    async fn kill(&self, id: &str) -> Result<Task, ShellError>;
+    async fn kill(&self, id: &str) -> Result<Spawned, ShellError>;
 
-    fn task(&self, id: &str) -> Result<Task, ShellError>;
+    fn task(&self, id: &str) -> Result<Spawned, ShellError>;
 
     /// Those of this process that run, and then those that ended lately, each newest first.
-    fn tasks(&self) -> Vec<Task>;
+    fn tasks(&self) -> Vec<Spawned>;
 }
 
 /// Why a command was not run, by what the caller does next.
@@ -69,7 +68,7 @@ pub enum ShellError {
 /// How far a command has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(tag = "status", rename_all = "snake_case")]
-pub enum Status {
+pub enum CommandState {
     Running,
     /// Death by a signal is 128 and its number.
     Exited {
@@ -81,7 +80,7 @@ pub enum Status {
     Stopped,
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for CommandState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Running => f.write_str("is running"),
@@ -96,7 +95,7 @@ impl fmt::Display for Status {
 /// A command that has ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Executed {
-    pub status: Status,
+    pub status: CommandState,
     /// Both streams as plain text.
     pub output: String,
     /// Whether some of the output was left out.
@@ -108,12 +107,12 @@ pub struct Executed {
 
 /// A command that was left to run.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Task {
+pub struct Spawned {
     pub id: String,
     pub command: String,
     /// The caller that started it.
     pub owner: String,
-    pub status: Status,
+    pub status: CommandState,
     /// How long it ran, or has run so far.
     pub duration: Duration,
     /// Its last lines.
