@@ -2,8 +2,6 @@
 //!
 //! The converters on offer keep hidden text, draw layout tables and recurse. This one walks a
 //! browser's parse tree in a loop, with just enough CSS to know what shows.
-//!
-//! This crate::html is internal, and its API may change in any release.
 
 mod css;
 mod look;
@@ -30,6 +28,7 @@ const MAX_NODES: usize = 1_000_000;
 /// The limits are checked each time that this much has been parsed.
 const CHUNK_BYTES: usize = 1024;
 
+/// What a person sees of a document.
 #[derive(Debug, Default)]
 pub struct Rendered {
     pub text: String,

@@ -3,4 +3,5 @@
 //! This crate is internal, and its API may change in any release.
 
 pub mod html;
+pub mod image;
 pub mod mail;

@@ -8,25 +8,36 @@ mod image;
 mod mbox;
 mod mime;
 mod original;
+mod parsed;
 mod transfer;
 mod verify;
+mod walk;
 
-use std::{panic, time::Instant};
+use std::panic;
 
 use serde_json::Value;
-use tidings_core::{Record, limits::INPUT_BYTES};
+use tidings_core::{Record, THREAD_KEY, limits::INPUT_BYTES};
 
-pub use self::{body::Attachment, image::images};
-use self::{body::Body, headers::Headers, mime::Part};
+use self::{
+    body::Body,
+    headers::Headers,
+    mime::Entity,
+    walk::{Attachment, Contents},
+};
 pub use self::{
+    image::{MailImage, images},
     mbox::{check_line_ends, mbox},
-    original::bodies,
+    original::{MailBodies, bodies},
+    parsed::{Heading, ParsedMail},
 };
 
-pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// The most text in one list of addresses or attachments.
 const LIST_BYTES: usize = 4096;
+
+/// How a source reads a mail that comes from a file. An adapter offers it among its extras.
+pub type ReadMail = dyn Fn(Vec<u8>) -> Record + Send + Sync;
 
 /// Reads the mail of one account.
 #[derive(Debug, Clone)]
@@ -44,52 +55,61 @@ pub struct Reader {
 #[derive(Debug)]
 struct Unreadable(String);
 
+impl From<crate::html::Unreadable> for Unreadable {
+    fn from(limit: crate::html::Unreadable) -> Self {
+        Self(limit.to_string())
+    }
+}
+
 impl Reader {
     /// Never fails: mail that is unparsable or over a limit gives a flagged placeholder.
     pub fn read(&self, raw: Vec<u8>) -> Record {
-        self.read_with_attachments(raw).0
+        self.parse(raw).into_record()
     }
 
-    pub fn read_with_attachments(&self, raw: Vec<u8>) -> (Record, Vec<Attachment>) {
+    /// As [`read`](Self::read), but stops short of writing the content.
+    pub fn parse(&self, raw: Vec<u8>) -> ParsedMail {
         let mail = without_preamble(&raw);
         // A parser's panic would otherwise stop the mailbox at this mail for good.
-        let (mut record, attachments) = panic::catch_unwind(|| self.parse(mail))
-            .unwrap_or_else(|_| (self.placeholder(b"", "it could not be parsed"), Vec::new()));
-        record.id = id(mail);
-        record.raw = (raw.len() <= INPUT_BYTES).then_some(raw);
-        (record, attachments)
+        let mut parsed = panic::catch_unwind(|| self.parse_unguarded(mail))
+            .unwrap_or_else(|_| self.placeholder(b"", "it could not be parsed"));
+        parsed.record.id = id(mail);
+        parsed.record.raw = (raw.len() <= INPUT_BYTES).then_some(raw);
+        parsed
     }
 
     /// Stands in for a mail whose body is not to be had. The caller gives it an id.
-    pub fn placeholder(&self, header: &[u8], reason: &str) -> Record {
-        let headers = Part::parse(header).map(|part| part.headers).unwrap_or_default();
-        let body = Body {
-            text: format!("[This mail could not be read: {reason}.]"),
-            problem: Some(reason.to_owned()),
-            ..Body::default()
-        };
-        let mut record = self.record(&headers, &body);
-        record.metadata.insert("placeholder".into(), true.into());
-        record
+    pub fn placeholder(&self, header: &[u8], reason: &str) -> ParsedMail {
+        let headers = Entity::parse(header).map(|entity| entity.headers).unwrap_or_default();
+        let text = format!("[This mail could not be read: {reason}.]");
+        let body = Body { text, hidden: 0, problem: Some(reason.to_owned()) };
+        let mut parsed = self.assemble(&headers, body, &[]);
+        parsed.record.metadata.insert("placeholder".into(), true.into());
+        parsed
     }
 
-    fn parse(&self, mail: &[u8]) -> (Record, Vec<Attachment>) {
-        let parsed = Part::parse(mail).and_then(|root| {
+    fn parse_unguarded(&self, mail: &[u8]) -> ParsedMail {
+        let parsed = Entity::parse(mail).and_then(|root| {
             if mail.len() > INPUT_BYTES {
                 return Err(Unreadable(too_large()));
             }
             if !root.headers.are_of_a_mail() {
                 return Err(Unreadable("it has no mail headers".into()));
             }
-            let body = Body::read(&root)?;
-            Ok((self.record(&root.headers, &body), body.attachments))
+            let contents = Contents::of(&root)?;
+            Ok(self.assemble(&root.headers, Body::of(&contents), &contents.attachments))
         });
-        parsed.unwrap_or_else(|Unreadable(reason)| (self.placeholder(mail, &reason), Vec::new()))
+        parsed.unwrap_or_else(|Unreadable(reason)| self.placeholder(mail, &reason))
     }
 
-    fn record(&self, headers: &Headers<'_>, body: &Body) -> Record {
-        let (subject, from, address) =
-            (headers.subject(), headers.from(), headers.sender_address());
+    fn assemble(
+        &self,
+        headers: &Headers<'_>,
+        body: Body,
+        attachments: &[Attachment<'_>],
+    ) -> ParsedMail {
+        let (heading, address) = (headers.heading(), headers.sender_address());
+        let Heading { subject, from, .. } = &heading;
         let verdict = verify::sender(headers, &self.trusted_receivers);
         let verifies = !self.trusted_receivers.is_empty();
         let claims_self = address.as_ref().is_some_and(|address| {
@@ -97,8 +117,9 @@ impl Reader {
         });
         // The account's own copies never pass its receiver, and so carry no verdict at all.
         let disowned = verifies && verdict.is_err() && headers.authentication_results().is_some();
-        let problem = body.problem.clone().or_else(|| headers.problem());
-        let attachments = body.attachments.iter().map(|attachment| attachment.name.clone());
+        let problem = body.problem.or_else(|| headers.problem());
+        let thread = headers.thread_id();
+        let parts: Vec<_> = attachments.iter().map(Attachment::to_part).collect();
 
         let facts: [(&str, Value); 15] = [
             ("from", from.clone().into()),
@@ -107,9 +128,9 @@ impl Reader {
             ("to", list(headers.addresses("To"))),
             ("cc", list(headers.addresses("Cc"))),
             ("subject", subject.clone().into()),
-            ("attachments", list(attachments)),
+            ("attachments", list(parts.iter().map(|part| part.name.clone()))),
             ("message_id", headers.message_id().into()),
-            ("thread_id", headers.thread_id().into()),
+            (THREAD_KEY, thread.clone().into()),
             ("list_id", headers.list_id().into()),
             ("automated", headers.is_automated().into()),
             ("from_self", (claims_self && !disowned).into()),
@@ -125,26 +146,31 @@ impl Reader {
                 subject.as_deref().unwrap_or("(no subject)"),
                 from.as_deref().unwrap_or("(unknown sender)"),
             ),
-            content: format!("{}\n{}", headers.heading(), body.text).trim().to_owned(),
             timestamp: headers.timestamp(),
             metadata: facts
                 .into_iter()
                 .filter(|(_, value)| !value.is_null())
                 .map(|(key, value)| (key.to_owned(), value))
                 .collect(),
+            thread,
+            parts,
             immutable: true,
             quiet: claims_self || headers.is_draft(),
             ..Record::default()
         };
         record.count_hidden(body.hidden);
-        record
+        let content_ids = attachments.iter().filter_map(|it| it.content_id.clone()).collect();
+        // With no heading, the body opens the content, whatever a source puts before it.
+        let is_bare = heading == Heading::default();
+        let body = if is_bare { body.text.trim_start().to_owned() } else { body.text };
+        ParsedMail { record, heading, body, content_ids }
     }
 }
 
 /// Whether the bytes open with the headers of a mail.
 pub fn looks_like_mail(bytes: &[u8]) -> bool {
     let mail = without_preamble(bytes);
-    starts_with_header(mail) && Part::parse(mail).is_ok_and(|part| part.headers.are_of_a_mail())
+    starts_with_header(mail) && Entity::parse(mail).is_ok_and(|root| root.headers.are_of_a_mail())
 }
 
 /// The id of whatever these bytes identify: 128 bits of their hash.
@@ -152,20 +178,14 @@ pub fn id(bytes: &[u8]) -> String {
     blake3::hash(bytes).to_hex()[..32].to_owned()
 }
 
+/// Why a mail over the limit on size is withheld, as a clause.
 pub fn too_large() -> String {
     format!("it is larger than {} MiB", INPUT_BYTES >> 20)
 }
 
-pub(crate) fn starts_with_header(bytes: &[u8]) -> bool {
+fn starts_with_header(bytes: &[u8]) -> bool {
     let name = bytes.iter().take_while(|&&byte| byte.is_ascii_graphic() && byte != b':').count();
     name > 0 && bytes[name..].iter().find(|&&byte| byte != b' ') == Some(&b':')
-}
-
-fn in_time(deadline: Instant) -> Result<(), Unreadable> {
-    if Instant::now() >= deadline {
-        return Err(Unreadable("it takes too long to read".into()));
-    }
-    Ok(())
 }
 
 /// Skips what editors and mail stores put before the first header.
@@ -222,7 +242,7 @@ mod tests {
             trusted_receivers: vec!["mx".into()],
         };
         fuzz(&samples, 1000, |mail| {
-            reader.parse(mail);
+            reader.parse_unguarded(mail);
             bodies(mail);
             mbox(&[b"From a\n", mail, b"\n\nFrom b\n", mail].concat()[..]).for_each(drop);
         });

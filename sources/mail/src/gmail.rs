@@ -4,6 +4,7 @@
 
 mod config;
 mod cursor;
+mod download;
 mod gog;
 mod listing;
 mod mailbox;

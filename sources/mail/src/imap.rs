@@ -5,6 +5,7 @@
 mod config;
 mod connection;
 mod cursor;
+mod download;
 mod idle;
 mod listing;
 mod login;

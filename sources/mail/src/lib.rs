@@ -2,6 +2,7 @@
 //!
 //! This crate is internal, and its API may change in any release.
 
+mod backlog;
 mod gmail;
 mod imap;
 mod oauth;
@@ -10,9 +11,6 @@ pub use gmail::{GmailConfig, Via};
 pub use imap::{ImapConfig, MatchConfig, Tls};
 pub use oauth::Provider;
 use tidings_core::{SourceError, text};
-
-/// A batch ends once it holds about this much mail.
-const BATCH_BYTES: usize = 32 << 20;
 
 /// Parsing and file access stay off the threads that serve the network.
 async fn off_thread<T: Send + 'static>(

@@ -10,7 +10,7 @@ use mail_parser::{
 use regex::bytes::Regex;
 use tidings_core::text::shorten;
 
-use super::{Unreadable, address};
+use super::{Heading, Unreadable, address};
 
 const HEADER_BYTES: usize = 1 << 20;
 
@@ -71,19 +71,20 @@ impl<'a> Headers<'a> {
             .any(|name| self.value(name).is_some())
     }
 
-    /// The lines that open a record's content.
-    pub(super) fn heading(&self) -> String {
-        [("Subject", self.subject()), ("From", self.from()), ("Date", self.decoded("Date"))]
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("{name}: {}\n", value?)))
-            .collect()
+    pub(super) fn heading(&self) -> Heading {
+        Heading {
+            subject: self.subject(),
+            from: self.from(),
+            date: self.decoded("Date"),
+            labels: None,
+        }
     }
 
-    pub(super) fn subject(&self) -> Option<String> {
+    fn subject(&self) -> Option<String> {
         self.decoded("Subject")
     }
 
-    pub(super) fn from(&self) -> Option<String> {
+    fn from(&self) -> Option<String> {
         self.decoded("From")
     }
 

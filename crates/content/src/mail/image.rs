@@ -1,26 +1,40 @@
 //! Finds the images in a mail.
 
-use tidings_core::model::Image;
-
 use super::{
-    mime::{Part, leaves},
-    transfer, without_preamble,
+    mime::Entity,
+    transfer,
+    walk::{Attachment, Contents},
+    without_preamble,
 };
+use crate::image::Image;
 
 /// As base64, a larger one is more than Anthropic's API takes.
 const IMAGE_BYTES: usize = 7_500_000;
 
-/// Each image that a model can read, with its file name and Content-ID.
-pub fn images(raw: &[u8]) -> Vec<(String, Image)> {
-    let image = |part: Part<'_>| {
-        let headers = &part.headers;
-        let (bytes, _) = transfer::decode(part.body, headers.transfer_encoding());
-        let media_type = media_type(&bytes).filter(|_| bytes.len() <= IMAGE_BYTES)?;
-        let names = [headers.file_name(), headers.first_id("Content-ID")];
-        let names = names.map(Option::unwrap_or_default).join("\n");
-        Some((names, Image { media_type, bytes: bytes.into_owned() }))
-    };
-    leaves(without_preamble(raw)).filter_map(image).collect()
+/// An image in a mail, with the names that it goes by there.
+#[derive(Debug)]
+pub struct MailImage {
+    pub file_name: Option<String>,
+    pub content_id: Option<String>,
+    pub image: Image,
+}
+
+/// Each image that a model can read. A mail that is over a limit has none.
+pub fn images(raw: &[u8]) -> Vec<MailImage> {
+    let contents = Entity::parse(without_preamble(raw)).and_then(|root| Contents::of(&root));
+    contents.unwrap_or_default().attachments.into_iter().filter_map(decode).collect()
+}
+
+/// `None` if it is no such image.
+pub(super) fn decode(attachment: Attachment<'_>) -> Option<MailImage> {
+    let Attachment { file_name, content_id, encoded, encoding, .. } = attachment;
+    let (bytes, _) = transfer::decode(encoded, encoding);
+    let media_type = media_type(&bytes).filter(|_| bytes.len() <= IMAGE_BYTES)?;
+    Some(MailImage {
+        file_name,
+        content_id,
+        image: Image { media_type, bytes: bytes.into_owned() },
+    })
 }
 
 /// By the bytes, since scanners mislabel their files and the APIs refuse a wrong label.

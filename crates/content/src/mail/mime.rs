@@ -2,27 +2,35 @@
 //!
 //! `mail-parser` reads every header and decodes every text part, but never gets a whole mail.
 //! It follows attached mails to any depth and frees them recursively, so that a crafted mail would
-//! overflow the stack, and it decodes attachments of which only the names are wanted.
-
-use std::collections::VecDeque;
+//! overflow the stack, and it decodes attachments of which only the names and sizes are wanted.
 
 use mail_parser::decoders::charsets::map::charset_decoder;
 use memchr::memmem;
 
 use super::{Unreadable, headers::Headers, transfer};
 
-const MOST_PARTS: usize = 200;
-
 /// A whole mail, or one part of it.
-pub(super) struct Part<'a> {
+pub(super) struct Entity<'a> {
     pub headers: Headers<'a>,
     /// Still in its transfer encoding.
     pub body: &'a [u8],
+    ends_at_boundary: bool,
 }
 
-impl<'a> Part<'a> {
+impl<'a> Entity<'a> {
     pub(super) fn parse(raw: &'a [u8]) -> Result<Self, Unreadable> {
-        Headers::parse(raw).map(|(headers, body)| Self { headers, body })
+        Headers::parse(raw).map(|(headers, body)| Self { headers, body, ends_at_boundary: false })
+    }
+
+    /// The mail that is its body.
+    pub(super) fn inner(&self) -> Result<Self, Unreadable> {
+        Ok(Self { ends_at_boundary: self.ends_at_boundary, ..Self::parse(self.body)? })
+    }
+
+    /// The body without the line break that belongs to the next boundary.
+    pub(super) fn exact_body(&self) -> &'a [u8] {
+        let cut = self.body.strip_suffix(b"\r\n").or_else(|| self.body.strip_suffix(b"\n"));
+        cut.filter(|_| self.ends_at_boundary).unwrap_or(self.body)
     }
 
     /// The body as text, and whether its transfer encoding was sound.
@@ -40,8 +48,8 @@ impl<'a> Part<'a> {
         (text, is_sound)
     }
 
-    /// The bytes of each part of a multipart body. The last may lack its closing boundary.
-    pub(super) fn children(&self) -> impl Iterator<Item = &'a [u8]> {
+    /// The parts of a multipart body. The last may lack its closing boundary.
+    pub(super) fn children(&self) -> impl Iterator<Item = Result<Self, Unreadable>> {
         let body = self.body;
         let marker = self.headers.parameter("Content-Type", "boundary").map(|b| format!("--{b}"));
         let finder = marker.map(|marker| memmem::Finder::new(&marker).into_owned());
@@ -63,23 +71,10 @@ impl<'a> Part<'a> {
             let start = opened?;
             let (end, next) = next_boundary().unwrap_or((body.len(), None));
             opened = next;
-            Some(&body[start..end])
+            Some(
+                Self::parse(&body[start..end])
+                    .map(|child| Self { ends_at_boundary: true, ..child }),
+            )
         })
     }
-}
-
-/// Of a mail's first parts, those that hold no others, outermost first.
-pub(super) fn leaves(mail: &[u8]) -> impl Iterator<Item = Part<'_>> {
-    let mut waiting = VecDeque::from([mail]);
-    (0..MOST_PARTS).filter_map(move |_| {
-        let part = Part::parse(waiting.pop_front()?).ok()?;
-        match part.headers.media_type().as_deref().unwrap_or_default() {
-            kind if kind.starts_with("multipart/") => {
-                waiting.extend(part.children().take(MOST_PARTS))
-            }
-            "message/rfc822" => waiting.push_back(part.body),
-            _ => return Some(part),
-        }
-        None
-    })
 }

@@ -4,8 +4,10 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_content::mail::Reader;
-use tidings_core::{Adapter, InvalidSetting, Login, OneOrMany, Secret, Setup, SourceConfig};
+use tidings_content::mail::{ReadMail, Reader};
+use tidings_core::{
+    Adapter, Extras, InvalidSetting, Login, OneOrMany, Secret, Setup, SourceConfig,
+};
 
 use super::{gog::Gog, mailbox::Mailbox, quota::Quota, records::Mapper, rest::Rest, source::Gmail};
 use crate::oauth::{self, Provider, service_url};
@@ -112,7 +114,7 @@ impl SourceConfig for GmailConfig {
         Ok(Adapter {
             pull: Some(Arc::new(pull)),
             login,
-            read_mail: Some(Arc::new(move |raw| mapper.sample(raw))),
+            extras: Extras::of::<ReadMail>(Arc::new(move |raw| mapper.sample(raw))),
             warnings,
             ..Adapter::default()
         })

@@ -55,9 +55,4 @@ impl Cursor {
     pub(super) fn to_text(&self) -> String {
         serde_json::json!(self).to_string()
     }
-
-    /// How often this mail has failed.
-    pub(super) fn attempts(&self, id: &str) -> u32 {
-        self.failing.as_ref().filter(|failing| failing.id == id).map_or(0, |it| it.attempts)
-    }
 }

@@ -20,7 +20,7 @@ const OVERLAP: Duration = Duration::from_hours(1);
 /// Five million mails, at Gmail's largest page. It stops a listing that would never end.
 const MOST_PAGES: usize = 10_000;
 
-pub(super) struct Backlog {
+pub(super) struct Listing {
     pub cursor: Cursor,
     /// Oldest first.
     pub ids: VecDeque<String>,
@@ -28,7 +28,7 @@ pub(super) struct Backlog {
     end: Cursor,
 }
 
-impl Backlog {
+impl Listing {
     /// Lists what waits. If a search has to begin, `cursor` is changed to say so, even on failure.
     pub(super) async fn list(
         mailbox: &dyn Mailbox,
@@ -39,8 +39,8 @@ impl Backlog {
             return Self::from_search(mailbox, cursor, from).await;
         }
         if let Some(after) = cursor.history_id {
-            if let Some(backlog) = Self::from_history(mailbox, cursor, after, now).await? {
-                return Ok(backlog);
+            if let Some(listing) = Self::from_history(mailbox, cursor, after, now).await? {
+                return Ok(listing);
             }
             tracing::info!("Gmail's history has expired; searching from {}", cursor.time);
         }
@@ -106,9 +106,9 @@ impl Backlog {
 
     fn new(cursor: Cursor, ids: Vec<String>, end: Cursor) -> Self {
         let end = Cursor { read: None, failing: None, ..end };
-        let mut backlog = Self { cursor, ids: ids.into(), end };
-        backlog.settle();
-        backlog
+        let mut listing = Self { cursor, ids: ids.into(), end };
+        listing.settle();
+        listing
     }
 
     fn settle(&mut self) {

@@ -1,61 +1,55 @@
 //! Adds to a mail's record what only Gmail knows.
 
-use tidings_content::mail::Reader;
+use tidings_content::mail::{ParsedMail, Reader};
 use tidings_core::{Record, text};
 
 use super::mailbox::{Labels, Message};
+use crate::backlog::{Taken, unread_id};
 
 /// A mail as it was fetched.
+#[derive(Default)]
 pub(super) struct Mail {
-    pub id: String,
     pub message: Message,
-    /// Its bytes, or why they are not to be had.
-    pub bytes: Result<Vec<u8>, String>,
+    /// Empty for a placeholder.
+    pub bytes: Vec<u8>,
 }
 
 /// The reader's label is the account.
 pub(super) struct Mapper(pub Reader);
 
 impl Mapper {
-    pub(super) fn record(&self, Mail { id, message, bytes }: Mail, names: &Labels) -> Record {
-        let mut record = match bytes {
-            Ok(bytes) => Record { id, ..self.0.read(bytes) },
-            // Never the id of the mail itself, which must still get in if a later fetch succeeds.
-            Err(why) => Record {
-                id: format!("unread-{id}"),
-                ..self.0.placeholder(header(&message).as_bytes(), &why)
-            },
+    pub(super) fn record(&self, taken: Taken<String, Mail>, names: &Labels) -> Record {
+        let Taken { id, mail: Mail { message, bytes }, unread } = taken;
+        let (record_id, mut parsed) = match unread {
+            None => (id.clone(), self.0.parse(bytes)),
+            Some(why) => (unread_id(&id), self.0.placeholder(header(&message).as_bytes(), &why)),
         };
+        let record = &mut parsed.record;
+        (record.id, record.handle) = (record_id, Some(id));
         // The sender writes the Date header, and Gmail this.
         record.timestamp = message.arrived().or(record.timestamp);
         record.quiet |= message.has_label(&["SENT", "DRAFT"]);
-        record.metadata.extend(message.thread_id.map(|id| ("thread_id".to_owned(), id.into())));
+        if let Some(thread) = message.thread_id {
+            parsed.set_thread(thread);
+        }
         let labels = message.label_ids.iter().map(|id| names.get(id).unwrap_or(id).as_str());
-        self.complete(record, &labels.collect::<Vec<_>>())
+        self.complete(parsed, &labels.collect::<Vec<_>>())
     }
 
     /// Reads a mail from a file as if it had just arrived.
     pub(super) fn sample(&self, raw: Vec<u8>) -> Record {
-        self.complete(self.0.read(raw), &["INBOX", "UNREAD"])
+        self.complete(self.0.parse(raw), &["INBOX", "UNREAD"])
     }
 
-    fn complete(&self, mut record: Record, labels: &[&str]) -> Record {
-        record.metadata.insert("account".into(), self.0.label.as_str().into());
+    fn complete(&self, mut parsed: ParsedMail, labels: &[&str]) -> Record {
+        let metadata = &mut parsed.record.metadata;
+        metadata.insert("account".into(), self.0.label.as_str().into());
         if !labels.is_empty() {
-            record.metadata.insert("labels".into(), labels.into());
-            let line = format!("Labels: {}", text::one_line(&labels.join(", ")));
-            record.content = with_heading_line(&record.content, &line);
+            metadata.insert("labels".into(), labels.into());
+            parsed.heading.labels = Some(text::one_line(&labels.join(", ")));
         }
-        record
+        parsed.into_record()
     }
-}
-
-fn with_heading_line(content: &str, line: &str) -> String {
-    if !["Subject: ", "From: ", "Date: "].iter().any(|name| content.starts_with(name)) {
-        return format!("{line}\n\n{content}");
-    }
-    let (heading, body) = content.split_at(content.find("\n\n").unwrap_or(content.len()));
-    format!("{heading}\n{line}{body}")
 }
 
 /// Gmail gives headers decoded, so a line break in one must not begin another.

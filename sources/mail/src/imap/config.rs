@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_content::mail::Reader;
 use tidings_core::{
-    Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, Stream, guardrail::Rule,
+    Adapter, Extras, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, Stream,
+    guardrail::Rule,
 };
 use tidings_io::tls::Trust;
 use tokio_rustls::rustls::pki_types::ServerName;
@@ -140,15 +141,16 @@ impl SourceConfig for ImapConfig {
             trusted_receivers: self.trusted_receivers.0,
         };
         let mapper = Arc::new(Mapper { reader, account: self.username, matching: self.r#match });
-        let read_mail = Some(mapper.clone().for_samples(account.mailboxes[0].clone()));
-        let image_pass = self.vision.build(mapper.clone(), &mut warnings);
+        let mut extras = Extras::of(mapper.clone().for_samples(account.mailboxes[0].clone()));
+        if let Some(pass) = self.vision.build(mapper.clone(), &mut warnings) {
+            extras.put(pass);
+        }
         let pull = Imap::new(Fetcher { account, mapper, lookback, clock: setup.clock.clone() });
         Ok(Adapter {
             pull: Some(Arc::new(pull)),
             stream: idle,
             login,
-            read_mail,
-            image_pass,
+            extras,
             rules,
             warnings,
             ..Adapter::default()

@@ -14,7 +14,7 @@ use super::{
 const DAY: Duration = Duration::from_hours(24);
 
 /// What is left to fetch from one mailbox.
-pub(super) struct Backlog {
+pub(super) struct Listing {
     pub mailbox: String,
     pub position: Position,
     /// Oldest first.
@@ -32,7 +32,7 @@ pub(super) struct Start {
     pub lookback: Duration,
 }
 
-impl Backlog {
+impl Listing {
     /// Lists the mailbox that is open on `connection`, and adds to `gaps` if mail may be lost.
     pub(super) async fn list(
         connection: &mut Connection,
@@ -78,10 +78,10 @@ impl Backlog {
         let by_uid_after = position.uid.max(position.by_mark_until.unwrap_or(0));
         uids.extend(connection.search(by_uid_after, last_uid, "").await?);
 
-        let mut backlog =
+        let mut listing =
             Self { mailbox: mailbox.to_owned(), position, uids, last_uid, next_mark: mark };
-        backlog.finish_if_empty();
-        Ok(backlog)
+        listing.finish_if_empty();
+        Ok(listing)
     }
 
     /// Moves past the first mail.

@@ -1,11 +1,28 @@
 //! Adds to a mail's record what only the IMAP server and the source's settings know.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
-use tidings_content::mail::{self, Attachment, Reader};
-use tidings_core::{OneOrMany, ReadMail, Record};
+use serde::Serialize;
+use tidings_content::mail::{self, ParsedMail, ReadMail, Reader};
+use tidings_core::{OneOrMany, Record};
 
 use super::{MatchConfig, mailbox::Mail};
+use crate::backlog::{Taken, unread_id};
+
+/// Names a mail within its account; as JSON, it is a record's handle. A UID is never reused under
+/// one UIDVALIDITY, so a stale place names no mail rather than another.
+#[derive(Serialize)]
+pub(super) struct Place<'a> {
+    pub mailbox: &'a str,
+    pub uidvalidity: u32,
+    pub uid: u32,
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{} in {}", self.uidvalidity, self.uid, self.mailbox)
+    }
+}
 
 pub(super) struct Mapper {
     pub reader: Reader,
@@ -14,41 +31,42 @@ pub(super) struct Mapper {
 }
 
 impl Mapper {
-    pub(super) fn record(&self, mailbox: &str, mut mail: Mail) -> Record {
-        let raw = mail.bytes.take().unwrap_or_default();
-        let (record, attachments) = self.reader.read_with_attachments(raw);
-        self.complete(record, mailbox, &mail, &attachments)
+    pub(super) fn record(
+        &self,
+        mailbox: &str,
+        uidvalidity: u32,
+        taken: Taken<u32, Mail>,
+    ) -> Record {
+        let Taken { id: uid, mut mail, unread } = taken;
+        let place = Place { mailbox, uidvalidity, uid };
+        let bytes = mail.bytes.take().unwrap_or_default();
+        let mut parsed = match unread {
+            None => self.reader.parse(bytes),
+            Some(why) => {
+                let mut parsed = self.reader.placeholder(&bytes, &why);
+                let known = if bytes.is_empty() { place.to_string().into_bytes() } else { bytes };
+                parsed.record.id = unread_id(&mail::id(&known));
+                parsed
+            }
+        };
+        parsed.record.handle = Some(serde_json::json!(place).to_string());
+        self.complete(parsed, mailbox, &mail)
     }
 
     /// Reads a mail from a file as if it had just arrived in the mailbox.
-    pub(super) fn for_samples(self: Arc<Self>, mailbox: String) -> ReadMail {
-        Arc::new(move |raw| self.record(&mailbox, Mail { bytes: Some(raw), ..Mail::default() }))
+    pub(super) fn for_samples(self: Arc<Self>, mailbox: String) -> Arc<ReadMail> {
+        Arc::new(move |raw| self.complete(self.reader.parse(raw), &mailbox, &Mail::default()))
     }
 
-    /// For a mail of which at most the header is to be had. `place` names it within the account.
-    pub(super) fn placeholder(&self, mailbox: &str, place: &str, mail: &Mail, why: &str) -> Record {
-        let header = mail.bytes.as_deref().filter(|header| !header.is_empty());
-        let mut record = self.reader.placeholder(header.unwrap_or_default(), why);
-        // Never the id of the mail itself, which must still get in if a later fetch succeeds.
-        record.id = format!("unread-{}", mail::id(header.unwrap_or(place.as_bytes())));
-        self.complete(record, mailbox, mail, &[])
-    }
-
-    fn complete(
-        &self,
-        mut record: Record,
-        mailbox: &str,
-        mail: &Mail,
-        attachments: &[Attachment],
-    ) -> Record {
+    fn complete(&self, parsed: ParsedMail, mailbox: &str, mail: &Mail) -> Record {
         let has = |flag: &str| mail.flags.iter().any(|set| set.eq_ignore_ascii_case(flag));
-        let from = record.metadata.get("from").and_then(|from| from.as_str()).unwrap_or_default();
+        let from = parsed.heading.from.as_deref().unwrap_or_default();
+        let mut names =
+            parsed.record.parts.iter().map(|part| &part.name).chain(&parsed.content_ids);
         let matched = contains_any(from, &self.matching.sender_contains)
-            || attachments
-                .iter()
-                .flat_map(|attachment| attachment.content_id.iter().chain([&attachment.name]))
-                .any(|name| contains_any(name, &self.matching.attachment_contains));
+            || names.any(|name| contains_any(name, &self.matching.attachment_contains));
 
+        let mut record = parsed.into_record();
         record.timestamp = record.timestamp.or(mail.arrived);
         record.quiet |= has("\\Draft");
         let facts = [

@@ -2,22 +2,19 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use tidings_content::mail::too_large;
-use tidings_core::{Batch, Clock, Record, SourceError, limits::INPUT_BYTES};
+use tidings_core::{Batch, Clock, Record, SourceError};
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::{
-    connection::{Answer, Connection, Refusal},
-    cursor::{Cursor, Failing},
-    listing::{Backlog, Start},
+    connection::{Connection, Refusal},
+    cursor::Cursor,
+    download::OpenMailbox,
+    listing::{Listing, Start},
     login::Account,
-    mailbox::{Mail, Mails},
+    mailbox::Mails,
     records::Mapper,
 };
-use crate::BATCH_BYTES;
-
-/// After this many failed fetches, a placeholder takes a mail's place.
-const MAX_ATTEMPTS: u32 = 3;
+use crate::backlog;
 
 pub(super) struct Fetcher {
     pub account: Arc<Account>,
@@ -41,14 +38,14 @@ pub(super) struct Step {
 
 /// What lasts between the fetches of one run.
 pub(super) struct Run {
-    connection: Connection,
+    pub connection: Connection,
     /// Whether the connection has failed. The batch in hand is then the run's last.
-    broken: bool,
+    pub broken: bool,
     /// The mailbox that is open on the connection.
     open: Option<String>,
     cursor: Cursor,
     /// None of them is empty.
-    backlogs: VecDeque<Backlog>,
+    listings: VecDeque<Listing>,
     /// Why a mailbox could not be opened. It fails the run once the others have been read.
     unopened: Option<SourceError>,
 }
@@ -66,18 +63,23 @@ impl Fetcher {
             Some(run) => run,
             None => self.begin(&stored, &mut batch).await?,
         };
-        if let Some(mut backlog) = run.backlogs.pop_front() {
-            run.reopen(&backlog).await?;
-            parsing = self.read(&mut run, &mut backlog, limit.max(1), &mut batch).await?;
-            run.keep(backlog);
+        if let Some(mut listing) = run.listings.pop_front() {
+            run.reopen(&listing).await?;
+            let mut open = OpenMailbox { fetcher: &self, run: &mut run, listing: &mut listing };
+            let taken = backlog::take(&mut open, limit, &mut batch).await;
+            let (mapper, mailbox) = (self.mapper.clone(), listing.mailbox.clone());
+            let uidvalidity = listing.position.uidvalidity;
+            let record = move |mail| mapper.record(&mailbox, uidvalidity, mail);
+            parsing = Some(spawn_blocking(|| taken.into_iter().map(record).collect()));
+            run.keep(listing);
         }
 
-        if run.backlogs.is_empty() {
+        if run.listings.is_empty() {
             batch.failure = batch.failure.or(run.unopened.take());
         }
         batch.cursor = (run.cursor != stored).then(|| run.cursor.to_text());
-        batch.remaining = Some(run.backlogs.iter().map(|backlog| backlog.uids.len() as u64).sum());
-        batch.has_more = batch.failure.is_none() && !run.backlogs.is_empty();
+        batch.remaining = Some(run.listings.iter().map(|listing| listing.uids.len() as u64).sum());
+        batch.has_more = batch.failure.is_none() && !run.listings.is_empty();
         Ok(Step { batch, parsing, cursor: run.cursor.clone(), run: (!run.broken).then_some(run) })
     }
 
@@ -88,7 +90,7 @@ impl Fetcher {
             broken: false,
             open: None,
             cursor: stored.clone(),
-            backlogs: VecDeque::new(),
+            listings: VecDeque::new(),
             unopened: None,
         };
         run.cursor.0.retain(|mailbox, _| self.account.mailboxes.contains(mailbox));
@@ -101,115 +103,15 @@ impl Fetcher {
                     let (connection, position) =
                         (&mut run.connection, stored.0.get(mailbox).copied());
                     let gaps = &mut batch.gaps;
-                    let backlog =
-                        Backlog::list(connection, mailbox, &opened, position, start, gaps).await?;
-                    run.keep(backlog);
+                    let listing =
+                        Listing::list(connection, mailbox, &opened, position, start, gaps).await?;
+                    run.keep(listing);
                 }
                 Err(error) => run.unopened = run.unopened.or(Some(error)),
             }
         }
-        run.backlogs.make_contiguous().reverse();
+        run.listings.make_contiguous().reverse();
         Ok(run)
-    }
-
-    /// Fills the batch from the front of the backlog, and moves the backlog past what it took.
-    async fn read(
-        &self,
-        run: &mut Run,
-        backlog: &mut Backlog,
-        limit: usize,
-        batch: &mut Batch,
-    ) -> Result<Parsing, SourceError> {
-        let mut uids: Vec<u32> = backlog.uids.iter().copied().take(limit).collect();
-        // A mail that has failed is fetched on its own, so that it takes no other down with it.
-        if let Some(failing) = backlog.position.failing
-            && let Ok(index) = uids.binary_search(&failing.uid)
-        {
-            if index == 0 && failing.attempts >= MAX_ATTEMPTS {
-                let why = format!("the server failed {MAX_ATTEMPTS} times to send it");
-                return self.stand_in(run, backlog, Mail::default(), &why, batch).await;
-            }
-            uids.truncate(index.max(1));
-        }
-
-        let mut mails = Mails::new();
-        let sizes = run.connection.fetch(&uids, "RFC822.SIZE", &mut mails).await;
-        let mut failure = run.failure(sizes);
-        let mut has_answer: fn(&Mail) -> bool = |mail| mail.size.is_some();
-        if !run.broken {
-            let size = |uid: &u32| mails.get(uid).and_then(|mail| mail.size).unwrap_or(0);
-            if size(&uids[0]) > INPUT_BYTES {
-                let mail = mails.remove(&uids[0]).unwrap_or_default();
-                return self.stand_in(run, backlog, mail, &too_large(), batch).await;
-            }
-            uids.truncate(fitting(uids.iter().map(size)));
-            let bodies = run.connection.fetch(&uids, "FLAGS INTERNALDATE BODY.PEEK[]", &mut mails);
-            let bodies = bodies.await;
-            failure = run.failure(bodies);
-            has_answer = has_body;
-        }
-
-        let lacks = |test: fn(&Mail) -> bool| {
-            uids.iter().copied().filter(|uid| !mails.get(uid).is_some_and(test)).collect::<Vec<_>>()
-        };
-        let mut missing = lacks(has_answer);
-        let mut deleted = Vec::new();
-        if !run.broken && !missing.is_empty() {
-            let surviving = run.connection.surviving(&missing).await?;
-            (missing, deleted) =
-                missing.iter().partition(|uid| surviving.binary_search(uid).is_ok());
-        }
-
-        let now = self.clock.now();
-        let mut whole = Vec::new();
-        for uid in uids {
-            match mails.remove(&uid).filter(has_body) {
-                Some(mail) => {
-                    backlog.pass(mail.arrived, now);
-                    whole.push(mail);
-                }
-                None if deleted.contains(&uid) => backlog.pass(None, now),
-                None => break,
-            }
-        }
-        match missing.first() {
-            Some(&uid) => {
-                let why = failure.unwrap_or_else(|| "the server sent no body".into());
-                batch.failure = count_attempt(backlog, uid, &why);
-            }
-            None if run.broken => batch.failure = failure.map(SourceError::Retry),
-            None => {}
-        }
-
-        let (mapper, mailbox) = (self.mapper.clone(), backlog.mailbox.clone());
-        let parse = move || whole.into_iter().map(|mail| mapper.record(&mailbox, mail)).collect();
-        Ok(Some(spawn_blocking(parse)))
-    }
-
-    /// Puts a placeholder for the first mail of the backlog, with its header if that is to be had.
-    async fn stand_in(
-        &self,
-        run: &mut Run,
-        backlog: &mut Backlog,
-        known: Mail,
-        why: &str,
-        batch: &mut Batch,
-    ) -> Result<Parsing, SourceError> {
-        let Some(&uid) = backlog.uids.front() else { return Ok(None) };
-        let mut mails = Mails::from([(uid, known)]);
-        let items = "FLAGS INTERNALDATE BODY.PEEK[HEADER]";
-        let header = run.connection.fetch(&[uid], items, &mut mails).await;
-        if let Some(failure) = run.failure(header) {
-            tracing::warn!(mailbox = backlog.mailbox, uid, failure, "no header for a placeholder");
-        }
-        let mail = mails.remove(&uid).unwrap_or_default();
-        backlog.pass(mail.arrived, self.clock.now());
-
-        // The guardrail may drop the placeholder, so the owner is told as well.
-        let place = format!("{}:{uid} in {}", backlog.position.uidvalidity, backlog.mailbox);
-        batch.gaps.push(format!("Mail {place} was not read: {why}. It is still on the server."));
-        let (mapper, mailbox, why) = (self.mapper.clone(), backlog.mailbox.clone(), why.to_owned());
-        Ok(Some(spawn_blocking(move || vec![mapper.placeholder(&mailbox, &place, &mail, &why)])))
     }
 }
 
@@ -218,10 +120,21 @@ impl Run {
         log_out(self.connection).await;
     }
 
-    async fn reopen(&mut self, backlog: &Backlog) -> Result<(), SourceError> {
-        let mailbox = &backlog.mailbox;
+    pub(super) async fn reconnect(
+        &mut self,
+        account: &Account,
+        listing: &Listing,
+    ) -> Result<(), SourceError> {
+        (self.connection, self.open) = (account.connect().await?.0, None);
+        self.reopen(listing).await?;
+        self.broken = false;
+        Ok(())
+    }
+
+    async fn reopen(&mut self, listing: &Listing) -> Result<(), SourceError> {
+        let mailbox = &listing.mailbox;
         if self.open.as_ref() != Some(mailbox) {
-            if self.connection.examine(mailbox).await??.uidvalidity != backlog.position.uidvalidity
+            if self.connection.examine(mailbox).await??.uidvalidity != listing.position.uidvalidity
             {
                 return Err(self.connection.failed(format!("renumbered {mailbox} during the run")));
             }
@@ -230,17 +143,23 @@ impl Run {
         Ok(())
     }
 
-    /// Notes where a backlog stands, and makes it the next to be read if it has more.
-    fn keep(&mut self, backlog: Backlog) {
-        self.cursor.0.insert(backlog.mailbox.clone(), backlog.position);
-        if !backlog.uids.is_empty() {
-            self.backlogs.push_front(backlog);
+    /// Notes where a listing stands, and makes it the next to be read if it has more.
+    fn keep(&mut self, listing: Listing) {
+        self.cursor.0.insert(listing.mailbox.clone(), listing.position);
+        if !listing.uids.is_empty() {
+            self.listings.push_front(listing);
         }
     }
 
-    /// Why a fetch failed, if it did. Some servers hang up on a mail that they cannot read, so
-    /// that counts against the mail as a refusal does.
-    fn failure(&mut self, outcome: Result<Answer, SourceError>) -> Option<String> {
+    /// Adds to `mails`, and says why it failed, if it did. Some servers hang up on a mail that they
+    /// cannot read, so that counts against the mail as a refusal does.
+    pub(super) async fn fetch(
+        &mut self,
+        uids: &[u32],
+        items: &str,
+        mails: &mut Mails,
+    ) -> Option<String> {
+        let outcome = self.connection.fetch(uids, items, mails).await;
         self.broken |= outcome.is_err();
         match outcome {
             Ok(Ok(())) => None,
@@ -248,37 +167,6 @@ impl Run {
             Err(error) => Some(error.to_string()),
         }
     }
-}
-
-/// A server may send an empty body in place of one that it cannot read.
-fn has_body(mail: &Mail) -> bool {
-    mail.bytes.as_ref().is_some_and(|bytes| !bytes.is_empty() || mail.size == Some(0))
-}
-
-/// How many of these mails make a batch: at least one.
-fn fitting(sizes: impl Iterator<Item = usize>) -> usize {
-    let mut total = 0_usize;
-    let fits = |size: &usize| {
-        total = total.saturating_add(*size);
-        total <= BATCH_BYTES
-    };
-    sizes.take_while(fits).count().max(1)
-}
-
-/// Fails the run, except at the last attempt: the run then goes on to the placeholder.
-fn count_attempt(backlog: &mut Backlog, uid: u32, why: &str) -> Option<SourceError> {
-    let earlier = backlog.position.failing.filter(|failing| failing.uid == uid);
-    let attempts = earlier.map_or(0, |failing| failing.attempts).saturating_add(1);
-    backlog.position.failing = Some(Failing { uid, attempts });
-    let (mailbox, uidvalidity) = (&backlog.mailbox, backlog.position.uidvalidity);
-    let failure = format!(
-        "cannot fetch mail {uidvalidity}:{uid} in {mailbox}, attempt {attempts} of {MAX_ATTEMPTS}: {why}"
-    );
-    if attempts >= MAX_ATTEMPTS {
-        tracing::warn!("{failure}");
-        return None;
-    }
-    Some(SourceError::Retry(failure))
 }
 
 /// Says goodbye without waiting for the answer, on which nothing depends.

@@ -6,11 +6,11 @@ use regex::{Captures, Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use tidings_content::mail;
-use tidings_core::{
-    Record,
-    model::{ImagePass, Question},
+use tidings_content::{
+    image::{ImagePass, ImageQuestion},
+    mail::{self, MailImage, ParsedMail},
 };
+use tidings_core::Record;
 
 use super::records::{Mapper, contains_any};
 
@@ -123,35 +123,34 @@ impl ImagePass for Vision {
     }
 
     /// An image that a rule names is taken before the largest.
-    fn question(&self, raw: &[u8]) -> Option<Question> {
+    fn question(&self, raw: &[u8]) -> Option<ImageQuestion> {
         let named = &self.mapper.matching.attachment_contains;
         let images = mail::images(raw).into_iter();
-        let (_, image) =
-            images.max_by_key(|(names, image)| (contains_any(names, named), image.bytes.len()))?;
-        Some(Question {
+        let MailImage { image, .. } = images.max_by_key(|found| {
+            let mut names = found.file_name.iter().chain(&found.content_id);
+            (names.any(|name| contains_any(name, named)), found.image.bytes.len())
+        })?;
+        Some(ImageQuestion {
             model: Some(self.config.model.trim().to_owned()).filter(|name| !name.is_empty()),
-            text: self.config.prompt.clone(),
-            image: Some(image),
+            prompt: self.config.prompt.clone(),
+            image,
             max_tokens: ANSWER_TOKENS,
-            ..Question::default()
         })
     }
 
     fn reword(&self, raw: Vec<u8>, reply: Option<&str>) -> (String, String) {
         let (config, reader) = (&self.config, &self.mapper.reader);
-        let (mail, reply) = (reader.read(raw), reply.unwrap_or_default().trim());
+        let ParsedMail { heading, body, .. } = reader.parse(raw);
+        let reply = reply.unwrap_or_default().trim();
         let answer = config.answer(reply);
-        let fact = |key| mail.metadata.get(key).and_then(Value::as_str).unwrap_or_default();
-        let (heading, body) = mail.content.split_once("\n\n").unwrap_or((&mail.content, ""));
-        let date = heading.lines().find_map(|line| line.strip_prefix("Date: ")).unwrap_or_default();
         let values = [
             &reader.label,
             answer.unwrap_or(&config.unknown_answer),
             reply,
-            fact("subject"),
-            fact("from"),
-            date,
-            body,
+            heading.subject.as_deref().unwrap_or_default(),
+            heading.from.as_deref().unwrap_or_default(),
+            heading.date.as_deref().unwrap_or_default(),
+            &body,
         ];
         // In one pass, so that a placeholder in the sender's text stays text.
         let fill = |template: &str| {

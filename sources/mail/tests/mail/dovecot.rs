@@ -3,11 +3,12 @@
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
+use tidings_content::mail::ReadMail;
 use tidings_core::{SourceError, guardrail::first_drop};
 use tidings_suite::Inbox;
 use tidings_testkit::{Certificates, Dovecot, TestMail};
 
-use crate::support::{Server, mails, subjects};
+use crate::support::{Server, handle, mails, subjects};
 
 fn numbered(count: usize) -> impl Iterator<Item = Vec<u8>> {
     (0..count).map(|number| TestMail::new(&number.to_string()).bytes())
@@ -118,6 +119,44 @@ async fn fetching_reports_flags_and_changes_none() {
             ["account", "label", "mailbox", "seen", "answered"].map(|k| &record.metadata[k]);
         assert_eq!(json!(facts), json!(["me@example.org", "me", "INBOX", flagged, flagged]));
     }
+}
+
+#[tokio::test]
+async fn a_record_has_its_thread_handle_and_parts() {
+    let dovecot = Dovecot::start();
+    let pdf = ("application/pdf; name=a.pdf\nContent-Transfer-Encoding: base64", "JVBERi0xLjc=");
+    let reply = TestMail::new("Re").header("References", "<1@example.net>");
+    let reply = reply.multipart("mixed", &[("text/plain", "Here."), pdf]).bytes();
+    dovecot.deliver("Work", [TestMail::new("First").bytes(), reply.clone()]);
+    let adapter = dovecot.adapter(json!({"mailbox": "Work"}));
+    let source = adapter.pull.unwrap();
+    let fetch = async || Inbox::new(source.clone(), 20).sync().await.unwrap().remove(1);
+
+    let record = fetch().await;
+    assert_eq!(record.thread.as_deref(), Some("1@example.net"));
+    assert_eq!(record.metadata["thread_id"], "1@example.net");
+    assert_eq!(
+        json!(record.parts),
+        json!([{"name": "a.pdf", "media_type": "application/pdf", "bytes": 8, "text": "", "problem": null}])
+    );
+    let uidvalidity = dovecot.uidvalidity("Work");
+    assert_eq!(handle(&record), json!({"mailbox": "Work", "uidvalidity": uidvalidity, "uid": 2}));
+    assert_eq!(adapter.extras.get::<ReadMail>().unwrap()(reply).handle, None);
+
+    dovecot.renumber("Work");
+    let again = fetch().await;
+    assert_eq!(again.id, record.id);
+    assert_ne!(again.handle, record.handle);
+}
+
+#[tokio::test]
+async fn a_batch_ends_at_its_size_in_bytes() {
+    let dovecot = Dovecot::start();
+    let filler = format!("{}\n", "x".repeat(998)).repeat(12_000);
+    let large = |subject| TestMail::new(subject).header("Content-Type", "video/mp4").body(&filler);
+    dovecot.deliver("INBOX", ["a", "b", "c"].map(|subject| large(subject).bytes()));
+    let batch = dovecot.source(json!({})).fetch(None, 20).await.unwrap();
+    assert_eq!((subjects(&batch.records), batch.has_more), (vec!["a", "b"], true));
 }
 
 #[tokio::test]

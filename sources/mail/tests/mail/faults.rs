@@ -9,7 +9,7 @@ use tidings_fake_mail::imap::{FakeImap, Fault};
 use tidings_suite::{Inbox, source_suite::Upstream};
 use tidings_testkit::{Certificates, TestMail};
 
-use crate::support::{Server, mails, subjects};
+use crate::support::{Server, handle, mails, subjects};
 
 /// A server with three mails, and an inbox that is due to fetch them.
 async fn three_mails(fault_of_second: Option<Fault>) -> (FakeImap, Inbox) {
@@ -36,11 +36,25 @@ async fn a_mail_that_keeps_failing_is_an_error_and_then_a_placeholder() {
         let records = inbox.sync().await.unwrap();
         assert_eq!(subjects(&records), ["b", "c"]);
         assert_eq!(records[0].metadata["placeholder"], true);
+        assert_eq!(handle(&records[0]), json!({"mailbox": "INBOX", "uidvalidity": 7, "uid": 2}));
         assert!(inbox.contents().gaps[0].starts_with("Mail 7:2 in INBOX was not read"));
 
         server.script(|script| script.faults.clear());
         inbox.set_cursor(Some("7:1"));
         assert_eq!(subjects(&inbox.sync().await.unwrap()), ["b"], "a rewind gets the real mail");
+    }
+}
+
+#[tokio::test]
+async fn a_stored_count_of_attempts_is_carried_on() {
+    for attempts in [2, 3] {
+        let (_server, inbox) = three_mails(Some(Fault::HangUp)).await;
+        let position =
+            json!({"uidvalidity": 7, "uid": 1, "failing": {"uid": 2, "attempts": attempts}});
+        inbox.set_cursor(Some(&json!({"INBOX": position}).to_string()));
+        let records = inbox.sync().await.unwrap();
+        assert_eq!(subjects(&records), ["b", "c"]);
+        assert_eq!(records[0].metadata["placeholder"], true);
     }
 }
 

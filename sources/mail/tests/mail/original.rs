@@ -1,12 +1,17 @@
 //! A mail as its owner is shown it.
 
-use tidings_content::mail::bodies;
-use tidings_core::MailBodies;
+use tidings_content::mail::{MailBodies, bodies};
 
-fn multipart(kind: &str, parts: &[&str]) -> MailBodies {
+use crate::support::{body, reader};
+
+fn mail(kind: &str, parts: &[&str]) -> Vec<u8> {
     let parts: String = parts.iter().map(|part| format!("--b\n{part}\n")).collect();
     let head = format!("From: a@example.net\nContent-Type: multipart/{kind}; boundary=b");
-    bodies(format!("{head}\n\n{parts}--b--\n").as_bytes())
+    format!("{head}\n\n{parts}--b--\n").into_bytes()
+}
+
+fn multipart(kind: &str, parts: &[&str]) -> MailBodies {
+    bodies(&mail(kind, parts))
 }
 
 fn html(markup: &str) -> String {
@@ -19,6 +24,32 @@ fn the_alternative_shown_is_the_one_that_the_agent_reads() {
     assert_eq!(
         multipart("alternative", &[plain, &html("decoy"), &html("real")]),
         MailBodies { html: Some("real\n".into()), text: Some("plain\n".into()) }
+    );
+}
+
+#[test]
+fn the_page_and_the_agent_pick_the_same_parts() {
+    let plain = |text| format!("Content-Type: text/plain\n\n{text}");
+    let (blank, real) = (html("<p> </p>"), html("<p>Real"));
+    for raw in [
+        mail("alternative", &[&real, &blank]),
+        mail("alternative", &[&plain("Real"), &blank]),
+        mail("alternative", &[&plain("Real"), &plain("\u{200B}")]),
+        mail("related", &[&blank, &real]),
+        b"Content-Type: multipart/mixed; boundary=missing\n\nReal".to_vec(),
+    ] {
+        let MailBodies { html, text } = bodies(&raw);
+        let page = html.or(text).unwrap_or_default();
+        assert_eq!(body(&reader().read(raw)), "Real");
+        assert_eq!(page.trim().trim_start_matches("<p>"), "Real");
+    }
+}
+
+#[test]
+fn a_plain_version_that_stands_in_for_images_stays_out_of_the_html() {
+    assert_eq!(
+        multipart("alternative", &["Content-Type: text/plain\n\nplain", &html("<img src=a>")]),
+        MailBodies { html: Some("<img src=a>\n".into()), text: Some("plain\n".into()) }
     );
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tidings_content::mail::looks_like_mail;
+use tidings_core::Part;
 use tidings_testkit::TestMail;
 
 use crate::support::{body, read, reader};
@@ -34,6 +35,7 @@ fn a_mail_becomes_a_record() {
     );
     assert_eq!(record.timestamp, Some("2026-03-14T09:00:00Z".parse().unwrap()));
     assert_eq!(record.raw, Some(mail.bytes()));
+    assert_eq!((record.thread.as_deref(), record.handle), (Some("1@example.net"), None));
     assert!(record.immutable && !record.quiet);
     assert_ne!(record.id, read(&mail.body("At one?")).id);
 }
@@ -121,6 +123,33 @@ fn attachments_are_named_and_not_read() {
 
     let bare = read(&TestMail::new("Scan").header("Content-Type", "application/pdf").body("%PDF"));
     assert_eq!((body(&bare), &bare.metadata["attachments"]), ("", &json!(["application/pdf"])));
+}
+
+#[test]
+fn each_attachment_is_a_part_with_its_decoded_size() {
+    let parts = [
+        ("text/plain", "See these."),
+        ("application/pdf; name=a.pdf\nContent-Transfer-Encoding: base64", "JVBE\nRi0xLjc="),
+        ("text/csv; name=b.csv\nContent-Transfer-Encoding: quoted-printable", "caf=C3=A9,=\n1\n2"),
+        ("image/gif", "GIF89a"),
+        ("message/rfc822", "Content-Type: audio/basic\n\n123"),
+    ];
+    let record = read(&TestMail::new("Hi").multipart("mixed", &parts));
+    let expected = [
+        ("a.pdf", "application/pdf", 8),
+        ("b.csv", "text/csv", 10),
+        ("image/gif", "image/gif", 6),
+        ("message/rfc822", "message/rfc822", 32),
+        ("audio/basic", "audio/basic", 3),
+    ];
+    assert_eq!(record.metadata["attachments"], json!(expected.map(|(name, ..)| name)));
+    let part = |(name, media_type, bytes): (&str, &str, u64)| Part {
+        name: name.into(),
+        media_type: media_type.into(),
+        bytes,
+        ..Part::default()
+    };
+    assert_eq!(record.parts, expected.map(part));
 }
 
 #[test]

@@ -37,6 +37,11 @@ pub(crate) fn subjects(records: &[Record]) -> Vec<&str> {
     records.iter().map(|record| record.metadata["subject"].as_str().unwrap()).collect()
 }
 
+/// That of an IMAP record.
+pub(crate) fn handle(record: &Record) -> Value {
+    serde_json::from_str(record.handle.as_ref().unwrap()).unwrap()
+}
+
 pub(crate) fn mails<const N: usize>(subjects: [&str; N]) -> [Vec<u8>; N] {
     subjects.map(|subject| TestMail::new(subject).bytes())
 }

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use tidings_content::image::ImagePass;
 use tidings_core::Adapter;
 use tidings_testkit::TestMail;
 
@@ -27,13 +28,16 @@ fn with_images(images: &[(&str, &[u8])]) -> Vec<u8> {
 
 #[test]
 fn it_is_inert_unless_it_is_enabled_with_a_prompt_and_a_match() {
-    assert!(build(&[]).unwrap().image_pass.is_none());
-    assert!(adapter(json!({"enabled": false})).image_pass.is_none());
+    assert!(build(&[]).unwrap().extras.get::<dyn ImagePass>().is_none());
+    assert!(adapter(json!({"enabled": false})).extras.get::<dyn ImagePass>().is_none());
     let unmatched = build(&[json!({"vision": {"enabled": true, "prompt": "Read it"}})]).unwrap();
     for (adapter, lacking) in
         [(adapter(json!({"prompt": " "})), "a prompt"), (unmatched, "`match`")]
     {
-        assert!(adapter.image_pass.is_none() && adapter.warnings[0].contains(lacking));
+        assert!(
+            adapter.extras.get::<dyn ImagePass>().is_none()
+                && adapter.warnings[0].contains(lacking)
+        );
     }
 }
 
@@ -44,17 +48,21 @@ fn a_prompt_without_its_key_and_an_unknown_placeholder_are_warned_of() {
     let odd = adapter(json!({"summary": "{answer} {colour}"}));
     assert!(odd.warnings[0].contains("{colour}"));
     assert_eq!(
-        odd.image_pass.unwrap().reword(with_images(&[]), Some("Sender: Bo")).0,
+        odd.extras
+            .get::<dyn ImagePass>()
+            .unwrap()
+            .clone()
+            .reword(with_images(&[]), Some("Sender: Bo"))
+            .0,
         "Bo {colour}"
     );
 }
 
 #[test]
 fn a_named_image_beats_the_largest_and_its_bytes_say_its_type() {
-    let pass = adapter(json!({})).image_pass.unwrap();
-    let shown = |images| {
-        pass.question(&with_images(images)).map(|question| question.image.unwrap().media_type)
-    };
+    let pass = adapter(json!({})).extras.get::<dyn ImagePass>().unwrap().clone();
+    let shown =
+        |images| pass.question(&with_images(images)).map(|question| question.image.media_type);
     let small = ("image/png; name=logo.png", &b"GIF89a"[..]);
     let large = ("application/octet-stream", &b"\xFF\xD8\xFF and a great many more pixels"[..]);
     let named = ("image/png\nContent-ID: <SCAN1@example.net>", &b"\x89PNG"[..]);
@@ -76,15 +84,25 @@ fn the_answer_follows_its_key_and_anything_else_is_unknown() {
         ("Sender:", Some("From: City Water"), "[post] Post {vision}"),
         ("Sender:", None, "[post] Post {vision}"),
     ] {
-        let pass = adapter(json!({"answer_key": key})).image_pass.unwrap();
+        let pass =
+            adapter(json!({"answer_key": key})).extras.get::<dyn ImagePass>().unwrap().clone();
         assert_eq!(pass.reword(with_images(&[]), reply).0, summary, "{reply:?}");
     }
 }
 
 #[test]
+fn a_body_does_not_pass_for_a_heading() {
+    let adapter = adapter(json!({"content": "{date}|{body}"}));
+    let raw = b"To: me@example.org\n\nDate: never\n\nHello".to_vec();
+    let (_, content) =
+        adapter.extras.get::<dyn ImagePass>().unwrap().reword(raw, Some("Sender: Bo"));
+    assert_eq!(content, "|Date: never\n\nHello");
+}
+
+#[test]
 fn placeholders_are_filled_once_so_the_senders_text_stays_text() {
     let templates = json!({"content": "{label}|{answer}|{vision}|{subject}|{sender}|{date}|{body}", "content_unknown": "No: {subject}"});
-    let pass = adapter(templates).image_pass.unwrap();
+    let pass = adapter(templates).extras.get::<dyn ImagePass>().unwrap().clone();
     assert_eq!(
         pass.reword(with_images(&[]), Some("Sender: Bo")).1,
         "post|Bo|Sender: Bo|Post {vision}|Ada <ada@example.net>|Sat, 14 Mar 2026 09:00:00 +0000|See {answer}."

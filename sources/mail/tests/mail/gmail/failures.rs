@@ -74,6 +74,8 @@ async fn a_mail_that_never_comes_gets_a_placeholder_in_the_end() {
         }
         let records = inbox.sync().await.unwrap();
         assert_eq!(records[0].metadata["placeholder"], true);
+        assert_eq!(records[0].id, format!("unread-{stuck}"));
+        assert_eq!(records[0].handle.as_ref(), Some(&stuck));
         assert_eq!(records[0].metadata.get("labels"), labels.as_ref());
         assert_eq!(records[0].summary.contains("stuck"), labels.is_some());
         assert_eq!(subjects(&records[1..]), ["after"]);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
+use tidings_content::mail::ReadMail;
 use tidings_core::{Clock, guardrail::Rule};
 use tidings_suite::source_suite::Upstream;
 use tidings_testkit::TestMail;
@@ -31,6 +32,8 @@ async fn has_the_documented_shape<const GOG: bool>() {
     assert_eq!(record.timestamp.unwrap().as_millisecond(), arrived.as_millisecond());
     assert_eq!(record.metadata["account"], "me@example.org");
     assert_eq!(record.metadata["thread_id"], format!("t{id}"));
+    assert_eq!(record.handle.as_ref(), Some(&id));
+    assert_eq!(record.thread, Some(format!("t{id}")));
     assert_eq!(record.metadata["sender_verified"], true);
     assert!(Rule::new("labels", &[], &["work/*".into()]).unwrap().judge("", &record).drops());
     assert!(record.immutable && !record.quiet);
@@ -41,6 +44,18 @@ async fn has_the_documented_shape<const GOG: bool>() {
 async fn a_record_is_the_same_by_either_way() {
     has_the_documented_shape::<false>().await;
     has_the_documented_shape::<true>().await;
+}
+
+#[tokio::test]
+async fn an_attachment_is_a_part_and_only_fetched_mail_has_a_handle() {
+    let account = Direct::start().await;
+    let bytes =
+        TestMail::new("Hi").multipart("mixed", &[("image/gif; name=a.gif", "GIF89a")]).bytes();
+    account.fake.mailbox().deliver(bytes.clone(), &["INBOX"], account.home.clock.now());
+    let fetched = account.inbox().sync().await.unwrap().remove(0);
+    let from_file = account.adapter(json!({})).extras.get::<ReadMail>().unwrap()(bytes);
+    assert_eq!((&*fetched.parts[0].name, fetched.parts[0].bytes), ("a.gif", 6));
+    assert_eq!((from_file.parts, from_file.handle), (fetched.parts, None));
 }
 
 #[tokio::test]

@@ -1,0 +1,33 @@
+//! Records that are legible only as an image.
+
+use tidings_core::Record;
+
+/// An image in a format that a model takes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Image {
+    pub media_type: &'static str,
+    pub bytes: Vec<u8>,
+}
+
+/// What a model is to be asked about an image.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ImageQuestion {
+    /// In place of the configured model's name.
+    pub model: Option<String>,
+    pub prompt: String,
+    pub image: Image,
+    pub max_tokens: u32,
+}
+
+/// Turns such records into text. An adapter offers it among its extras. Its methods may take a
+/// while to compute.
+pub trait ImagePass: Send + Sync {
+    /// Whether a record may hold such an image.
+    fn wants(&self, record: &Record) -> bool;
+
+    /// What to ask about a record's raw bytes, if they hold an image.
+    fn question(&self, raw: &[u8]) -> Option<ImageQuestion>;
+
+    /// The record's new summary and content. `reply` is `None` if the model would not read it.
+    fn reword(&self, raw: Vec<u8>, reply: Option<&str>) -> (String, String);
+}

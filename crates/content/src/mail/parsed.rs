@@ -1,0 +1,51 @@
+//! A mail whose heading and body are still apart, for a source that has more to do with them.
+
+use std::fmt;
+
+use tidings_core::{Record, THREAD_KEY};
+
+/// A mail that has been read.
+#[derive(Debug)]
+pub struct ParsedMail {
+    /// As yet without its content.
+    pub record: Record,
+    pub heading: Heading,
+    pub body: String,
+    /// The Content-IDs of its attachments.
+    pub content_ids: Vec<String>,
+}
+
+/// The lines that open a mail's content. Each value is one line.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Heading {
+    pub subject: Option<String>,
+    pub from: Option<String>,
+    /// As its sender wrote it.
+    pub date: Option<String>,
+    /// What the account files it under.
+    pub labels: Option<String>,
+}
+
+impl ParsedMail {
+    /// Names its conversation, in the record's field and in its metadata alike.
+    pub fn set_thread(&mut self, id: String) {
+        self.record.metadata.insert(THREAD_KEY.into(), id.as_str().into());
+        self.record.thread = Some(id);
+    }
+
+    /// The record, with the heading and the body as its content.
+    pub fn into_record(self) -> Record {
+        let content = format!("{}\n{}", self.heading, self.body).trim().to_owned();
+        Record { content, ..self.record }
+    }
+}
+
+impl fmt::Display for Heading {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { subject, from, date, labels } = self;
+        [("Subject", subject), ("From", from), ("Date", date), ("Labels", labels)]
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value.as_ref()?)))
+            .try_for_each(|(name, value)| writeln!(out, "{name}: {value}"))
+    }
+}

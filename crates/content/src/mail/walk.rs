@@ -1,0 +1,255 @@
+//! The one walk of a mail's MIME tree: it chooses what a mail program would show, and lists the rest.
+//!
+//! The agent's text, the owner's page and the images all come from it, so they cannot disagree.
+
+use std::time::{Duration, Instant};
+
+use mail_parser::Encoding;
+use tidings_core::{Part, text::visible};
+
+use super::{Unreadable, headers::unknown_charset, mime::Entity, transfer};
+use crate::html::{self, Rendered};
+
+const MAX_DEPTH: usize = 50;
+const MAX_PARTS: usize = 5_000;
+
+/// It backs the limits on size, since parsing and selector matching have more slow corners than
+/// can be counted beforehand.
+pub(super) const TIME_TO_READ: Duration = Duration::from_secs(10);
+
+const STAND_IN: &str =
+    "its HTML has only images, so the text is from a plain version that a person does not see";
+
+/// What a mail or one of its entities holds, in the order of the mail.
+#[derive(Default)]
+pub(super) struct Contents<'a> {
+    pieces: Vec<(Piece, Uses)>,
+    /// Inline images are among them.
+    pub attachments: Vec<Attachment<'a>>,
+}
+
+/// One text or HTML body.
+#[derive(Default)]
+pub(super) struct Piece {
+    /// What a person would see of it.
+    pub text: String,
+    /// As its sender wrote it, if that was in HTML.
+    pub html: Option<String>,
+    /// How many characters a person would not have seen.
+    pub hidden: usize,
+    /// Why the text may be garbled.
+    pub problem: Option<String>,
+    has_image: bool,
+    /// Whether there is text besides the descriptions of images.
+    has_words: bool,
+}
+
+/// What the choices among alternatives have left a piece for.
+#[derive(Clone, Copy)]
+struct Uses {
+    shown: bool,
+    read: bool,
+    plain: bool,
+}
+
+pub(super) struct Attachment<'a> {
+    pub media_type: String,
+    pub file_name: Option<String>,
+    pub content_id: Option<String>,
+    pub encoded: &'a [u8],
+    pub encoding: Encoding,
+}
+
+impl<'a> Contents<'a> {
+    pub(super) fn of(root: &Entity<'a>) -> Result<Self, Unreadable> {
+        Walk { entities: 0, deadline: Instant::now() + TIME_TO_READ }.entity(root, "text/plain", 0)
+    }
+
+    /// What a mail program shows.
+    pub(super) fn shown(&self) -> impl Iterator<Item = &Piece> {
+        self.pieces.iter().filter(|(_, uses)| uses.shown).map(|(piece, _)| piece)
+    }
+
+    /// What an agent reads: all that is shown, and the plain version of what is only images.
+    pub(super) fn read(&self) -> impl Iterator<Item = &Piece> {
+        self.pieces.iter().filter(|(_, uses)| uses.read).map(|(piece, _)| piece)
+    }
+
+    /// What is shown, with its plain version in the place of whatever has one.
+    pub(super) fn plain(&self) -> impl Iterator<Item = &Piece> {
+        self.pieces.iter().filter(|(_, uses)| uses.plain).map(|(piece, _)| piece)
+    }
+
+    pub(super) fn is_only_images(&self) -> bool {
+        self.read().any(|piece| piece.has_image) && !self.read().any(|piece| piece.has_words)
+    }
+
+    /// Whether there is HTML with anything in it, if only an image or hidden text.
+    fn has_html(&self) -> bool {
+        let mut html = self.read().filter(|piece| piece.html.is_some());
+        html.any(|piece| piece.has_image || piece.hidden > 0 || !piece.is_blank())
+    }
+
+    fn is_blank(&self) -> bool {
+        self.read().all(Piece::is_blank)
+    }
+
+    fn append(&mut self, next: Self) {
+        self.pieces.extend(next.pieces);
+        self.attachments.extend(next.attachments);
+    }
+}
+
+impl From<Piece> for Contents<'_> {
+    fn from(piece: Piece) -> Self {
+        let uses = Uses { shown: true, read: true, plain: true };
+        Self { pieces: vec![(piece, uses)], attachments: Vec::new() }
+    }
+}
+
+impl Piece {
+    fn is_blank(&self) -> bool {
+        visible(&self.text).0.trim().is_empty()
+    }
+}
+
+impl Attachment<'_> {
+    pub(super) fn to_part(&self) -> Part {
+        Part {
+            name: self.file_name.as_ref().unwrap_or(&self.media_type).clone(),
+            media_type: self.media_type.clone(),
+            bytes: transfer::decoded_size(self.encoded, self.encoding) as u64,
+            ..Part::default()
+        }
+    }
+}
+
+struct Walk {
+    entities: usize,
+    deadline: Instant,
+}
+
+type Walked<'a> = Result<Contents<'a>, Unreadable>;
+
+impl Walk {
+    fn entity<'a>(&mut self, entity: &Entity<'a>, default: &str, depth: usize) -> Walked<'a> {
+        self.entities += 1;
+        if Instant::now() >= self.deadline {
+            return Err(html::Unreadable::TooSlow.into());
+        }
+        if depth > MAX_DEPTH {
+            return Err(Unreadable(format!("its parts are nested more than {MAX_DEPTH} deep")));
+        }
+        if self.entities > MAX_PARTS {
+            return Err(Unreadable(format!("it has more than {MAX_PARTS} parts")));
+        }
+        let headers = &entity.headers;
+        let media_type = headers.media_type().unwrap_or_else(|| default.to_owned());
+        let attached = || Contents {
+            pieces: Vec::new(),
+            attachments: vec![Attachment {
+                media_type: media_type.clone(),
+                file_name: headers.file_name(),
+                content_id: headers.first_id("Content-ID"),
+                encoded: entity.exact_body(),
+                encoding: headers.transfer_encoding(),
+            }],
+        };
+        match media_type.split_once('/').unwrap_or_default() {
+            ("multipart", subtype) => self.multipart(entity, subtype, depth),
+            ("message", "rfc822" | "global") if headers.transfer_encoding() == Encoding::None => {
+                let inner = entity.inner()?;
+                let heading = inner.headers.heading().to_string();
+                let text = format!("[Attached mail]\n{}", heading.trim_end());
+                let mut contents = attached();
+                contents.append(Piece { text, ..Piece::default() }.into());
+                contents.append(self.entity(&inner, "text/plain", depth + 1)?);
+                Ok(contents)
+            }
+            _ if headers.is_attachment() => Ok(attached()),
+            ("text", "html") => Ok(self.html(entity)?.into()),
+            ("text", "plain") => Ok(plain(entity).into()),
+            _ => Ok(attached()),
+        }
+    }
+
+    fn multipart<'a>(&mut self, entity: &Entity<'a>, kind: &str, depth: usize) -> Walked<'a> {
+        let default = if kind == "digest" { "message/rfc822" } else { "text/plain" };
+        let mut children = entity
+            .children()
+            .map(|child| self.entity(&child?, default, depth + 1))
+            .collect::<Result<Vec<_>, _>>()?;
+        match kind {
+            _ if children.is_empty() => return Ok(self.undivided(entity)?.into()),
+            "alternative" => choose_alternative(&mut children),
+            "related" => {
+                let root = children.iter().position(|child| child.has_html() || !child.is_blank());
+                choose(&mut children, root, None, None);
+            }
+            _ => {}
+        }
+        let mut contents = Contents::default();
+        children.into_iter().for_each(|child| contents.append(child));
+        Ok(contents)
+    }
+
+    /// A multipart body in which the boundary never occurs. It may well hold HTML, whose hidden
+    /// text must not come out as plain text.
+    fn undivided(&self, entity: &Entity<'_>) -> Result<Piece, Unreadable> {
+        let source = String::from_utf8_lossy(entity.body);
+        let Rendered { text, hidden, has_words, .. } =
+            html::render(&format!("<pre>{source}"), None, self.deadline)?;
+        let problem = (!source.trim().is_empty()).then(|| "its MIME boundary is missing".into());
+        Ok(Piece { text, hidden, has_words, problem, ..Piece::default() })
+    }
+
+    fn html(&self, entity: &Entity<'_>) -> Result<Piece, Unreadable> {
+        let source = plain(entity);
+        let Rendered { text, hidden, has_image, has_words, problem } =
+            html::render(&source.text, None, self.deadline)?;
+        let problem = source.problem.or(problem.map(Into::into));
+        Ok(Piece { text, html: Some(source.text), hidden, problem, has_image, has_words })
+    }
+}
+
+/// The sender chooses what each alternative says, and a person sees the HTML one. Were the plain
+/// one taken for being longer or neater, it could speak to the agent alone.
+fn choose_alternative(children: &mut [Contents<'_>]) {
+    let plain = children.iter().rposition(|child| !child.has_html() && !child.is_blank());
+    let shown = children.iter().rposition(Contents::has_html).or(plain);
+    // Images tell an agent nothing, so there the plain one is added, with a warning.
+    let stand_in = plain.filter(|_| shown.is_some_and(|shown| children[shown].is_only_images()));
+    choose(children, shown, stand_in, plain);
+    let mut pieces = children.iter_mut().flat_map(|child| &mut child.pieces);
+    if let Some((first, _)) = pieces.find(|(_, uses)| uses.read).filter(|_| stand_in.is_some()) {
+        first.problem = Some(STAND_IN.into());
+    }
+}
+
+/// Leaves each use to the child that it names. If none is shown, all are blank and stay.
+fn choose(
+    children: &mut [Contents<'_>],
+    shown: Option<usize>,
+    also_read: Option<usize>,
+    plain: Option<usize>,
+) {
+    let Some(shown) = shown else { return };
+    for (index, child) in children.iter_mut().enumerate() {
+        for (_, uses) in &mut child.pieces {
+            uses.shown &= index == shown;
+            uses.read &= index == shown || Some(index) == also_read;
+            uses.plain &= index == plain.unwrap_or(shown);
+        }
+    }
+}
+
+fn plain(entity: &Entity<'_>) -> Piece {
+    let (text, is_sound) = entity.text();
+    let problem = entity
+        .headers
+        .parameter("Content-Type", "charset")
+        .and_then(unknown_charset)
+        .or_else(|| (!is_sound).then(|| "its transfer encoding is broken".into()))
+        .or_else(|| text.contains('\u{FFFD}').then(|| "some bytes do not fit its charset".into()));
+    Piece { has_words: !text.trim().is_empty(), text, problem, ..Piece::default() }
+}
