@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use tidings_core::{
     Record,
-    document::{AttachedBlock, Permission, Renewal},
+    block::{AttachedBlock, Permission, Renewal},
     text,
 };
 
@@ -62,6 +62,8 @@ pub(crate) fn of(posts: &[Post], thread: &Thread, filter: &Filter) -> Option<Rec
         record_type: "bluesky_posts".into(),
         summary: writer.summary(first, posts.len() - 1),
         timestamp: Some(last.time),
+        thread: Some(first.root().to_string()),
+        handle: Some(Vec::from_iter(posts.iter().map(|post| post.uri.as_str())).join(" ")),
         metadata: metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
         blocks: authors.iter().map(|did| writer.profile_block(did)).collect(),
         immutable: true,
@@ -155,13 +157,15 @@ impl<'a> Writer<'a> {
             });
             lines.collect::<Vec<_>>().join("\n")
         };
+        let profile = self.thread.profiles.get(did).map(describe).unwrap_or_default();
+        let sections = json!([{"name": "profile", "read_only": true}, {"name": "notes"}]);
         AttachedBlock {
             id: did.to_owned(),
-            content: self.thread.profiles.get(did).map(describe).unwrap_or_default(),
+            content: format!("{:#}\n", json!({"profile": profile, "notes": ""})),
             description: "A Bluesky account: its profile, and your notes on it".into(),
             permission: Permission::ReadWrite,
-            renewal: Renewal::Profile,
-            schema: None,
+            renewal: Renewal::Member("profile"),
+            schema: Some(json!({"type": "composite", "sections": sections})),
         }
     }
 }

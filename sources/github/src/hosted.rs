@@ -24,11 +24,12 @@ pub struct GithubCredential {
 
 impl GithubConfig {
     pub fn subscription(&self) -> Subscription {
+        // The actors come first, since they also decide whose words a record holds.
         let lists: [(&str, &[String]); 7] = [
+            ("deny_actors", &self.deny_actors.0),
+            ("allow_actors", &self.allow_actors.0),
             ("allow_repos", &self.allow_repos.0),
             ("deny_repos", &self.deny_repos.0),
-            ("allow_actors", &self.allow_actors.0),
-            ("deny_actors", &self.deny_actors.0),
             ("allow_reasons", &self.allow_reasons.0),
             ("deny_reasons", &self.deny_reasons.0),
             ("deny_ci_branches", &self.deny_ci_branches.0),
@@ -38,10 +39,7 @@ impl GithubConfig {
             ("watched_too", self.participating == Some(false)),
             ("keep_unlisted_authors", self.unlisted_authors == UnlistedAuthors::Keep),
         ];
-        // The actors also decide whose words a record holds, and who counts among its actors.
         Subscription::new(&lists, &switches)
-            .with_uncut("allow_actors", &self.allow_actors.0)
-            .with_uncut("deny_actors", &self.deny_actors.0)
     }
 
     pub(crate) fn hosted(self, adapter: Adapter, setup: &Setup) -> Result<Adapter, InvalidSetting> {
@@ -82,8 +80,6 @@ impl GithubCredential {
             deny_ci_branches: list("deny_ci_branches"),
             ..GithubConfig::default()
         };
-        let (rules, uncut) = (config.rules()?, |key| OneOrMany(subscription.uncut_list(key)));
-        let (allow_actors, deny_actors) = (uncut("allow_actors"), uncut("deny_actors"));
-        Ok(Adapter { rules, ..GithubConfig { allow_actors, deny_actors, ..config }.build(setup)? })
+        config.build(setup)
     }
 }

@@ -204,6 +204,8 @@ fn record(issue: &Issue, repo: &str, repo_url: &str, account: &str) -> Record {
         record_type: format!("github_{short}"),
         summary: format!("[{repo}] New {noun} #{number}: {}", subject.title),
         timestamp: Some(issue.created_at),
+        thread: Some(url),
+        handle: Some(format!("repos/{repo}/issues/{number}")),
         immutable: true,
         quiet: subject.author().eq_ignore_ascii_case(account),
         ..content.into_record(metadata)

@@ -12,7 +12,7 @@ use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig};
-use tidings_io::program::Program;
+use tidings_io::{program::Program, shell::Shell};
 
 use crate::{
     batcher::Batcher,
@@ -104,7 +104,7 @@ impl SourceConfig for ProcessConfig {
         if let Some(level) = level {
             let policy = self.policy(level, &place, setup)?;
             let shell = LocalShell::new(policy, place, batcher, setup.clock.clone());
-            adapter.shell = Some(Arc::new(shell));
+            adapter.extras.put::<dyn Shell>(Arc::new(shell));
         }
         Ok(adapter)
     }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tidings_core::{
     Metadata, Record,
-    shell::Status,
     text::{count, one_line, shorten},
     time,
 };
+use tidings_io::shell::CommandState;
 
 use crate::batcher::Gathered;
 
@@ -49,7 +49,7 @@ impl Subject {
         Record { summary, timestamp: Some(since), ..self.record("process_output", content, facts) }
     }
 
-    pub(crate) fn exit(&self, status: Status, ran_for: Duration) -> Record {
+    pub(crate) fn exit(&self, status: CommandState, ran_for: Duration) -> Record {
         let content = format!("`{}` {status} after {}", self.name, time::rough(ran_for));
         self.record("process_exit", content, json!(status))
     }
@@ -61,6 +61,13 @@ impl Subject {
         }
         // Given here, so that a commit that is tried again adds nothing twice.
         let id = uuid::Uuid::now_v7().simple().to_string();
-        Record { record_type: record_type.into(), metadata, ..Record::new(id, content) }
+        let task = metadata.get("task_id").and_then(Value::as_str).map(str::to_owned);
+        Record {
+            record_type: record_type.into(),
+            thread: task.clone().or_else(|| Some(self.name.clone())),
+            handle: task,
+            metadata,
+            ..Record::new(id, content)
+        }
     }
 }

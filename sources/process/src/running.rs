@@ -2,8 +2,10 @@
 
 use std::os::{fd::OwnedFd, unix::process::ExitStatusExt};
 
-use tidings_core::shell::Status;
-use tidings_io::program::{Heard, Program, Terminal};
+use tidings_io::{
+    program::{Heard, Program, Terminal},
+    shell::CommandState,
+};
 
 use crate::lines::Lines;
 
@@ -24,11 +26,11 @@ impl Running {
     }
 
     /// Waits until it prints or exits, and returns its status. Nothing is lost if this is cancelled.
-    pub(crate) async fn hear(&mut self, mut each: impl FnMut(&str)) -> Status {
+    pub(crate) async fn hear(&mut self, mut each: impl FnMut(&str)) -> CommandState {
         let exit_code = match self.terminal.hear().await {
             Ok(Heard::Output(bytes)) => {
                 self.lines.push(&bytes, &mut each);
-                return Status::Running;
+                return CommandState::Running;
             }
             Ok(Heard::Exit(exit)) => exit.code().or(exit.signal().map(|number| SIGNALLED + number)),
             Err(error) => {
@@ -36,13 +38,13 @@ impl Running {
                 None
             }
         };
-        Status::Exited { exit_code: exit_code.unwrap_or(-1) }
+        CommandState::Exited { exit_code: exit_code.unwrap_or(-1) }
     }
 
-    pub(crate) async fn until_exit(&mut self, mut each: impl FnMut(&str)) -> Status {
+    pub(crate) async fn until_exit(&mut self, mut each: impl FnMut(&str)) -> CommandState {
         loop {
             let status = self.hear(&mut each).await;
-            if status != Status::Running {
+            if status != CommandState::Running {
                 return status;
             }
         }

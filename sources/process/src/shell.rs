@@ -14,12 +14,11 @@ use std::{
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use tidings_core::{
-    Clock, Sink,
-    shell::{Executed, Shell, ShellError, Status, Task},
-    text, time,
+use tidings_core::{Clock, Sink, text, time};
+use tidings_io::{
+    program::Program,
+    shell::{CommandState, Executed, Shell, ShellError, Spawned},
 };
-use tidings_io::program::Program;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::{
@@ -101,12 +100,12 @@ impl LocalShell {
     }
 
     /// Returns, with the reason, when a command must be ended.
-    fn stop(&self, timeout: Option<Duration>) -> impl Future<Output = Status> + use<> {
+    fn stop(&self, timeout: Option<Duration>) -> impl Future<Output = CommandState> + use<> {
         let (clock, closing) = (self.clock.clone(), self.closing.clone());
         let deadline = timeout.map_or(Timestamp::MAX, |timeout| time::after(clock.now(), timeout));
         async move {
             let timed_out = closing.run_until_cancelled(clock.sleep_until(deadline)).await;
-            timed_out.map_or(Status::Stopped, |()| Status::TimedOut)
+            timed_out.map_or(CommandState::Stopped, |()| CommandState::TimedOut)
         }
     }
 }
@@ -159,7 +158,7 @@ impl Shell for LocalShell {
             }
             Plan::Enter(folder) => {
                 session.enter(folder);
-                Status::Exited { exit_code: 0 }
+                CommandState::Exited { exit_code: 0 }
             }
         };
         Ok(Executed {
@@ -176,7 +175,7 @@ impl Shell for LocalShell {
         caller: &str,
         command: &str,
         timeout: Option<Duration>,
-    ) -> Result<Task, ShellError> {
+    ) -> Result<Spawned, ShellError> {
         let sink = self.sink()?;
         let program = match self.policy.plan(command, self.session(caller)?.place()?)? {
             Plan::Script { text, shell } => Program { args: vec!["-c".into(), text], ..shell },
@@ -204,21 +203,21 @@ impl Shell for LocalShell {
         Ok(handle.describe(self.clock.now()))
     }
 
-    async fn kill(&self, id: &str) -> Result<Task, ShellError> {
+    async fn kill(&self, id: &str) -> Result<Spawned, ShellError> {
         let handle = self.handle(id)?;
         handle.kill().await;
         Ok(handle.describe(self.clock.now()))
     }
 
-    fn task(&self, id: &str) -> Result<Task, ShellError> {
+    fn task(&self, id: &str) -> Result<Spawned, ShellError> {
         Ok(self.handle(id)?.describe(self.clock.now()))
     }
 
-    fn tasks(&self) -> Vec<Task> {
+    fn tasks(&self) -> Vec<Spawned> {
         let now = self.clock.now();
         let mut tasks: Vec<_> =
             lock(&self.tasks).iter().rev().map(|task| task.describe(now)).collect();
-        tasks.sort_by_key(|task| task.status != Status::Running);
+        tasks.sort_by_key(|task| task.status != CommandState::Running);
         tasks
     }
 }

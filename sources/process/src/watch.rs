@@ -13,10 +13,8 @@ use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use tidings_core::{
-    Batch, Clock, Note, Secret, Sink, SourceError, Stream, shell::Status, text, time,
-};
-use tidings_io::program::Program;
+use tidings_core::{Batch, Clock, Note, Secret, Sink, SourceError, Stream, text, time};
+use tidings_io::{program::Program, shell::CommandState};
 use tokio::sync::Mutex;
 
 use crate::{
@@ -31,7 +29,7 @@ const PARKED_FOR: Duration = Duration::from_hours(365 * 24);
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 /// A report counts as health and resets the backoff, which a command that dies at once must not.
 const FIRST_REPORT: Duration = Duration::from_secs(5);
-const SUCCESS: Status = Status::Exited { exit_code: 0 };
+const SUCCESS: CommandState = CommandState::Exited { exit_code: 0 };
 
 /// When a watched command is started again.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -139,7 +137,7 @@ impl Watch {
         running: &mut Running,
         log: &mut Log<'_>,
         sink: &dyn Sink,
-    ) -> Result<Status, SourceError> {
+    ) -> Result<CommandState, SourceError> {
         let mut heard_at = self.clock.now();
         let mut report_at = time::after(heard_at, FIRST_REPORT);
         loop {
@@ -147,11 +145,11 @@ impl Watch {
             let wake_at = log.batcher.due().min(report_at).min(stalls_at.unwrap_or(report_at));
             tokio::select! {
                 status = running.hear(|line| log.add(line)) => match status {
-                    Status::Running => heard_at = self.clock.now(),
+                    CommandState::Running => heard_at = self.clock.now(),
                     ended => return Ok(ended),
                 },
                 () = self.clock.sleep_until(wake_at) => if stalls_at == Some(wake_at) {
-                    return Ok(Status::TimedOut);
+                    return Ok(CommandState::TimedOut);
                 },
             }
             let now = self.clock.now();
@@ -168,7 +166,7 @@ impl Watch {
     }
 
     /// What its end means for the source. Only `Retry` has it started again.
-    fn failure(&self, status: Status, cause: String) -> Option<SourceError> {
+    fn failure(&self, status: CommandState, cause: String) -> Option<SourceError> {
         match (self.restart, status) {
             (Restart::OnFailure | Restart::Never, SUCCESS) => None,
             (Restart::Always | Restart::OnFailure, _) => Some(SourceError::Retry(cause)),

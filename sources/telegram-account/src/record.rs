@@ -45,6 +45,7 @@ pub(crate) fn record(message: types::Message, directory: &Directory, own_id: i64
         id: message.id.to_string(),
         conversation: Party::calling_itself(chat_id, [chat_title]),
         sender: Party::calling_itself(sender_id, [sender_name]),
+        place: topic.map_or_else(|| chat_id.to_string(), |topic| format!("{chat_id}/{topic}")),
         text,
         attachments: attachment.into_iter().collect(),
         written_at: time(message.date),

@@ -76,6 +76,7 @@ impl Webhook {
         if record.id.is_empty() {
             record.id = delivery.unwrap_or_default().into();
         }
+        record.handle = delivery.map(Into::into);
         record.immutable = true;
         self.pointers.apply(&json, &mut record);
         record.raw = (sent != record.content.as_bytes()).then_some(sent);

@@ -6,10 +6,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
-use tidings_core::{Adapter, Batch, Dropped, Record, Sink, Source, SourceError, Stream};
-use tidings_engine::{SourceSpec, intake::Screened};
+use tidings_core::{
+    Adapter, Batch, Dropped, Record, Sink, Source, SourceError, Stream, chat::Channel,
+};
+use tidings_engine::{SourceSpec, apart::Apart, intake::Screened, storage::Message};
 use tidings_hosted::protocol::{Parcel, Routes};
-use tidings_store::Message;
 
 const SIZE_KEY: &str = "bytes";
 
@@ -33,14 +34,14 @@ fn pack_once(parcel: &Parcel) -> serde_json::Result<Record> {
     Ok(packed)
 }
 
-/// A source called `name` that stores the adapter's records as parcels, after the adapter's rules.
-pub(crate) fn source(name: &str, Adapter { pull, stream, rules, .. }: Adapter) -> SourceSpec {
-    let guard = Arc::new(SourceSpec { rules, ..SourceSpec::new(name, "gateway") });
-    SourceSpec {
+/// A source that stores the adapter's records as parcels, after the adapter's rules.
+pub(crate) fn source(queue: &Apart, Adapter { pull, stream, rules, .. }: Adapter) -> SourceSpec {
+    let guard = Arc::new(queue.source(Adapter { rules, ..Adapter::default() }));
+    queue.source(Adapter {
         pull: pull.map(|inner| Arc::new(Packing { inner, guard: guard.clone() }) as _),
         stream: stream.map(|inner| Arc::new(Packing { inner, guard: guard.clone() }) as _),
-        ..SourceSpec::new(name, "gateway")
-    }
+        ..Adapter::default()
+    })
 }
 
 struct Packing<T> {
@@ -54,7 +55,11 @@ impl<T> Packing<T> {
         batch: Batch,
         pack: fn(&Parcel) -> serde_json::Result<Record>,
     ) -> Result<Batch, SourceError> {
-        let Batch { records, mut live, gaps, .. } = batch;
+        let Batch { mut records, gaps, .. } = batch;
+        // A record that both channels have taken travels once.
+        let live = records.extract_if(.., |record| record.channel == Channel::Live);
+        let mut live: Vec<_> =
+            live.map(|record| Record { channel: Channel::Observed, ..record }).collect();
         let mut parcels: Vec<Parcel> = gaps.into_iter().map(|text| Parcel::Gap { text }).collect();
         for record in records {
             // The record itself travels uncleaned, so that the agent has all that it would have had.
@@ -75,7 +80,7 @@ impl<T> Packing<T> {
         let records = parcels.iter().map(pack).collect::<Result<_, _>>();
         let records = records
             .map_err(|error| SourceError::Retry(format!("a record cannot be packed: {error}")))?;
-        Ok(Batch { records, live: Vec::new(), gaps: Vec::new(), ..batch })
+        Ok(Batch { records, gaps: Vec::new(), ..batch })
     }
 }
 

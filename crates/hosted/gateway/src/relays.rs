@@ -7,8 +7,7 @@ use std::{
 };
 
 use tidings_core::SourceError;
-use tidings_engine::{Result, SourceSpec};
-use tidings_store::Health;
+use tidings_engine::{Result, SourceSpec, apart::Health};
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -48,27 +47,24 @@ pub(crate) async fn keep_running(shared: Arc<Shared>) {
 
 async fn round(shared: &Shared, relays: &mut HashMap<String, Relay>) -> Result<()> {
     let Shared { engine, settings, .. } = shared;
-    let mut subscriptions = queue::subscriptions(engine.store()).await?;
+    let mut subscriptions = engine.notebook(queue::SUBSCRIPTIONS).read_all().await?;
     relays.retain(|name, relay| subscriptions.get(name) == Some(&relay.subscription));
     for agent in &settings.agents {
         for (provider, credential) in &agent.credentials {
-            let Queue { name, .. } = Queue::new(engine, agent, provider);
+            let queue = Queue::new(engine, agent, provider);
+            let name = queue.name().to_owned();
             if let Some(subscription) =
                 subscriptions.remove(&name).filter(|_| !relays.contains_key(&name))
             {
-                let running = start(shared, &name, credential, &subscription);
+                let running = start(shared, &queue, credential, &subscription);
                 relays.insert(name, Relay { subscription, running });
             }
         }
     }
 
-    let failing = engine
-        .store()
-        .health()
-        .await?
-        .into_iter()
-        .filter(|((name, _), _)| relays.contains_key(name));
-    let failing = failing.filter_map(|((name, _), health)| Some((name, failure(health)?)));
+    let failing =
+        engine.health_apart().await?.into_iter().filter(|(name, _)| relays.contains_key(name));
+    let failing = failing.filter_map(|(name, health)| Some((name, failure(health)?)));
     let unbuilt = relays
         .iter()
         .filter_map(|(name, relay)| Some((name.clone(), relay.running.as_ref().err()?.clone())));
@@ -79,7 +75,7 @@ async fn round(shared: &Shared, relays: &mut HashMap<String, Relay>) -> Result<(
 
 fn start(
     shared: &Shared,
-    name: &str,
+    queue: &Queue,
     credential: &Credential,
     subscription: &str,
 ) -> Result<AbortOnDropHandle<()>, SourceError> {
@@ -94,7 +90,7 @@ fn start(
         schedule: credential.schedule.clone(),
         batch_size: credential.batch_size,
         max_unread: Some(shared.settings.max_waiting),
-        ..packing::source(name, adapter)
+        ..packing::source(&queue.source, adapter)
     };
     Ok(AbortOnDropHandle::new(tokio::spawn(shared.engine.clone().collect_apart(source))))
 }

@@ -97,11 +97,11 @@ async fn open(
         match hyper::upgrade::on(request).await {
             Ok(upgraded) => {
                 let socket =
-                    Socket::accept(TokioIo::new(upgraded), queue.name.clone(), SOCKET).await;
+                    Socket::accept(TokioIo::new(upgraded), queue.name().to_owned(), SOCKET).await;
                 session::serve(shared, queue, socket).await;
             }
             Err(error) => {
-                tracing::debug!("gateway: {} did not open its stream: {error}", queue.name)
+                tracing::debug!("gateway: {} did not open its stream: {error}", queue.name())
             }
         }
     });

@@ -5,11 +5,11 @@ use std::{
     time::Duration,
 };
 
-use tidings_core::{SourceError, time};
+use tidings_core::{Beyond, SourceError, time};
 use tidings_engine::Error;
 use tidings_hosted::{
     Subscription,
-    protocol::{FromAgent, FromGateway, Publication, Status},
+    protocol::{FromAgent, FromGateway, Publication},
 };
 use tidings_io::socket::{Heard, Socket, SocketError};
 use tokio_util::sync::CancellationToken;
@@ -66,7 +66,7 @@ pub(crate) async fn serve(shared: Arc<Shared>, queue: Queue, socket: Socket) {
         .sessions
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
-        .insert(queue.name.clone(), replaced.clone());
+        .insert(queue.name().to_owned(), replaced.clone());
     older.iter().for_each(CancellationToken::cancel);
 
     let mut session = Session { shared, queue, socket };
@@ -91,11 +91,10 @@ pub(crate) async fn serve(shared: Arc<Shared>, queue: Queue, socket: Socket) {
 }
 
 impl Shared {
-    pub(crate) fn status(&self, queue: &Queue) -> Status {
-        Status {
+    pub(crate) fn status(&self, queue: &Queue) -> Beyond {
+        Beyond {
             has_credential: queue.credential.is_some(),
-            failure: self.relays.failures.borrow().get(&queue.name).cloned(),
-            takes_uncut: true,
+            failure: self.relays.failures.borrow().get(queue.name()).cloned(),
         }
     }
 }
@@ -129,7 +128,7 @@ impl Session {
 
     /// One delivery is under way at a time.
     async fn deliver(&mut self) -> Result<(), Ending> {
-        let mut arrivals = self.shared.engine.store().watch([self.queue.name.as_str()]);
+        let mut arrivals = self.queue.source.watch();
         let mut failures = self.shared.relays.failures.subscribe();
         let (mut told_status, mut told_position) = (None, None);
         loop {
@@ -143,7 +142,7 @@ impl Session {
                 let FromAgent::Acknowledge { receipt } = self.next().await? else {
                     return Err(refusal("it published twice"));
                 };
-                self.queue.acknowledge(&receipt).await?;
+                self.queue.source.acknowledge(&receipt).await?;
                 continue;
             }
             tokio::select! {

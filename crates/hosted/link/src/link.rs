@@ -4,14 +4,14 @@ use std::{path::PathBuf, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_core::{InvalidSetting, Secret, Setup, SourceError, text};
+use tidings_core::{Beyond, InvalidSetting, Secret, Setup, SourceError, text};
 use tidings_io::{
     http::{self, Client, Reply, Request, Url},
     socket::{self, Heard, Socket, SocketError},
     tls::Trust,
 };
 
-use crate::protocol::{FromAgent, FromGateway, Publication, Status, Utterance, VERSION};
+use crate::protocol::{FromAgent, FromGateway, Publication, Utterance, VERSION};
 
 const SOCKET: socket::Limits =
     socket::Limits { silence: Duration::from_secs(30), message_bytes: 96 << 20 };
@@ -93,7 +93,7 @@ impl Link {
     }
 
     /// Leaves the subscription and any open stream alone.
-    pub(crate) async fn status(&self) -> Result<Status, SourceError> {
+    pub(crate) async fn status(&self) -> Result<Beyond, SourceError> {
         serde_json::from_slice(&self.ask(Request::get(self.url.clone())).await?.body)
             .map_err(garbled)
     }
@@ -107,7 +107,7 @@ impl Link {
     pub(crate) async fn publish(
         &self,
         publication: Publication,
-    ) -> Result<(Connection, Status), SourceError> {
+    ) -> Result<(Connection, Beyond), SourceError> {
         let url = self.url.as_str().replacen("http", "ws", 1).parse().map_err(garbled)?;
         let mut connection = Connection(
             Socket::connect_as(Some(self.token.expose()), &url, &self.trust, SOCKET)

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tidings_core::{Metadata, Priority, Record, SourceError};
+use tidings_core::{Beyond, Metadata, Part, Priority, Record, SourceError, chat::Channel};
 
 use crate::Subscription;
 
@@ -34,22 +34,12 @@ pub struct Publication {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum FromGateway {
     /// Answers a publication once that is durable, and is sent again when it changes.
-    Status(Status),
+    Status(Beyond),
     Delivery(Delivery),
     /// The last frame of a stream. With no failure, the agent connects again at once.
     End {
         failure: Option<SourceError>,
     },
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Status {
-    pub has_credential: bool,
-    /// Why the gateway cannot collect with it.
-    pub failure: Option<SourceError>,
-    /// An older gateway passes over a subscription's uncut lists.
-    #[serde(default)]
-    pub takes_uncut: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -91,7 +81,7 @@ pub struct Utterance {
     pub text: String,
 }
 
-/// No source that can be hosted has raw bytes or blocks.
+/// No source that can be hosted has raw bytes, parts or blocks.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Record")]
 struct Whole {
@@ -103,10 +93,17 @@ struct Whole {
     raw: Option<Vec<u8>>,
     timestamp: Option<Timestamp>,
     metadata: Metadata,
+    thread: Option<String>,
+    handle: Option<String>,
+    #[serde(skip)]
+    parts: Vec<Part>,
+    /// A parcel's routes say that.
+    #[serde(skip)]
+    channel: Channel,
     priority: Option<Priority>,
     version: Option<String>,
     #[serde(skip)]
-    blocks: Vec<tidings_core::document::AttachedBlock>,
+    blocks: Vec<tidings_core::block::AttachedBlock>,
     immutable: bool,
     quiet: bool,
 }

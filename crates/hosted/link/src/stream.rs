@@ -8,24 +8,19 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use tidings_core::{
-    Adapter, Batch, Dropped, Note, Record, Sink, SourceError, Stream,
-    hosting::{self, Hosting},
+    Adapter, Batch, Beyond, Dropped, Note, Record, Sink, SourceError, Stream, chat::Channel,
 };
-use tokio::time::Instant;
 
 use crate::{
     Link, Subscription,
     link::Connection,
-    protocol::{Delivery, FromAgent, FromGateway, Parcel, Publication, Routes, Status},
+    protocol::{Delivery, FromAgent, FromGateway, Parcel, Publication, Routes},
 };
 
 const RECEIPT: &str = "gateway:receipt";
 /// The hash of the last cursor that the gateway knew of. Any other is the agent's own doing.
 const SHARED_CURSOR: &str = "gateway:cursor";
 const FOR_GOOD: Duration = Duration::from_hours(100 * 365 * 24);
-/// The state lapses by itself, so a daemon that was killed does not look connected for long.
-const STATE_LASTS: Duration = Duration::from_secs(150);
-const STATE_RENEWED: Duration = Duration::from_mins(1);
 const RELOAD_PAUSE: Duration = Duration::from_secs(1);
 
 /// Decides a record's routes again, for a type whose own rules are more than a guardrail.
@@ -41,11 +36,7 @@ impl Hosted {
     /// Makes this the adapter's one way in.
     pub fn feed(self, mut adapter: Adapter) -> Adapter {
         adapter.warnings.extend(self.link.warning().into_iter().chain(self.subscription.warning()));
-        Adapter { stream: Some(Arc::new(self)), is_hosted: true, ..adapter }
-    }
-
-    fn warning_about(&self, gateway: &Status) -> Option<String> {
-        self.subscription.warning_if_older().filter(|_| !gateway.takes_uncut)
+        Adapter { stream: Some(Arc::new(self)), is_relayed: true, ..adapter }
     }
 
     /// One connection. It ends well only if the gateway asks for another.
@@ -54,8 +45,7 @@ impl Hosted {
         cursor: &mut Option<String>,
         sink: &dyn Sink,
     ) -> Result<(), SourceError> {
-        let mut notes =
-            sink.recall([RECEIPT, SHARED_CURSOR, hosting::NOTE].map(String::from).into()).await?;
+        let mut notes = sink.recall([RECEIPT, SHARED_CURSOR].map(String::from).into()).await?;
         let known = cursor.as_deref().map(shared);
         let is_own = notes.get(SHARED_CURSOR) != known.as_ref().map(|note| &note.value);
         let publication = Publication {
@@ -64,32 +54,19 @@ impl Hosted {
             resume: cursor.clone().filter(|_| is_own),
             position: cursor.clone().filter(|_| !is_own),
         };
-        let failure = match self.link.publish(publication).await {
-            Ok((connection, status)) => {
-                if let Some(warning) = self.warning_about(&status) {
-                    tracing::warn!("{warning}");
-                }
-                sink.report(status.failure.clone()).await?;
-                sink.commit(noting(known.into_iter().chain([state(&status)]))).await?;
-                let Err(failure) = self.listen(connection, status, cursor, sink).await else {
-                    return Ok(());
-                };
-                failure
-            }
-            Err(failure) if notes.contains_key(hosting::NOTE) => failure,
-            Err(failure) => return Err(failure),
-        };
-        sink.commit(Batch { failure: Some(failure), ..noting([Note::forget(hosting::NOTE)]) }).await
+        let (connection, beyond) = self.link.publish(publication).await?;
+        sink.report(beyond).await?;
+        sink.commit(noting(known)).await?;
+        self.listen(connection, cursor, sink).await
     }
 
     async fn listen(
         &self,
         mut connection: Connection,
-        mut status: Status,
+
         cursor: &mut Option<String>,
         sink: &dyn Sink,
     ) -> Result<(), SourceError> {
-        let mut renewed_at = Instant::now();
         loop {
             match connection.next().await? {
                 Some(FromGateway::Delivery(delivery)) => {
@@ -98,17 +75,9 @@ impl Hosted {
                     *cursor = position.or(cursor.take());
                     connection.send(&FromAgent::Acknowledge { receipt }).await?;
                 }
-                Some(FromGateway::Status(changed)) => {
-                    status = changed;
-                    sink.report(status.failure.clone()).await?;
-                    sink.commit(noting([state(&status)])).await?;
-                }
+                Some(FromGateway::Status(beyond)) => sink.report(beyond).await?,
                 Some(FromGateway::End { failure }) => return failure.map_or(Ok(()), Err),
-                None => {}
-            }
-            if renewed_at.elapsed() >= STATE_RENEWED {
-                sink.commit(noting([state(&status)])).await?;
-                renewed_at = Instant::now();
+                None => sink.alive().await?,
             }
         }
     }
@@ -124,7 +93,9 @@ impl Hosted {
             match parcel {
                 Parcel::Record { record, routes } => {
                     let Routes { observed, live } = (self.sort)(&record, routes);
-                    batch.live.extend(live.then(|| record.clone()));
+                    batch
+                        .records
+                        .extend(live.then(|| Record { channel: Channel::Live, ..record.clone() }));
                     batch.records.extend(observed.then_some(record));
                 }
                 Parcel::Dropped { record, field } => batch.dropped.push(Dropped { record, field }),
@@ -148,8 +119,8 @@ impl Stream for Hosted {
 
     async fn check(&self) -> Result<Vec<String>, SourceError> {
         match self.link.status().await? {
-            Status { failure: Some(failure), .. } => Err(failure),
-            status if status.has_credential => Ok(Vec::from_iter(self.warning_about(&status))),
+            Beyond { failure: Some(failure), .. } => Err(failure),
+            Beyond { has_credential: true, .. } => Ok(Vec::new()),
             _ => Ok(vec!["no credential connected: nothing arrives until the gateway's operator connects one".into()]),
         }
     }
@@ -161,9 +132,4 @@ fn noting(notes: impl IntoIterator<Item = Note>) -> Batch {
 
 fn shared(cursor: &str) -> Note {
     Note::new(SHARED_CURSOR, blake3::hash(cursor.as_bytes()).to_string(), FOR_GOOD)
-}
-
-fn state(status: &Status) -> Note {
-    let state = if status.has_credential { Hosting::Connected } else { Hosting::NoCredential };
-    Note::new(hosting::NOTE, state.as_str(), STATE_LASTS)
 }

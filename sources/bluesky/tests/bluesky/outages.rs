@@ -14,7 +14,8 @@ async fn a_post_that_needs_no_test_arrives_without_context() {
     let record = rig.record_of(&reply);
     assert_eq!(record.metadata["context"], "partial");
     assert!(record.content.ends_with(&format!("To {AGENT} (you): {own}\n  yours")));
-    assert_eq!((&*record.blocks[0].id, &*record.blocks[0].content), (BOB, ""));
+    let block: serde_json::Value = serde_json::from_str(&record.blocks[0].content).unwrap();
+    assert_eq!((&*record.blocks[0].id, &block["profile"]), (BOB, &json!("")));
 }
 
 #[tokio::test]

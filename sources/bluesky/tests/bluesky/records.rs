@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tidings_core::{
-    document::Renewal,
+    block::Renewal,
     guardrail::{Rule, first_drop},
 };
 use tidings_fake_bluesky::{AGENT, mentioning};
@@ -118,12 +118,18 @@ async fn a_profile_is_known_by_its_did_whatever_its_handle() {
         rig.hear(|sky| sky.post(ADA, "hello")).await;
     }
     let blocks: Vec<_> = rig.records().into_iter().flat_map(|record| record.blocks).collect();
-    assert!(blocks.iter().all(|block| block.id == ADA && block.renewal == Renewal::Profile));
+    assert!(
+        blocks.iter().all(|block| block.id == ADA && block.renewal == Renewal::Member("profile"))
+    );
     let expected = [
         "Handle: ada.test\nName: Ada Handle: bsky.app\nAbout: Hi",
         "Handle: ada.example\nFollowers: 3",
     ];
-    assert_eq!(blocks.iter().map(|block| &block.content).collect::<Vec<_>>(), expected);
+    let contents = blocks.iter().map(|block| block.content.parse().unwrap());
+    assert_eq!(
+        contents.collect::<Vec<serde_json::Value>>(),
+        expected.map(|profile| json!({"profile": profile, "notes": ""}))
+    );
 }
 
 #[tokio::test]

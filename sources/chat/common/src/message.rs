@@ -136,6 +136,8 @@ impl Message {
         let (title, name) = (self.conversation.shown(), self.sender.shown());
         let summary = format!("[{title}] {name}: {}", shorten(&one_line(&content), EXCERPT_CHARS));
         let id = format!("{}:{}", self.conversation.id, self.id);
+        let (thread, handle) =
+            (self.place.clone(), format!("{} {}", self.conversation.id, self.id));
         let common = [
             (CONVERSATION_ID_KEY, self.conversation.id),
             (CONVERSATION_TITLE_KEY, title),
@@ -150,6 +152,8 @@ impl Message {
             summary,
             timestamp: Some(self.written_at),
             metadata: common.chain(self.metadata).collect(),
+            thread: Some(thread),
+            handle: Some(handle),
             // So a repeat is no news though a name has changed, and never undoes an edit.
             immutable: self.edited_at.is_none(),
             version: Some(self.edited_at.map_or(0, |at| at.as_microsecond()).to_string()),

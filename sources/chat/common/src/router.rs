@@ -7,8 +7,8 @@ use std::{
 
 use jiff::Timestamp;
 use tidings_core::{
-    Adapter, Batch, InvalidSetting, Note, Sink, SourceError,
-    chat::{Chat, Voice},
+    Adapter, Batch, InvalidSetting, Note, Record, Sink, SourceError,
+    chat::{Channel, Chat, Voice},
     text::shorten,
 };
 
@@ -117,7 +117,7 @@ impl Router {
         }
         let record = message.into_record(self.service.record_type);
         if route.is_live() {
-            batch.live.push(record.clone());
+            batch.records.push(Record { channel: Channel::Live, ..record.clone() });
         }
         if route.is_observed() {
             batch.records.push(record);

@@ -188,8 +188,8 @@ impl<'a> Listener<'a> {
 
     /// Commits if there is more to store than a sequence number, or if it is time to.
     async fn flush(&mut self) -> Result<(), SourceError> {
-        let Batch { records, live, notes, gaps, .. } = &self.batch;
-        let is_empty = records.is_empty() && live.is_empty() && notes.is_empty() && gaps.is_empty();
+        let Batch { records, notes, gaps, .. } = &self.batch;
+        let is_empty = records.is_empty() && notes.is_empty() && gaps.is_empty();
         if is_empty && time::between(self.cursor.saved_at, self.bot.clock.now()) < SAVE_EVERY {
             return Ok(());
         }

@@ -28,17 +28,15 @@ pub struct SlackCredential {
 
 impl SlackConfig {
     fn subscription(&self) -> Subscription {
+        // The deny lists come first, since only the gateway can look up an address that one may deny.
         let lists: [(&str, &[String]); 5] = [
+            ("deny_senders", &self.source.deny_senders.0),
+            ("deny_channels", &self.source.deny_channels.0),
             ("allow_users", &self.allow_users.0),
             ("allow_channels", &self.source.allow_channels.0),
-            ("deny_channels", &self.source.deny_channels.0),
             ("allow_senders", &self.source.allow_senders.0),
-            ("deny_senders", &self.source.deny_senders.0),
         ];
-        // Only the gateway can look up the address or other name that one of these may deny.
         Subscription::new(&lists, &[("collects", self.source.enabled)])
-            .with_uncut("deny_channels", &self.source.deny_channels.0)
-            .with_uncut("deny_senders", &self.source.deny_senders.0)
     }
 
     pub(crate) fn hosted(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
@@ -79,7 +77,7 @@ impl SlackCredential {
 
 fn rules_of(subscription: &Subscription) -> (OneOrMany<String>, Grant) {
     let allowed = |key| OneOrMany(subscription.list(key).unwrap_or_else(|| vec!["*".into()]));
-    let denied = |key| OneOrMany(subscription.uncut_list(key));
+    let denied = |key| OneOrMany(subscription.list(key).unwrap_or_default());
     let grant = Grant {
         enabled: subscription.is_on("collects"),
         allow_channels: allowed("allow_channels"),
@@ -106,11 +104,15 @@ mod tests {
         let (mut kept, mut widened) = (0, 0);
         for _ in 0..60 {
             let mut list = |pool: &[&str]| {
-                let padding = if random.u8(..12) == 0 { 256 } else { 0 };
+                // One such pattern takes an allow list past the limits.
+                let is_deny_list = pool.iter().any(|name| name.starts_with(['#', '@']));
+                let padding = (random.u8(..12) == 0)
+                    .then(|| if is_deny_list { (256, 1) } else { (1, 512 << 10) });
+                let (patterns, length) = padding.unwrap_or((0, 0));
                 let picked: Vec<String> =
                     pool.iter().filter(|_| random.bool()).map(|&it| it.into()).collect();
-                (0..padding)
-                    .map(|number| format!("{}X{number}", pool[0]))
+                (0..patterns)
+                    .map(|number| format!("{}{}{number}", pool[0], "X".repeat(length)))
                     .chain(picked)
                     .collect::<Vec<_>>()
             };

@@ -37,10 +37,22 @@ pub(super) fn of(event: &Event, user: &str, repo_url: &str, is_own: bool) -> Rec
         record_type: format!("github_event:{kind}"),
         summary: format!("[{repo}] {what}"),
         timestamp: Some(event.created_at),
+        thread: conversation(&event.payload, repo_url),
+        handle: Some(format!("users/{user}/events#{}", event.id)),
         immutable: true,
         quiet: is_own,
         ..content.into_record(metadata)
     }
+}
+
+/// The page of the issue or pull request, which names the thread of their other records too.
+fn conversation(payload: &Value, repo_url: &str) -> Option<String> {
+    let is_pull = payload["issue"].get("pull_request").is_some();
+    let pull = payload["pull_request"]["number"].as_u64().map(|number| ("pull", number));
+    let issue = payload["issue"]["number"]
+        .as_u64()
+        .map(|number| (if is_pull { "pull" } else { "issues" }, number));
+    pull.or(issue).map(|(kind, number)| format!("{repo_url}/{kind}/{number}"))
 }
 
 fn tell(kind: &str, payload: &Value, repo_url: &str) -> Telling {

@@ -84,6 +84,8 @@ pub(super) fn of(
     Record {
         id: thread.id.clone(),
         record_type: "github_notification".into(),
+        thread: Some(url.clone()),
+        handle: Some(format!("notifications/threads/{}", thread.id)),
         summary: format!("[{repo}] {title} ({shown_reason})"),
         timestamp: Some(*updated_at),
         version: Some(updated_at.to_string()),

@@ -26,7 +26,7 @@ struct CheckRun {
 }
 
 #[derive(Deserialize)]
-struct Status {
+struct CommitStatus {
     context: String,
     state: String,
     target_url: Option<String>,
@@ -42,7 +42,8 @@ impl Finished {
     ) -> Result<Option<Self>, SourceError> {
         let missing_before = conversation.missing.len();
         let runs: Vec<CheckRun> = conversation.list(&["commits", sha, "check-runs"], None).await?;
-        let statuses: Vec<Status> = conversation.list(&["commits", sha, "status"], None).await?;
+        let statuses: Vec<CommitStatus> =
+            conversation.list(&["commits", sha, "status"], None).await?;
         if conversation.missing.len() > missing_before {
             return Ok(None);
         }

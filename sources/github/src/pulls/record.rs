@@ -68,6 +68,8 @@ pub(super) fn of(activity: &Activity, repo_url: &str, audience: Audience) -> Opt
     Some(Record {
         id: format!("{repo}#{number}"),
         record_type: RECORD_TYPE.into(),
+        thread: Some(url.to_string()),
+        handle: Some(format!("repos/{repo}/pulls/{number}")),
         summary: format!("[{repo}] PR #{number}: {} ({})", pull.title, changes.join(", ")),
         quiet: changed_by.is_empty(),
         ..content.into_record(metadata)

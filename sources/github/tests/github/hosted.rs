@@ -39,11 +39,12 @@ fn the_published_filter_never_drops_what_the_local_one_keeps() {
         let mut settings =
             json!({"mode": "hosted", "gateway": {"url": "http://127.0.0.1:1", "token": "t"}});
         for _ in 0..random.usize(1..4) {
-            let padding = if random.u8(..15) == 0 { random.usize(254..258) } else { 0 };
+            // Around the most that a subscription holds.
+            let padding =
+                (random.u8(..10) == 0).then(|| "x".repeat((512 << 10) - random.usize(..3)));
             let picked = (0..random.usize(1..4))
                 .map(|_| patterns[random.usize(..patterns.len())].to_owned());
-            let list: Value =
-                (0..padding).map(|number| format!("x{number}")).chain(picked).collect();
+            let list: Value = padding.into_iter().chain(picked).collect();
             settings[KEYS[random.usize(..KEYS.len())]] = list;
         }
         let gateway = at_the_gateway(&settings, json!({"token": "t"}), ManualClock::new());
@@ -76,7 +77,7 @@ fn the_published_filter_never_drops_what_the_local_one_keeps() {
 async fn an_agent_ends_up_with_the_very_records_that_it_would_have_collected() {
     let mut random = fastrand::Rng::with_seed(3);
     let logins = ["carol", "dave", "erin", "spam-bot"];
-    let (mut withheld, mut left_to_the_agent) = (0, 0);
+    let (mut withheld, mut dropped) = (0, 0);
     for _ in 0..12 {
         let mut settings = json!({});
         for (key, odds) in [("allow_actors", 2), ("deny_actors", 3)] {
@@ -95,12 +96,11 @@ async fn an_agent_ends_up_with_the_very_records_that_it_would_have_collected() {
         let gateway = at_the_gateway(&settings, credential, agent.github.clock.clone());
 
         let mut records = gateway.pull.unwrap().fetch(None, 30).await.unwrap().records;
+        let fetched = records.len();
         records.retain(|record| first_drop(&gateway.rules, "github", record).is_none());
-        let delivered = records.len();
-        records.retain(|record| first_drop(&agent.adapter.rules, "github", record).is_none());
         assert_eq!(records, agent.sync().await.unwrap());
-        left_to_the_agent += delivered - records.len();
+        dropped += fetched - records.len();
         withheld += records.iter().filter(|it| it.metadata.contains_key("withheld")).count();
     }
-    assert!(withheld > 5 && left_to_the_agent > 5, "{withheld}, {left_to_the_agent}");
+    assert!(withheld > 5 && dropped > 5, "{withheld}, {dropped}");
 }

@@ -2,7 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use tidings_core::{shell::ShellError, text::shorten};
+use tidings_core::text::shorten;
+use tidings_io::shell::ShellError;
 
 pub(crate) struct Paths {
     pub(crate) allowed: Vec<PathBuf>,

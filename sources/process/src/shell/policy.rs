@@ -12,8 +12,8 @@ use std::{
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_core::{Setup, shell::ShellError, text::shorten};
-use tidings_io::program::Program;
+use tidings_core::{Setup, text::shorten};
+use tidings_io::{program::Program, shell::ShellError};
 
 use super::paths::{Paths, Reach};
 use crate::program::locate;

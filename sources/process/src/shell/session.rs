@@ -5,11 +5,11 @@
 
 use std::{fmt, io, mem, path::PathBuf, sync::Mutex};
 
-use tidings_core::{
-    Secret,
-    shell::{ShellError, Status},
+use tidings_core::Secret;
+use tidings_io::{
+    program::Program,
+    shell::{CommandState, ShellError},
 };
-use tidings_io::program::Program;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::UnixStream,
@@ -75,7 +75,7 @@ impl Session {
     }
 
     /// Takes in a report, and returns its exit code.
-    fn note(&self, report: &[u8]) -> Status {
+    fn note(&self, report: &[u8]) -> CommandState {
         let report = String::from_utf8_lossy(report);
         let mut fields = report.split('\0');
         let exit_code = fields.next().and_then(|code| code.parse().ok()).unwrap_or(-1);
@@ -87,7 +87,7 @@ impl Session {
         if !env.is_empty() {
             place.env = env;
         }
-        Status::Exited { exit_code }
+        CommandState::Exited { exit_code }
     }
 }
 
@@ -99,8 +99,8 @@ impl Turn<'_> {
         script: &str,
         program: &Program,
         output: &mut Capture,
-        stop: impl Future<Output = Status>,
-    ) -> Result<Status, ShellError> {
+        stop: impl Future<Output = CommandState>,
+    ) -> Result<CommandState, ShellError> {
         // It is out of its slot while it runs, so that a call that is dropped takes it along.
         let standing = self.shell.take_if(|shell| shell.is_at(program));
         *self.shell = None;

@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use tidings_core::{
     Batch, Clock, Record, Sink,
-    document::{AttachedBlock, Renewal},
-    shell::{Status, Task},
+    block::{AttachedBlock, Renewal},
     time,
 };
+use tidings_io::shell::{CommandState, Spawned};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -38,7 +38,7 @@ struct Progress {
     is_announced: bool,
     output: Tail,
     /// Set once its last record has been committed.
-    ended: Option<(Status, Timestamp)>,
+    ended: Option<(CommandState, Timestamp)>,
 }
 
 impl Progress {
@@ -54,10 +54,10 @@ impl Handle {
         self.progress.borrow().ended.is_none()
     }
 
-    pub(super) fn describe(&self, now: Timestamp) -> Task {
+    pub(super) fn describe(&self, now: Timestamp) -> Spawned {
         let progress = self.progress.borrow();
-        let (status, until) = progress.ended.unwrap_or((Status::Running, now));
-        Task {
+        let (status, until) = progress.ended.unwrap_or((CommandState::Running, now));
+        Spawned {
             id: self.id.clone(),
             command: self.command.clone(),
             owner: self.owner.clone(),
@@ -124,12 +124,16 @@ impl Reporter {
         (reporter, handle)
     }
 
-    pub(super) async fn run(mut self, mut running: Running, stop: impl Future<Output = Status>) {
+    pub(super) async fn run(
+        mut self,
+        mut running: Running,
+        stop: impl Future<Output = CommandState>,
+    ) {
         let (killed, closing) = (self.handle.killed.clone(), self.closing.clone());
         let status = tokio::select! {
             exited = self.follow(&mut running) => exited,
             stopped = stop => stopped,
-            () = killed.cancelled() => Status::Killed,
+            () = killed.cancelled() => CommandState::Killed,
         };
         running.end(|line| self.add(line)).await;
 
@@ -151,14 +155,14 @@ impl Reporter {
     }
 
     /// Commits what it prints, until it exits. While the store is away it is left to wait.
-    async fn follow(&mut self, running: &mut Running) -> Status {
+    async fn follow(&mut self, running: &mut Running) -> CommandState {
         self.send().await;
         self.progress.send_modify(|progress| progress.is_announced = true);
         let clock = self.clock.clone();
         loop {
             let due = self.batcher.due();
             tokio::select! {
-                status = running.hear(|line| self.add(line)) => if status != Status::Running {
+                status = running.hear(|line| self.add(line)) => if status != CommandState::Running {
                     return status;
                 },
                 () = clock.sleep_until(due) => {}

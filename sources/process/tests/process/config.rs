@@ -1,4 +1,5 @@
 use serde_json::json;
+use tidings_io::shell::Shell;
 use tidings_process::{CommandConfig, ProcessConfig};
 
 use crate::support::Folder;
@@ -11,7 +12,10 @@ fn watching_a_command_gives_agents_no_shell_unless_it_is_asked_for() {
         (json!({"watch": ["true"], "permission": "read_only"}), true, true),
     ] {
         let adapter = Folder::new().build::<ProcessConfig>(settings).unwrap();
-        assert_eq!((adapter.shell.is_some(), adapter.stream.is_some()), (has_shell, has_stream));
+        assert_eq!(
+            (adapter.extras.has::<dyn Shell>(), adapter.stream.is_some()),
+            (has_shell, has_stream)
+        );
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{os::unix::fs::symlink, sync::Arc};
 
 use serde_json::json;
-use tidings_core::shell::{Shell, ShellError};
+use tidings_io::shell::{Shell, ShellError};
 
 use crate::support::{Folder, MINUTE, output};
 

@@ -4,7 +4,7 @@ use std::{fs, pin::pin};
 
 use rustix::process::Signal;
 use serde_json::json;
-use tidings_core::shell::{ShellError, Status};
+use tidings_io::shell::{CommandState, ShellError};
 
 use crate::support::{Folder, MINUTE, SECOND, execute, exited, output};
 
@@ -70,7 +70,7 @@ async fn a_timeout_ends_the_whole_group_and_the_next_shell_starts_where_that_one
         folder.line_in("private/pid").await;
         folder.clock.advance(MINUTE);
     });
-    assert_eq!((executed.status, executed.duration), (Status::TimedOut, MINUTE));
+    assert_eq!((executed.status, executed.duration), (CommandState::TimedOut, MINUTE));
     assert_eq!(executed.output, "so far\n");
     folder.until_gone("private/pid").await;
     assert_eq!(output(&shell, r#"echo "$KEPT"; ls token"#).await, "two\nlines\ntoken\n");

@@ -9,10 +9,8 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tidings_core::{
-    Adapter, Clock, InvalidSetting, Record, Setup, SourceConfig,
-    shell::{Executed, Shell, Status},
-};
+use tidings_core::{Adapter, Clock, InvalidSetting, Record, Setup, SourceConfig};
+use tidings_io::shell::{CommandState, Executed, Shell};
 use tidings_process::ProcessConfig;
 use tidings_suite::Inbox;
 use tidings_testkit::{ManualClock, eventually, is_running};
@@ -84,7 +82,13 @@ impl Folder {
 
     /// A shell in a process that stays, and the inbox of its tasks.
     pub(crate) fn shell(&self, settings: Value) -> (Arc<dyn Shell>, Arc<Inbox>) {
-        let shell = self.build::<ProcessConfig>(settings).unwrap().shell.unwrap();
+        let shell = self
+            .build::<ProcessConfig>(settings)
+            .unwrap()
+            .extras
+            .get::<dyn Shell>()
+            .unwrap()
+            .clone();
         let inbox = Arc::new(Inbox::default());
         shell.open(inbox.clone());
         (shell, inbox)
@@ -121,8 +125,8 @@ pub(crate) async fn output(shell: &Arc<dyn Shell>, command: &str) -> String {
     executed.output
 }
 
-pub(crate) fn exited(exit_code: i32) -> Status {
-    Status::Exited { exit_code }
+pub(crate) fn exited(exit_code: i32) -> CommandState {
+    CommandState::Exited { exit_code }
 }
 
 pub(crate) fn of_type(inbox: &Inbox, record_type: &str) -> Vec<Record> {

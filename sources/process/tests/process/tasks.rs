@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tidings_core::{
-    document::Renewal,
-    shell::{ShellError, Status},
-};
+use tidings_core::block::Renewal;
+use tidings_io::shell::{CommandState, Shell, ShellError};
 use tidings_process::ProcessConfig;
 use tidings_testkit::eventually;
 
@@ -58,10 +56,10 @@ async fn a_burst_loses_no_line() {
 #[tokio::test]
 async fn however_a_task_ends_its_group_goes_and_a_record_says_so() {
     for (how, expected) in [
-        ("kill", Status::Killed),
-        ("timeout", Status::TimedOut),
-        ("close", Status::Stopped),
-        ("drop", Status::Stopped),
+        ("kill", CommandState::Killed),
+        ("timeout", CommandState::TimedOut),
+        ("close", CommandState::Stopped),
+        ("drop", CommandState::Stopped),
     ] {
         let folder = Folder::new();
         let (shell, inbox) = folder.full_shell();
@@ -79,7 +77,7 @@ async fn however_a_task_ends_its_group_goes_and_a_record_says_so() {
         let exit = &of_type(&inbox, "process_exit")[0];
         assert_eq!(exit.metadata["status"], json!(expected)["status"]);
         folder.until_gone("pid").await;
-        if expected == Status::Stopped {
+        if expected == CommandState::Stopped {
             folder.until_gone("in-session").await;
         }
     }
@@ -127,7 +125,7 @@ async fn a_task_that_prints_without_end_is_stored_within_its_allowance() {
 
     folder.clock.advance(Duration::from_hours(1));
     eventually(async || stored() > first_hour + allowance - 5000).await;
-    assert_eq!(shell.kill(&id).await.unwrap().status, Status::Killed);
+    assert_eq!(shell.kill(&id).await.unwrap().status, CommandState::Killed);
     assert!(stored() < 2 * (allowance + 90_000));
 }
 
@@ -151,7 +149,13 @@ async fn tasks_are_capped_and_listed_with_the_running_first() {
 #[tokio::test]
 async fn a_process_that_will_not_stay_starts_no_task() {
     let folder = Folder::new();
-    let shell = folder.build::<ProcessConfig>(json!({})).unwrap().shell.unwrap();
+    let shell = folder
+        .build::<ProcessConfig>(json!({}))
+        .unwrap()
+        .extras
+        .get::<dyn Shell>()
+        .unwrap()
+        .clone();
     let refusal = shell.spawn("ada", "ls", None).await.unwrap_err();
     assert!(refusal.to_string().contains("tidings serve"));
 }

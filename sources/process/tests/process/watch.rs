@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use tidings_core::{Clock, SourceError, Stream, time};
 use tidings_process::ProcessConfig;
 use tidings_suite::{
-    Inbox,
-    stream_suite::{self, Upstream, hosting},
+    Inbox, stream_suite,
+    stream_suite::{Upstream, hosting},
 };
 use tokio::time::Instant;
 

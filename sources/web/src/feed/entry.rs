@@ -59,6 +59,7 @@ pub(super) fn record(entry: &Entry, feed: &Feed, address: &Url) -> Record {
         ("", link) => link,
         (id, _) => id.to_owned(),
     };
+    record.handle = Some(record.id.clone());
     record
 }
 

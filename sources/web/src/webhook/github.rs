@@ -15,6 +15,9 @@ const TITLES: [&str; 6] = [
     "/ref",
 ];
 
+const CONVERSATIONS: [&str; 3] =
+    ["/pull_request/html_url", "/issue/html_url", "/discussion/html_url"];
+
 pub(super) fn read(posted: &Posted) -> Result<Event, String> {
     // Unless a hook is set to JSON, its JSON comes as the one field of a form.
     let field = form_urlencoded::parse(&posted.body).next().filter(|(name, _)| name == "payload");
@@ -39,6 +42,7 @@ pub(super) fn read(posted: &Posted) -> Result<Event, String> {
         ("repo_name", repo.into()),
         ("actors", actor.into_iter().collect()),
     ]);
+    event.record.thread = CONVERSATIONS.into_iter().find_map(text).map(Into::into);
     // It only says that the hook has been set up.
     event.record.quiet = kind == "ping";
     Ok(event)

@@ -69,6 +69,7 @@ async fn the_three_formats_give_one_record() {
         summary: "Tea & cake".into(),
         timestamp: Some("2026-03-14T09:30:00Z".parse().unwrap()),
         metadata: serde_json::from_value(metadata).unwrap(),
+        handle: Some("7".into()),
         ..Record::new("7", "Hello, world (https://example.net/about).")
     }];
     for body in [in_rss, in_atom, in_json.to_string()] {

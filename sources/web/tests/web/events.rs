@@ -132,6 +132,9 @@ async fn a_cloud_event_gives_one_record_in_every_mode() {
         (&[BATCH], &json!([event])),
         (&binary, &data),
     ] {
+        let delivery =
+            headers.iter().find(|(name, _)| *name == "webhook-id").map(|(_, id)| id.to_string());
+        let expected = Record { handle: delivery, ..expected.clone() };
         assert_eq!(read(&settings, headers, body.to_string()).await, expected, "{headers:?}");
     }
 }

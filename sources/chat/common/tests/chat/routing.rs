@@ -4,7 +4,11 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tidings_chat::{Attachment, Kind, Message, Names, Needs, Never, Party, Route, Router, Service};
-use tidings_core::{Batch, InvalidSetting, SourceError, chat::Voice, guardrail::first_drop};
+use tidings_core::{
+    Batch, InvalidSetting, SourceError,
+    chat::{Channel, Voice},
+    guardrail::first_drop,
+};
 
 const SERVICE: Service = Service {
     record_type: "test_message",
@@ -76,7 +80,8 @@ fn every_row_of_the_table() {
         let mut batch = Batch::default();
         router.deliver(message(), expected, &mut batch);
         let copies = (usize::from(expected.is_live()), usize::from(expected.is_observed()));
-        assert_eq!((batch.live.len(), batch.records.len()), copies);
+        let on = |channel| batch.records.iter().filter(|record| record.channel == channel).count();
+        assert_eq!((on(Channel::Live), on(Channel::Observed)), copies);
     }
 }
 

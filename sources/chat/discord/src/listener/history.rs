@@ -22,7 +22,7 @@ const NO_HISTORY: &str = "they were deleted, or the bot lacks Read Message Histo
 
 /// Channels that are caught up together: those of one server, or the DMs.
 #[derive(Clone, Copy)]
-struct Scope {
+struct Reach {
     guild: Option<Id>,
     /// Nothing older is wanted.
     since: Timestamp,
@@ -65,7 +65,7 @@ impl Listener<'_> {
                 }
             }
         }
-        self.catch_up(&channels, Scope { guild: None, since: self.horizon(), me }).await
+        self.catch_up(&channels, Reach { guild: None, since: self.horizon(), me }).await
     }
 
     pub(super) async fn catch_up_on_guild(
@@ -74,7 +74,7 @@ impl Listener<'_> {
         me: Id,
     ) -> Result<(), SourceError> {
         let since = self.horizon().max(guild.joined_at.unwrap_or(Timestamp::MIN));
-        let scope = Scope { guild: Some(guild.id), since, me };
+        let scope = Reach { guild: Some(guild.id), since, me };
         let (mut channels, mut threads) = (guild.channels, guild.threads);
         channels.iter().for_each(|channel| self.directory.learn(channel.clone()));
         for channel in channels.iter().filter(|channel| channel.has_threads()) {
@@ -88,7 +88,7 @@ impl Listener<'_> {
         self.catch_up(&channels, scope).await
     }
 
-    async fn catch_up(&mut self, channels: &[Channel], scope: Scope) -> Result<(), SourceError> {
+    async fn catch_up(&mut self, channels: &[Channel], scope: Reach) -> Result<(), SourceError> {
         self.flush().await?;
         let seen = self.sink.recall(channels.iter().map(|it| seen_key(it.id)).collect()).await?;
         for channel in channels {
@@ -117,7 +117,7 @@ impl Listener<'_> {
         channel: Id,
         after: Id,
         last: Id,
-        scope: Scope,
+        scope: Reach,
     ) -> Answer<usize> {
         let (mut reached, mut count) = (after, 0);
         while reached < last {
@@ -164,7 +164,7 @@ impl Listener<'_> {
         Ok(threads)
     }
 
-    async fn collects(&mut self, channel: Id, scope: Scope) -> Result<bool, SourceError> {
+    async fn collects(&mut self, channel: Id, scope: Reach) -> Result<bool, SourceError> {
         let place = self.directory.place(scope.guild, channel).await?;
         let policy = self.bot.router.policy();
         Ok(place.is_ok_and(|place| policy.watches(&place.conversation) == Ok(true)))
