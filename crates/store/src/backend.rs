@@ -3,6 +3,7 @@
 pub(crate) mod changes;
 pub(crate) mod copy;
 pub(crate) mod lock;
+#[cfg_attr(not(feature = "postgres"), path = "backend/no_postgres.rs")]
 pub(crate) mod postgres;
 pub(crate) mod sql;
 pub(crate) mod sqlite;
@@ -24,7 +25,7 @@ use crate::{
 /// SQLite has one writer anyway. On PostgreSQL each is a lock, so that readers taking messages do
 /// not wait for sources adding them.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Scope {
+pub(crate) enum Region {
     /// Messages, and the counters that number them.
     Log,
     /// Consumers, their positions and leases, and the job runs that hold those.
@@ -35,7 +36,7 @@ pub(crate) enum Scope {
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Access {
     Read,
-    Write(&'static [Scope]),
+    Write(&'static [Region]),
     /// A write to the search index and its progress alone. It may read the rest.
     Index,
     /// A write that has the whole store to itself, and may take as long as it needs.
@@ -43,12 +44,12 @@ pub(crate) enum Access {
 }
 
 impl Access {
-    pub(crate) fn scopes(self) -> &'static [Scope] {
+    pub(crate) fn regions(self) -> &'static [Region] {
         match self {
             Self::Read => &[],
-            Self::Write(scopes) => scopes,
-            Self::Index => &[Scope::Search],
-            Self::Exclusive => &[Scope::Log, Scope::Deliveries, Scope::Search],
+            Self::Write(regions) => regions,
+            Self::Index => &[Region::Search],
+            Self::Exclusive => &[Region::Log, Region::Deliveries, Region::Search],
         }
     }
 }
@@ -62,6 +63,8 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Takes the lock unless a living holder, in any process, has it.
     async fn try_lock(&self, name: &str) -> Result<Option<Lock>>;
+
+    async fn is_locked(&self, name: &str) -> Result<bool>;
 
     /// Returns when another process may have changed something. A false alarm is harmless.
     async fn stirred(&self);

@@ -20,7 +20,7 @@ use std::{path::Path, sync::Arc};
 use tidings_core::Clock;
 
 use self::{
-    backend::{Access, Backend, Scope, changes::Changes, sql::Tx},
+    backend::{Access, Backend, Region, changes::Changes, sql::Tx},
     log::company::Company,
 };
 pub use self::{
@@ -30,29 +30,34 @@ pub use self::{
         postgres::PostgresUrl,
     },
     delivery::{
-        consumers::{Backlog, Consumer, Lane, SeekTo, Standing},
+        consumers::{Backlog, Consumer, DeliveryState, Lane, SeekTo},
+        groups::{Pick, Waiting},
         jobs::{Backoff, JobRun, JobState, NewRun, RunEnd, RunStatus},
         leases::{DeadLetter, Lease, LeaseRequest, Within},
     },
     documents::{
+        Archive,
         blocks::{Attachment, BLOCKS, Block},
-        held::{HeldEdit, Hold},
+        drafts::{Awaits, Draft},
         versions::{DocumentKey, Head, NewVersion, OutsideChange, Sighted, Version},
     },
     error::{Result, StoreError},
     log::{
         append::{Commit, CursorMove, NewMessage},
-        drops::{DropNotice, QueuedDrops},
+        drops::{DROP_HOOK, DropNotice},
         expiry::{Removed, Retention},
-        health::{Health, Part},
+        health::{Half, Health},
         messages::{Found, Message, Window},
+        parts::PartOutline,
+        rewording::Reworded,
         runs::{Run, RunKey, RunTotals},
         search::Query,
         sources::SourceState,
     },
     tasks::{
-        model_tasks::{ModelTask, Reworded, TaskEnd, TaskKind},
-        model_use::{ModelUse, Payer},
+        held::{HeldTask, Hold},
+        model_use::{ModelUse, Payer, Usage},
+        queue::{Ending, Task, TaskQueue},
     },
     tokens::Token,
 };
@@ -74,7 +79,7 @@ impl Store {
     /// Connects to a PostgreSQL database, creating or migrating its tables as needed.
     /// Leases and expiry follow the database's clock, unless a test passes its own.
     pub async fn postgres(url: &PostgresUrl, clock: Option<Arc<dyn Clock>>) -> Result<Self> {
-        Ok(Self::new(Arc::new(backend::postgres::Postgres::open(url, clock).await?)))
+        Ok(Self::new(backend::postgres::open(url, clock).await?))
     }
 
     fn new(backend: Arc<dyn Backend>) -> Self {
@@ -101,11 +106,12 @@ impl Store {
     /// Runs `work` as one transaction, which is durable when this returns.
     async fn write<T: Send + 'static>(
         &self,
-        scopes: &'static [Scope],
+        regions: &'static [Region],
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let work = |tx: &mut Tx| Ok((work(tx)?, tx.announced()));
-        let (value, announced) = self.backend.clone().transact(Access::Write(scopes), work).await?;
+        let (value, announced) =
+            self.backend.clone().transact(Access::Write(regions), work).await?;
         if announced {
             self.changes.look_now();
         }

@@ -7,6 +7,8 @@ pub(crate) mod expiry;
 pub(crate) mod health;
 pub(crate) mod messages;
 pub(crate) mod notes;
+pub(crate) mod parts;
+pub(crate) mod rewording;
 pub(crate) mod runs;
 pub(crate) mod search;
 pub(crate) mod sources;

@@ -1,4 +1,5 @@
-//! Work that follows a commit.
+//! Work that follows a commit, and what waits for a person.
 
-pub(crate) mod model_tasks;
+pub(crate) mod held;
 pub(crate) mod model_use;
+pub(crate) mod queue;

@@ -1,8 +1,8 @@
-//! The PostgreSQL back end: a pool, advisory locks for scopes, leases for locks, and LISTEN.
+//! The PostgreSQL back end: a pool, advisory locks for regions, tenures for locks, and LISTEN.
 
 mod connection;
-mod lease;
 mod listener;
+mod tenure;
 mod url;
 
 use std::{path::Path, sync::Arc, time::Duration};
@@ -30,6 +30,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("postgres/migrations/0004_models.sql"),
     include_str!("postgres/migrations/0005_recent_edits.sql"),
     include_str!("postgres/migrations/0006_search_mends.sql"),
+    include_str!("postgres/migrations/0007_tasks_and_threads.sql"),
 ];
 const POOL_SIZE: usize = 8;
 const RESERVE_SIZE: usize = 2;
@@ -43,12 +44,12 @@ pub(crate) struct Postgres {
     listener: Listener,
 }
 
-/// What a transaction needs. The tasks that renew leases share it.
+/// What a transaction needs. The tasks that renew tenures share it.
 struct Database {
     pool: Pool,
-    /// For renewing leases alone, which must not wait behind transactions that are stuck.
+    /// For renewing tenures alone, which must not wait behind transactions that are stuck.
     reserve: Pool,
-    /// A node queues at the server for each scope only once. Were it to freeze with many queued,
+    /// A node queues at the server for each region only once. Were it to freeze with many queued,
     /// each would get the lock in turn and hold it until the server gave up on it.
     turns: [Mutex<()>; 3],
     place: String,
@@ -89,8 +90,8 @@ impl Database {
     ) -> Result<T> {
         let queue = async {
             let mut turns = Vec::new();
-            for &scope in access.scopes() {
-                turns.push(self.turns[scope as usize].lock().await);
+            for &region in access.regions() {
+                turns.push(self.turns[region as usize].lock().await);
             }
             turns
         };
@@ -143,7 +144,17 @@ impl Backend for Postgres {
     }
 
     async fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
-        lease::take(self.database.clone(), name).await
+        tenure::take(self.database.clone(), name).await
+    }
+
+    async fn is_locked(&self, name: &str) -> Result<bool> {
+        let (sql, name) =
+            ("SELECT count(*) FROM locks WHERE name = $1 AND expires_at > $2", name.to_owned());
+        let is_held = move |tx: &mut Tx| {
+            let now = tx.now;
+            tx.one(sql, &values![name, now])
+        };
+        self.database.transact(Access::Read, is_held).await
     }
 
     async fn stirred(&self) {
@@ -179,4 +190,11 @@ fn migrate(tx: &mut Tx, place: String) -> Result<()> {
         tx.execute("INSERT INTO schema_version VALUES ($1)", &values![version])?;
     }
     Ok(())
+}
+
+pub(crate) async fn open(
+    url: &PostgresUrl,
+    clock: Option<Arc<dyn Clock>>,
+) -> Result<Arc<dyn Backend>> {
+    Ok(Arc::new(Postgres::open(url, clock).await?))
 }

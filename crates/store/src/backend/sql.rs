@@ -180,15 +180,16 @@ macro_rules! tuples {
 tuples!((A, B)(A, B, C)(A, B, C, D));
 
 /// Reads a struct from the columns that are named like its fields, and lists those as `COLUMNS`.
+/// Fields after a `;` have no column, and start with their defaults.
 macro_rules! columns {
-    ($type:ty: $first:ident $(, $field:ident)* $(,)?) => {
+    ($type:ty: $first:ident $(, $field:ident)* $(; $($other:ident),*)?) => {
         impl $type {
-            const COLUMNS: &'static str = concat!(stringify!($first) $(, ", ", stringify!($field))*);
+            pub(crate) const COLUMNS: &'static str = concat!(stringify!($first) $(, ", ", stringify!($field))*);
         }
 
         impl $crate::backend::sql::FromRow for $type {
             fn from_row(row: &mut $crate::backend::sql::Row) -> $crate::Result<Self> {
-                Ok(Self { $first: row.take()? $(, $field: row.take()?)* })
+                Ok(Self { $first: row.take()? $(, $field: row.take()?)* $($(, $other: Default::default())*)? })
             }
         }
     };

@@ -21,7 +21,7 @@ use crate::{
     Fence, Lock, Result, StoreError,
     backend::{
         Access, Backend, Work,
-        lock::Hold,
+        lock::Grip,
         sql::{Tx, values},
     },
 };
@@ -33,6 +33,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("sqlite/migrations/0004_models.sql"),
     include_str!("sqlite/migrations/0005_recent_edits.sql"),
     include_str!("sqlite/migrations/0006_index_apart.sql"),
+    include_str!("sqlite/migrations/0007_tasks_and_threads.sql"),
 ];
 const READERS: usize = 4;
 /// How often to ask whether another process has committed. Asking takes microseconds.
@@ -115,9 +116,21 @@ impl Backend for Sqlite {
         match file.try_lock() {
             Ok(()) => Ok(Some(Lock {
                 fence: Fence { name: name.to_owned(), turn: 0 },
-                hold: Box::new(FileLock(file)),
+                grip: Box::new(FileLock(file)),
             })),
             Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(io_error(&self.path, &error)),
+        }
+    }
+
+    async fn is_locked(&self, name: &str) -> Result<bool> {
+        let file = lock_file(&self.path, name)?;
+        match file.try_lock_shared() {
+            Ok(()) => {
+                drop(FileLock(file));
+                Ok(false)
+            }
+            Err(TryLockError::WouldBlock) => Ok(true),
             Err(TryLockError::Error(error)) => Err(io_error(&self.path, &error)),
         }
     }
@@ -161,7 +174,7 @@ fn migrate(database: &mut Database, path: &Path) -> Result<()> {
 struct FileLock(File);
 
 #[async_trait]
-impl Hold for FileLock {
+impl Grip for FileLock {
     async fn lost(&self) {
         std::future::pending().await
     }

@@ -8,7 +8,7 @@ use tidings_core::{Metadata, Priority, time};
 use crate::{
     Result, Store,
     backend::{
-        Scope,
+        Region,
         sql::{AnyOf, Tx, columns, values},
     },
     log::{messages, sources},
@@ -75,7 +75,7 @@ impl std::str::FromStr for SeekTo {
 
 /// How far one message has got in one lane.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum DeliveryState {
     Unread,
     Leased,
     Dead,
@@ -100,7 +100,7 @@ impl Store {
         if declared.map(|consumer| consumer.name).eq(names.iter().cloned()) {
             return Ok(());
         }
-        self.write(&[Scope::Deliveries], move |tx| {
+        self.write(&[Region::Deliveries], move |tx| {
             let now = tx.now;
             let undeclare =
                 "UPDATE consumers SET declared = 0, last_seen_at = $1 WHERE declared = 1";
@@ -131,7 +131,7 @@ impl Store {
         if noted.await? {
             return Ok(false);
         }
-        self.write(&[Scope::Deliveries], move |tx| {
+        self.write(&[Region::Deliveries], move |tx| {
             let created = create(tx, &name)?;
             touch(tx, &name, reader.as_deref())?;
             Ok(created)
@@ -151,21 +151,21 @@ impl Store {
     }
 
     /// How far a message has got in each lane, in the order given.
-    pub async fn standings(&self, lanes: Vec<Lane>, seq: i64) -> Result<Vec<Standing>> {
+    pub async fn delivery_states(&self, lanes: Vec<Lane>, seq: i64) -> Result<Vec<DeliveryState>> {
         let sql = "SELECT due_at, last_try FROM deliveries WHERE consumer = $1 AND source = $2 AND seq = $3";
         self.read(move |tx| {
-            let mut standings = Vec::new();
+            let mut delivery_states = Vec::new();
             for (position, Lane { source, consumer }) in positions(tx, &lanes)?.iter().zip(&lanes) {
                 let delivery: Option<(Timestamp, bool)> =
                     tx.first(sql, &values![consumer, source, seq])?;
-                standings.push(match delivery {
-                    Some((due_at, _)) if due_at > tx.now => Standing::Leased,
-                    Some((_, true)) => Standing::Dead,
-                    None if seq <= position.seq => Standing::Done,
-                    _ => Standing::Unread,
+                delivery_states.push(match delivery {
+                    Some((due_at, _)) if due_at > tx.now => DeliveryState::Leased,
+                    Some((_, true)) => DeliveryState::Dead,
+                    None if seq <= position.seq => DeliveryState::Done,
+                    _ => DeliveryState::Unread,
                 });
             }
-            Ok(standings)
+            Ok(delivery_states)
         })
         .await
     }
@@ -198,11 +198,24 @@ impl Store {
         .await
     }
 
+    /// The last seq that a lease of `limit` messages a lane could reach.
+    pub async fn reach(&self, lanes: Vec<Lane>, limit: usize) -> Result<i64> {
+        self.read(move |tx| {
+            let mut reach = 0;
+            for (lane, position) in lanes.iter().zip(positions(tx, &lanes)?) {
+                let last = messages::seqs_after(tx, &lane.source, position.seq, limit)?.pop();
+                reach = reach.max(last.unwrap_or(position.seq));
+            }
+            Ok(reach)
+        })
+        .await
+    }
+
     /// Moves the lanes' positions, and forgets their leases and dead letters.
     pub async fn seek(&self, mut lanes: Vec<Lane>, to: SeekTo) -> Result<()> {
         // Transactions that lock several sources' rows do so in one order.
         lanes.sort();
-        self.write(&[Scope::Deliveries], move |tx| {
+        self.write(&[Region::Deliveries], move |tx| {
             let head = tx.counter("seq")?;
             let seq = match to {
                 SeekTo::Start => 0,

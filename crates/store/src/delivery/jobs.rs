@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tidings_core::Note;
 
 use crate::{
     Fence, Result, Store,
     backend::{
-        Scope,
+        Region,
         sql::{FromValue, ToValue, Tx, Value, columns, values},
     },
     delivery::{consumers, leases},
-    log::notes,
+    tasks::queue::{self, NewTask},
 };
 
 /// What a job must remember across restarts.
@@ -66,6 +65,8 @@ pub struct NewRun {
     /// The lease that the run holds, and the consumer that it reads as.
     pub receipt: Option<String>,
     pub consumer: Option<String>,
+    /// If it answers in a conversation, the newest message that it is given.
+    pub answers_seq: Option<i64>,
 }
 
 #[derive(Debug, Clone)]
@@ -74,10 +75,8 @@ pub struct RunEnd {
     pub finished_at: Timestamp,
     pub output: String,
     pub error: Option<String>,
-    /// Whether the output still has to be sent to the owner.
-    pub notify: bool,
-    /// Something to remember of it, and the owner of that note.
-    pub note: Option<(String, Note)>,
+    /// The kind of task to queue for it, such as sending its output.
+    pub task: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -92,14 +91,12 @@ pub struct JobRun {
     pub messages: u64,
     pub output: String,
     pub error: Option<String>,
-    /// When to try sending the output next; `None` once it is sent or given up.
-    pub notify_at: Option<Timestamp>,
-    pub notify_tries: u32,
+
     pub input_tokens: u64,
     pub output_tokens: u64,
 }
 columns!(JobRun: id, job, cause, group_key, status, started_at, finished_at, messages, output, error,
-    notify_at, notify_tries, input_tokens, output_tokens);
+    input_tokens, output_tokens);
 
 impl Store {
     pub async fn job_state(&self, job: &str) -> Result<JobState> {
@@ -127,10 +124,19 @@ impl Store {
 
     /// Logs the start of a run, and returns its id.
     pub async fn begin_job_run(&self, run: NewRun, fence: Fence) -> Result<i64> {
-        self.write(&[Scope::Deliveries], move |tx| {
+        self.write(&[Region::Deliveries], move |tx| {
             tx.check(&fence)?;
             let id = tx.take_numbers("job_run", 1)?;
-            let NewRun { job, cause, group_key, started_at, messages, receipt, consumer } = run;
+            let NewRun {
+                job,
+                cause,
+                group_key,
+                started_at,
+                messages,
+                receipt,
+                consumer,
+                answers_seq,
+            } = run;
             let row = values![
                 id,
                 job,
@@ -139,9 +145,11 @@ impl Store {
                 RunStatus::Running,
                 started_at,
                 messages,
-                receipt
+                receipt,
+                answers_seq
             ];
-            let columns = "id, job, cause, group_key, status, started_at, messages, receipt";
+            let columns =
+                "id, job, cause, group_key, status, started_at, messages, receipt, answers_seq";
             tx.db.insert("job_runs", columns, &[row.into()], "")?;
             if let Some(consumer) = consumer {
                 consumers::touch(tx, &consumer, Some(&format!("job {job}, run {id}")))?;
@@ -160,19 +168,20 @@ impl Store {
         state: JobState,
         fence: Fence,
     ) -> Result<()> {
-        self.write(&[Scope::Deliveries], move |tx| {
+        self.write(&[Region::Deliveries], move |tx| {
             tx.check(&fence)?;
-            let RunEnd { status, finished_at, output, error, notify, note } = end;
-            if let Some((owner, note)) = note {
-                notes::save(tx, &owner, &[note])?;
-            }
-            let sql = "UPDATE job_runs SET status = $2, finished_at = $3, output = $4, error = $5, notify_at = $6
+            let RunEnd { status, finished_at, output, error, task } = end;
+            let sql = "UPDATE job_runs SET status = $2, finished_at = $3, output = $4, error = $5
                 WHERE id = $1 RETURNING job, receipt";
-            let notify_at = notify.then_some(finished_at);
             let (job, receipt): (String, Option<String>) =
-                tx.one(sql, &values![id, status, finished_at, output, error, notify_at])?;
+                tx.one(sql, &values![id, status, finished_at, output, error])?;
+            if let Some(kind) = task {
+                queue::add(tx, NewTask { kind, key: &job, number: id, hold: None, payload: "" })?;
+            }
             match receipt {
-                Some(receipt) if status == RunStatus::Succeeded => drop(leases::settle(tx, &receipt)?),
+                Some(receipt) if status == RunStatus::Succeeded => {
+                    leases::settle(tx, &receipt).map(drop)?
+                }
                 Some(receipt) => leases::give_back(tx, &receipt)?,
                 None => {}
             }
@@ -181,30 +190,36 @@ impl Store {
         .await
     }
 
-    /// The job's runs that are not over: still marked running, or with output to send.
+    /// The job's runs that are still marked as running.
     pub async fn open_job_runs(&self, job: &str) -> Result<Vec<JobRun>> {
         let sql = format!(
-            "SELECT {} FROM job_runs WHERE job = $1 AND (finished_at IS NULL OR notify_at IS NOT NULL) ORDER BY id",
+            "SELECT {} FROM job_runs WHERE job = $1 AND finished_at IS NULL ORDER BY id",
             JobRun::COLUMNS
         );
         let job = job.to_owned();
         self.read(move |tx| tx.all(&sql, &values![job])).await
     }
 
-    /// Counts an attempt to send a run's output, and says when to try again, if ever.
-    pub async fn tried_to_notify(
+    pub async fn job_run(&self, id: i64) -> Result<Option<JobRun>> {
+        let sql = format!("SELECT {} FROM job_runs WHERE id = $1", JobRun::COLUMNS);
+        self.read(move |tx| tx.first(&sql, &values![id])).await
+    }
+
+    /// What a job has said in a conversation in answer to messages from `seq` on, oldest first. Each
+    /// comes with the seq that it answers, and is cut after `chars` characters.
+    pub async fn answers(
         &self,
-        id: i64,
-        again_at: Option<Timestamp>,
-        fence: Fence,
-    ) -> Result<()> {
-        self.write(&[], move |tx| {
-            tx.check(&fence)?;
-            let sql =
-                "UPDATE job_runs SET notify_at = $2, notify_tries = notify_tries + 1 WHERE id = $1";
-            tx.execute(sql, &values![id, again_at]).map(drop)
-        })
-        .await
+        job: &str,
+        group_key: &str,
+        seq: i64,
+        chars: usize,
+    ) -> Result<Vec<(i64, String)>> {
+        let (job, group_key) = (job.to_owned(), group_key.to_owned());
+        let sql = format!(
+            "SELECT answers_seq, substr(output, 1, {chars}) FROM job_runs
+            WHERE job = $1 AND group_key = $2 AND answers_seq >= $3 AND status = $4 ORDER BY id"
+        );
+        self.read(move |tx| tx.all(&sql, &values![job, group_key, seq, RunStatus::Succeeded])).await
     }
 
     /// The newest `limit` runs of one job, or of all.

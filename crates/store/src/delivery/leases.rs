@@ -17,12 +17,15 @@ use jiff::Timestamp;
 use tidings_core::time;
 
 use crate::{
-    Backlog, Fence, Lane, Message, Result, Store,
+    Backlog, Fence, Lane, Message, Pick, Result, Store,
     backend::{
-        Scope,
-        sql::{AnyOf, Tx, values},
+        Region,
+        sql::{Tx, values},
     },
-    delivery::consumers::{self, Position},
+    delivery::{
+        consumers::{self, Position},
+        groups,
+    },
     log::messages,
 };
 
@@ -35,6 +38,8 @@ pub struct LeaseRequest {
     pub duration: Duration,
     /// After this many lapses a message is a dead letter. With `None` this lease does not count.
     pub max_deliveries: Option<u32>,
+    /// Takes only these. What it passes over stays unread.
+    pub only: Option<Pick>,
     pub fence: Option<Fence>,
 }
 
@@ -79,13 +84,18 @@ impl Store {
         request: LeaseRequest,
         fits: impl FnMut(&Message) -> bool + Send + 'static,
     ) -> Result<Lease> {
-        self.write(&[Scope::Deliveries], move |tx| {
+        self.write(&[Region::Deliveries], move |tx| {
             if let Some(fence) = &request.fence {
                 tx.check(fence)?;
             }
             let positions = consumers::positions(tx, &request.lanes)?;
             let (seqs, tries) = candidates(tx, &request, &positions)?;
             let messages = messages::load(tx, &seqs, fits)?;
+            if request.only.is_some() {
+                let taken: Vec<_> =
+                    messages.iter().map(|message| (&*message.source, message.seq)).collect();
+                groups::open_through(tx, &request.lanes, &taken)?;
+            }
             let receipt = hand_out(tx, &request, &messages, &tries)?;
 
             for (lane, position) in request.lanes.iter().zip(&positions) {
@@ -123,7 +133,7 @@ impl Store {
     /// Settles what the receipt still holds, lapsed or not, and returns how many that was.
     pub async fn ack(&self, receipt: &str, within: Option<Within>) -> Result<u64> {
         let receipt = receipt.to_owned();
-        self.write(&[Scope::Deliveries], move |tx| {
+        self.write(&[Region::Deliveries], move |tx| {
             let sql = "SELECT DISTINCT source, consumer FROM deliveries WHERE receipt = $1";
             let allowed = match within {
                 Some(within) => tx.all(sql, &values![receipt])?.iter().all(|lane| within.has(lane)),
@@ -137,7 +147,7 @@ impl Store {
     /// Keeps a lease for `duration` from now.
     pub async fn extend(&self, receipt: &str, duration: Duration, fence: Fence) -> Result<()> {
         let receipt = receipt.to_owned();
-        self.write(&[Scope::Deliveries], move |tx| {
+        self.write(&[Region::Deliveries], move |tx| {
             tx.check(&fence)?;
             let due = time::after(tx.now, duration);
             tx.execute(
@@ -149,37 +159,9 @@ impl Store {
         .await
     }
 
-    /// Takes messages out of a lease. Each becomes unread after its own wait, or is settled if it
-    /// has none.
-    pub async fn set_aside(&self, receipt: &str, seqs: Vec<(i64, Option<Duration>)>) -> Result<()> {
-        let receipt = receipt.to_owned();
-        self.write(&[Scope::Deliveries], move |tx| {
-            let mut by_wait: HashMap<Option<Duration>, Vec<i64>> = HashMap::new();
-            for (seq, wait) in seqs {
-                by_wait.entry(wait).or_default().push(seq);
-            }
-            announce_sources(tx, &receipt)?;
-            for (wait, seqs) in by_wait {
-                let which = "WHERE receipt = $1 AND seq = ANY($2)";
-                match wait.map(|wait| time::after(tx.now, wait)) {
-                    Some(due) => tx.execute(
-                        &format!("UPDATE deliveries SET receipt = NULL, due_at = $3 {which}"),
-                        &values![receipt, AnyOf(&seqs), due],
-                    ),
-                    None => tx.execute(
-                        &format!("DELETE FROM deliveries {which}"),
-                        &values![receipt, AnyOf(&seqs)],
-                    ),
-                }?;
-            }
-            Ok(())
-        })
-        .await
-    }
-
-    /// Makes unread at once whatever [`Store::set_aside`] is holding back in the lanes.
+    /// Makes unread at once whatever [`Store::put_off`] is holding back in the lanes.
     pub async fn recall(&self, lanes: Vec<Lane>) -> Result<()> {
-        self.write(&[Scope::Deliveries], move |tx| {
+        self.write(&[Region::Deliveries], move |tx| {
             let now = tx.now;
             let sql = "UPDATE deliveries SET due_at = $3 WHERE consumer = $1 AND source = $2 AND receipt IS NULL";
             lanes.iter().try_for_each(|lane| tx.execute(sql, &values![lane.consumer, lane.source, now]).map(drop))
@@ -190,7 +172,7 @@ impl Store {
     /// Ends a lease now, as though it had lapsed.
     pub async fn give_back(&self, receipt: &str) -> Result<()> {
         let receipt = receipt.to_owned();
-        self.write(&[Scope::Deliveries], move |tx| give_back(tx, &receipt)).await
+        self.write(&[Region::Deliveries], move |tx| give_back(tx, &receipt)).await
     }
 
     /// The oldest `limit` dead letters in the lanes.
@@ -216,7 +198,7 @@ impl Store {
     /// Makes dead letters unread again, all of them or one, and returns how many.
     pub async fn retry_dead(&self, mut lanes: Vec<Lane>, seq: Option<i64>) -> Result<u64> {
         lanes.sort();
-        self.write(&[Scope::Deliveries], move |tx| {
+        self.write(&[Region::Deliveries], move |tx| {
             let now = tx.now;
             let sql = "UPDATE deliveries SET tries = 0, last_try = 0, receipt = NULL
                 WHERE consumer = $1 AND source = $2 AND last_try = 1 AND due_at <= $3
@@ -233,13 +215,16 @@ impl Store {
 }
 
 /// The seqs that a lease may take, in order, and how often the lapsed ones have been tried.
-fn candidates(
+pub(super) fn candidates(
     tx: &mut Tx,
     request: &LeaseRequest,
     positions: &[Position],
 ) -> Result<(Vec<i64>, HashMap<i64, u32>)> {
     let now = tx.now;
-    let limit = request.limit.min(request.limit_per_source);
+    let limit = request
+        .only
+        .as_ref()
+        .map_or(request.limit.min(request.limit_per_source), |_| groups::REACH);
     let sql = "SELECT seq, tries FROM deliveries
         WHERE consumer = $1 AND source = $2 AND last_try = 0 AND due_at <= $3 ORDER BY seq LIMIT $4";
     let mut tries = HashMap::new();
@@ -249,6 +234,10 @@ fn candidates(
         seqs.extend(lapsed.iter().map(|&(seq, _)| seq));
         seqs.extend(messages::seqs_after(tx, source, position.seq, limit - lapsed.len())?);
         tries.extend(lapsed);
+    }
+    if let Some(pick) = &request.only {
+        let picked = pick.seqs(tx, &request.lanes, seqs.iter().copied().min().unwrap_or(0))?;
+        seqs.retain(|seq| picked.contains(seq));
     }
     seqs.sort_unstable_by_key(|seq| (!tries.contains_key(seq), *seq));
     seqs.truncate(request.limit);

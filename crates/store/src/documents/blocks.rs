@@ -1,9 +1,10 @@
 //! Blocks: small documents that live in the store itself.
 
 use jiff::Timestamp;
+use tidings_core::block::Renewal;
 
 use crate::{
-    Result, Store,
+    Archive, Result,
     backend::sql::{AnyOf, Tx, columns, values},
     documents::versions,
 };
@@ -28,15 +29,14 @@ columns!(Block: label, owner, settings, content);
 #[derive(Debug, Clone)]
 pub struct Attachment {
     pub block: Block,
-    /// Is given the stored content and the attached one, and returns what the block is to hold.
-    pub renew: Option<fn(&str, &str) -> String>,
+    pub renewal: Renewal,
 }
 
-impl Store {
+impl Archive {
     /// Those of the labels that exist.
     pub async fn blocks(&self, labels: Vec<String>) -> Result<Vec<Block>> {
         let sql = format!("SELECT {} FROM blocks WHERE label = ANY($1)", Block::COLUMNS);
-        self.read(move |tx| tx.all(&sql, &values![AnyOf(&labels)])).await
+        self.0.read(move |tx| tx.all(&sql, &values![AnyOf(&labels)])).await
     }
 
     /// Every block that an agent owns, by label.
@@ -45,7 +45,7 @@ impl Store {
             "SELECT {} FROM blocks WHERE referred_at IS NULL ORDER BY label",
             Block::COLUMNS
         );
-        self.read(move |tx| tx.all(&sql, &[])).await
+        self.0.read(move |tx| tx.all(&sql, &[])).await
     }
 
     /// The label and the length of the blocks whose labels hold `part`, agents' own first.
@@ -58,22 +58,23 @@ impl Store {
         let sql = "SELECT label, CAST(length(content) AS BIGINT) FROM blocks
             WHERE content IS NOT NULL AND ($1 = '' OR replace(label, $1, '') <> label)
             ORDER BY referred_at IS NOT NULL, label LIMIT $2 OFFSET $3";
-        self.read(move |tx| tx.all(sql, &values![part, limit, offset])).await
+        self.0.read(move |tx| tx.all(sql, &values![part, limit, offset])).await
     }
 
     /// Saves a block's settings, creating it without content if it is new.
     pub async fn set_block_settings(&self, block: Block) -> Result<()> {
         let sql = "INSERT INTO blocks (label, owner, settings) VALUES ($1, $2, $3) ON CONFLICT (label) DO UPDATE SET settings = $3";
-        self.write(&[], move |tx| {
-            tx.execute(sql, &values![block.label, block.owner, block.settings]).map(drop)
-        })
-        .await
+        self.0
+            .write(&[], move |tx| {
+                tx.execute(sql, &values![block.label, block.owner, block.settings]).map(drop)
+            })
+            .await
     }
 
     /// Returns false if there is no such block any more.
     pub async fn set_block_content(&self, label: String, content: Option<String>) -> Result<bool> {
         let sql = "UPDATE blocks SET content = $2 WHERE label = $1";
-        self.write(&[], move |tx| Ok(tx.execute(sql, &values![label, content])? > 0)).await
+        self.0.write(&[], move |tx| Ok(tx.execute(sql, &values![label, content])? > 0)).await
     }
 }
 
@@ -85,12 +86,12 @@ pub(crate) fn attach(tx: &mut Tx, attachments: &[Attachment]) -> Result<()> {
         ON CONFLICT (label) DO UPDATE SET referred_at = $5 RETURNING content",
         Block::COLUMNS
     );
-    for Attachment { block: Block { label, owner, settings, content }, renew } in attachments {
+    for Attachment { block: Block { label, owner, settings, content }, renewal } in attachments {
         let stored: Option<String> =
             tx.one(&sql, &values![label, owner, settings, content, now])?;
-        if let (Some(renew), Some(stored), Some(content)) = (renew, stored, content)
-            && let renewed = renew(&stored, content)
-            && renewed != stored
+        if let Some(renewed) = stored
+            .zip(content.as_ref())
+            .and_then(|(stored, attached)| renewal.apply(&stored, attached))
         {
             tx.execute(
                 "UPDATE blocks SET content = $2 WHERE label = $1",

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 
 use crate::{
-    Fence, Result, Store,
+    Archive, Fence, Result,
     backend::sql::{Tx, columns, values},
+    tasks::held,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,10 +69,11 @@ const KEY: &str = "source = $1 AND path = $2";
 const LAST_OUTSIDE: &str = "(SELECT max(version) FROM versions
     WHERE source = $1 AND path = $2 AND change IS NOT NULL AND version > 1)";
 
-impl Store {
+impl Archive {
     pub async fn document(&self, key: DocumentKey) -> Result<Head> {
         let sql = format!("SELECT {} FROM documents WHERE {KEY}", Head::COLUMNS);
-        self.read(move |tx| Ok(tx.first(&sql, &values![key.source, key.path])?.unwrap_or_default()))
+        self.0
+            .read(move |tx| Ok(tx.first(&sql, &values![key.source, key.path])?.unwrap_or_default()))
             .await
     }
 
@@ -82,7 +84,7 @@ impl Store {
              ORDER BY created_at DESC LIMIT $1",
             Version::COLUMNS
         );
-        self.read(move |tx| tx.all(&sql, &values![limit])).await
+        self.0.read(move |tx| tx.all(&sql, &values![limit])).await
     }
 
     /// Every document that a source has ever had, by path.
@@ -91,7 +93,7 @@ impl Store {
             format!("SELECT path, {} FROM documents WHERE source = $1", Head::COLUMNS),
             source.to_owned(),
         );
-        self.read(move |tx| tx.all(&sql, &values![source])).await
+        self.0.read(move |tx| tx.all(&sql, &values![source])).await
     }
 
     /// Notes a write before it is made, or with `None` that it was not made after all.
@@ -101,13 +103,14 @@ impl Store {
         intent: Option<String>,
         fence: Fence,
     ) -> Result<()> {
-        self.write(&[], move |tx| {
-            tx.check(&fence)?;
-            let sql = "INSERT INTO documents (source, path, intent) VALUES ($1, $2, $3)
+        self.0
+            .write(&[], move |tx| {
+                tx.check(&fence)?;
+                let sql = "INSERT INTO documents (source, path, intent) VALUES ($1, $2, $3)
                 ON CONFLICT (source, path) DO UPDATE SET intent = $3, stamp = NULL";
-            tx.execute(sql, &values![key.source, key.path, intent]).map(drop)
-        })
-        .await
+                tx.execute(sql, &values![key.source, key.path, intent]).map(drop)
+            })
+            .await
     }
 
     /// Adds versions, the last of which becomes the head, and clears the intent. Chains that end
@@ -122,32 +125,33 @@ impl Store {
         keep: u32,
         fence: Fence,
     ) -> Result<bool> {
-        self.write(&[], move |tx| {
-            tx.check(&fence)?;
-            for new in &versions {
-                if !add(tx, &key.source, &key.path, new, "")? {
-                    return Ok(false);
+        self.0
+            .write(&[], move |tx| {
+                tx.check(&fence)?;
+                for new in &versions {
+                    if !add(tx, &key.source, &key.path, new, "")? {
+                        return Ok(false);
+                    }
                 }
-            }
-            let oldest_kept =
-                versions.last().map_or(0, |new| new.version.version) - i64::from(keep) + 1;
-            let sql = format!(
-                "DELETE FROM versions WHERE {KEY}
+                let oldest_kept =
+                    versions.last().map_or(0, |new| new.version.version) - i64::from(keep) + 1;
+                let sql = format!(
+                    "DELETE FROM versions WHERE {KEY}
                     AND version < (SELECT chain FROM versions WHERE {KEY} AND version = $3)
                     AND chain NOT IN (SELECT chain FROM versions WHERE {KEY}
                         AND version IN (SELECT base FROM held_edits WHERE {KEY}
                             UNION SELECT {LAST_OUTSIDE} UNION SELECT {LAST_OUTSIDE} - 1))"
-            );
-            tx.execute(&sql, &values![key.source, key.path, oldest_kept])?;
-            Ok(true)
-        })
-        .await
+                );
+                tx.execute(&sql, &values![key.source, key.path, oldest_kept])?;
+                Ok(true)
+            })
+            .await
     }
 
     /// Records many findings at once. One whose document has moved on meanwhile is passed over.
     pub async fn note_sighted(&self, source: &str, sighted: Vec<Sighted>) -> Result<()> {
         let source = source.to_owned();
-        self.write(&[], move |tx| {
+        self.0.write(&[], move |tx| {
             for Sighted { path, stamp, mut version, first } in sighted {
                 if let Some(first) = &first {
                     version += i64::from(add(tx, &source, &path, first, "AND documents.intent IS NULL")?);
@@ -167,7 +171,7 @@ impl Store {
         key: DocumentKey,
         version: i64,
     ) -> Result<Option<(Version, Vec<Vec<u8>>)>> {
-        self.read(move |tx| {
+        self.0.read(move |tx| {
             let sql = format!("SELECT {} FROM versions WHERE {KEY} AND version = $3", Version::COLUMNS);
             let Some(found) = tx.first::<Version>(&sql, &values![key.source, key.path, version])? else { return Ok(None) };
             let sql = format!("SELECT delta FROM versions WHERE {KEY} AND version BETWEEN $3 AND $4 ORDER BY version");
@@ -188,7 +192,7 @@ impl Store {
             "SELECT {} FROM versions WHERE {KEY} AND version < $3 ORDER BY version DESC LIMIT $4",
             Version::COLUMNS
         );
-        self.read(move |tx| tx.all(&sql, &values![key.source, key.path, before, limit])).await
+        self.0.read(move |tx| tx.all(&sql, &values![key.source, key.path, before, limit])).await
     }
 
     /// The first `limit` changes made outside after the given one, oldest first.
@@ -203,7 +207,7 @@ impl Store {
             OutsideChange::COLUMNS
         );
         let source = source.to_owned();
-        self.read(move |tx| tx.all(&sql, &values![source, after, limit])).await
+        self.0.read(move |tx| tx.all(&sql, &values![source, after, limit])).await
     }
 
     /// The host that has a source's documents. `claimant` becomes it if there is none yet.
@@ -213,7 +217,7 @@ impl Store {
         claimant: Option<String>,
     ) -> Result<Option<String>> {
         let source = source.to_owned();
-        self.write(&[], move |tx| {
+        self.0.write(&[], move |tx| {
             if let Some(host) = claimant {
                 let sql = "INSERT INTO document_hosts (source, host) VALUES ($1, $2) ON CONFLICT DO NOTHING";
                 tx.execute(sql, &values![source, host])?;
@@ -260,7 +264,10 @@ pub(crate) fn forget_deleted(tx: &mut Tx, before: Timestamp) -> Result<()> {
 }
 
 pub(crate) fn forget(tx: &mut Tx, source: &str, path: &str) -> Result<()> {
-    for table in ["documents", "versions", "held_edits"] {
+    for id in tx.all(&format!("SELECT id FROM held_edits WHERE {KEY}"), &values![source, path])? {
+        held::release(tx, id)?;
+    }
+    for table in ["documents", "versions"] {
         tx.execute(&format!("DELETE FROM {table} WHERE {KEY}"), &values![source, path])?;
     }
     Ok(())

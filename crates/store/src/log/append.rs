@@ -3,17 +3,17 @@
 use std::{cmp::Ordering, collections::HashMap, time::Duration};
 
 use jiff::{Timestamp, tz::TimeZone};
-use tidings_core::{Note, Priority, time};
+use tidings_core::{Note, Part, Priority, time};
 
 use crate::{
-    Attachment, DropNotice, Fence, Result, RunKey, SourceState, Store, StoreError, TaskKind,
+    Attachment, DropNotice, Fence, Result, RunKey, SourceState, Store, StoreError,
     backend::{
-        Scope,
+        Region,
         sql::{AnyOf, Tx, columns, values},
     },
     documents::blocks,
-    log::{drops, notes, runs, sources},
-    tasks::model_tasks,
+    log::{drops, notes, parts, runs, sources},
+    tasks::queue,
 };
 
 /// A sighting is rewritten no more often than this, so re-listing a feed costs no writes.
@@ -32,19 +32,27 @@ pub struct NewMessage {
     pub timestamp: Timestamp,
     /// A JSON object.
     pub metadata: String,
+    pub thread: Option<String>,
+    pub handle: Option<String>,
+    pub parts: Vec<Part>,
     pub priority: Priority,
     pub quiet: bool,
     pub version: Option<String>,
     /// Equal for two records of one id exactly when the later one brings no news.
     pub hash: Vec<u8>,
-    /// What a model is to do with it, if it is stored.
-    pub task: Option<TaskKind>,
+    /// The kind of task to queue for it, if it is stored.
+    pub task: Option<&'static str>,
 }
 
 impl NewMessage {
     pub(crate) fn size(&self) -> u64 {
-        let Self { summary, content, metadata, raw, .. } = self;
-        (summary.len() + content.len() + metadata.len() + raw.as_ref().map_or(0, Vec::len)) as u64
+        let Self { summary, content, metadata, raw, parts, .. } = self;
+        let attached: usize = parts.iter().map(|part| part.text.len()).sum();
+        (summary.len()
+            + content.len()
+            + metadata.len()
+            + raw.as_ref().map_or(0, Vec::len)
+            + attached) as u64
     }
 }
 
@@ -129,7 +137,7 @@ impl Store {
             }
             Ok((counts, commits))
         };
-        let (counts, commits) = self.write(&[Scope::Log], work).await?;
+        let (counts, commits) = self.write(&[Region::Log], work).await?;
         // Freeing a batch takes an eighth of the time of writing it, and the next need not wait for that.
         tokio::spawn(async move { drop(commits) });
         Ok(counts)
@@ -217,7 +225,7 @@ pub(crate) fn append(
 
     insert_messages(tx, source, &placed)?;
     let tasks = placed.iter().filter_map(|(message, at)| Some((at.seq, message.task?)));
-    model_tasks::queue(tx, run, &tasks.collect::<Vec<_>>())?;
+    queue::for_messages(tx, run, &tasks.collect::<Vec<_>>())?;
     // An upsert costs PostgreSQL twice what an insert does, and most ids are new.
     let (known, new) = sighted.into_iter().partition(|(id, _)| stored.contains_key(*id));
     save_sightings(tx, source, new, "")?;
@@ -239,7 +247,8 @@ fn place(message: &NewMessage, seq: i64, revision: u32, state: &mut SourceState)
 
 fn insert_messages(tx: &mut Tx, source: &str, placed: &[(&NewMessage, Place)]) -> Result<()> {
     let now = tx.now;
-    let rows = placed.iter().map(|(m, at)| {
+    let has_parts: Vec<bool> = placed.iter().map(|(m, _)| !m.parts.is_empty()).collect();
+    let rows = placed.iter().zip(&has_parts).map(|((m, at), has_parts)| {
         Vec::from(values![
             at.seq,
             source,
@@ -251,16 +260,23 @@ fn insert_messages(tx: &mut Tx, source: &str, placed: &[(&NewMessage, Place)]) -
             m.timestamp,
             m.priority,
             m.quiet,
+            *has_parts,
+            m.thread,
             m.record_type,
             m.summary,
+            m.handle,
             m.metadata,
-            m.content,
-            m.raw
+            m.content
         ])
     });
     let columns = "seq, source, ordinal, revision, size, created_at, id, timestamp, priority,
-        quiet, record_type, summary, metadata, content, raw";
-    tx.db.insert("messages", columns, &rows.collect::<Vec<_>>(), "")
+        quiet, has_parts, thread, record_type, summary, handle, metadata, content";
+    tx.db.insert("messages", columns, &rows.collect::<Vec<_>>(), "")?;
+
+    let originals = placed.iter().filter(|(m, _)| m.raw.is_some());
+    let rows: Vec<_> = originals.map(|(m, at)| values![at.seq, m.raw].into()).collect();
+    tx.db.insert("originals", "seq, raw", &rows, "")?;
+    placed.iter().try_for_each(|(m, at)| parts::insert(tx, at.seq, &m.parts))
 }
 
 fn save_sightings(

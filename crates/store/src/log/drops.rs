@@ -1,17 +1,19 @@
-//! The queue of dropped records that wait for their source's hook.
+//! Tells a source's hook of each dropped record once.
 
 use std::collections::HashSet;
 
 use crate::{
-    Result, Store,
-    backend::{
-        Scope,
-        sql::{AnyOf, Tx, values},
-    },
+    Result,
+    backend::sql::{AnyOf, Tx, values},
+    tasks::queue::{self, NewTask},
 };
 
+/// The kind of task whose payload is the input of one run of a hook.
+pub const DROP_HOOK: &str = "drop_hook";
 /// How many drops of one source are remembered, so that a re-listed one is not reported again.
 const REMEMBERED: usize = 4096;
+/// A batch with more than this reaches the hook in several runs.
+const INPUT_BYTES: usize = 16 << 20;
 
 /// What the hook is told of one dropped record.
 #[derive(Debug, Clone)]
@@ -19,43 +21,6 @@ pub struct DropNotice {
     /// A notice is queued once for each key.
     pub key: String,
     pub line: String,
-}
-
-/// The notices of one batch.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct QueuedDrops {
-    pub lines: Vec<String>,
-    last: i64,
-}
-
-impl Store {
-    /// The oldest batch that the source's hook has not been given. It stays queued until
-    /// [`Store::finish_drops`], so a crash does not cost the hook its attempt.
-    pub async fn next_drops(&self, source: &str) -> Result<Option<QueuedDrops>> {
-        let source = source.to_owned();
-        self.read(move |tx| {
-            let sql = "SELECT number, batch_end FROM drops
-                WHERE source = $1 AND line IS NOT NULL ORDER BY number LIMIT 1";
-            let Some((first, last)) = tx.first::<(i64, i64)>(sql, &values![source])? else {
-                return Ok(None);
-            };
-            let sql = "SELECT line FROM drops WHERE source = $1 AND number BETWEEN $2 AND $3 ORDER BY number";
-            Ok(Some(QueuedDrops { lines: tx.all(sql, &values![source, first, last])?, last }))
-        })
-        .await
-    }
-
-    pub async fn finish_drops(&self, source: &str, drops: &QueuedDrops) -> Result<()> {
-        let (source, last) = (source.to_owned(), drops.last);
-        self.write(&[Scope::Log], move |tx| {
-            let sql = "UPDATE drops SET line = NULL WHERE source = $1 AND number <= $2 AND line IS NOT NULL";
-            tx.execute(sql, &values![source, last])?;
-            let sql = "DELETE FROM drops WHERE source = $1 AND number <= (SELECT number FROM drops
-                WHERE source = $1 AND number <= $2 ORDER BY number DESC LIMIT 1 OFFSET $3)";
-            tx.execute(sql, &values![source, last, REMEMBERED]).map(drop)
-        })
-        .await
-    }
 }
 
 pub(crate) fn queue(tx: &mut Tx, source: &str, notices: &[DropNotice]) -> Result<()> {
@@ -67,13 +32,26 @@ pub(crate) fn queue(tx: &mut Tx, source: &str, notices: &[DropNotice]) -> Result
     let mut known: HashSet<String> =
         tx.all(sql, &values![source, AnyOf(&keys)])?.into_iter().collect();
     let fresh: Vec<_> = notices.iter().filter(|notice| known.insert(notice.key.clone())).collect();
+    if fresh.is_empty() {
+        return Ok(());
+    }
+    let numbered: Vec<_> = (tx.take_numbers("drop", fresh.len())?..).zip(fresh).collect();
+    let rows =
+        numbered.iter().map(|(number, notice)| Vec::from(values![source, *number, notice.key]));
+    tx.db.insert("drops", "source, number, key", &rows.collect::<Vec<_>>(), "")?;
+    let sql = "DELETE FROM drops WHERE source = $1 AND number <= (SELECT number FROM drops
+        WHERE source = $1 ORDER BY number DESC LIMIT 1 OFFSET $2)";
+    tx.execute(sql, &values![source, REMEMBERED])?;
 
-    let first = tx.take_numbers("drop", fresh.len())?;
-    let numbered: Vec<_> = (first..).zip(fresh).collect();
-    let Some(&(last, _)) = numbered.last() else { return Ok(()) };
-    let rows = numbered
-        .iter()
-        .map(|(number, notice)| Vec::from(values![source, *number, last, notice.key, notice.line]));
-    tx.db.insert("drops", "source, number, batch_end, key, line", &rows.collect::<Vec<_>>(), "")?;
+    let mut inputs: Vec<(i64, String)> = Vec::new();
+    for (number, DropNotice { line, .. }) in numbered {
+        match inputs.last_mut().filter(|(_, input)| input.len() + line.len() < INPUT_BYTES) {
+            Some((_, input)) => input.extend([line, "\n"]),
+            None => inputs.push((number, format!("{line}\n"))),
+        }
+    }
+    for &(number, ref payload) in &inputs {
+        queue::add(tx, NewTask { kind: DROP_HOOK, key: source, number, hold: None, payload })?;
+    }
     tx.announce(source)
 }

@@ -8,12 +8,12 @@ use tidings_core::time;
 use crate::{
     Result, Store,
     backend::{
-        Scope,
+        Region,
         sql::{AnyOf, Tx, values},
     },
     documents::{blocks, versions},
     log::{append::SIGHTING_SLACK, messages, search::mends, sources},
-    tasks::model_tasks,
+    tasks::queue,
 };
 
 /// How long an id is remembered after it was last seen, so that old entries do not return.
@@ -52,7 +52,7 @@ impl Store {
         let now = self.read(|tx| Ok(tx.now)).await?;
         let idle_since = time::before(now, retention.consumers);
         let consumers =
-            self.write(&[Scope::Deliveries], move |tx| remove_consumers(tx, idle_since)).await?;
+            self.write(&[Region::Deliveries], move |tx| remove_consumers(tx, idle_since)).await?;
 
         let mut messages = 0;
         for source in self.sources().await?.into_keys() {
@@ -63,7 +63,7 @@ impl Store {
             self.remove_sightings(&source, time::before(now, kept)).await?;
         }
 
-        self.write(&[Scope::Log], move |tx| {
+        self.write(&[Region::Log], move |tx| {
             blocks::expire(tx, time::before(now, retention.messages))
         })
         .await?;
@@ -76,12 +76,17 @@ impl Store {
 
         let logged_before = time::before(now, RUNS_KEPT);
         self.write(&[], move |tx| {
-            for table in ["runs", "run_drops", "job_runs"] {
+            for table in ["runs", "run_drops"] {
                 tx.execute(
                     &format!("DELETE FROM {table} WHERE started_at < $1"),
                     &values![logged_before],
                 )?;
             }
+            // A reply belongs to its conversation for as long as what it answers does.
+            let sql = "DELETE FROM job_runs WHERE started_at < $1
+                AND NOT EXISTS (SELECT 1 FROM messages WHERE seq = answers_seq)";
+            tx.execute(sql, &values![logged_before])?;
+            queue::forget_abandoned(tx, logged_before)?;
             let sql = "DELETE FROM held_edits WHERE hold = 'conflict' AND created_at < $1";
             tx.execute(sql, &values![logged_before])?;
             tx.execute("DELETE FROM job_backoffs WHERE until < $1", &values![logged_before])?;
@@ -139,8 +144,9 @@ impl Store {
         stored_by: Timestamp,
         through_seq: i64,
     ) -> Result<u64> {
-        let (source, scopes) = (source.to_owned(), &[Scope::Log, Scope::Deliveries, Scope::Search]);
-        self.write(scopes, move |tx| remove_oldest(tx, &source, stored_by, through_seq)).await
+        let (source, regions) =
+            (source.to_owned(), &[Region::Log, Region::Deliveries, Region::Search]);
+        self.write(regions, move |tx| remove_oldest(tx, &source, stored_by, through_seq)).await
     }
 
     /// Walks the ids in pages. An index on `seen_at` would tax every commit to spare a daily walk.
@@ -156,7 +162,7 @@ impl Store {
             if oldest < seen_before {
                 let (name, through) = (source.to_owned(), last.clone());
                 let sql = "DELETE FROM sightings WHERE source = $1 AND id > $2 AND id <= $3 AND seen_at < $4";
-                self.write(&[Scope::Log], move |tx| {
+                self.write(&[Region::Log], move |tx| {
                     tx.execute(sql, &values![name, after, through, seen_before])
                 })
                 .await?;
@@ -195,7 +201,10 @@ fn remove_oldest(tx: &mut Tx, source: &str, stored_by: Timestamp, through_seq: i
     let Some(&last) = seqs.last() else { return Ok(0) };
 
     let removed = tx.execute("DELETE FROM messages WHERE seq = ANY($1)", &values![AnyOf(&seqs)])?;
-    model_tasks::forget(tx, &seqs)?;
+    for table in ["originals", "parts", "condensations"] {
+        tx.execute(&format!("DELETE FROM {table} WHERE seq = ANY($1)"), &values![AnyOf(&seqs)])?;
+    }
+    queue::forget_messages(tx, source, last)?;
     mends::owe_removal(tx, &seqs)?;
 
     let mut state = sources::find_or_add(tx, source)?;

@@ -11,7 +11,7 @@ use crate::{
 
 /// The halves of a source fail apart: a mailbox may answer polls while its IDLE link is down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Part {
+pub enum Half {
     Pull,
     Stream,
 }
@@ -26,12 +26,14 @@ pub struct Health {
     pub last_error_at: Option<Timestamp>,
     pub last_success_at: Option<Timestamp>,
     pub backoff_until: Option<Timestamp>,
+    /// While a stream is connected to a go-between: whether that has a credential for it.
+    pub has_credential: Option<bool>,
 }
-columns!(Health: failures, last_error, remedy, last_error_at, last_success_at, backoff_until);
+columns!(Health: failures, last_error, remedy, last_error_at, last_success_at, backoff_until, has_credential);
 
 impl Store {
     /// The health of every part that has been tried, by source.
-    pub async fn health(&self) -> Result<BTreeMap<(String, Part), Health>> {
+    pub async fn health(&self) -> Result<BTreeMap<(String, Half), Health>> {
         let sql = format!("SELECT source, part, {} FROM health", Health::COLUMNS);
         self.read(move |tx| Ok(tx.all(&sql, &[])?.into_iter().collect())).await
     }
@@ -40,7 +42,7 @@ impl Store {
     pub async fn set_health(
         &self,
         source: &str,
-        part: Part,
+        part: Half,
         health: Health,
         fence: Fence,
     ) -> Result<()> {
@@ -58,6 +60,7 @@ impl Store {
                 last_error_at,
                 last_success_at,
                 backoff_until,
+                has_credential,
             } = health;
             let row = values![
                 source,
@@ -67,7 +70,8 @@ impl Store {
                 remedy,
                 last_error_at,
                 last_success_at,
-                backoff_until
+                backoff_until,
+                has_credential
             ];
             tx.db.insert("health", &format!("source, part, {}", Health::COLUMNS), &[row.into()], "")
         })
@@ -75,7 +79,7 @@ impl Store {
     }
 }
 
-impl ToValue for Part {
+impl ToValue for Half {
     fn to_value(&self) -> Value<'_> {
         match self {
             Self::Pull => "pull".to_value(),
@@ -84,7 +88,7 @@ impl ToValue for Part {
     }
 }
 
-impl FromValue for Part {
+impl FromValue for Half {
     fn from_value(value: Value<'static>) -> Option<Self> {
         [Self::Pull, Self::Stream].into_iter().find(|part| part.to_value() == value)
     }

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use tidings_core::{Metadata, Priority};
 
 use crate::{
-    Result, Store,
+    PartOutline, Result, Store,
     backend::sql::{AnyOf, FromValue, ToValue, Tx, Value, columns, values},
-    log::sources,
+    log::{parts, sources},
 };
 
 /// Few enough that little is read past the end of a budget, even if each is megabytes long.
@@ -29,6 +29,10 @@ pub struct Message {
     pub condensed: Option<String>,
     pub timestamp: Timestamp,
     pub metadata: Metadata,
+    pub thread: Option<String>,
+    /// How its source finds it again.
+    pub handle: Option<String>,
+    pub parts: Vec<PartOutline>,
     pub priority: Priority,
     pub quiet: bool,
     /// When it was stored.
@@ -36,7 +40,7 @@ pub struct Message {
     pub(crate) ordinal: u64,
 }
 columns!(Message: seq, source, id, revision, record_type, summary, content, condensed, timestamp, metadata,
-    priority, quiet, created_at, ordinal);
+    thread, handle, priority, quiet, created_at, ordinal; parts);
 
 impl Message {
     /// As it was before any condensing.
@@ -143,8 +147,30 @@ impl Store {
 
     /// The bytes that a message was made from, where they differ from its content.
     pub async fn raw(&self, seq: i64) -> Result<Option<Vec<u8>>> {
+        self.read(move |tx| raw(tx, seq)).await
+    }
+
+    /// The newest `limit` messages of a conversation before a seq, oldest first. They are taken from
+    /// the newest back, for as long as `fits` takes them.
+    pub async fn thread(
+        &self,
+        source: &str,
+        thread: &str,
+        before_seq: i64,
+        limit: usize,
+        fits: impl FnMut(&Message) -> bool + Send + 'static,
+    ) -> Result<Vec<Message>> {
+        let (source, thread) = (source.to_owned(), thread.to_owned());
+        let sql = |source_is| {
+            format!(
+                "SELECT seq FROM messages WHERE {source_is} AND thread = $2 AND seq < $3
+            ORDER BY source DESC, seq DESC LIMIT $4"
+            )
+        };
         self.read(move |tx| {
-            Ok(tx.first("SELECT raw FROM messages WHERE seq = $1", &values![seq])?.flatten())
+            let sql = sql(tx.db.source_is());
+            let seqs = tx.all(&sql, &values![source, thread, before_seq, limit])?;
+            Ok(load(tx, &seqs, fits)?.into_iter().rev().collect())
         })
         .await
     }
@@ -211,6 +237,10 @@ pub(crate) fn seqs_after(tx: &mut Tx, source: &str, seq: i64, limit: usize) -> R
     first_seqs(tx, source, &window)
 }
 
+pub(crate) fn raw(tx: &mut Tx, seq: i64) -> Result<Option<Vec<u8>>> {
+    tx.first("SELECT raw FROM originals WHERE seq = $1", &values![seq])
+}
+
 /// Loads messages in the order given, up to the first that `fits` refuses.
 pub(crate) fn load(
     tx: &mut Tx,
@@ -231,9 +261,12 @@ pub(crate) fn load(
 
 fn select(tx: &mut Tx, columns: &str, seqs: &[i64]) -> Result<Vec<Message>> {
     let sql = format!(
-        "SELECT {columns} FROM messages LEFT JOIN condensations USING (seq) WHERE seq = ANY($1)"
+        "SELECT has_parts, {columns} FROM messages LEFT JOIN condensations USING (seq) WHERE seq = ANY($1)"
     );
-    let mut messages: Vec<Message> = tx.all(&sql, &values![AnyOf(seqs)])?;
+    let rows: Vec<(bool, Message)> = tx.all(&sql, &values![AnyOf(seqs)])?;
+    let with_parts: Vec<i64> = rows.iter().filter(|row| row.0).map(|row| row.1.seq).collect();
+    let mut messages: Vec<Message> = rows.into_iter().map(|(_, message)| message).collect();
+    parts::outline(tx, &mut messages, &with_parts)?;
     messages.sort_by_cached_key(|message| seqs.iter().position(|&seq| seq == message.seq));
     Ok(messages)
 }

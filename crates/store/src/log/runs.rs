@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tidings_core::model::Usage;
 
 use crate::{
-    Commit, Result, Store,
+    Commit, Result, Store, Usage,
     backend::sql::{AnyOf, Tx, columns, values},
 };
 

@@ -7,7 +7,7 @@ use tidings_core::Priority;
 use crate::{
     Result, Store,
     backend::{
-        Scope,
+        Region,
         sql::{FromRow, Row, Tx, values},
     },
 };
@@ -82,7 +82,7 @@ impl Store {
     /// Replaces the cursor. A run in progress fails its next commit rather than undo this.
     pub async fn set_cursor(&self, source: &str, cursor: Option<String>) -> Result<()> {
         let source = source.to_owned();
-        self.write(&[Scope::Log], move |tx| {
+        self.write(&[Region::Log], move |tx| {
             let mut state = find_or_add(tx, &source)?;
             state.cursor = cursor;
             save(tx, &source, &state)
@@ -92,7 +92,7 @@ impl Store {
 
     pub async fn set_paused(&self, source: &str, paused: bool) -> Result<()> {
         let source = source.to_owned();
-        self.write(&[Scope::Log], move |tx| {
+        self.write(&[Region::Log], move |tx| {
             let state = find_or_add(tx, &source)?;
             save(tx, &source, &SourceState { paused, ..state })?;
             tx.announce(&source)

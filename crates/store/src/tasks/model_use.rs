@@ -1,11 +1,28 @@
 //! The tokens that a model has used, by day and by run.
 
-use tidings_core::model::Usage;
+use std::ops::AddAssign;
+
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::{
     Result, RunKey, Store,
     backend::sql::{FromRow, Row, values},
 };
+
+/// Tokens, as the service counted them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens += more.input_tokens;
+        self.output_tokens += more.output_tokens;
+    }
+}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct ModelUse {

@@ -74,6 +74,7 @@ async fn a_node_that_lost_its_lease_can_neither_commit_nor_acknowledge() {
     let receipt = f.store.lease(fenced(), |_| true).await.unwrap().receipt;
     let (started_at, job) = (f.clock.now(), "j".to_owned());
     let run = NewRun {
+        answers_seq: None,
         job,
         cause: "manual",
         group_key: String::new(),
@@ -93,8 +94,7 @@ async fn a_node_that_lost_its_lease_can_neither_commit_nor_acknowledge() {
         finished_at: f.clock.now(),
         output: String::new(),
         error: None,
-        notify: false,
-        note: None,
+        task: None,
     };
     for refusal in [
         f.store.commit(commit(stalled.fence())).await.err(),

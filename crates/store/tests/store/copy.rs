@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use tidings_core::{Clock, Note, model::Usage};
+use tidings_core::{Clock, Note, Part, block::Renewal};
 use tidings_store::{
-    Attachment, Backoff, Block, Commit, CursorMove, DocumentKey, DropNotice, Health, HeldEdit,
-    Hold, JobState, NewMessage, NewRun, NewVersion, Part, Payer, Query, TaskEnd, TaskKind, Token,
-    Version, Window,
+    Attachment, Awaits, Backoff, Block, Commit, CursorMove, DROP_HOOK, DocumentKey, Draft,
+    DropNotice, Ending, Half, Health, HeldTask, Hold, JobState, NewMessage, NewRun, NewVersion,
+    Payer, Query, Token, Usage, Version, Window,
 };
 
 use crate::fixture::{Fixture, contents, message};
@@ -18,7 +18,10 @@ async fn fill(f: &Fixture) {
     store.purge("a").await.unwrap();
     let messages = (0..2500).map(|n| NewMessage {
         raw: Some(vec![0, 255]),
-        task: Some(TaskKind::Condense),
+        task: Some("condense"),
+        thread: Some("t".into()),
+        handle: Some("h".into()),
+        parts: vec![Part::default()],
         ..message(&n.to_string(), &format!("word{n}"))
     });
     let commit = Commit {
@@ -29,7 +32,7 @@ async fn fill(f: &Fixture) {
                 settings: "{}".into(),
                 content: None,
             },
-            renew: None,
+            renewal: Renewal::Never,
         }],
         notes: vec![Note::new("key", "value", Duration::MAX)],
         dropped_on: vec!["from".into()],
@@ -39,8 +42,8 @@ async fn fill(f: &Fixture) {
     };
     store.commit(commit).await.unwrap();
     store.index_some().await.unwrap();
-    let task = store.due_model_tasks("a", i64::MAX, 1).await.unwrap().remove(0);
-    store.end_model_task(task, TaskEnd::Condensed("short".into()), lock.fence()).await.unwrap();
+    let task = f.tasks("condense").await.remove(0);
+    store.end_task(task, Ending::Condensed("short".into()), false, lock.fence()).await.unwrap();
     store.count_model_use("today".into(), Payer::JobRun(1), Usage::default(), false).await.unwrap();
     let (source, path, author, note) =
         ("files".to_owned(), "a.md".to_owned(), "ada".to_owned(), String::new());
@@ -54,6 +57,7 @@ async fn fill(f: &Fixture) {
     };
     let versions = vec![NewVersion { version, delta: vec![0], from_outside: true }];
     store
+        .archive()
         .add_versions(
             DocumentKey { source: source.clone(), path: path.clone() },
             versions,
@@ -62,22 +66,24 @@ async fn fill(f: &Fixture) {
         )
         .await
         .unwrap();
-    store.document_host(&source, Some("host".into())).await.unwrap();
-    let edit = HeldEdit {
+    store.archive().document_host(&source, Some("host".into())).await.unwrap();
+    let edit = Draft {
         id: 0,
         source,
         path,
         author,
-        hold: Hold::Human,
+        hold: Awaits::Approval,
         base: 1,
         note,
         created_at: now,
         diff: String::new(),
     };
-    store.hold_edit(edit, None).await.unwrap();
+    let task =
+        HeldTask { kind: "edit", key: "files".into(), hold: Hold::Human, payload: "{}".into() };
+    store.archive().keep_draft(edit, None, Some(task)).await.unwrap();
     f.lease("c", 3).await;
     store
-        .set_health("a", Part::Pull, Health { failures: 2, ..Health::default() }, lock.fence())
+        .set_health("a", Half::Pull, Health { failures: 2, ..Health::default() }, lock.fence())
         .await
         .unwrap();
     let backoffs = [("thread".into(), Backoff { failures: 1, until: now })].into();
@@ -93,6 +99,7 @@ async fn fill(f: &Fixture) {
         messages: 0,
         receipt: None,
         consumer: None,
+        answers_seq: None,
     };
     store.begin_job_run(run, lock.fence()).await.unwrap();
     store
@@ -137,7 +144,8 @@ async fn every_table_is_copied() {
             f.all("a").await,
             f.backlog("c").await,
             store.raw(2).await,
-            store.next_drops("a").await,
+            f.tasks(DROP_HOOK).await,
+            store.held_tasks().await,
         )
     };
     assert_eq!(everything(&to).await, everything(&from).await);

@@ -4,7 +4,7 @@ use tempfile::TempDir;
 use tidings_core::Clock;
 use tidings_store::{
     Backlog, Commit, Lane, Lease, LeaseRequest, Message, NewMessage, PostgresUrl, Retention,
-    RunKey, Store, Window,
+    RunKey, Store, Task, TaskQueue, Window,
 };
 use tidings_testkit::{ManualClock, Postgres};
 
@@ -79,6 +79,14 @@ impl Fixture {
         self.store.lease(request(lanes(consumer, &["a"]), limit), |_| true).await.unwrap()
     }
 
+    /// The tasks of source `a` that are due.
+    pub(crate) async fn tasks(&self, kind: &'static str) -> Vec<Task> {
+        self.store
+            .due_tasks(&TaskQueue { kind, key: "a".into() }, &(0..=i64::MAX), 9999)
+            .await
+            .unwrap()
+    }
+
     pub(crate) async fn backlog(&self, consumer: &str) -> Backlog {
         self.store.backlogs(lanes(consumer, &["a"])).await.unwrap().remove(0)
     }
@@ -108,6 +116,7 @@ pub(crate) fn request(lanes: Vec<Lane>, limit: usize) -> LeaseRequest {
         limit_per_source: limit,
         duration: MINUTE,
         max_deliveries: Some(3),
+        only: None,
         fence: None,
     }
 }

@@ -1,7 +1,9 @@
 use futures::future::join_all;
 use jiff::Timestamp;
 use tidings_core::Clock;
-use tidings_store::{Commit, CursorMove, DropNotice, NewMessage, StoreError, Window};
+use tidings_store::{
+    Commit, CursorMove, DROP_HOOK, DropNotice, Ending, NewMessage, StoreError, Window,
+};
 
 use crate::fixture::{Fixture, MINUTE, contents, message};
 
@@ -128,15 +130,14 @@ async fn drops_wait_for_their_hook_and_are_queued_once(f: Fixture) {
             keys.map(|key| DropNotice { key: key.into(), line: key.to_uppercase() }).to_vec();
         f.store.commit(Commit { drop_notices, ..f.commit_of("a", Vec::new()) }).await.unwrap();
     }
-    let first = f.store.next_drops("a").await.unwrap().unwrap();
-    assert_eq!(first.lines, ["X", "Y"]);
-    assert_eq!(f.other_node().await.next_drops("a").await.unwrap().unwrap(), first);
+    let other = Fixture { store: f.other_node().await, ..f };
+    let (tasks, lock) = (other.tasks(DROP_HOOK).await, other.store.lock("hook").await.unwrap());
+    assert_eq!(Vec::from_iter(tasks.iter().map(|task| &*task.payload)), ["X\nY\n", "Z\n"]);
 
-    f.store.finish_drops("a", &first).await.unwrap();
-    let second = f.store.next_drops("a").await.unwrap().unwrap();
-    assert_eq!(second.lines, ["Z"]);
-    f.store.finish_drops("a", &second).await.unwrap();
-    assert_eq!(f.store.next_drops("a").await.unwrap(), None);
+    for (task, left) in tasks.into_iter().zip([1, 0]) {
+        other.store.end_task(task, Ending::Done, false, lock.fence()).await.unwrap();
+        assert_eq!(other.tasks(DROP_HOOK).await.len(), left);
+    }
 }
 
 async fn run_totals_cover_exactly_their_period(f: Fixture) {

@@ -25,5 +25,6 @@ mod expiry;
 mod fixture;
 mod log;
 mod model;
-mod model_tasks;
 mod search;
+mod tasks;
+mod threads;

@@ -67,7 +67,7 @@ impl<'a> Session<'a> {
         outcome.and_then(|value| ended.map(|()| value))
     }
 
-    /// Begins, takes the scopes' locks and reads the clock, all in one round trip.
+    /// Begins, takes the regions' locks and reads the clock, all in one round trip.
     ///
     /// The lock on the log is held until the commit is visible. So seqs appear in order, and a
     /// reader that has seen one has seen all before it.
@@ -81,9 +81,11 @@ impl<'a> Session<'a> {
             }
         };
         let locks: String = access
-            .scopes()
+            .regions()
             .iter()
-            .map(|&scope| format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, {});", scope as i32))
+            .map(|&region| {
+                format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, {});", region as i32)
+            })
             .collect();
         let sql = format!(
             "{begin} {locks} SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"

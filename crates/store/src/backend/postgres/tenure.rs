@@ -1,4 +1,4 @@
-//! Locks as leases: rows that expire by the database's clock unless their holder renews them.
+//! Locks as tenures: rows that expire by the database's clock unless their holder renews them.
 //!
 //! A session's advisory lock would be simpler, but a frozen node keeps its session, and would keep
 //! the lock with it.
@@ -16,15 +16,15 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::Database;
 use crate::{
     Fence, Lock, Result,
-    backend::{Access, lock::Hold, sql::values},
+    backend::{Access, lock::Grip, sql::values},
 };
 
 const LEASE: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 
-struct Lease {
+struct Tenure {
     lost: CancellationToken,
-    /// Tells the keeper to give the lease up.
+    /// Tells the keeper to give the tenure up.
     done: DropGuard,
     keeper: JoinHandle<()>,
 }
@@ -57,7 +57,7 @@ pub(super) async fn take(database: Arc<Database>, name: &str) -> Result<Option<L
             }
         }
     });
-    Ok(Some(Lock { fence, hold: Box::new(Lease { lost, done: done.drop_guard(), keeper }) }))
+    Ok(Some(Lock { fence, grip: Box::new(Tenure { lost, done: done.drop_guard(), keeper }) }))
 }
 
 /// Counts from before each request, so this node gives up no later than the database does.
@@ -79,7 +79,7 @@ async fn renew_until_lost(database: &Database, fence: &Fence, mut renewed_at: In
     }
 }
 
-/// Returns false if the lease has already expired.
+/// Returns false if the tenure has already expired.
 async fn set_expiry(database: &Database, fence: &Fence, from_now: Duration) -> Result<bool> {
     let fence = fence.clone();
     let set = database.transact_from(&database.reserve, Access::Write(&[]), move |tx| {
@@ -92,7 +92,7 @@ async fn set_expiry(database: &Database, fence: &Fence, from_now: Duration) -> R
 }
 
 #[async_trait]
-impl Hold for Lease {
+impl Grip for Tenure {
     async fn lost(&self) {
         self.lost.cancelled().await;
     }
