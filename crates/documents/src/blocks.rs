@@ -8,19 +8,23 @@ use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidings_core::{document::Permission, text::shorten};
+use tidings_core::{block::Permission, text::shorten};
 use tidings_engine::{
     Error, Result,
     inbox::{Inbox, cost_in_reply},
+    storage::{
+        StoreError,
+        archive::{Archive, BLOCKS, Block, DocumentKey},
+    },
 };
-use tidings_store::{BLOCKS, Block, DocumentKey, StoreError};
 
 pub use self::ops::{BlockReply, Op, Request, run};
 pub(crate) use self::schema::Shape;
 use crate::{
-    document::Document,
+    document::{Document, archive},
     edit::Editor,
     reply::{Lines, WARNING, Window, room},
+    source::BlockOwner,
 };
 
 /// What a window takes besides its text, among others in one reply.
@@ -45,6 +49,7 @@ pub struct Settings {
 
 /// A block that the caller can see.
 struct Seen {
+    store: Archive,
     block: Block,
     settings: Settings,
     permission: Permission,
@@ -66,19 +71,20 @@ fn as_seen_by(inbox: &Inbox, name: &str, block: Block) -> Result<Option<Seen>> {
         None if block.owner == name => Some((settings.permission, "its own permission")),
         None => settings.shared.get(name).map(|&permission| (permission, "the way it was shared")),
     };
-    Ok(access.map(|(permission, rule)| Seen { block, settings, permission, rule }))
+    let store = archive(inbox)?.clone();
+    Ok(access.map(|(permission, rule)| Seen { store, block, settings, permission, rule }))
 }
 
 /// The blocks that agents own and `name` can see.
 async fn all(inbox: &Inbox, name: &str) -> Result<Vec<Seen>> {
-    let blocks = inbox.engine().store().agents_blocks().await?;
+    let blocks = archive(inbox)?.agents_blocks().await?;
     blocks.into_iter().filter_map(|block| as_seen_by(inbox, name, block).transpose()).collect()
 }
 
 /// A bare label is one's own block, or else the one shared block that is so called.
 async fn find(inbox: &Inbox, name: &str, label: &str) -> Result<Seen> {
     let own = format!("{name}/{label}");
-    let mut exact = inbox.engine().store().blocks(vec![own.clone(), label.to_owned()]).await?;
+    let mut exact = archive(inbox)?.blocks(vec![own.clone(), label.to_owned()]).await?;
     exact.sort_by_key(|block| block.label != own);
     if let Some(seen) =
         exact.into_iter().find_map(|block| as_seen_by(inbox, name, block).transpose())
@@ -109,13 +115,13 @@ pub(crate) async fn editor_for(inbox: &Inbox, author: &str, label: &str) -> Resu
 
 impl Seen {
     fn editor(&self, inbox: &Inbox, author: &str) -> Editor {
-        let (engine, Block { label, owner, .. }) = (inbox.engine().clone(), &self.block);
+        let Block { label, owner, .. } = &self.block;
         let source = inbox.visible().find(|source| owner.strip_prefix('@') == Some(&source.name));
         let key = DocumentKey { source: BLOCKS.into(), path: label.clone() };
         Editor {
             document: Document {
-                store: engine.store().clone(),
-                clock: engine.clock().clone(),
+                store: self.store.clone(),
+                clock: inbox.clock().clone(),
                 key,
                 files: None,
             },
@@ -124,9 +130,9 @@ impl Seen {
             rule: self.rule.into(),
             shape: Some(self.settings.shape.clone()),
             owner: source
-                .and_then(|source| source.block_owner.clone())
+                .and_then(|source| source.adapter.extras.get::<dyn BlockOwner>().cloned())
                 .map(|reviewer| (reviewer, label[owner.len() + 1..].to_owned())),
-            engine,
+            inbox: inbox.clone(),
         }
     }
 
@@ -181,7 +187,7 @@ pub async fn whole(inbox: &Inbox, label: &str) -> Result<(String, i64, String)> 
 /// The version and the whole content of a block of the caller's own, if it has one of that label.
 pub async fn own(inbox: &Inbox, label: &str) -> Result<Option<(i64, String)>> {
     let name = inbox.caller();
-    let stored = inbox.engine().store().blocks(vec![format!("{name}/{label}")]).await?.pop();
+    let stored = archive(inbox)?.blocks(vec![format!("{name}/{label}")]).await?.pop();
     let Some(seen) = stored.map(|block| as_seen_by(inbox, name, block)).transpose()?.flatten()
     else {
         return Ok(None);

@@ -8,8 +8,7 @@ use std::{collections::BTreeSet, time::Duration};
 use async_trait::async_trait;
 use serde_json::json;
 use tidings_core::{Batch, Record, Sink, Source, SourceError, Stream, time};
-use tidings_engine::{Error, Result, inbox::fit};
-use tidings_store::OutsideChange;
+use tidings_engine::{Error, Result, inbox::fit, storage::archive::OutsideChange};
 use tokio::sync::mpsc;
 
 use crate::{blocking, document::Shelf, text};
@@ -25,10 +24,10 @@ const DIFF_TOKENS: usize = 20_000;
 /// Marks a cursor that is still among the files that were there at the first run.
 const BASELINE: &str = " baseline";
 
-pub(crate) struct Changes(pub(crate) Shelf);
+pub(crate) struct OutsideChanges(pub(crate) Shelf);
 
 #[async_trait]
-impl Source for Changes {
+impl Source for OutsideChanges {
     async fn fetch(&self, cursor: Option<&str>, limit: usize) -> Result<Batch, SourceError> {
         self.next_batch(cursor, limit).await.map_err(failure)
     }
@@ -50,7 +49,7 @@ impl Source for Changes {
     }
 }
 
-impl Changes {
+impl OutsideChanges {
     async fn next_batch(&self, cursor: Option<&str>, limit: usize) -> Result<Batch> {
         let shelf = &self.0;
         let is_baseline = cursor.is_none_or(|cursor| cursor.ends_with(BASELINE));
@@ -110,6 +109,8 @@ impl Changes {
         Ok(Some(Record {
             record_type: "file_change".into(),
             summary: format!("{path} was {change}"),
+            thread: Some(path.to_owned()),
+            handle: Some(format!("{from} {to} {path}")),
             metadata: facts.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
             ..Record::new(path, format!("{shown}{cut}"))
         }))
@@ -117,7 +118,7 @@ impl Changes {
 }
 
 #[async_trait]
-impl Stream for Changes {
+impl Stream for OutsideChanges {
     /// Each save goes into the history at once, and a burst of them into the inbox when it has settled.
     async fn run(&self, _: Option<&str>, sink: &dyn Sink) -> Result<(), SourceError> {
         let (Shelf { files, clock, .. }, shelf) = (&self.0, &self.0);

@@ -7,16 +7,17 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use tidings_core::{
-    Clock,
-    document::{DocumentError, DocumentSource},
+use tidings_core::Clock;
+use tidings_engine::{
+    Error, Result,
+    inbox::Inbox,
+    storage::archive::{Archive, DocumentKey, Lock, NewVersion, Version},
 };
-use tidings_engine::{Error, Result};
-use tidings_store::{DocumentKey, Lock, NewVersion, Store, Version};
 
 use crate::{
     blocking,
     history::{Chain, damaged},
+    source::{DocumentError, DocumentSource},
 };
 
 /// The author of changes that did not come through Tidings.
@@ -30,10 +31,18 @@ const BLOCK_VERSIONS: u32 = 200;
 const LOCKS: u8 = 64;
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 
+/// Left in the settings, where no other crate can name it.
+pub(crate) struct OwnArchive(pub(crate) Archive);
+
+pub(crate) fn archive(inbox: &Inbox) -> Result<&Archive> {
+    let missing = || Error::Unavailable("this inbox was started without documents".into());
+    inbox.extra::<OwnArchive>().map(|own| &own.0).ok_or_else(missing)
+}
+
 /// The documents of one source.
 #[derive(Clone)]
 pub(crate) struct Shelf {
-    pub(crate) store: Store,
+    pub(crate) store: Archive,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) source: String,
     pub(crate) files: Arc<dyn DocumentSource>,
@@ -53,7 +62,7 @@ impl Shelf {
 
 #[derive(Clone)]
 pub(crate) struct Document {
-    pub(crate) store: Store,
+    pub(crate) store: Archive,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) key: DocumentKey,
     /// `None` for a block, whose content is in the store.
@@ -135,16 +144,11 @@ impl Document {
     }
 
     async fn lock(&self) -> Result<Lock> {
-        let name =
-            format!("documents {}", blake3::hash(self.key.path.as_bytes()).as_bytes()[0] % LOCKS);
-        let deadline = tokio::time::Instant::now() + LOCK_WAIT;
-        while tokio::time::Instant::now() < deadline {
-            if let Some(lock) = self.store.try_lock(&name).await? {
-                return Ok(lock);
-            }
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-        Err(Error::Busy(format!("{} is being edited by someone else; try again", self.key.path)))
+        let number = blake3::hash(self.key.path.as_bytes()).as_bytes()[0] % LOCKS;
+        let busy = |_| {
+            Error::Busy(format!("{} is being edited by someone else; try again", self.key.path))
+        };
+        Ok(tokio::time::timeout(LOCK_WAIT, self.store.lock(number)).await.map_err(busy)??)
     }
 
     async fn observe<'a>(&'a self, lock: &'a Lock) -> Result<Opened<'a>> {

@@ -1,22 +1,23 @@
 //! The one way in which a document changes: check the permission, merge against the stated base,
 //! write atomically, record the version.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-use tidings_core::{
-    Priority,
-    document::{BlockOwner, Feedback, Permission},
-    limits,
+use serde_json::json;
+use tidings_core::{block::Permission, limits};
+use tidings_engine::{
+    Error, Result,
+    approvals::{Edited, HeldTask, Hold, Request, Status},
+    inbox::Inbox,
+    select::SYSTEM_SOURCE,
+    storage::archive::{Awaits, BLOCKS, DocumentKey, Draft},
 };
-use tidings_engine::{Engine, Error, Result, inbox::Quoted};
-use tidings_store::{HeldEdit, Hold};
 
 use crate::{
     blocking,
-    blocks::Shape,
+    blocks::{self, Shape},
     document::{Credit, Document, Opened},
+    source::{BlockOwner, Feedback},
     text,
 };
 
@@ -24,56 +25,15 @@ use crate::{
 const TRIES: usize = 4;
 const MOST_HELD: u64 = 500;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Applied,
-    Pending,
-    Rejected,
-    Conflict,
-}
+/// The kind of held task that proposes an edit.
+pub(crate) const EDIT: &str = "edit";
 
-/// What became of an edit.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Edited {
-    pub status: Status,
-    /// The version that the document now has.
-    pub version: Option<i64>,
-    pub approval_id: Option<i64>,
-    pub reason: Option<String>,
-}
-
-impl Edited {
-    pub(crate) fn new(status: Status, opened: &Opened, reason: impl Into<Option<String>>) -> Self {
-        Self {
-            status,
-            version: Some(opened.version).filter(|&version| version > 0),
-            approval_id: None,
-            reason: reason.into(),
-        }
-    }
-
-    /// A refusal is a result. Only what is missing or out of order stays an error.
-    pub(crate) fn or_rejected(outcome: Result<Self>) -> Result<Self> {
-        match outcome {
-            Err(Error::Forbidden(reason) | Error::Invalid(reason)) => Ok(Self {
-                status: Status::Rejected,
-                version: None,
-                approval_id: None,
-                reason: Some(reason),
-            }),
-            outcome => outcome,
-        }
-    }
-}
-
-impl fmt::Display for Edited {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.status)?;
-        self.version.iter().try_for_each(|version| write!(f, ", version={version}"))?;
-        self.approval_id.iter().try_for_each(|id| write!(f, ", approval_id={id}"))?;
-        // A reason names paths and blocks, which others may have chosen.
-        write!(f, ".\n{}", Quoted(self.reason.as_deref().unwrap_or_default()))
+pub(crate) fn edited(status: Status, opened: &Opened, reason: impl Into<Option<String>>) -> Edited {
+    Edited {
+        status,
+        version: Some(opened.version).filter(|&version| version > 0),
+        approval_id: None,
+        reason: reason.into(),
     }
 }
 
@@ -87,7 +47,7 @@ pub(crate) struct Proposal {
 
 /// One author's standing with one document.
 pub(crate) struct Editor {
-    pub(crate) engine: Engine,
+    pub(crate) inbox: Inbox,
     pub(crate) document: Document,
     pub(crate) author: String,
     pub(crate) permission: Permission,
@@ -124,8 +84,8 @@ impl Editor {
         // Checked on the edit as made, so that what is forbidden is not even kept as a conflict.
         self.permit(base.as_deref(), proposal.text.as_deref())?;
         if step == Step::Stage {
-            self.hold(Hold::Staged, &proposal, base).await?;
-            return Ok(Edited::new(
+            self.keep(Awaits::Saving, &proposal, base, None).await?;
+            return Ok(edited(
                 Status::Pending,
                 opened,
                 "it is staged; file_save writes it".to_owned(),
@@ -142,7 +102,7 @@ impl Editor {
                 return self.conflict(opened, &proposal, base).await;
             };
             if merged == opened.text {
-                return Ok(Edited::new(Status::Applied, opened, "it already reads so".to_owned()));
+                return Ok(edited(Status::Applied, opened, "it already reads so".to_owned()));
             }
             let mut hold = self.permit(opened.text.as_deref(), merged.as_deref())?;
             if let (None, Some((owner, id))) = (hold, &self.owner) {
@@ -168,7 +128,7 @@ impl Editor {
             let was_merged = merged != proposal.text;
             self.retire_conflict(opened, &proposal).await?;
             if opened.write(merged, Credit { author: self.author.clone(), note }).await? {
-                return Ok(Edited::new(
+                return Ok(edited(
                     Status::Applied,
                     opened,
                     was_merged.then(|| "it was merged with changes made since its base".into()),
@@ -220,12 +180,12 @@ impl Editor {
     /// An author who goes on to another edit has given up its last conflict, which joins the history.
     async fn retire_conflict(&self, opened: &mut Opened<'_>, next: &Proposal) -> Result<()> {
         let Some((held, lost)) =
-            self.draft(Hold::Conflict).await?.filter(|(_, lost)| lost.text != next.text)
+            self.draft(Awaits::Reconciling).await?.filter(|(_, lost)| lost.text != next.text)
         else {
             return Ok(());
         };
         opened.record_loser(lost.text, &self.author).await?;
-        Ok(self.document.store.release_edit(held.id).await?)
+        Ok(self.document.store.drop_draft(held.id).await?)
     }
 
     async fn conflict(
@@ -235,14 +195,14 @@ impl Editor {
         base: Option<String>,
     ) -> Result<Edited> {
         self.retire_conflict(opened, proposal).await?;
-        self.hold(Hold::Conflict, proposal, base).await?;
+        self.keep(Awaits::Reconciling, proposal, base, None).await?;
         let advice =
             if self.shape.is_some() { "" } else { ", or choose a side with file_reconcile" };
         let reason = format!(
             "the same lines have changed since version {}, so nothing was written; read it and edit again{advice}",
             proposal.base
         );
-        Ok(Edited::new(Status::Conflict, opened, reason))
+        Ok(edited(Status::Conflict, opened, reason))
     }
 
     async fn ask_approval(
@@ -251,61 +211,70 @@ impl Editor {
         hold: Hold,
         proposal: Proposal,
     ) -> Result<Edited> {
-        let id = self.hold(hold, &proposal, opened.text.clone()).await?;
-        let (author, path) = (&self.author, &self.document.key.path);
-        // Without the diff, since those who read the built-in source may not see the document.
-        let news = format!(
-            "{author} asks to edit {path}\n`tidings approvals list` shows it, as edit {id}."
-        );
-        self.engine
-            .announce("approval_waiting", ("approval_id", &id.to_string()), Priority::High, news)
-            .await?;
+        let id = self.keep(Awaits::Approval, &proposal, opened.text.clone(), Some(hold)).await?;
+        self.inbox.announce_held(id, &self.author, &self.document.key.path).await?;
         let reason = format!(
             "it needs approval, since it is {} by {}; the answer will come as a message",
             self.permission, self.rule
         );
-        Ok(Edited { approval_id: Some(id), ..Edited::new(Status::Pending, opened, reason) })
+        Ok(Edited { approval_id: Some(id), ..edited(Status::Pending, opened, reason) })
     }
 
-    /// Returns the held edit's id.
-    async fn hold(
+    /// Keeps a proposal as a draft, with a task for a person if it needs one, and returns its id.
+    async fn keep(
         &self,
-        hold: Hold,
+        awaits: Awaits,
         proposal: &Proposal,
         base_text: Option<String>,
+        needs: Option<Hold>,
     ) -> Result<i64> {
         let Document { store, key, clock, .. } = &self.document;
-        if hold != Hold::Conflict && store.count_held_edits(&self.author).await? >= MOST_HELD {
+        if awaits != Awaits::Reconciling && store.count_drafts(&self.author).await? >= MOST_HELD {
             return Err(Error::Invalid(format!(
                 "{MOST_HELD} edits by {} are already waiting; those must be settled first",
                 self.author
             )));
         }
         let (path, text) = (key.path.clone(), proposal.text.clone());
-        let diff =
+        let mut diff =
             blocking(move || text::diff(&path, base_text.as_deref(), text.as_deref())).await?;
-        let edit = HeldEdit {
+        let task = needs.map(|hold| {
+            let DocumentKey { source, path } = key.clone();
+            let request = Request {
+                source,
+                path,
+                author: self.author.clone(),
+                diff: std::mem::take(&mut diff),
+            };
+            HeldTask {
+                kind: EDIT,
+                key: outcome_source(key).to_owned(),
+                hold,
+                payload: json!(request).to_string(),
+            }
+        });
+        let edit = Draft {
             id: 0,
             source: key.source.clone(),
             path: key.path.clone(),
             author: self.author.clone(),
-            hold,
+            hold: awaits,
             base: proposal.base,
             note: proposal.note.clone(),
             created_at: clock.now(),
             diff,
         };
-        Ok(store.hold_edit(edit, proposal.text.clone()).await?)
+        Ok(store.keep_draft(edit, proposal.text.clone(), task).await?)
     }
 
     /// The author's staged edit of the document, or its edit that is in conflict.
-    pub(crate) async fn draft(&self, hold: Hold) -> Result<Option<(HeldEdit, Proposal)>> {
+    pub(crate) async fn draft(&self, hold: Awaits) -> Result<Option<(Draft, Proposal)>> {
         let Document { store, key, .. } = &self.document;
-        let drafts = store.held_edits(&[hold], Some(key.clone())).await?;
+        let drafts = store.drafts(&[hold], Some(key.clone())).await?;
         let Some(own) = drafts.iter().find(|edit| edit.author == self.author) else {
             return Ok(None);
         };
-        Ok(store.held_edit(own.id).await?.map(with_proposal))
+        Ok(store.draft(own.id).await?.map(with_proposal))
     }
 
     /// Proposes an earlier version's text as the next version.
@@ -321,7 +290,15 @@ impl Editor {
     }
 }
 
-pub(crate) fn with_proposal((edit, text): (HeldEdit, Option<String>)) -> (HeldEdit, Proposal) {
+pub(crate) fn with_proposal((edit, text): (Draft, Option<String>)) -> (Draft, Proposal) {
     let proposal = Proposal { base: edit.base, text, note: edit.note.clone() };
     (edit, proposal)
+}
+
+/// The source in which an edit's outcome arrives. An agent's own block has none but the built-in one.
+fn outcome_source(key: &DocumentKey) -> &str {
+    match key.source.as_str() {
+        BLOCKS => blocks::owning_source(&key.path).unwrap_or(SYSTEM_SOURCE),
+        source => source,
+    }
 }

@@ -5,7 +5,6 @@ mod change;
 pub(crate) mod folders;
 mod reconcile;
 
-use tidings_core::document::Located;
 use tidings_engine::{Error, Result, SourceSpec, inbox::Inbox};
 
 pub use self::{
@@ -17,20 +16,24 @@ pub use self::{
 };
 use crate::{
     blocking,
-    document::{OUTSIDE, Shelf},
+    document::{OUTSIDE, Shelf, archive},
     edit::Editor,
+    source::{Located, documents_of},
 };
 
 /// The sources of files that a selector picks. With none, all that are on this host.
 fn shelves(inbox: &Inbox, selector: Option<&str>) -> Result<Vec<Shelf>> {
-    let engine = inbox.engine();
-    let sources: Vec<&SourceSpec> =
-        inbox.select(selector)?.into_iter().filter(|source| source.documents.is_some()).collect();
+    let store = archive(inbox)?;
+    let sources: Vec<&SourceSpec> = inbox
+        .select(selector)?
+        .into_iter()
+        .filter(|source| documents_of(source).is_some())
+        .collect();
     let shelf = |source: &&SourceSpec| {
-        let files = source.documents.clone().filter(|_| source.switched_off.is_none())?;
+        let files = documents_of(source).cloned().filter(|_| source.switched_off.is_none())?;
         Some(Shelf {
-            store: engine.store().clone(),
-            clock: engine.clock().clone(),
+            store: store.clone(),
+            clock: inbox.clock().clone(),
             source: source.name.clone(),
             files,
         })
@@ -88,11 +91,10 @@ pub(crate) async fn editor(inbox: &Inbox, source: Option<&str>, path: &str) -> R
             Error::from,
         ));
     };
-    let (engine, author) = (inbox.engine().clone(), inbox.caller().to_owned());
     Ok(Editor {
-        engine,
+        inbox: inbox.clone(),
         document: shelf.document(&path),
-        author,
+        author: inbox.caller().to_owned(),
         permission,
         rule,
         shape: None,

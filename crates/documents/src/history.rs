@@ -8,7 +8,7 @@
 //! wrote, so merging is done on the text beforehand.
 
 use loro::{ExportMode, LoroDoc, UpdateOptions};
-use tidings_store::StoreError;
+use tidings_engine::storage::StoreError;
 
 const TEXT: &str = "text";
 const DIFF_TIME_LIMIT_MS: f64 = 500.0;

@@ -3,7 +3,7 @@
 //! The disk is canonical, and the store keeps its history. Every edit, by any tool, to a file or a
 //! block, passes through `edit.rs`. This crate is internal, and its API may change in any release.
 
-pub mod approvals;
+mod approvals;
 pub mod blocks;
 mod changes;
 mod document;
@@ -14,34 +14,40 @@ mod history;
 pub mod owner;
 pub mod reply;
 mod scan;
+pub mod source;
 mod text;
 pub mod triage;
 
 use std::sync::Arc;
 
 use tidings_core::Clock;
-use tidings_engine::{Result, Settings};
-use tidings_store::{Store, StoreError};
+use tidings_engine::{Result, Settings, storage::archive::Archive};
 
-use self::{changes::Changes, document::Shelf};
-pub use self::{
-    edit::{Edited, Status},
-    files::folders::FileConfig,
+pub use self::files::folders::FileConfig;
+use self::{
+    approvals::HeldEdits,
+    changes::OutsideChanges,
+    document::{OwnArchive, Shelf},
+    source::documents_of,
 };
 
-/// Gives each source of documents the two halves that bring outside changes into the inbox: a scan
+/// Makes files and blocks work under these settings.
+///
+/// It gives each source of documents the two halves that bring outside changes into the inbox: a scan
 /// and a watcher. So it is scheduled, paused and reported on like any other source.
 ///
 /// Where several machines share the store, `host` is this one's name. A source whose documents are
 /// on another is switched off here.
 pub async fn attach(
     settings: &mut Settings,
-    store: &Store,
+    store: &Archive,
     clock: &Arc<dyn Clock>,
     host: Option<&str>,
 ) -> Result<()> {
+    settings.extras.put(Arc::new(OwnArchive(store.clone())));
+    settings.held_kinds.push(Arc::new(HeldEdits));
     for source in &mut settings.sources {
-        let Some(files) = source.documents.clone() else { continue };
+        let Some(files) = documents_of(source).cloned() else { continue };
         if let Some(host) = host {
             let claimant = files.is_here().then(|| host.to_owned());
             let owner = match files.policy().host.clone() {
@@ -55,14 +61,14 @@ pub async fn attach(
                 continue;
             }
         }
-        let changes = Arc::new(Changes(Shelf {
+        let changes = Arc::new(OutsideChanges(Shelf {
             store: store.clone(),
             clock: clock.clone(),
             source: source.name.clone(),
             files,
         }));
-        source.pull = Some(changes.clone());
-        source.stream = Some(changes);
+        source.adapter.pull = Some(changes.clone());
+        source.adapter.stream = Some(changes);
     }
     Ok(())
 }
@@ -75,5 +81,5 @@ pub fn this_host() -> String {
 
 /// Runs disk work or a long computation off the async threads.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    Ok(tokio::task::spawn_blocking(work).await.map_err(StoreError::from)?)
+    Ok(tokio::task::spawn_blocking(work).await?)
 }

@@ -1,14 +1,18 @@
 //! Documents as the operator has them. The rules are for agents, so none binds here; but every edit
 //! is still a version that can be undone.
 
-use tidings_core::document::Permission;
-use tidings_engine::{Error, Result, inbox::Inbox};
-use tidings_store::{BLOCKS, HeldEdit, Hold};
+use tidings_core::block::Permission;
+use tidings_engine::{
+    Error, Result,
+    approvals::{Edited, Status},
+    inbox::Operator,
+    storage::archive::{Awaits, BLOCKS, Draft, Version},
+};
 
 use crate::{
-    Edited, Status, blocking, blocks,
-    document::Opened,
-    edit::{Editor, Proposal, Step, with_proposal},
+    blocking, blocks,
+    document::{Opened, archive},
+    edit::{self, Editor, Proposal, Step, with_proposal},
     files,
     reply::{Diff, History},
     text,
@@ -25,7 +29,7 @@ pub struct Owned {
 }
 
 /// Which side of a conflict stands. The other goes into the history.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
     Current,
@@ -34,7 +38,7 @@ pub enum Side {
 
 impl Owned {
     /// `source` is `@blocks` for a block.
-    pub async fn find(inbox: &Inbox, source: &str, path: &str) -> Result<Self> {
+    pub async fn find(inbox: &Operator, source: &str, path: &str) -> Result<Self> {
         let editor = if source == BLOCKS {
             let owner = path.split_once('/').map_or(path, |(owner, _)| owner);
             blocks::editor_for(inbox, owner, path).await?
@@ -75,6 +79,33 @@ impl Owned {
     }
 }
 
+/// The newest versions of all documents, each with its source and path.
+pub async fn recent_edits(
+    inbox: &Operator,
+    limit: usize,
+) -> Result<Vec<(String, String, Version)>> {
+    Ok(archive(inbox)?.recent_edits(limit).await?)
+}
+
+/// The label and the length of the blocks whose labels hold `part`, agents' own first.
+pub async fn block_labels(
+    inbox: &Operator,
+    part: &str,
+    offset: usize,
+    limit: usize,
+) -> Result<Vec<(String, u64)>> {
+    Ok(archive(inbox)?.block_labels(part.to_owned(), offset, limit).await?)
+}
+
+/// Those that agents have left open, oldest first.
+pub async fn conflicts(inbox: &Operator) -> Result<Vec<Draft>> {
+    Ok(archive(inbox)?.drafts(&[Awaits::Reconciling], None).await?)
+}
+
+pub async fn count_conflicts(inbox: &Operator) -> Result<u64> {
+    Ok(archive(inbox)?.count_conflicts().await?)
+}
+
 /// What taking the agent's side of a conflict would do. It undoes every change since the agent's
 /// base, so the agent's own diff would not show it.
 pub struct Stakes {
@@ -83,7 +114,7 @@ pub struct Stakes {
     pub diff: String,
 }
 
-pub async fn stakes(inbox: &Inbox, id: i64) -> Result<Stakes> {
+pub async fn stakes(inbox: &Operator, id: i64) -> Result<Stakes> {
     let (held, proposal) = conflict(inbox, id).await?;
     let (version, now) = editor_of(inbox, &held).await?.document.current().await?;
     let diff = blocking(move || text::diff(&held.path, now.as_deref(), proposal.text.as_deref()));
@@ -91,7 +122,7 @@ pub async fn stakes(inbox: &Inbox, id: i64) -> Result<Stakes> {
 }
 
 /// Ends a conflict that an agent has left open. `seen` is the version in its [`Stakes`].
-pub async fn settle(inbox: &Inbox, id: i64, side: Side, seen: i64) -> Result<Edited> {
+pub async fn settle(inbox: &Operator, id: i64, side: Side, seen: i64) -> Result<Edited> {
     let (held, _) = conflict(inbox, id).await?;
     let editor = editor_of(inbox, &held).await?;
     let settle = async |opened: &mut Opened<'_>| {
@@ -100,7 +131,7 @@ pub async fn settle(inbox: &Inbox, id: i64, side: Side, seen: i64) -> Result<Edi
         let edited = match side {
             Side::Agent if opened.version != seen => {
                 let reason = format!("{} has changed since you looked; choose again", held.path);
-                return Ok(Edited::new(Status::Conflict, opened, reason));
+                return Ok(edit::edited(Status::Conflict, opened, reason));
             }
             Side::Agent => {
                 let winner = Proposal { base: opened.version, ..proposal };
@@ -108,16 +139,16 @@ pub async fn settle(inbox: &Inbox, id: i64, side: Side, seen: i64) -> Result<Edi
             }
             Side::Current => {
                 opened.record_loser(proposal.text, &editor.author).await?;
-                Edited::new(Status::Applied, opened, None)
+                edit::edited(Status::Applied, opened, None)
             }
         };
-        inbox.engine().store().release_edit(id).await?;
+        archive(inbox)?.drop_draft(id).await?;
         Ok(edited)
     };
     editor.document.open(settle).await
 }
 
-async fn editor_of(inbox: &Inbox, held: &HeldEdit) -> Result<Editor> {
+async fn editor_of(inbox: &Operator, held: &Draft) -> Result<Editor> {
     let Owned { editor, .. } = Owned::find(inbox, &held.source, &held.path).await?;
     // No rule binds here, so a new link must not lead the agent's text into another file.
     if editor.document.key.path != held.path {
@@ -126,9 +157,9 @@ async fn editor_of(inbox: &Inbox, held: &HeldEdit) -> Result<Editor> {
     Ok(Editor { author: held.author.clone(), ..editor })
 }
 
-async fn conflict(inbox: &Inbox, id: i64) -> Result<(HeldEdit, Proposal)> {
-    let held = inbox.engine().store().held_edit(id).await?;
-    held.filter(|(edit, _)| edit.hold == Hold::Conflict)
+async fn conflict(inbox: &Operator, id: i64) -> Result<(Draft, Proposal)> {
+    let held = archive(inbox)?.draft(id).await?;
+    held.filter(|(edit, _)| edit.hold == Awaits::Reconciling)
         .map(with_proposal)
         .ok_or_else(|| Error::NotFound(format!("conflict {id} has already been settled")))
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tidings_core::document::Permission;
+use tidings_core::block::Permission;
 use tidings_engine::{
     Error, Result,
     inbox::{self, Quoted, cost_in_reply, fit},

@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 
-use tidings_core::document::{DocumentError, Listed};
-use tidings_engine::{Error, Result};
-use tidings_store::{Head, Sighted};
+use tidings_engine::{
+    Error, Result,
+    storage::archive::{Head, Sighted},
+};
 
 use crate::{
     blocking,
     document::{Credit, OUTSIDE, Shelf, hash, new_version},
     history::Chain,
+    source::{DocumentError, Listed},
 };
 
 const FILES_AT_ONCE: usize = 200;

@@ -6,19 +6,16 @@
 mod form;
 pub mod ledger;
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
-use tidings_core::{
-    model::{ModelError, Question},
-    text,
-};
+use tidings_core::text;
 use tidings_engine::{
     Engine,
-    inbox::{Quoted, Scope, fit},
-    jobs::{Task, Worker},
+    access::Scope,
+    inbox::{Quoted, fit},
+    jobs::{Assignment, Worker},
+    model::{ModelError, Question},
+    storage::Payer,
 };
-use tidings_store::Payer;
 
 use self::{
     form::{Item, Kind},
@@ -54,7 +51,7 @@ pub struct Triage {
 
 #[async_trait]
 impl Worker for Triage {
-    async fn work(&self, engine: &Engine, batch: &Task) -> Result<String, String> {
+    async fn work(&self, engine: &Engine, batch: &Assignment) -> Result<String, String> {
         if batch.seqs.is_empty() {
             return Ok(String::new());
         }
@@ -63,9 +60,8 @@ impl Worker for Triage {
 }
 
 impl Triage {
-    async fn sort(&self, engine: &Engine, batch: &Task) -> tidings_engine::Result<String> {
-        let scope = Scope { name: self.owner.clone(), ..Scope::default() };
-        let inbox = engine.inbox(Arc::new(scope), self.owner.clone());
+    async fn sort(&self, engine: &Engine, batch: &Assignment) -> tidings_engine::Result<String> {
+        let inbox = engine.inbox(Scope::agent(&self.owner, None)?);
         let mut open = Ledger::tasks(&inbox).await?.entries();
         open.retain(Entry::is_open);
         let items = self.ask(engine, batch, &open).await?;
@@ -88,7 +84,7 @@ impl Triage {
     async fn ask(
         &self,
         engine: &Engine,
-        batch: &Task,
+        batch: &Assignment,
         open: &[Entry],
     ) -> tidings_engine::Result<Vec<Item>> {
         let listed: String = open

@@ -5,11 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidings_core::{
-    Metadata, Record,
-    document::{AttachedBlock, Renewal},
-    text,
-};
+use tidings_core::{Metadata, Record, block::AttachedBlock, text};
 use tidings_store::{Attachment, Block};
 
 use crate::{
@@ -52,7 +48,7 @@ pub(crate) fn take_from(record: &mut Record, source: &str) -> Vec<Attachment> {
 }
 
 /// What agents call the block that a source knows by `id`.
-pub(crate) fn label(source: &str, id: &str) -> String {
+pub fn block_label(source: &str, id: &str) -> String {
     format!("@{source}/{}", text::one_line(id))
 }
 
@@ -62,33 +58,13 @@ fn attachment(block: &AttachedBlock, source: &str) -> Attachment {
     if let Some(schema) = &block.schema {
         settings["schema"] = schema.clone();
     }
-    let mut content = text::visible(&block.content).0.into_owned();
-    let renew: Option<fn(&str, &str) -> String> = match block.renewal {
-        Renewal::Never => None,
-        Renewal::Whole => Some(|_, fresh| fresh.to_owned()),
-        Renewal::Profile => {
-            let sections = json!([{"name": "profile", "read_only": true}, {"name": "notes"}]);
-            settings["schema"] = json!({"type": "composite", "sections": sections});
-            content = format!("{:#}\n", json!({"profile": content, "notes": ""}));
-            Some(renew_profile)
-        }
-    };
-    let block = Block {
-        label: label(source, &block.id),
+    let stored = Block {
+        label: block_label(source, &block.id),
         owner: format!("@{source}"),
         settings: settings.to_string(),
-        content: Some(content),
+        content: Some(text::visible(&block.content).0.into_owned()),
     };
-    Attachment { block, renew }
-}
-
-fn renew_profile(stored: &str, fresh: &str) -> String {
-    match [stored, fresh].map(serde_json::from_str::<Value>) {
-        [Ok(stored), Ok(fresh)] if fresh["profile"] != "" => {
-            format!("{:#}\n", json!({"profile": fresh["profile"], "notes": stored["notes"]}))
-        }
-        _ => stored.to_owned(),
-    }
+    Attachment { block: stored, renewal: block.renewal }
 }
 
 /// Metadata comes from outside, so it can name only the blocks of its own source.
@@ -117,7 +93,7 @@ impl Engine {
         if wanted.is_empty() {
             return Ok(());
         }
-        let mut blocks = self.store.blocks(wanted).await?;
+        let mut blocks = self.store.archive().blocks(wanted).await?;
         blocks.retain(|block| {
             page.messages
                 .iter()

@@ -1,4 +1,4 @@
-//! The work that needs a process to stay up: schedules, streams, jobs, hooks and upkeep.
+//! The work that needs a process to stay up: schedules, streams, jobs, tasks and upkeep.
 //!
 //! Each duty is a loop that reads what is due from the store and takes a lock to do it. So the
 //! loops hold no state of their own, and restarting one, or running it on many nodes, is safe.
@@ -6,20 +6,26 @@
 mod pulls;
 mod streams;
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
+use futures::future::join_all;
 use tidings_core::time;
+use tidings_io::shell::Shell;
 use tokio_util::{
     sync::CancellationToken,
     task::{AbortOnDropHandle, TaskTracker},
 };
 
-use crate::{Engine, Result, SourceSpec, jobs::Job, schedule::Doubling};
+use crate::{Engine, Result, SourceSpec, intake::StoreSink, jobs::Job, schedule::Doubling};
 
 /// A lock that some daemon holds whenever any is running.
 const PRESENCE: &str = "the daemon's presence";
-/// How soon to try again for a lock that another process holds.
-const WHILE_LOCKED: Duration = Duration::from_secs(2);
 /// A duty that fails while the store is away looks for it at least this often.
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// Keeps a flood of messages from making a job look at the store for each one.
@@ -28,18 +34,20 @@ const JOB_PAUSE: Duration = Duration::from_millis(20);
 /// The running duties of one engine, and the job runs that earlier engines have left to finish.
 #[derive(Default)]
 pub struct Daemon {
-    tasks: TaskTracker,
+    duties: TaskTracker,
     /// Ends the present engine's duties, but lets job runs finish.
     retire: CancellationToken,
     abort_jobs: CancellationToken,
     /// Outlives reloads, so that the daemon is never seen to be absent.
     presence: Option<AbortOnDropHandle<()>>,
+    /// What tells each engine that it has been given that a daemon runs.
+    running: Vec<Arc<AtomicBool>>,
 }
 
 impl Daemon {
     /// Starts the engine's duties in place of those of the engine before it.
     pub fn run(&mut self, engine: &Engine) {
-        self.keep_house(engine);
+        self.start(engine, true);
         self.presence.get_or_insert_with(|| {
             let engine = engine.clone();
             AbortOnDropHandle::new(tokio::spawn(persist("presence".into(), move || {
@@ -47,33 +55,42 @@ impl Daemon {
             })))
         });
         for source in &engine.settings.sources {
-            if source.dials_out() && source.pull.is_some() {
+            if source.is_pulled() {
                 self.source_duty(engine, source, pulls::follow_schedule);
             }
-            if source.dials_out() && source.stream.is_some() {
+            if source.dials_out() && source.adapter.stream.is_some() {
                 self.source_duty(engine, source, streams::host);
-            }
-            if source.drop_hook.is_some() {
-                self.source_duty(engine, source, feed_hook);
-            }
-            if engine.uses_model(source) {
-                self.source_duty(engine, source, feed_model);
             }
         }
         for job in &engine.settings.jobs {
             let (engine, job, retire, abort) =
                 (engine.clone(), job.clone(), self.retire.clone(), self.abort_jobs.clone());
             let name = format!("job {}", job.id);
-            self.tasks.spawn(persist(name, move || {
+            self.duties.spawn(persist(name, move || {
                 tend(engine.clone(), job.clone(), retire.clone(), abort.clone())
             }));
         }
     }
 
-    /// Starts only expiry, indexing and shells, for a process that serves readers and collects nothing.
+    /// Starts only expiry, indexing, shells and the tasks that no daemon does, for a process that
+    /// serves readers and collects nothing.
     pub fn keep_house(&mut self, engine: &Engine) {
+        self.start(engine, false);
+    }
+
+    fn start(&mut self, engine: &Engine, is_daemon: bool) {
         std::mem::take(&mut self.retire).cancel();
-        self.tasks.spawn(engine.host_shells(self.retire.clone()));
+        if is_daemon {
+            engine.is_run.store(true, Ordering::Relaxed);
+            self.running.push(engine.is_run.clone());
+        }
+        for queue in engine.queues() {
+            self.duty(queue.name(), engine, move |engine| {
+                let queue = queue.clone();
+                async move { engine.keep_working(&queue, !is_daemon).await }
+            });
+        }
+        self.duties.spawn(host_shells(engine, self.retire.clone()));
         self.duty("cleanup".into(), engine, async |engine| {
             loop {
                 let wait = engine.clean_up_if_due().await?;
@@ -86,13 +103,14 @@ impl Daemon {
     /// Stops every duty. Job runs may finish until `hurry` returns; then they are ended, and their
     /// batches are given back.
     pub async fn stop(self, hurry: impl Future<Output = ()>) {
+        self.running.iter().for_each(|is_run| is_run.store(false, Ordering::Relaxed));
         self.retire.cancel();
-        self.tasks.close();
+        self.duties.close();
         tokio::select! {
-            () = self.tasks.wait() => {}
+            () = self.duties.wait() => {}
             () = hurry => self.abort_jobs.cancel(),
         }
-        self.tasks.wait().await;
+        self.duties.wait().await;
     }
 
     fn source_duty<F>(
@@ -115,7 +133,7 @@ impl Daemon {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let engine = engine.clone();
-        self.tasks.spawn(
+        self.duties.spawn(
             self.retire
                 .clone()
                 .run_until_cancelled_owned(persist(name, move || duty(engine.clone()))),
@@ -153,7 +171,7 @@ impl Engine {
         let streams = persist(name, || streams::host(self.clone(), source.clone()));
         tokio::join!(
             async {
-                if source.pull.is_some() {
+                if source.adapter.pull.is_some() {
                     pulls.await
                 }
             },
@@ -163,31 +181,14 @@ impl Engine {
 
     /// Whether a daemon is running on this store, on any machine.
     pub async fn is_served(&self) -> Result<bool> {
-        let Some(lock) = self.store.try_lock(PRESENCE).await? else { return Ok(true) };
-        lock.release().await;
-        Ok(false)
+        Ok(self.is_run.load(Ordering::Relaxed) || self.store.is_locked(PRESENCE).await?)
     }
 }
 
 async fn show_presence(engine: Engine) -> Result<()> {
     loop {
-        match engine.store.try_lock(PRESENCE).await? {
-            Some(lock) => lock.lost().await,
-            None => tokio::time::sleep(WHILE_LOCKED).await,
-        }
+        engine.store.lock(PRESENCE).await?.lost().await;
     }
-}
-
-async fn feed_hook(engine: Engine, source: SourceSpec) -> Result<()> {
-    let mut watch = engine.store.watch([source.name.as_str()]);
-    loop {
-        engine.run_drop_hook(&source).await?;
-        watch.changed().await;
-    }
-}
-
-async fn feed_model(engine: Engine, source: SourceSpec) -> Result<()> {
-    engine.keep_model_busy(&source).await
 }
 
 async fn tend(
@@ -208,4 +209,19 @@ async fn tend(
         }
     }
     Ok(())
+}
+
+/// Lets the shells run commands, from now until `retire` is cancelled. The future then ends them.
+fn host_shells(engine: &Engine, retire: CancellationToken) -> impl Future<Output = ()> + use<> {
+    let mut shells = Vec::new();
+    for source in &engine.settings.sources {
+        if let Some(shell) = source.adapter.extras.get::<dyn Shell>() {
+            shell.open(Arc::new(StoreSink::new(engine, source, None, None)));
+            shells.push(shell.clone());
+        }
+    }
+    async move {
+        retire.cancelled().await;
+        join_all(shells.iter().map(|shell| shell.close())).await;
+    }
 }

@@ -1,5 +1,8 @@
-use tidings_core::{document::DocumentError, select::NoSuchSource, time::TimeError};
+use tidings_core::time::TimeError;
+use tidings_io::shell::ShellError;
 use tidings_store::StoreError;
+
+use crate::select::NoSuchSource;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -28,21 +31,27 @@ pub enum Error {
     Store(#[from] StoreError),
 }
 
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Store(error.into())
+    }
+}
+
 impl From<TimeError> for Error {
     fn from(error: TimeError) -> Self {
         Self::Invalid(error.to_string())
     }
 }
 
-impl From<DocumentError> for Error {
-    fn from(error: DocumentError) -> Self {
+impl From<ShellError> for Error {
+    fn from(error: ShellError) -> Self {
         let text = error.to_string();
         match error {
-            DocumentError::NotFound(_) => Self::NotFound(text),
-            DocumentError::Denied(_) => Self::Forbidden(text),
-            DocumentError::Unfit(_) => Self::Invalid(text),
-            DocumentError::Changed => Self::Busy(text),
-            DocumentError::Unavailable(_) => Self::Unavailable(text),
+            ShellError::Invalid(_) => Self::Invalid(text),
+            ShellError::Denied(_) => Self::Forbidden(text),
+            ShellError::NoSuchTask(_) => Self::NotFound(text),
+            ShellError::Busy(_) => Self::Busy(text),
+            ShellError::Unavailable(_) => Self::Unavailable(text),
         }
     }
 }

@@ -1,104 +1,41 @@
 //! Whether each source is working, told from its stored record and the time.
 
+mod report;
+
 use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::Serialize;
-use tidings_core::{
-    Priority, SourceError,
-    hosting::{self, Hosting},
-    text, time,
-};
-use tidings_store::{Fence, Health, Part, SourceState};
+use tidings_core::{Priority, SourceError, text, time};
+use tidings_store::{Fence, Half, Health, SourceState};
 
+pub use self::report::{Hosting, Report, Standing, State};
 use crate::{Engine, Result, SourceSpec, schedule::Doubling};
 
-const DEGRADED_FROM: u32 = 2;
-const OPEN_FROM: u32 = 5;
 /// How late a run may be, or how long a stream silent, before it counts as overdue.
 const GRACE: Duration = Duration::from_mins(10);
+/// A stream that is connected says so every minute, so one whose daemon was killed soon counts as gone.
+const CONNECTED_FOR: Duration = Duration::from_secs(150);
 /// No `Retry-After` is honoured for longer than this.
 const LONGEST_WAIT: Duration = Duration::from_hours(24);
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    #[default]
-    Healthy,
-    Degraded,
-    Open,
-}
-
-impl State {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Healthy => "healthy",
-            Self::Degraded => "degraded",
-            Self::Open => "open",
-        }
-    }
-
-    /// A dropped stream, or a failure that needs a person, is not healthy even the first time.
-    fn of(part: Part, health: &Health) -> Self {
-        match health.failures {
-            0 => Self::Healthy,
-            OPEN_FROM.. => Self::Open,
-            DEGRADED_FROM.. => Self::Degraded,
-            _ if part == Part::Stream || health.remedy.is_some() => Self::Degraded,
-            _ => Self::Healthy,
-        }
-    }
-
-    /// The state that the owner is told of. Streams drop and reconnect all day, which is no news.
-    fn announced(part: Part, health: &Health) -> Self {
-        let passing =
-            part == Part::Stream && health.remedy.is_none() && health.failures < OPEN_FROM;
-        if passing { Self::Healthy } else { Self::of(part, health) }
-    }
-}
-
-/// How a source is doing, by the worse of its halves.
-#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
-pub struct Report {
-    pub state: State,
-    pub consecutive_failures: u32,
-    /// May quote the outside service. Null once the source works again.
-    pub last_error: Option<String>,
-    /// What the owner should do.
-    pub remedy: Option<String>,
-    #[schemars(with = "Option<String>")]
-    pub last_error_at: Option<Timestamp>,
-    /// The last contact.
-    #[schemars(with = "Option<String>")]
-    pub last_success_at: Option<Timestamp>,
-    #[schemars(with = "Option<String>")]
-    pub backoff_until: Option<Timestamp>,
-    /// It should have been heard from by now, and nothing has tried.
-    pub overdue: bool,
-    pub paused: bool,
-    /// For a source that a gateway manages.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub gateway: Option<Hosting>,
-}
-
-type Records = BTreeMap<(String, Part), Health>;
+type Records = BTreeMap<(String, Half), Health>;
 
 /// The stored health of the halves that the source has now.
 fn halves<'a>(
     source: &SourceSpec,
     records: &'a Records,
-) -> impl Iterator<Item = (Part, &'a Health)> + Clone {
-    let half = |part, exists: bool| {
-        Some((part, records.get(&(source.name.clone(), part)).filter(|_| exists)?))
+) -> impl Iterator<Item = (Half, &'a Health)> + Clone {
+    let stored = |half, exists: bool| {
+        Some((half, records.get(&(source.name.clone(), half)).filter(|_| exists)?))
     };
     let on = source.dials_out();
-    let pull = half(Part::Pull, on && source.pull.is_some());
+    let pull = stored(Half::Pull, on && source.adapter.pull.is_some());
     // The halves share their credentials, so a later successful pull disproves a refused login.
-    let stream = half(Part::Stream, on && source.stream.is_some()).filter(|(_, stream)| {
-        stream.remedy.is_none()
-            || pull.is_none_or(|(_, pull)| pull.last_success_at <= stream.last_error_at)
-    });
+    let stream =
+        stored(Half::Stream, on && source.adapter.stream.is_some()).filter(|(_, stream)| {
+            stream.remedy.is_none()
+                || pull.is_none_or(|(_, pull)| pull.last_success_at <= stream.last_error_at)
+        });
     [stream, pull].into_iter().flatten()
 }
 
@@ -109,13 +46,9 @@ impl Engine {
         let mut health = BTreeMap::new();
         for source in &self.settings.sources {
             let feeder = self.settings.feeder_of(source);
-            let paused =
-                !feeder.is_hosted && states.get(&feeder.name).is_some_and(|state| state.paused);
-            let mut report = self.report(feeder, &records, paused);
-            if feeder.is_hosted {
-                let notes = self.store.notes(&feeder.name, vec![hosting::NOTE.into()]).await?;
-                report.gateway = Some(Hosting::from_note(notes.values().next()));
-            }
+            let paused = !feeder.adapter.is_relayed
+                && states.get(&feeder.name).is_some_and(|state| state.paused);
+            let report = self.report(feeder, &records, paused).judged(source, feeder);
             health.insert(
                 source.name.clone(),
                 (report, states.get(&source.name).cloned().unwrap_or_default()),
@@ -128,9 +61,9 @@ impl Engine {
         let halves = halves(source, records);
         let last_success_at = halves.clone().filter_map(|(_, health)| health.last_success_at).max();
         let worst =
-            halves.max_by_key(|&(part, health)| (State::of(part, health), health.failures > 0));
-        let mut report = worst.map_or_else(Report::default, |(part, health)| Report {
-            state: State::of(part, health),
+            halves.max_by_key(|&(half, health)| (State::of(half, health), health.failures > 0));
+        let mut report = worst.map_or_else(Report::default, |(half, health)| Report {
+            state: State::of(half, health),
             consecutive_failures: health.failures,
             last_error: health.last_error.clone(),
             remedy: health.remedy.clone(),
@@ -138,7 +71,7 @@ impl Engine {
             backoff_until: health.backoff_until,
             ..Report::default()
         });
-        let expected = last_success_at.map(|last| match source.pull {
+        let expected = last_success_at.map(|last| match source.adapter.pull {
             Some(_) => source.schedule.next_after(last, &self.settings.zone),
             None => last,
         });
@@ -147,45 +80,58 @@ impl Engine {
             !paused && expected.is_some_and(|at| self.clock.now() > time::after(at, GRACE));
         if report.overdue {
             report.state = report.state.max(State::Degraded);
-            report
-                .remedy
-                .get_or_insert_with(|| "start `tidings serve`, or run `tidings sync`".into());
         }
-        Report { last_success_at, paused, ..report }
+        let gateway = source.adapter.is_relayed.then(|| self.hosting(source, records));
+        Report { last_success_at, paused, gateway, ..report }
     }
 
-    pub(crate) async fn health_of(&self, source: &SourceSpec, part: Part) -> Result<Health> {
-        Ok(self.store.health().await?.remove(&(source.name.clone(), part)).unwrap_or_default())
+    fn hosting(&self, source: &SourceSpec, records: &Records) -> Hosting {
+        let is_fresh = |health: &&Health| {
+            let noted_at = health.last_success_at.max(health.last_error_at);
+            noted_at.is_some_and(|at| time::between(at, self.clock.now()) < CONNECTED_FOR)
+        };
+        let health = records.get(&(source.name.clone(), Half::Stream)).filter(is_fresh);
+        match health.and_then(|health| health.has_credential) {
+            Some(true) => Hosting::Connected,
+            Some(false) => Hosting::NoCredential,
+            None => Hosting::Waiting,
+        }
+    }
+
+    pub(crate) async fn health_of(&self, source: &SourceSpec, half: Half) -> Result<Health> {
+        Ok(self.store.health().await?.remove(&(source.name.clone(), half)).unwrap_or_default())
     }
 
     /// Records a success or a failure, and announces an outage or a recovery.
     pub(crate) async fn note_health(
         &self,
         source: &SourceSpec,
-        part: Part,
+        half: Half,
         failure: Option<&SourceError>,
+        has_credential: Option<bool>,
         fence: Fence,
     ) -> Result<()> {
         let _turn = self.health_turn.lock().await;
         let mut records = self.store.health().await?;
         let announced = |records: &Records| {
             halves(source, records)
-                .map(|(part, health)| State::announced(part, health))
+                .map(|(half, health)| State::announced(half, health))
                 .max()
                 .unwrap_or_default()
         };
         let before = announced(&records);
-        let health = records.entry((source.name.clone(), part)).or_default();
+        let health = records.entry((source.name.clone(), half)).or_default();
         let now = self.clock.now();
         *health = match failure {
-            Some(failure) => after_failure(health, part, failure, now),
+            Some(failure) => after_failure(health, half, failure, now),
             None => Health {
                 last_error_at: health.last_error_at,
                 last_success_at: Some(now),
                 ..Health::default()
             },
         };
-        self.store.set_health(&source.name, part, health.clone(), fence).await?;
+        health.has_credential = has_credential;
+        self.store.set_health(&source.name, half, health.clone(), fence).await?;
 
         let (name, after) = (&source.name, announced(&records));
         match failure {
@@ -204,12 +150,12 @@ impl Engine {
     }
 }
 
-fn after_failure(health: &Health, part: Part, failure: &SourceError, now: Timestamp) -> Health {
+fn after_failure(health: &Health, half: Half, failure: &SourceError, now: Timestamp) -> Health {
     let failures = health.failures.saturating_add(1);
     // Retrying a refused login every second would get the account locked.
     let needs_person = matches!(failure, SourceError::Fix { .. });
     let backoff =
-        if part == Part::Stream && !needs_person { Doubling::EAGER } else { Doubling::PATIENT };
+        if half == Half::Stream && !needs_person { Doubling::EAGER } else { Doubling::PATIENT };
     let (asked, remedy) = match failure {
         SourceError::Retry(_) => (Duration::ZERO, None),
         SourceError::Wait { wait, .. } => ((*wait).min(LONGEST_WAIT), None),
@@ -222,6 +168,7 @@ fn after_failure(health: &Health, part: Part, failure: &SourceError, now: Timest
         last_error_at: Some(now),
         last_success_at: health.last_success_at,
         backoff_until: Some(time::after(now, backoff.wait(failures).max(asked))),
+        has_credential: None,
     }
 }
 

@@ -4,8 +4,11 @@
 //! The others do not exist for it, in results, counts or errors.
 
 mod browse;
+mod collect;
 mod consumers;
 mod follow;
+mod logs;
+mod operator;
 mod page;
 mod poll;
 mod quoted;
@@ -14,16 +17,17 @@ mod tokens;
 
 use std::{sync::Arc, time::Duration};
 
-use tidings_core::{
-    Glob,
-    select::{self, NoSuchSource, SYSTEM_SOURCE},
-};
+use jiff::tz::TimeZone;
+use tidings_core::Clock;
 use tidings_store::Lane;
+use tokio_util::sync::CancellationToken;
 
 pub use self::{
     browse::{GetMessage, Read, Search},
+    collect::Pushing,
     consumers::{ConsumerRow, DeadLetterRow},
     follow::{Bookmark, Followed},
+    operator::Operator,
     page::{Page, Shown},
     poll::{Ack, Acked, Poll, Unconfirmed},
     quoted::Quoted,
@@ -33,55 +37,79 @@ pub use self::{
     tokens::{MAX_TOKENS, cost_in_reply, estimate_tokens, fit, max_tokens},
 };
 pub(crate) use self::{page::Budget, poll::backlog_notices};
-use crate::{DEFAULT_CONSUMER, Engine, Error, Result, SourceSpec, check_name};
+use crate::{
+    DEFAULT_CONSUMER, Engine, Error, Result, SourceSpec,
+    access::Scope,
+    check_name,
+    intake::Progress,
+    select::{self, NoSuchSource, SYSTEM_SOURCE},
+};
 
 /// The most messages in one reply.
 pub const MAX_LIMIT: usize = 1000;
 
-/// Who a caller is, and the bounds on it. The default has none.
-#[derive(Debug, Clone, Default)]
-pub struct Scope {
-    /// The author of its edits, and the owner of its blocks.
-    pub name: String,
-    /// The only consumer that it may read as.
-    pub consumer: Option<String>,
-    /// Exact names or globs. A family name grants nothing here, since it would grow unnoticed.
-    pub sources: Option<Vec<Glob>>,
-}
-
-impl Scope {
-    fn admits(&self, source: &str) -> bool {
-        let grants = |glob: &Glob| {
-            glob.as_str() == source
-                || (source != SYSTEM_SOURCE
-                    && glob.as_str().contains(['*', '?', '['])
-                    && glob.matches(source))
-        };
-        self.sources.as_ref().is_none_or(|globs| globs.iter().any(grants))
-    }
-}
-
+/// It has no way back to the engine, but for the operator's.
 #[derive(Clone)]
 pub struct Inbox {
-    engine: Engine,
+    pub(crate) engine: Engine,
     scope: Arc<Scope>,
-    /// Shown beside a consumer that this caller reads as.
-    reader: String,
+    /// The program that the caller says it is using.
+    client: Option<String>,
+    pub(crate) progress: Arc<Progress>,
+    /// Ends a job that the caller has started.
+    pub(crate) stop: CancellationToken,
 }
 
 impl Engine {
-    pub fn inbox(&self, scope: Arc<Scope>, reader: String) -> Inbox {
-        Inbox { engine: self.clone(), scope, reader }
+    pub fn inbox(&self, scope: Scope) -> Inbox {
+        Inbox {
+            engine: self.clone(),
+            scope: Arc::new(scope),
+            client: None,
+            progress: Arc::new(|_, _, _| ()),
+            stop: CancellationToken::new(),
+        }
     }
 }
 
 impl Inbox {
-    pub fn engine(&self) -> &Engine {
-        &self.engine
+    pub fn through(self, client: &str) -> Self {
+        Self { client: Some(client.to_owned()), ..self }
+    }
+
+    pub fn reporting_to(self, progress: Arc<Progress>) -> Self {
+        Self { progress, ..self }
+    }
+
+    pub fn stopped_by(self, stop: CancellationToken) -> Self {
+        Self { stop, ..self }
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    pub fn clock(&self) -> &Arc<dyn Clock> {
+        &self.engine.clock
+    }
+
+    pub fn zone(&self) -> &TimeZone {
+        &self.engine.settings.zone
+    }
+
+    /// What a feature has left in the settings. Only one that can name the type gets it.
+    pub fn extra<T: 'static>(&self) -> Option<&Arc<T>> {
+        self.engine.settings.extras.get()
     }
 
     pub fn caller(&self) -> &str {
         &self.scope.name
+    }
+
+    /// Shown beside a consumer that this caller reads as.
+    fn reader(&self) -> String {
+        let name = self.caller();
+        self.client.as_ref().map_or_else(|| name.to_owned(), |client| format!("{client} ({name})"))
     }
 
     /// Every source that the caller may see, the built-in one included.
@@ -166,7 +194,7 @@ pub fn limit(asked: Option<i64>, default: usize) -> Result<usize> {
 }
 
 /// An argument in seconds, checked. Zero is the same as leaving it out.
-pub(crate) fn seconds(name: &str, asked: Option<f64>, most: Duration) -> Result<Option<Duration>> {
+pub fn seconds(name: &str, asked: Option<f64>, most: Duration) -> Result<Option<Duration>> {
     let Some(asked) = asked.filter(|&asked| asked != 0.0) else { return Ok(None) };
     match Duration::try_from_secs_f64(asked) {
         Ok(duration) if duration <= most => Ok(Some(duration)),

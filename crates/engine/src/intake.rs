@@ -4,8 +4,7 @@
 //! maker of a [`Prepared`] batch, and [`Engine::commit`], which takes nothing else.
 
 pub(crate) mod clean;
-mod hook;
-mod log;
+
 mod sink;
 mod sync;
 
@@ -16,15 +15,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 pub use tidings_core::PushedRecord;
-use tidings_core::{Dropped, Priority, Record, guardrail, select::SYSTEM_SOURCE, text};
+use tidings_core::{Adapter, Dropped, Priority, Record, guardrail, text};
 use tidings_store::{Attachment, Commit, DropNotice, NewMessage, RunKey};
 
 pub(crate) use self::sink::StoreSink;
-pub use self::{
-    log::RunRow,
-    sync::{Progress, RunReport},
-};
-use crate::{Engine, Error, Result, SourceSpec, attached, model};
+pub use self::sync::{Progress, RunReport};
+use crate::{Engine, Error, Result, SourceSpec, attached, select::SYSTEM_SOURCE, tasks};
 
 /// A batch that has passed the guardrail and is ready to commit.
 pub struct Prepared(Commit);
@@ -48,7 +44,7 @@ impl AddAssign for Tally {
 }
 
 /// What the rules would do to one record.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Explanation {
     pub id: String,
     pub summary: String,
@@ -61,7 +57,7 @@ pub struct Explanation {
     pub content: String,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct RuleOutcome {
     pub field: String,
     pub passed: bool,
@@ -79,7 +75,7 @@ impl SourceSpec {
     /// that was only the content's first line.
     pub fn screen(&self, mut record: Record) -> Screened {
         clean::make_visible(&mut record);
-        let Some(verdict) = guardrail::first_drop(&self.rules, &self.name, &record) else {
+        let Some(verdict) = guardrail::first_drop(self.all_rules(), &self.name, &record) else {
             return Screened::Kept(record);
         };
         let (id, summary) = (text::shorten(&record.id, 80), text::shorten(&record.summary, 120));
@@ -88,7 +84,13 @@ impl SourceSpec {
         if record.summary == clean::summary_of(&record.content) {
             record.summary.clear();
         }
-        let record = Record { content: String::new(), raw: None, blocks: Vec::new(), ..record };
+        let record = Record {
+            content: String::new(),
+            raw: None,
+            blocks: Vec::new(),
+            parts: Vec::new(),
+            ..record
+        };
         Screened::Dropped(Dropped { record, field })
     }
 
@@ -97,7 +99,7 @@ impl SourceSpec {
         let Self { name, kind, .. } = self;
         match &self.switched_off {
             Some(why) => Err(Error::Invalid(format!("source {name} takes nothing: {why}"))),
-            None if self.takes_pushes => Ok(()),
+            None if self.adapter.takes_pushes => Ok(()),
             None => Err(Error::Invalid(format!(
                 "source {name} has type {kind}; only a source of type push takes pushed records"
             ))),
@@ -151,7 +153,7 @@ impl Engine {
     /// Says what each rule makes of a record, and stores nothing.
     pub fn explain(source: &SourceSpec, mut record: Record) -> Explanation {
         clean::make_visible(&mut record);
-        let verdicts = source.rules.iter().map(|rule| rule.judge(&source.name, &record));
+        let verdicts = source.all_rules().map(|rule| rule.judge(&source.name, &record));
         let rules: Vec<RuleOutcome> = verdicts
             .map(|verdict| RuleOutcome {
                 field: verdict.field.to_owned(),
@@ -174,7 +176,7 @@ impl Engine {
     }
 
     /// Adds a message to the built-in source. Its first line is the summary.
-    pub async fn announce(
+    pub(crate) async fn announce(
         &self,
         record_type: &str,
         (what, name): (&str, &str),
@@ -194,10 +196,14 @@ impl Engine {
     }
 
     /// Adds a message of Tidings' own to a source. The source's rules are for outsiders, not for it.
-    pub async fn post(&self, source: &str, record: Record) -> Result<()> {
-        self.commit(self.prepare(&SourceSpec::new(source, ""), vec![record], self.this_minute()))
-            .await
-            .map(drop)
+    pub(crate) async fn post(&self, source: &str, record: Record) -> Result<()> {
+        self.commit(self.prepare(
+            &SourceSpec::new(source, "", Adapter::default()),
+            vec![record],
+            self.this_minute(),
+        ))
+        .await
+        .map(drop)
     }
 
     /// What arrives outside any run is logged as one run a minute, so a busy stream does not
@@ -219,7 +225,10 @@ fn to_message(
     blocks.extend(attached::take_from(&mut record, &source.name));
     NewMessage {
         hash,
-        task: model::task_for(source, &record),
+        task: tasks::for_record(source, &record),
+        thread: record.thread,
+        handle: record.handle,
+        parts: record.parts,
         id: record.id,
         record_type: record.record_type,
         summary: record.summary,

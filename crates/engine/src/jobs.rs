@@ -4,7 +4,8 @@ mod action;
 mod batch;
 mod chat;
 mod filter;
-mod output;
+
+mod group;
 mod plan;
 mod run;
 
@@ -13,17 +14,21 @@ use std::time::Duration;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidings_core::{model::Usage, select::SYSTEM_SOURCE, time};
-use tidings_store::{Fence, JobRun, JobState, Lane, RunStatus};
+use tidings_core::time;
+use tidings_store::{Fence, JobRun, JobState, Lane, Usage};
 use tokio_util::sync::CancellationToken;
 
 use self::plan::{Facts, Next};
 pub use self::{
-    action::{Action, Task, Worker},
+    action::{Action, Assignment, Worker},
     chat::Turn,
     filter::Filter,
 };
-use crate::{Engine, Error, Result, Schedule};
+use crate::{
+    Engine, Error, Result, Schedule,
+    select::SYSTEM_SOURCE,
+    tasks::{ALL, OUTPUT, Queue},
+};
 
 /// The id and the consumer of the job that tells the owner of trouble.
 pub const OWNER: &str = "@notify";
@@ -55,7 +60,7 @@ pub struct Job {
     pub reply: bool,
     pub timeout: Duration,
     pub max_tokens: usize,
-    /// A metadata key. Messages with different values of it never share a run.
+    /// `thread_id` for the thread, or else a metadata key. Messages with different values of it never share a run.
     pub group_by: Option<String>,
     pub max_runs_per_hour: u32,
     pub max_runs_per_day: Option<u32>,
@@ -102,6 +107,11 @@ impl Job {
         }
     }
 
+    /// Whether what it prints is sent anywhere.
+    pub(crate) fn has_audience(&self) -> bool {
+        self.reply || self.notify.is_some()
+    }
+
     /// The top-level `notify`. As a job on the built-in source, it is durable and retried like any.
     pub fn for_owner(action: Action) -> Self {
         let lane = Lane { consumer: OWNER.into(), source: SYSTEM_SOURCE.into() };
@@ -116,7 +126,7 @@ impl Job {
 }
 
 /// How a job stands.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct JobStatus {
     pub id: String,
     pub consumer: String,
@@ -126,23 +136,28 @@ pub struct JobStatus {
     /// Whether what waits opens its gates.
     pub gate_open: bool,
     /// When it will start if nothing more arrives.
+    #[schemars(with = "Option<String>")]
     pub next_run_at: Option<Timestamp>,
     pub consecutive_failures: u32,
+    #[schemars(with = "Option<String>")]
     pub backoff_until: Option<Timestamp>,
     /// Until when it has used up its runs.
+    #[schemars(with = "Option<String>")]
     pub limited_until: Option<Timestamp>,
     pub last_run: Option<JobRunRow>,
 }
 
 /// One run in a job's log.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct JobRunRow {
     pub id: i64,
     pub job: String,
     pub cause: String,
     pub group: Option<String>,
     pub status: &'static str,
+    #[schemars(with = "String")]
     pub started_at: Timestamp,
+    #[schemars(with = "Option<String>")]
     pub finished_at: Option<Timestamp>,
     pub messages: u64,
     pub output: String,
@@ -205,17 +220,12 @@ impl Engine {
         // Most looks change nothing, and those need no lock.
         let (stored, facts) = self.job_facts(job).await?;
         let mut state = stored.clone();
-        let open_runs = self.store.open_job_runs(&job.id).await?;
-        let chore_at = open_runs
-            .iter()
-            .map(|run| run.notify_at.unwrap_or(facts.now))
-            .min()
-            .unwrap_or(Timestamp::MAX);
+        let has_open_run = !self.store.open_job_runs(&job.id).await?.is_empty();
         if let Next::Wait(until) = plan::next(job, &self.settings.zone, &mut state, &facts)
             && state == stored
-            && chore_at > facts.now
+            && !has_open_run
         {
-            return Ok(until.min(chore_at).min(facts.next_lapse));
+            return Ok(until.min(facts.next_lapse));
         }
 
         let tended = self.holding_job(job, abort, async |fence| {
@@ -298,7 +308,7 @@ impl Engine {
     }
 
     /// Does `work` under the job's lock, after closing a run whose process died and before
-    /// sending any output that waits.
+    /// sending the output that is due.
     async fn holding_job<T>(
         &self,
         job: &Job,
@@ -309,12 +319,11 @@ impl Engine {
         let lock = self.store.try_lock(&format!("job {}", job.id)).await?.ok_or_else(busy)?;
         let done = async {
             for run in self.store.open_job_runs(&job.id).await? {
-                if run.status == RunStatus::Running {
-                    self.close_dead_run(&run, lock.fence()).await?;
-                }
+                self.close_dead_run(&run, lock.fence()).await?;
             }
             let value = work(lock.fence()).await?;
-            self.send_outputs(job, lock.fence(), abort).await?;
+            let outputs = Queue::new(&OUTPUT, &job.id);
+            abort.run_until_cancelled(self.finish(&outputs, ALL)).await.transpose()?;
             Ok(value)
         };
         let outcome = tokio::select! {

@@ -1,8 +1,13 @@
 //! What Tidings does: takes records in, hands messages out, and starts agents.
 //!
 //! It knows sources only by their contracts, and keeps all lasting state in the store, so any
-//! number of engines may share one. This crate is internal, and its API may change in any release.
+//! number of engines may share one. No other crate reaches that store: a caller gets an
+//! [`Inbox`](inbox::Inbox), which keeps to its scope. This crate is internal, and its API may change
+//! in any release.
 
+pub mod access;
+pub mod apart;
+pub mod approvals;
 mod attached;
 mod clock;
 pub mod daemon;
@@ -14,18 +19,21 @@ pub mod jobs;
 pub mod model;
 mod routes;
 mod schedule;
+pub mod select;
 mod settings;
-pub mod shell;
+pub mod storage;
+mod tasks;
 mod upkeep;
 mod webhook;
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
-use tidings_core::Clock;
+use tidings_core::{Adapter, Clock};
 pub use tidings_io::program::Program;
 use tidings_store::Store;
 
 pub use self::{
+    attached::block_label,
     clock::SystemClock,
     error::{Error, Result},
     routes::{DEFAULT_CONSUMER, GATEWAY_CONSUMER, Routes, check_name},
@@ -33,6 +41,7 @@ pub use self::{
     settings::{Settings, SourceSpec},
     webhook::Webhook,
 };
+use self::{select::SYSTEM_SOURCE, storage::Storage};
 
 /// One store under one set of settings. Clones are cheap; a reload makes a new engine.
 #[derive(Clone)]
@@ -43,12 +52,19 @@ pub struct Engine {
     /// Lets one half of a source at a time change its health, so an outage is announced once.
     health_turn: Arc<tokio::sync::Mutex<()>>,
     model_state: Arc<model::State>,
+    /// Whether a daemon in this very process is running it.
+    is_run: Arc<AtomicBool>,
 }
 
 impl Engine {
     /// Registers the declared consumers, which miss nothing from this moment on.
-    pub async fn new(store: Store, clock: Arc<dyn Clock>, mut settings: Settings) -> Result<Self> {
-        settings.sources.push(SourceSpec::system());
+    pub async fn new(
+        storage: impl Into<Storage>,
+        clock: Arc<dyn Clock>,
+        mut settings: Settings,
+    ) -> Result<Self> {
+        let Storage(store) = storage.into();
+        settings.sources.push(SourceSpec::new(SYSTEM_SOURCE, "system", Adapter::default()));
         settings.sources.sort_by(|a, b| a.name.cmp(&b.name));
         store.declare(settings.routes.declared()).await?;
         Ok(Self {
@@ -57,11 +73,8 @@ impl Engine {
             settings: Arc::new(settings),
             health_turn: Arc::default(),
             model_state: Arc::default(),
+            is_run: Arc::default(),
         })
-    }
-
-    pub fn store(&self) -> &Store {
-        &self.store
     }
 
     pub fn clock(&self) -> &Arc<dyn Clock> {
@@ -70,5 +83,10 @@ impl Engine {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// Fails unless the store answers.
+    pub async fn check_store(&self) -> Result<()> {
+        Ok(self.store.head().await.map(drop)?)
     }
 }

@@ -2,11 +2,9 @@
 
 mod anthropic;
 mod client;
-mod condense;
 mod config;
-mod image;
 mod openai;
-mod tasks;
+mod question;
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -14,21 +12,20 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tidings_core::{
-    Priority, Record,
-    model::{Answer, Model, ModelError, Question},
-    select::SYSTEM_SOURCE,
-    time,
-};
+use tidings_core::{Priority, Record, time};
 use tidings_store::Payer;
+pub use tidings_store::{ModelUse, Usage};
 use tokio::sync::Semaphore;
 
-pub(crate) use self::tasks::task_for;
-pub use self::{condense::CONDENSE_PROMPT, config::ModelConfig};
-use crate::{Engine, Result};
+pub use self::{
+    config::ModelConfig,
+    question::{Answer, Model, ModelError, Question},
+};
+pub use crate::tasks::CONDENSE_PROMPT;
+use crate::{Engine, Result, select::SYSTEM_SOURCE};
 
 /// How many records one process has at the model at a time.
-const AT_ONCE: usize = 5;
+pub(crate) const AT_ONCE: usize = 5;
 /// How long a model is left alone after it has failed that many times in a row.
 const REST: Duration = Duration::from_mins(1);
 
@@ -121,7 +118,12 @@ impl Engine {
         }
     }
 
-    fn is_model_resting(&self) -> bool {
+    /// Whoever asks about a record holds one of these meanwhile.
+    pub(crate) async fn model_turn(&self) -> impl Sized {
+        self.model_state.turns.acquire().await
+    }
+
+    pub(crate) fn is_model_resting(&self) -> bool {
         let (in_a_row, last) = *self.model_state.failures();
         in_a_row >= AT_ONCE && time::between(last, self.clock.now()) < REST
     }

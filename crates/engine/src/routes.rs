@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tidings_core::{select::SYSTEM_SOURCE, text};
+use tidings_core::text;
 use tidings_store::Lane;
+
+use crate::select::SYSTEM_SOURCE;
 
 /// The consumer of a poll that names none. It is always declared.
 pub const DEFAULT_CONSUMER: &str = "inbox";

@@ -5,17 +5,18 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tidings_core::document::Permission;
+use tidings_core::block::Permission;
 use tidings_engine::{
-    Error, Result, check_name,
+    Error, Result,
+    approvals::Edited,
+    check_name,
     inbox::{Inbox, Quoted, cost_in_reply},
+    storage::archive::Block,
 };
-use tidings_store::Block;
 
 use super::{Seen, Settings, Shape, all, find, no_block, rewrite};
 use crate::{
-    Edited,
-    document::{LOST, Opened, STANDS},
+    document::{LOST, Opened, STANDS, archive},
     edit::{Editor, Proposal, Step},
     reply::{Diff, History, Lines, WARNING, Window, room},
 };
@@ -63,6 +64,7 @@ pub struct Request {
     pub label: Option<String>,
     /// Text, or any JSON for other schemas; a unified diff for patch.
     #[schemars(extend("type" = ["string", "number", "boolean", "array", "object"]))]
+    #[schemars(extend("minLength" = 0))]
     pub content: Option<Value>,
     /// For create: {type: text|map|list|log|composite, fields|item|max_items|show|sections}.
     pub schema: Option<serde_json::Map<String, Value>>,
@@ -76,6 +78,7 @@ pub struct Request {
     pub section: Option<String>,
     pub field: Option<String>,
     pub old: Option<String>,
+    #[schemars(extend("minLength" = 0))]
     pub new: Option<String>,
     pub all: Option<bool>,
     pub nth: Option<usize>,
@@ -202,7 +205,13 @@ async fn create(inbox: &Inbox, label: &str, request: &Request) -> Result<Edited>
         settings: String::new(),
         content: None,
     };
-    let seen = Seen { block, settings, permission: Permission::Admin, rule: "" };
+    let seen = Seen {
+        store: archive(inbox)?.clone(),
+        block,
+        settings,
+        permission: Permission::Admin,
+        rule: "",
+    };
     let editor = seen.editor(inbox, owner);
     let fill = async |opened: &mut Opened<'_>| {
         if opened.text.is_some() {
@@ -269,7 +278,7 @@ async fn save(inbox: &Inbox, seen: &Seen) -> Result<()> {
             SETTINGS_BYTES >> 10
         )));
     }
-    Ok(inbox.engine().store().set_block_settings(Block { settings, ..seen.block.clone() }).await?)
+    Ok(archive(inbox)?.set_block_settings(Block { settings, ..seen.block.clone() }).await?)
 }
 
 async fn edit(

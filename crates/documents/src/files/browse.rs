@@ -8,16 +8,12 @@ use std::{
 use regex::RegexBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidings_core::{
-    Glob,
-    document::{Listed, Permission},
-    text::shorten,
-};
+use tidings_core::{Glob, block::Permission, text::shorten};
 use tidings_engine::{
     Error, Result,
     inbox::{self, Inbox, Quoted, cost_in_reply},
+    storage::archive::Awaits,
 };
-use tidings_store::Hold;
 
 use super::{editor, shelves};
 use crate::{
@@ -25,6 +21,7 @@ use crate::{
     document::Shelf,
     files::folders::not_found,
     reply::{Diff, History, Lines, WARNING, Window, room},
+    source::Listed,
     text,
 };
 
@@ -214,7 +211,7 @@ pub async fn read(inbox: &Inbox, read: ReadFile) -> Result<Window> {
         room: room(read.max_tokens)?,
     };
     let editor = editor(inbox, read.source.as_deref(), &read.path).await?;
-    let draft = editor.draft(Hold::Staged).await?.filter(|_| read.version.is_none());
+    let draft = editor.draft(Awaits::Saving).await?.filter(|_| read.version.is_none());
     let (staged, (version, text)) = match (draft, read.version) {
         (Some((_, draft)), _) => (true, (draft.base, draft.text)),
         (None, Some(version)) => (false, (version, editor.document.text_at(version).await?)),

@@ -2,14 +2,18 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_engine::{Error, Result, inbox::Inbox};
-use tidings_store::Hold;
+use tidings_engine::{
+    Error, Result,
+    approvals::{Edited, Status},
+    inbox::Inbox,
+    storage::archive::Awaits,
+};
 
 use super::editor;
 use crate::{
-    Edited, Status, blocking,
+    blocking,
     document::Opened,
-    edit::{Editor, Proposal, Step},
+    edit::{self, Editor, Proposal, Step},
     files::folders::not_found,
     text,
 };
@@ -19,6 +23,7 @@ pub struct Write {
     pub source: Option<String>,
     pub path: String,
     /// The whole text.
+    #[schemars(extend("minLength" = 0))]
     pub content: String,
     /// The version that you read. Needed unless the file is new.
     pub base_version: Option<i64>,
@@ -32,6 +37,7 @@ pub struct Replace {
     pub path: String,
     /// Must occur once. Leave it out to append.
     pub old: Option<String>,
+    #[schemars(extend("minLength" = 0))]
     pub new: String,
     /// Replace every occurrence.
     pub all: Option<bool>,
@@ -89,7 +95,7 @@ async fn starting_point(
     base: Option<i64>,
     stage: Option<bool>,
 ) -> Result<(i64, Option<String>)> {
-    let draft = if stage == Some(true) { editor.draft(Hold::Staged).await? } else { None };
+    let draft = if stage == Some(true) { editor.draft(Awaits::Saving).await? } else { None };
     match (draft, base) {
         (Some((_, draft)), base) if base.is_none_or(|base| base == draft.base) => {
             Ok((draft.base, draft.text))
@@ -177,14 +183,14 @@ pub async fn rollback(
 pub async fn save(inbox: &Inbox, Save { source, path, discard }: Save) -> Result<Edited> {
     change(inbox, source, &path, async |editor, opened| {
         let nothing = || Error::Invalid(format!("you have no staged edit of {path}"));
-        let (held, proposal) = editor.draft(Hold::Staged).await?.ok_or_else(nothing)?;
+        let (held, proposal) = editor.draft(Awaits::Saving).await?.ok_or_else(nothing)?;
         let edited = match discard {
             Some(true) => {
-                Edited::new(Status::Applied, opened, "the staged edit was discarded".to_owned())
+                edit::edited(Status::Applied, opened, "the staged edit was discarded".to_owned())
             }
             _ => editor.submit(opened, proposal, Step::Submit).await?,
         };
-        editor.document.store.release_edit(held.id).await?;
+        editor.document.store.drop_draft(held.id).await?;
         Ok(edited)
     })
     .await

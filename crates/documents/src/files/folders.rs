@@ -13,15 +13,11 @@ use std::{
 };
 
 use notify::{EventKindMask, RecursiveMode, Watcher};
-use tidings_core::{
-    document::{
-        DocumentError, DocumentPolicy, DocumentSource, Listed, Located, OnChange, Permission,
-    },
-    text,
-};
+use tidings_core::{block::Permission, text};
 
 pub use self::config::FileConfig;
 use self::patterns::{Patterns, Visibility};
+use crate::source::{DocumentError, DocumentPolicy, DocumentSource, Listed, Located, OnChange};
 
 const PATH_BYTES: usize = 1000;
 const NAME_BYTES: usize = 255;

@@ -4,19 +4,20 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidings_core::document::Resolution;
 use tidings_engine::{
     Result,
+    approvals::{Edited, Status},
     inbox::{Inbox, Quoted, fit},
+    storage::archive::Awaits,
 };
-use tidings_store::Hold;
 
 use super::{editor, shelves};
 use crate::{
-    Edited, Status, blocking,
-    document::Opened,
+    blocking,
+    document::{Opened, archive},
     edit::{Editor, Proposal, Step},
     reply::WARNING,
+    source::Resolution,
     text,
 };
 
@@ -72,7 +73,7 @@ pub async fn reconcile(
     if let Some(path) = path {
         files.push((source, path, false));
     } else {
-        let drafts = inbox.engine().store().held_edits(&Hold::DRAFTS, None).await?;
+        let drafts = archive(inbox)?.drafts(&[Awaits::Saving, Awaits::Reconciling], None).await?;
         for shelf in shelves(inbox, source.as_deref())? {
             let changed = shelf.scan().await?;
             let own = drafts
@@ -123,7 +124,7 @@ async fn settle(
         agent_changes: None,
     };
     let Some((held, proposal)) =
-        editor.draft(Hold::Conflict).await?.or(editor.draft(Hold::Staged).await?)
+        editor.draft(Awaits::Reconciling).await?.or(editor.draft(Awaits::Saving).await?)
     else {
         let taken_in = FileResult {
             status: Verdict::Resolved,
@@ -133,7 +134,7 @@ async fn settle(
         return Ok(if changed || opened.found_change { taken_in } else { result });
     };
     let base = editor.document.text_at(proposal.base).await?;
-    if base == opened.text && held.hold == Hold::Staged {
+    if base == opened.text && held.hold == Awaits::Saving {
         return Ok(result);
     }
 
@@ -167,7 +168,7 @@ async fn settle(
         .as_ref()
         .is_some_and(|edit| matches!(edit.status, Status::Applied | Status::Pending));
     if resolution == Resolution::DiskWins || was_taken {
-        editor.document.store.release_edit(held.id).await?;
+        editor.document.store.drop_draft(held.id).await?;
         return Ok(FileResult {
             status: Verdict::Resolved,
             resolution: Some(resolution),

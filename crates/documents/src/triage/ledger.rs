@@ -5,19 +5,20 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tidings_engine::{Error, Result, inbox::Inbox};
+use tidings_engine::{
+    Error, Result,
+    approvals::{Edited, Status},
+    inbox::Inbox,
+};
 
 use super::form::Item;
-use crate::{
-    Edited, Status,
-    blocks::{self, BlockReply, Op, Request},
-};
+use crate::blocks::{self, BlockReply, Op, Request};
 
 const ORIGIN: &str = "derived from untrusted text";
 /// Closed tasks stay for a while, so that a batch that comes again does not bring them back.
 const CLOSED_KEPT: usize = 200;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Entry {
     pub id: u64,
     pub text: String,
@@ -30,6 +31,7 @@ pub struct Entry {
     #[serde(default)]
     pub origin: String,
     #[serde(default)]
+    #[schemars(with = "String")]
     pub created_at: Timestamp,
 }
 
@@ -96,7 +98,7 @@ impl<'a> Ledger<'a> {
                 status: (self.label == "tasks").then(|| "open".into()),
                 messages: item.messages.clone(),
                 origin: ORIGIN.into(),
-                created_at: self.inbox.engine().clock().now(),
+                created_at: self.inbox.clock().now(),
             });
         }
         self.items.extend(added.iter().map(|entry| json!(entry)));

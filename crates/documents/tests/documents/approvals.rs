@@ -1,6 +1,5 @@
 use serde_json::json;
-use tidings_documents::{Status, approvals::Approver};
-use tidings_engine::{Error, inbox::Inbox};
+use tidings_engine::{Error, approvals::Status};
 
 use crate::rig::Rig;
 
@@ -9,10 +8,6 @@ async fn waiting(level: &str) -> (Rig, i64) {
     rig.save("a.md", "one\n\nthree\n");
     let id = rig.edit(json!({"path": "a.md", "old": "one", "new": "1"})).await.approval_id.unwrap();
     (rig, id)
-}
-
-fn token(inbox: &Inbox) -> Approver<'_> {
-    Approver { inbox, is_operator: false }
 }
 
 #[tokio::test]
@@ -26,7 +21,7 @@ async fn an_approved_edit_is_merged_with_the_file_as_it_is_then_and_both_sides_a
         rig.save("a.md", meanwhile);
         let person = rig.agent("person");
         assert_eq!(
-            (token(&person).approve(id).await.unwrap().status, &*rig.on_disk("a.md")),
+            (person.approve(id).await.unwrap().status, &*rig.on_disk("a.md")),
             (status, result)
         );
 
@@ -35,7 +30,7 @@ async fn an_approved_edit_is_merged_with_the_file_as_it_is_then_and_both_sides_a
             (&outcome.metadata["approval_id"], &outcome.metadata["status"]),
             (&json!(id), &json!(status))
         );
-        assert!(matches!(token(&person).approve(id).await, Err(Error::NotFound(_))));
+        assert!(matches!(person.approve(id).await, Err(Error::NotFound(_))));
     }
 }
 
@@ -44,12 +39,11 @@ async fn nobody_answers_their_own_edit_and_partner_needs_the_operator() {
     for (level, refused) in [("human", "ada"), ("partner", "person")] {
         let (rig, id) = waiting(level).await;
         let inbox = rig.agent(refused);
-        assert!(matches!(token(&inbox).approve(id).await, Err(Error::Forbidden(_))));
-        assert!(matches!(token(&inbox).deny(id, None).await, Err(Error::Forbidden(_))));
+        assert!(matches!(inbox.approve(id).await, Err(Error::Forbidden(_))));
+        assert!(matches!(inbox.deny(id, None).await, Err(Error::Forbidden(_))));
 
-        let inbox = rig.agent("operator");
-        let operator = Approver { inbox: &inbox, is_operator: true };
-        assert_eq!(operator.list().await.unwrap()[0].needs, level);
+        let operator = rig.engine.operator("operator");
+        assert_eq!(operator.approvals().await.unwrap()[0].needs, level);
         operator.deny(id, Some("not now")).await.unwrap();
         assert!(
             rig.news("notes").await[0]
@@ -57,7 +51,21 @@ async fn nobody_answers_their_own_edit_and_partner_needs_the_operator() {
                 .ends_with("was rejected\noperator denied it: not now")
         );
         assert!(
-            operator.list().await.unwrap().is_empty() && rig.on_disk("a.md").starts_with("one")
+            operator.approvals().await.unwrap().is_empty()
+                && rig.on_disk("a.md").starts_with("one")
         );
     }
+}
+
+#[tokio::test]
+async fn of_two_answers_at_once_one_takes_effect() {
+    let (rig, id) = waiting("human").await;
+    let operator = rig.engine.operator("operator");
+    let (approved, denied) = tokio::join!(operator.approve(id), operator.deny(id, None));
+    assert_ne!(approved.is_ok(), denied.is_ok());
+    assert_eq!(rig.on_disk("a.md").starts_with('1'), approved.is_ok());
+    assert_eq!(
+        (rig.news("notes").await.len(), rig.store.row_counts().await.unwrap()["held_edits"]),
+        (1, 0)
+    );
 }

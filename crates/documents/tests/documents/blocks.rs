@@ -2,11 +2,11 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use tidings_core::{
-    Record,
-    document::{BlockOwner, Feedback},
+use tidings_core::{Adapter, Extras, Record};
+use tidings_documents::{
+    blocks,
+    source::{BlockOwner, Feedback},
 };
-use tidings_documents::{approvals::Approver, blocks};
 use tidings_engine::{
     SourceSpec,
     inbox::{Poll, estimate_tokens},
@@ -191,11 +191,12 @@ impl BlockOwner for Censor {
 
 #[tokio::test]
 async fn a_sources_block_comes_once_a_batch_answers_to_its_source_and_expires() {
-    let chat = SourceSpec {
-        takes_pushes: true,
-        block_owner: Some(Arc::new(Censor)),
-        ..SourceSpec::new("chat", "push")
-    };
+    let extras = Extras::of::<dyn BlockOwner>(Arc::new(Censor));
+    let chat = SourceSpec::new(
+        "chat",
+        "push",
+        Adapter { takes_pushes: true, extras, ..Adapter::default() },
+    );
     let rig = Rig::adjusted(json!({}), |settings| settings.sources.push(chat.clone())).await;
     block(&rig, "ada", "create", json!({"content": "private"})).await;
     let post = |profile: &str| Record {
@@ -212,7 +213,7 @@ async fn a_sources_block_comes_once_a_batch_answers_to_its_source_and_expires() 
     assert_eq!(note("kind").await["status"], "applied");
     let (held, person) =
         (note("unsure").await["approval_id"].as_i64().unwrap(), rig.agent("person"));
-    Approver { inbox: &person, is_operator: false }.approve(held).await.unwrap();
+    person.approve(held).await.unwrap();
     let (page, _poll) = rig.agent("ada").poll(Poll::default()).await.unwrap();
     assert_eq!(
         json!(page.blocks),

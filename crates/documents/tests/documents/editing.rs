@@ -1,11 +1,11 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::{Value, json};
-use tidings_documents::{
-    Status::{self, Applied, Conflict, Pending, Rejected},
-    files::{self, Verdict},
+use tidings_documents::files::{self, Verdict};
+use tidings_engine::{
+    approvals::Status::{self, Applied, Conflict, Pending, Rejected},
+    inbox::estimate_tokens,
 };
-use tidings_engine::inbox::estimate_tokens;
 
 use crate::rig::{Rig, args, pairs};
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use tidings_documents::{Status, files, reply::Window};
+use tidings_documents::{files, reply::Window};
+use tidings_engine::approvals::Status;
 
 use crate::rig::{Rig, args};
 

@@ -63,7 +63,7 @@ async fn a_folder_that_has_gone_is_a_failure_and_not_a_deletion_of_everything() 
     let inbox = rig.agent("operator");
     assert!(
         rig.engine
-            .sync(inbox.select_one("notes").unwrap(), &|_, _| ())
+            .sync(inbox.select_one("notes").unwrap(), &|_, _, _| ())
             .await
             .unwrap()
             .error
@@ -79,13 +79,16 @@ async fn saves_by_rename_are_each_a_version_and_together_one_message() {
     rig.save("a.md", "first\n");
     let mut daemon = Daemon::default();
     daemon.run(&rig.engine);
-    let store = rig.engine.store();
+    let store = &rig.store;
     eventually(async || store.health().await.unwrap().len() == 2).await;
 
     let key = DocumentKey { source: "notes".into(), path: "notes/a.md".into() };
     for (version, text) in [(2, "second\n"), (3, "third\n")] {
         rig.save("a.md", text);
-        eventually(async || store.document(key.clone()).await.unwrap().version == version).await;
+        eventually(async || {
+            store.archive().document(key.clone()).await.unwrap().version == version
+        })
+        .await;
     }
     rig.write("ada", json!({"path": "own.md", "content": "mine"})).await;
     assert!(rig.news("notes").await.is_empty());

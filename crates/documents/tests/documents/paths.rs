@@ -2,8 +2,8 @@ use std::{fs, os::unix::fs::symlink, sync::Arc};
 
 use serde_json::json;
 use tidings_core::{Setup, SourceConfig};
-use tidings_documents::{FileConfig, Status, files};
-use tidings_engine::Error;
+use tidings_documents::{FileConfig, files};
+use tidings_engine::{Error, approvals::Status};
 
 use crate::rig::{Rig, args};
 

@@ -4,10 +4,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tidings_core::{Clock, Setup, SourceConfig};
-use tidings_documents::{Edited, FileConfig, files, reply::Window};
+use tidings_documents::{FileConfig, files, reply::Window};
 use tidings_engine::{
     Engine, Settings, SourceSpec,
-    inbox::{Inbox, Poll, Scope, Shown},
+    access::Scope,
+    approvals::Edited,
+    inbox::{Inbox, Poll, Shown},
 };
 use tidings_store::Store;
 use tidings_testkit::ManualClock;
@@ -15,6 +17,7 @@ use tidings_testkit::ManualClock;
 /// One file source, `notes`, on the folder `notes`.
 pub(crate) struct Rig {
     pub(crate) engine: Engine,
+    pub(crate) store: Store,
     pub(crate) clock: Arc<ManualClock>,
     pub(crate) folder: TempDir,
 }
@@ -44,19 +47,24 @@ impl Rig {
             private: Vec::new(),
             clock: timer.clone(),
         };
-        let documents = args::<FileConfig>(config).build(&setup).unwrap().documents;
+        let adapter = args::<FileConfig>(config).build(&setup).unwrap();
         let mut settings = Settings {
-            sources: vec![SourceSpec { documents, ..SourceSpec::new("notes", "file") }],
+            sources: vec![SourceSpec::new("notes", "file", adapter)],
             ..Settings::default()
         };
         adjust(&mut settings);
         let store = Store::sqlite(&folder.path().join("tidings.db"), timer.clone()).await.unwrap();
-        tidings_documents::attach(&mut settings, &store, &timer, None).await.unwrap();
-        Self { engine: Engine::new(store, timer, settings).await.unwrap(), clock, folder }
+        tidings_documents::attach(&mut settings, &store.archive(), &timer, None).await.unwrap();
+        Self {
+            engine: Engine::new(store.clone(), timer, settings).await.unwrap(),
+            store,
+            clock,
+            folder,
+        }
     }
 
     pub(crate) fn agent(&self, name: &str) -> Inbox {
-        self.engine.inbox(Arc::new(Scope { name: name.into(), ..Scope::default() }), name.into())
+        self.engine.inbox(Scope::agent(name, None).unwrap())
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -113,7 +121,11 @@ impl Rig {
     pub(crate) async fn sync(&self) {
         let inbox = self.agent("operator");
         assert_eq!(
-            self.engine.sync(inbox.select_one("notes").unwrap(), &|_, _| ()).await.unwrap().error,
+            self.engine
+                .sync(inbox.select_one("notes").unwrap(), &|_, _, _| ())
+                .await
+                .unwrap()
+                .error,
             None
         );
     }

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tidings_core::time;
-use tidings_store::{Health, Part};
+use tidings_store::{Half, Health};
 
-use super::WHILE_LOCKED;
 use crate::{Engine, Result, SourceSpec};
 
 /// Other processes run sources too, so what is due is read again at least this often.
@@ -25,11 +24,12 @@ pub(super) async fn follow_schedule(engine: Engine, source: SourceSpec) -> Resul
             }
             continue;
         }
-        match engine.lock_source(&source).await? {
-            // Another node may have run it between our look and our lock.
-            Some(lock) if due_at(&engine, &source, since).await? > now => lock.release().await,
-            Some(lock) => engine.sync_holding(&source, lock, &|_, _| ()).await?.log(&source),
-            None => engine.clock.sleep_until(time::after(now, WHILE_LOCKED)).await,
+        let lock = engine.store.lock(&source.lock_name()).await?;
+        // Another process may have run it between our look and our lock.
+        if due_at(&engine, &source, since).await? > engine.clock.now() {
+            lock.release().await;
+        } else {
+            engine.sync_holding(&source, lock, &|_, _, _| ()).await?.log(&source);
         }
     }
 }
@@ -38,7 +38,7 @@ async fn due_at(engine: &Engine, source: &SourceSpec, since: Timestamp) -> Resul
     if engine.store.source(&source.name).await?.paused {
         return Ok(Timestamp::MAX);
     }
-    let health = engine.health_of(source, Part::Pull).await?;
+    let health = engine.health_of(source, Half::Pull).await?;
     // A last run that lies ahead means that the clock was set back.
     let last_run =
         health.last_success_at.filter(|&last| last <= time::after(engine.clock.now(), LOOK_AGAIN));

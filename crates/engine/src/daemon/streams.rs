@@ -7,28 +7,26 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tidings_core::{Stream, time};
-use tidings_store::{Fence, Part, Watch};
+use tidings_store::{Fence, Half, Watch};
 
-use super::{
-    WHILE_LOCKED,
-    pulls::{LOOK_AGAIN, retry_at},
-};
+use super::pulls::{LOOK_AGAIN, retry_at};
 use crate::{Engine, Result, SourceSpec, health::brief, intake::StoreSink};
 
 /// Keeps a stream that ends at once, without an error, from spinning.
 const SHORTEST_CONNECTION: Duration = Duration::from_secs(1);
 
 pub(super) async fn host(engine: Engine, source: SourceSpec) -> Result<()> {
-    let Some(stream) = source.stream.clone() else { return Ok(()) };
+    let Some(stream) = source.adapter.stream.clone() else { return Ok(()) };
     let mut watch = engine.store.watch([source.name.as_str()]);
     let since = engine.clock.now();
     loop {
         until_paused_is(false, &engine, &source, &mut watch).await?;
-        let Some(lock) = engine.store.try_lock(&format!("the stream of {}", source.name)).await?
-        else {
-            engine.clock.sleep_until(time::after(engine.clock.now(), WHILE_LOCKED)).await;
+        let lock = engine.store.lock(&format!("the stream of {}", source.name)).await?;
+        // It may have been paused while another node had it.
+        if is_paused(&engine, &source).await? {
+            lock.release().await;
             continue;
-        };
+        }
         let outcome = tokio::select! {
             failed = stay_connected(&engine, &source, &*stream, lock.fence(), since) => failed,
             paused = until_paused_is(true, &engine, &source, &mut watch) => paused,
@@ -45,11 +43,15 @@ async fn until_paused_is(
     source: &SourceSpec,
     watch: &mut Watch,
 ) -> Result<()> {
-    // A pause from before it was hosted could never be lifted.
-    while (engine.store.source(&source.name).await?.paused && !source.is_hosted) != wanted {
+    while is_paused(engine, source).await? != wanted {
         watch.changed().await;
     }
     Ok(())
+}
+
+/// A pause from before a gateway took it over could never be lifted.
+async fn is_paused(engine: &Engine, source: &SourceSpec) -> Result<bool> {
+    Ok(engine.store.source(&source.name).await?.paused && !source.adapter.is_relayed)
 }
 
 /// Returns only when the store fails.
@@ -69,7 +71,9 @@ async fn stay_connected(
             Ok(()) => engine.clock.sleep_until(time::after(started_at, SHORTEST_CONNECTION)).await,
             Err(failure) => {
                 tracing::warn!("{}: {}", source.name, brief(&failure));
-                engine.note_health(source, Part::Stream, Some(&failure), fence.clone()).await?;
+                engine
+                    .note_health(source, Half::Stream, Some(&failure), None, fence.clone())
+                    .await?;
             }
         }
     }
@@ -78,12 +82,12 @@ async fn stay_connected(
 /// Waits out a failure. One that needed a person ends early once the pull half has worked since:
 /// the two share their credentials, so there has been a new login.
 async fn back_off(engine: &Engine, source: &SourceSpec, since: Timestamp) -> Result<()> {
-    let stream = engine.health_of(source, Part::Stream).await?;
+    let stream = engine.health_of(source, Half::Stream).await?;
     let Some(until) = retry_at(&stream, since) else { return Ok(()) };
     while engine.clock.now() < until {
         engine.clock.sleep_until(until.min(time::after(engine.clock.now(), LOOK_AGAIN))).await;
         if stream.remedy.is_some()
-            && engine.health_of(source, Part::Pull).await?.last_success_at > stream.last_error_at
+            && engine.health_of(source, Half::Pull).await?.last_success_at > stream.last_error_at
         {
             break;
         }

@@ -28,6 +28,7 @@ pub struct Read {
     pub after_seq: Option<i64>,
     /// A time, or an age: today, 6h, 2d.
     pub since: Option<String>,
+    /// No contents.
     pub summaries_only: Option<bool>,
     /// Default 8000.
     #[schemars(range(min = 1, max = 1_000_000))]
@@ -48,6 +49,7 @@ pub struct Search {
     pub before_seq: Option<i64>,
     /// A time, or an age: today, 6h, 2d.
     pub since: Option<String>,
+    /// No contents.
     pub summaries_only: Option<bool>,
     /// Default 8000.
     #[schemars(range(min = 1, max = 1_000_000))]
@@ -71,7 +73,7 @@ impl Inbox {
     /// Newest first, or oldest first after `after_seq`.
     pub async fn read(&self, read: Read) -> Result<Page> {
         let window = self.window(&read)?;
-        self.engine.await_images(&window.sources).await?;
+        self.engine.await_tasks(&window.sources).await?;
         let budget = self.budget(&read, &window, None).await?;
         let Found { messages, remaining } = self.engine.store.browse(window, budget.fits()).await?;
         Ok(budget.page(messages, 0, remaining))
@@ -92,7 +94,7 @@ impl Inbox {
         let window = self.window(&read)?;
 
         let (store, clock) = (&self.engine.store, &self.engine.clock);
-        self.engine.await_images(&window.sources).await?;
+        self.engine.await_tasks(&window.sources).await?;
         let deadline = time::after(clock.now(), CATCH_UP);
         let catch_up = async {
             while store.index_some().await? > 0 {}
@@ -160,7 +162,7 @@ impl Inbox {
         loop {
             // Only what was stored before the wait for images has been waited for.
             let before_seq = store.head().await? + 1;
-            self.engine.await_images(&window.sources).await?;
+            self.engine.await_tasks(&window.sources).await?;
             let Found { messages, .. } =
                 store.browse(Window { before_seq, ..window.clone() }, |_| true).await?;
             if !messages.is_empty() {

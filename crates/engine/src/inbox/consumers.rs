@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tidings_core::time;
-use tidings_store::{DeadLetter, Lane, Message, SeekTo, Standing};
+use tidings_store::{DeadLetter, DeliveryState, Lane, Message, SeekTo};
 
 use super::{Inbox, MAX_LIMIT};
 use crate::Result;
@@ -28,7 +28,7 @@ pub struct ConsumerRow {
     pub expires_at: Option<Timestamp>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct DeadLetterRow {
     pub seq: i64,
     pub source: String,
@@ -68,7 +68,7 @@ impl Inbox {
     }
 
     /// How far a message has got with each consumer that is subscribed to its source.
-    pub async fn readers(&self, message: &Message) -> Result<Vec<(String, Standing)>> {
+    pub async fn readers(&self, message: &Message) -> Result<Vec<(String, DeliveryState)>> {
         let (store, routes) = (&self.engine.store, &self.engine.settings.routes);
         let mut names: Vec<String> =
             store.consumers().await?.into_iter().map(|consumer| consumer.name).collect();
@@ -78,7 +78,7 @@ impl Inbox {
                 && routes.is_subscribed(name, &message.source)
         });
         let lanes = names.iter().map(|name| routes.lane(name, &message.source)).collect();
-        Ok(names.into_iter().zip(store.standings(lanes, message.seq).await?).collect())
+        Ok(names.into_iter().zip(store.delivery_states(lanes, message.seq).await?).collect())
     }
 
     /// Moves a consumer and voids its receipts. Returns how many messages are unread after that.

@@ -56,7 +56,7 @@ impl Inbox {
         let (store, sources) = (&self.engine.store, self.select_names(source)?);
         let head = store.head().await?;
         let seq = from.map_or(head, |from| from.seq.clamp(0, head));
-        self.engine.await_images(&sources).await?;
+        self.engine.await_tasks(&sources).await?;
         let window = Window {
             after_seq: seq,
             before_seq: head + 1,

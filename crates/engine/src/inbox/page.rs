@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use tidings_core::{Metadata, Priority, text, time};
-use tidings_store::Message;
+use tidings_store::{Message, PartOutline};
 
 use super::{Quoted, estimate_tokens};
 use crate::{
@@ -66,6 +66,9 @@ pub struct Shown {
     pub timestamp: Timestamp,
     pub metadata: Metadata,
     pub priority: Priority,
+    /// Its conversation within its source.
+    pub thread: Option<String>,
+    pub parts: Vec<PartOutline>,
     pub truncated: bool,
     /// The content is a model's shorter wording. get_message has the original.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -89,6 +92,8 @@ impl From<Message> for Shown {
             timestamp,
             metadata,
             priority,
+            thread,
+            parts,
             ..
         } = message;
         Self {
@@ -103,6 +108,8 @@ impl From<Message> for Shown {
             timestamp,
             metadata,
             priority,
+            thread,
+            parts,
             truncated: false,
             next_offset: None,
         }
@@ -184,7 +191,14 @@ impl Budget {
     fn show(&self, message: Message) -> Shown {
         let shown = Shown::from(message);
         if self.summaries_only {
-            Shown { content: String::new(), metadata: Metadata::new(), condensed: false, ..shown }
+            Shown {
+                content: String::new(),
+                metadata: Metadata::new(),
+                thread: None,
+                parts: Vec::new(),
+                condensed: false,
+                ..shown
+            }
         } else {
             shown
         }
@@ -208,7 +222,7 @@ impl Budget {
         // The rest gives way until the content has a quarter of the room, so that paging moves on.
         let crowded = |message: &Shown| self.cost(message) > self.tokens * 3 / 4;
         if crowded(message) {
-            message.metadata.clear();
+            (message.metadata, message.thread, message.parts) = Default::default();
         }
         for most in [100, 20, 4] {
             if crowded(message) {

@@ -104,7 +104,7 @@ impl Inbox {
         let deadline = time::after(clock.now(), wait.unwrap_or_default());
         let sources: Vec<String> = lanes.iter().map(|lane| lane.source.clone()).collect();
         let mut watch = store.watch(sources.iter().filter(|_| wait.is_some()).map(String::as_str));
-        let welcome = self.greet(consumer, Some(self.reader.clone()), &sources).await?;
+        let welcome = self.greet(consumer, Some(self.reader()), &sources).await?;
         loop {
             let backlogs = store.backlogs(lanes.clone()).await?;
             let has_news = backlogs.iter().any(|backlog| backlog.unread > 0 || backlog.lost > 0);
@@ -125,13 +125,14 @@ impl Inbox {
             if !has_news {
                 return Ok((budget.page(Vec::new(), 0, 0), None));
             }
-            self.engine.await_images(&sources).await?;
+            self.engine.await_tasks(&sources).await?;
             let request = LeaseRequest {
                 lanes: lanes.clone(),
                 limit: if poll.limit_is_per_source { MAX_LIMIT } else { limit },
                 limit_per_source: limit,
                 duration: lease.unwrap_or(PLAIN_LEASE),
                 max_deliveries: Some(self.engine.settings.max_deliveries),
+                only: None,
                 fence: None,
             };
             let taken = store.lease(request, budget.fits()).await?;

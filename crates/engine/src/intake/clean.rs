@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use tidings_core::{Metadata, Record, limits, text};
+use tidings_core::{Metadata, Part, Record, THREAD_KEY, chat::PLACE_KEY, limits, text};
 
 /// How much of the content's first line stands in for a missing summary.
 const DERIVED_SUMMARY_CHARS: usize = 120;
@@ -21,7 +21,19 @@ pub(crate) fn make_visible(record: &mut Record) {
         hidden += removed;
     }
     hidden += strip(&mut record.summary) + strip_map(&mut record.metadata);
+    for Part { name, media_type, text, problem, .. } in &mut record.parts {
+        hidden += strip(text);
+        for line in [name, media_type].into_iter().chain(problem) {
+            *line = text::one_line(line);
+        }
+    }
     record.count_hidden(hidden);
+    record.thread = record
+        .thread
+        .take()
+        .or_else(|| thread_in(&record.metadata))
+        .map(|thread| text::one_line(&thread))
+        .filter(|thread| !thread.is_empty());
 
     record.summary = text::one_line(&record.summary);
     if record.summary.is_empty() {
@@ -38,6 +50,15 @@ pub(crate) fn make_visible(record: &mut Record) {
         // Escaped rather than stripped, so that two ids do not become one.
         record.id = record.id.escape_default().to_string();
     }
+}
+
+/// For a record that names its conversation only there, as a pushed or imported one may.
+fn thread_in(metadata: &Metadata) -> Option<String> {
+    [PLACE_KEY, THREAD_KEY].into_iter().find_map(|key| match metadata.get(key)? {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    })
 }
 
 pub(super) fn summary_of(content: &str) -> String {
@@ -91,7 +112,18 @@ pub(crate) fn fit_limits(record: &mut Record) {
         record.metadata.insert("content_cut".into(), true.into());
     }
     // A push is refused for these. A source cannot be asked to send a record again in better shape.
-    for name in [&mut record.id, &mut record.record_type].into_iter().chain(&mut record.version) {
+    record.handle.take_if(|handle| handle.len() > limits::HANDLE_BYTES);
+    record.parts.truncate(limits::PARTS);
+    for Part { name, media_type, .. } in &mut record.parts {
+        for line in [name, media_type] {
+            *line = text::shorten(line, limits::SUMMARY_CHARS).into_owned();
+        }
+    }
+    for name in [&mut record.id, &mut record.record_type]
+        .into_iter()
+        .chain(&mut record.version)
+        .chain(&mut record.thread)
+    {
         if name.len() > limits::NAME_BYTES {
             *name = blake3::hash(name.as_bytes()).to_string();
         }

@@ -4,8 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use tidings_core::{Batch, Posted, Priority, Refusal, Sink, SourceError, text::count, time};
-use tidings_store::{CursorMove, Fence, Part};
+use tidings_core::{
+    Batch, Beyond, Posted, Priority, Refusal, Sink, SourceError, chat::Channel, text::count, time,
+};
+use tidings_store::{CursorMove, Fence, Half};
 use tokio::sync::Mutex;
 
 use super::Tally;
@@ -26,27 +28,25 @@ impl Engine {
         run_started_at: Timestamp,
         fence: Option<Fence>,
     ) -> Result<Tally> {
-        let Batch { records, live, dropped, notes, gaps, .. } = batch;
+        let Batch { mut records, dropped, notes, gaps, .. } = batch;
         // First, so that the cursor never passes a gap that nobody was told of.
         for gap in gaps {
             self.announce_gap(source, &gap).await?;
         }
         let moved_to = batch.cursor.filter(|to| Some(to) != cursor.as_ref());
-        if records.is_empty()
-            && live.is_empty()
-            && dropped.is_empty()
-            && notes.is_empty()
-            && moved_to.is_none()
-        {
+        if records.is_empty() && dropped.is_empty() && notes.is_empty() && moved_to.is_none() {
             return Ok(Tally::default());
         }
+        let live: Vec<_> =
+            records.extract_if(.., |record| record.channel == Channel::Live).collect();
         let mut own = self.prepare(source, records, run_started_at);
         for dropped in dropped {
             super::note_drop(&mut own.0, source, dropped, self.clock.now());
         }
         own.0.cursor = moved_to.clone().map(|to| CursorMove { from: cursor.clone(), to });
         (own.0.notes, own.0.fence) = (notes, fence);
-        let live_source = self.settings.fed_by(source).filter(|_| !live.is_empty());
+        let live_source =
+            self.settings.channel_of(source, Channel::Live).filter(|_| !live.is_empty());
         let live = live_source.map(|source| self.prepare(source, live, run_started_at));
         let tally = self.commit_all([own].into_iter().chain(live).collect()).await?;
         *cursor = moved_to.or(cursor.take());
@@ -81,7 +81,8 @@ impl Engine {
     pub async fn receive(&self, source: &SourceSpec, posted: &Posted) -> Result<String, Refusal> {
         let later =
             |why: &str| Refusal::Later(SourceError::Retry(format!("source {} {why}", source.name)));
-        let receiver = source.receiver.as_ref().ok_or_else(|| later("takes no requests"))?;
+        let receiver =
+            source.adapter.receiver.as_ref().ok_or_else(|| later("takes no requests"))?;
         if self.store.source(&source.name).await.map_err(retry)?.paused {
             return Err(later("is paused"));
         }
@@ -105,7 +106,7 @@ pub(crate) struct StoreSink {
 struct Contact {
     noted_at: Option<Timestamp>,
     /// What the stream has reported of the far side. Its own connection does not outweigh that.
-    failure: Option<SourceError>,
+    beyond: Option<Beyond>,
 }
 
 impl StoreSink {
@@ -150,14 +151,9 @@ impl Sink for StoreSink {
     async fn catch_up(&self) -> Result<(), SourceError> {
         let Self { engine, source, .. } = self;
         // A run that is under way may have looked before the news came, so ours follows it.
-        let lock = loop {
-            match engine.lock_source(source).await.map_err(retry)? {
-                Some(lock) => break lock,
-                None => tokio::time::sleep(Duration::from_millis(200)).await,
-            }
-        };
+        let lock = engine.store.lock(&source.lock_name()).await.map_err(retry)?;
         // If the run fails, that is the pull half's failure, and it retries on its own.
-        engine.sync_holding(source, lock, &|_, _| ()).await.map_err(retry)?.log(source);
+        engine.sync_holding(source, lock, &|_, _, _| ()).await.map_err(retry)?.log(source);
         *self.cursor.lock().await = engine.store.source(&source.name).await.map_err(retry)?.cursor;
         Ok(())
     }
@@ -166,10 +162,14 @@ impl Sink for StoreSink {
         let Some(fence) = &self.fence else { return Ok(()) };
         let (mut contact, now) = (self.contact.lock().await, self.engine.clock.now());
         if contact.noted_at.is_none_or(|at| time::between(at, now) >= CONTACT_SLACK) {
+            let beyond = &contact.beyond;
+            let failure = beyond.as_ref().and_then(|beyond| beyond.failure.as_ref());
+            let has_credential = beyond.as_ref().map(|beyond| beyond.has_credential);
             let noted = self.engine.note_health(
                 &self.source,
-                Part::Stream,
-                contact.failure.as_ref(),
+                Half::Stream,
+                failure,
+                has_credential,
                 fence.clone(),
             );
             noted.await.map_err(retry)?;
@@ -178,8 +178,8 @@ impl Sink for StoreSink {
         Ok(())
     }
 
-    async fn report(&self, failure: Option<SourceError>) -> Result<(), SourceError> {
-        *self.contact.lock().await = Contact { noted_at: None, failure };
+    async fn report(&self, beyond: Beyond) -> Result<(), SourceError> {
+        *self.contact.lock().await = Contact { noted_at: None, beyond: Some(beyond) };
         self.alive().await
     }
 }

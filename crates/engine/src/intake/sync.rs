@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tidings_core::{Batch, Source, SourceError};
-use tidings_store::{Fence, Lock, Part, RunKey};
+use tidings_store::{Fence, Half, Lock, RunKey};
 
 use super::Tally;
 use crate::{Engine, Error, Result, SourceSpec, health::brief};
@@ -20,8 +20,8 @@ pub struct RunReport {
     pub skipped: Option<String>,
 }
 
-/// Is told, after each batch, how many records it held and how many are thought to remain.
-pub type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
+/// Is told, after each batch, of its source, how many records it held and how many are thought to remain.
+pub type Progress = dyn Fn(&str, u64, Option<u64>) + Send + Sync;
 
 impl RunReport {
     fn skipped(why: &str) -> Self {
@@ -40,13 +40,20 @@ impl RunReport {
     }
 }
 
+impl SourceSpec {
+    /// Whoever runs it holds this lock.
+    pub(crate) fn lock_name(&self) -> String {
+        format!("source {}", self.name)
+    }
+}
+
 impl Engine {
     /// Runs a source now, whatever its schedule and backoff. If it is already running, in any
     /// process, this returns at once and says so.
     ///
     /// The source's failure is part of the report. An error is the store's.
-    pub async fn sync(&self, source: &SourceSpec, progress: Progress<'_>) -> Result<RunReport> {
-        let Some(lock) = self.lock_source(source).await? else {
+    pub async fn sync(&self, source: &SourceSpec, progress: &Progress) -> Result<RunReport> {
+        let Some(lock) = self.store.try_lock(&source.lock_name()).await? else {
             return Ok(RunReport::skipped("it is already running"));
         };
         self.sync_holding(source, lock, progress).await
@@ -55,28 +62,27 @@ impl Engine {
     /// Replaces the cursor, or with `None` makes the next run a first run.
     pub async fn set_cursor(&self, source: &SourceSpec, cursor: Option<String>) -> Result<()> {
         let name = &source.name;
-        if source.pull.is_none() && source.stream.is_none() {
+        if source.adapter.pull.is_none() && source.adapter.stream.is_none() {
             return Err(Error::Invalid(format!("source {name} has no cursor")));
         }
-        if let (Some(pull), Some(cursor)) = (&source.pull, &cursor) {
+        if let (Some(pull), Some(cursor)) = (&source.adapter.pull, &cursor) {
             pull.validate_cursor(cursor)
                 .map_err(|problem| Error::Invalid(format!("source {name}: {problem}")))?;
         }
         Ok(self.store.set_cursor(name, cursor).await?)
     }
 
-    pub(crate) async fn lock_source(&self, source: &SourceSpec) -> Result<Option<Lock>> {
-        Ok(self.store.try_lock(&format!("source {}", source.name)).await?)
-    }
-
     pub(crate) async fn sync_holding(
         &self,
         source: &SourceSpec,
         lock: Lock,
-        progress: Progress<'_>,
+        progress: &Progress,
     ) -> Result<RunReport> {
-        let report = match (&source.switched_off, &source.pull) {
+        let report = match (&source.switched_off, &source.adapter.pull) {
             (Some(why), _) => Ok(RunReport::skipped(why)),
+            (None, None) if source.adapter.is_relayed => {
+                Ok(RunReport::skipped("the gateway manages it"))
+            }
             (None, None) => Ok(RunReport::skipped("it has nothing to fetch")),
             (None, Some(pull)) => self.run(source, &**pull, lock.fence(), progress).await,
         };
@@ -89,7 +95,7 @@ impl Engine {
         source: &SourceSpec,
         pull: &dyn Source,
         fence: Fence,
-        progress: Progress<'_>,
+        progress: &Progress,
     ) -> Result<RunReport> {
         let state = self.store.source(&source.name).await?;
         if state.paused {
@@ -110,7 +116,7 @@ impl Engine {
                 tally += self
                     .commit_batch(source, batch, &mut cursor, started_at, Some(fence.clone()))
                     .await?;
-                progress(fetched as u64, remaining);
+                progress(&source.name, fetched as u64, remaining);
                 if failure.is_some() || !has_more || self.store.source(&source.name).await?.paused {
                     return Ok(failure);
                 }
@@ -132,7 +138,7 @@ impl Engine {
             .end_run(RunKey { source: source.name.clone(), started_at }, error.clone())
             .await?;
         let failure = drained.unwrap_or_else(|error| Some(SourceError::Retry(error.to_string())));
-        self.note_health(source, Part::Pull, failure.as_ref(), fence).await?;
+        self.note_health(source, Half::Pull, failure.as_ref(), None, fence).await?;
         Ok(RunReport { tally, error, skipped: None })
     }
 }

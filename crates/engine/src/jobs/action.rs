@@ -3,9 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tidings_core::{chat::Voice, time};
 use tidings_io::program::Outcome;
+use tidings_store::JobRun;
 use tokio_util::sync::CancellationToken;
 
 use super::Job;
@@ -25,11 +26,11 @@ pub enum Action {
 #[async_trait]
 pub trait Worker: Send + Sync {
     /// Returns the run's output, or why it failed. It is stopped by dropping the future.
-    async fn work(&self, engine: &Engine, task: &Task) -> Result<String, String>;
+    async fn work(&self, engine: &Engine, assignment: &Assignment) -> Result<String, String>;
 }
 
 /// One piece of work, in the form that each kind of action takes.
-pub struct Task {
+pub struct Assignment {
     /// The same whenever the same work is tried again.
     pub(super) id: String,
     /// Its id in the job's log.
@@ -42,32 +43,56 @@ pub struct Task {
     pub time_limit: Duration,
 }
 
+impl Assignment {
+    /// Sending what a run has printed.
+    pub(crate) fn to_send(job: &Job, run: &JobRun) -> Self {
+        Self {
+            id: job.assignment_id(&format!("output {}", run.id)),
+            run: run.id,
+            seqs: Vec::new(),
+            text: run.output.clone(),
+            env: vec![("TIDINGS_JOB", job.id.clone()), ("TIDINGS_RUN", run.id.to_string())],
+            webhook_body: json!({"type": "job.output", "timestamp": run.finished_at, "job": job.id, "run": run.id, "text": run.output}),
+            time_limit: NOTIFY_TIME_LIMIT,
+        }
+    }
+}
+
 impl Engine {
-    pub(super) async fn perform(
+    pub(crate) async fn perform(
         &self,
         job: &Job,
         action: &Action,
-        task: &Task,
+        assignment: &Assignment,
         abort: &CancellationToken,
     ) -> Outcome {
-        let deadline = time::after(self.clock.now(), task.time_limit);
+        let deadline = time::after(self.clock.now(), assignment.time_limit);
         let stop = async {
             tokio::select! {
-                () = self.clock.sleep_until(deadline) => format!("timed out after {}", time::rough(task.time_limit)),
+                () = self.clock.sleep_until(deadline) => format!("timed out after {}", time::rough(assignment.time_limit)),
                 () = abort.cancelled() => "was stopped because Tidings is shutting down".into(),
             }
         };
         match action {
-            Action::Run(program) => program.run(task.text.as_bytes(), &task.env, stop).await,
+            Action::Run(program) => {
+                program.run(assignment.text.as_bytes(), &assignment.env, stop).await
+            }
             Action::Post(webhook) => {
-                webhook.post(&task.id, self.clock.now(), task.webhook_body.to_string(), stop).await
+                webhook
+                    .post(
+                        &assignment.id,
+                        self.clock.now(),
+                        assignment.webhook_body.to_string(),
+                        stop,
+                    )
+                    .await
             }
             Action::Call(worker) => tokio::select! {
-                worked = worker.work(self, task) => worked.map_or_else(Outcome::failed, |output| Outcome { output, error: None }),
+                worked = worker.work(self, assignment) => worked.map_or_else(Outcome::failed, |output| Outcome { output, error: None }),
                 why = stop => Outcome::failed(why),
             },
             Action::Say { voice, place } => tokio::select! {
-                said = self.say(job, &**voice, place, task) => Outcome { output: String::new(), error: said.err() },
+                said = self.say(job, &**voice, place, assignment) => Outcome { output: String::new(), error: said.err() },
                 why = stop => Outcome::failed(why),
             },
         }
@@ -75,7 +100,7 @@ impl Engine {
 }
 
 impl Job {
-    pub(super) fn task_id(&self, work: &str) -> String {
+    pub(super) fn assignment_id(&self, work: &str) -> String {
         format!("msg_{}", &blake3::hash(format!("{} {work}", self.id).as_bytes()).to_hex()[..32])
     }
 }

@@ -2,22 +2,21 @@
 
 use std::{fmt, time::Duration};
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 use tidings_core::{
     Note, SourceError,
-    chat::{PLACE_KEY, SENDER_KEY, Voice},
+    chat::{SENDER_KEY, Voice},
     text, time,
 };
-use tidings_store::{Message, StoreError};
 
-use super::{Action, Job, action::Task};
+use super::{Action, Job, action::Assignment};
 use crate::{
     Engine, Result,
-    inbox::{Page, Quoted, cost_in_reply},
+    inbox::{Quoted, Shown, cost_in_reply},
 };
 
-const TURNS_KEPT: usize = 40;
+const MOST_TURNS: usize = 40;
 const TURN_CHARS: usize = 4000;
 /// A runaway answer is cut after this many chat messages.
 const MOST_PIECES: usize = 20;
@@ -25,7 +24,7 @@ const MOST_PIECES: usize = 20;
 const PROGRESS_KEPT: Duration = Duration::from_hours(48);
 
 /// Something that was said in a conversation before this batch.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Turn {
     /// Null for the job's own reply.
     pub sender: Option<String>,
@@ -42,10 +41,18 @@ impl fmt::Display for Turn {
     }
 }
 
-/// The group of a message for a job that replies. Two chats may well use the same name for a place.
-pub(super) fn conversation_of(message: &Message) -> String {
-    let place = message.metadata.get(PLACE_KEY).and_then(Value::as_str).unwrap_or_default();
-    format!("{}/{place}", message.source)
+/// The group of a job that replies. Two chats may well use the same name for a place.
+pub(super) fn conversation(source: &str, place: &str) -> String {
+    format!("{source}/{place}")
+}
+
+impl Turn {
+    fn new(sender: Option<&str>, content: &str) -> Self {
+        Self {
+            sender: sender.map(|name| text::shorten(name, 100).into_owned()),
+            content: text::shorten(content.trim(), TURN_CHARS).into_owned(),
+        }
+    }
 }
 
 impl Job {
@@ -54,50 +61,55 @@ impl Job {
         if self.reply { self.max_tokens / 4 } else { 0 }
     }
 
-    pub(super) fn notes_owner(&self) -> String {
+    fn notes_owner(&self) -> String {
         format!("@job {}", self.id)
     }
 }
 
 impl Engine {
     /// How to answer in a conversation, unless its chat has left the config.
-    pub(super) fn reply_to(&self, conversation: &str) -> Option<Action> {
+    pub(crate) fn reply_to(&self, conversation: &str) -> Option<Action> {
         self.settings.sources.iter().find_map(|source| {
             let place = conversation.strip_prefix(&source.name)?.strip_prefix('/')?.to_owned();
-            Some(Action::Say { voice: source.chat.as_ref()?.voice.clone(), place })
+            Some(Action::Say { voice: source.adapter.chat.as_ref()?.voice.clone(), place })
         })
     }
 
-    /// The latest turns that fit, oldest first.
-    pub(super) async fn history(&self, job: &Job, conversation: &str) -> Result<Vec<Turn>> {
-        if !job.reply {
+    /// The latest turns before a batch that fit, oldest first: its thread, and the job's own answers.
+    pub(super) async fn history(&self, job: &Job, batch: &[Shown]) -> Result<Vec<Turn>> {
+        let first = batch.iter().min_by_key(|message| message.seq).filter(|_| job.reply);
+        let Some(Shown { source, thread: Some(thread), seq, .. }) = first else {
             return Ok(Vec::new());
-        }
-        let stored = self.note(job, conversation).await?;
-        let turns = stored.map(|turns| serde_json::from_str::<Vec<Turn>>(&turns)).transpose();
-        let mut turns = turns.map_err(StoreError::from)?.unwrap_or_default();
-        let mut spent = 0;
-        let too_old = turns.iter().rposition(|turn| {
-            spent += cost_in_reply(&turn.to_string());
-            spent > job.history_tokens()
-        });
-        Ok(turns.split_off(too_old.map_or(0, |index| index + 1)))
-    }
-
-    /// The conversation once a batch has been answered.
-    pub(super) fn history_after(&self, conversation: &str, page: &Page, answer: &str) -> Note {
-        let turn = |sender: Option<&str>, content: &str| Turn {
-            sender: sender.map(|name| text::shorten(name, 100).into_owned()),
-            content: text::shorten(content.trim(), TURN_CHARS).into_owned(),
         };
-        let heard = page.messages.iter().map(|message| {
+        let heard = self.store.thread(source, thread, *seq, MOST_TURNS, |_| true).await?;
+        let since = heard.first().map_or(*seq, |oldest| oldest.seq);
+        // Twice what is shown, so that a long one is still seen to be cut once it is trimmed.
+        let said = self
+            .store
+            .answers(&job.id, &conversation(source, thread), since, 2 * TURN_CHARS)
+            .await?;
+
+        let heard = heard.iter().map(|message| {
             let sender = message.metadata.get(SENDER_KEY).and_then(Value::as_str);
-            turn(sender.or(Some("someone")), &message.content)
+            (message.seq, Turn::new(sender.or(Some("someone")), &message.content))
         });
-        let mut turns: Vec<Turn> = page.history.iter().cloned().chain(heard).collect();
-        turns.extend(Some(turn(None, answer)).filter(|turn| !turn.content.is_empty()));
-        let kept = &turns[turns.len().saturating_sub(TURNS_KEPT)..];
-        Note::new(conversation, json!(kept).to_string(), self.settings.retention.messages)
+        let said =
+            said.iter().filter(|(answered, answer)| answered < seq && !answer.trim().is_empty());
+        let mut turns: Vec<_> = heard
+            .chain(said.map(|(answered, answer)| (*answered, Turn::new(None, answer))))
+            .collect();
+        turns.sort_by_key(|&(seq, _)| seq);
+
+        let mut spent = 0;
+        let newest = turns.into_iter().rev().take(MOST_TURNS).map(|(_, turn)| turn);
+        let mut fitting: Vec<Turn> = newest
+            .take_while(|turn| {
+                spent += cost_in_reply(&turn.to_string());
+                spent <= job.history_tokens()
+            })
+            .collect();
+        fitting.reverse();
+        Ok(fitting)
     }
 
     /// Posts a text piece by piece. Tried again, it goes on after the last piece that got through.
@@ -106,20 +118,20 @@ impl Engine {
         job: &Job,
         voice: &dyn Voice,
         place: &str,
-        task: &Task,
+        assignment: &Assignment,
     ) -> Result<(), String> {
-        let mut pieces = voice.split(text::visible(&task.text).0.trim());
+        let mut pieces = voice.split(text::visible(&assignment.text).0.trim());
         if pieces.len() > MOST_PIECES {
             pieces.truncate(MOST_PIECES - 1);
             // A job's log has what it printed, but not the batch that it was given.
-            pieces.push(match task.seqs.as_slice() {
+            pieces.push(match assignment.seqs.as_slice() {
                 [] => format!("[Cut here. `tidings jobs log {}` has all of it.]", job.id),
                 [.., last] => {
                     format!("[Cut here. The inbox has all of it, up to `tidings show {last}`.]")
                 }
             });
         }
-        let key = format!("{} {place}", task.id);
+        let key = format!("{} {place}", assignment.id);
         let said = self.note(job, &key).await.map_err(|error| error.to_string())?;
         let said = said.and_then(|count| count.parse().ok()).unwrap_or(0);
         for (index, piece) in pieces.iter().enumerate().skip(said) {

@@ -12,11 +12,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Input, Job,
-    action::Task,
-    batch::{Batch, LEASE},
+    action::Assignment,
+    batch::{Handout, LEASE},
     plan::{OVERDUE, WHOLE_JOB},
 };
-use crate::{Engine, Result, schedule::Doubling};
+use crate::{Engine, Result, schedule::Doubling, tasks::OUTPUT};
 
 pub(super) const MANUAL: &str = "manual";
 const QUICK_GROUP_RETRIES: u32 = 1;
@@ -59,6 +59,12 @@ impl Engine {
             messages: batch.as_ref().map_or(0, |batch| batch.page.messages.len()),
             receipt: receipt.clone(),
             consumer: batch.is_some().then(|| job.consumer.clone()),
+            answers_seq: batch
+                .iter()
+                .flat_map(|batch| &batch.page.messages)
+                .map(|message| message.seq)
+                .max()
+                .filter(|_| job.reply),
         };
         tracing::info!(
             "job {}: starting on {cause}, with {}",
@@ -66,9 +72,9 @@ impl Engine {
             tidings_core::text::count(run.messages as u64, "message")
         );
         let id = self.store.begin_job_run(run, fence.clone()).await?;
-        let task = self.task(job, id, batch.as_ref());
+        let assignment = self.assignment(job, id, batch.as_ref());
         let Outcome { output, mut error } = tokio::select! {
-            outcome = self.perform(job, &job.action, &task, abort) => outcome,
+            outcome = self.perform(job, &job.action, &assignment, abort) => outcome,
             never = self.keep_leased(receipt.as_deref(), &fence) => match never {},
         };
 
@@ -88,18 +94,16 @@ impl Engine {
             state.draining = has_work(&after);
         }
         state.draining |= error.is_some();
-        let answered = batch.as_ref().filter(|_| job.reply && status == RunStatus::Succeeded);
-        let history = answered.map(|batch| self.history_after(&group, &batch.page, &output));
+
         let was_tried = status != RunStatus::Interrupted;
         let news = was_tried
             .then(|| self.update_backoff(job, &mut state, group, error.as_deref()))
             .flatten();
 
-        let notify = (job.reply || job.notify.is_some())
-            && status == RunStatus::Succeeded
-            && !output.trim().is_empty();
-        let note = history.map(|history| (job.notes_owner(), history));
-        let end = RunEnd { status, finished_at: self.clock.now(), output, error, notify, note };
+        let is_to_send =
+            job.has_audience() && status == RunStatus::Succeeded && !output.trim().is_empty();
+        let task = is_to_send.then_some(OUTPUT.name);
+        let end = RunEnd { status, finished_at: self.clock.now(), output, error, task };
         // The work is done, so a store that is away is waited for. Losing the lock ends the wait.
         loop {
             match self.store.end_job_run(id, end.clone(), state.clone(), fence.clone()).await {
@@ -147,7 +151,7 @@ impl Engine {
             .then(|| ("job_failure", Priority::High, format!("Job {} is failing\n{error}", job.id)))
     }
 
-    fn task(&self, job: &Job, run: i64, batch: Option<&Batch>) -> Task {
+    fn assignment(&self, job: &Job, run: i64, batch: Option<&Handout>) -> Assignment {
         let page = batch.map(|batch| &batch.page);
         let group = batch.map(|batch| batch.group.clone()).filter(|group| group != WHOLE_JOB);
         let stdin = page.map(|page| match job.input {
@@ -175,10 +179,10 @@ impl Engine {
         let seqs: Vec<i64> =
             page.iter().flat_map(|page| &page.messages).map(|message| message.seq).collect();
         let work = if seqs.is_empty() { format!("run {run}") } else { format!("{seqs:?}") };
-        Task {
+        Assignment {
             run,
             seqs,
-            id: job.task_id(&work),
+            id: job.assignment_id(&work),
             text: stdin.unwrap_or_default(),
             env,
             webhook_body: body,
@@ -205,8 +209,7 @@ impl Engine {
             finished_at: self.clock.now(),
             output: String::new(),
             error: Some("the process that was running it died".into()),
-            notify: false,
-            note: None,
+            task: None,
         };
         Ok(self.store.end_job_run(run.id, end, state, fence).await?)
     }

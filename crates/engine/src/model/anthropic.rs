@@ -2,10 +2,13 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tidings_core::model::{Question, Usage};
 use tidings_io::http::Request;
+use tidings_store::Usage;
 
-use super::client::{Completion, Dialect, tokens};
+use super::{
+    client::{Completion, Dialect, tokens},
+    question::Question,
+};
 
 /// The version that goes with `x-api-key`, and that proxies and local servers know.
 const VERSION: &str = "2023-06-01";

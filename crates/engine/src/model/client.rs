@@ -4,15 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::Value;
-use tidings_core::{
-    Clock, Secret,
-    model::{Answer, Model, ModelError, Question, Usage},
-    text, time,
-};
+use tidings_core::{Clock, Secret, text, time};
 use tidings_io::{
     http::{self, Limits, Reply, Request, Url},
     tls::Trust,
 };
+use tidings_store::Usage;
+
+use super::question::{Answer, Model, ModelError, Question};
 
 /// Callers set far shorter deadlines of their own.
 const LIMITS: Limits = Limits { deadline: Duration::from_hours(1), reply_bytes: 8 << 20 };

@@ -8,13 +8,14 @@ use std::{
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_core::{InvalidSetting, Secret, Setup, model::Model};
+use tidings_core::{InvalidSetting, Secret, Setup};
 use tidings_io::{http::Url, tls::Trust};
 
 use super::{
     anthropic::Anthropic,
     client::{Client, Dialect},
     openai::OpenAi,
+    question::Model,
 };
 
 /// The model that condenses, reads images and triages.

@@ -4,10 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tidings_core::model::{Question, Usage};
 use tidings_io::http::Request;
+use tidings_store::Usage;
 
-use super::client::{Completion, Dialect, tokens};
+use super::{
+    client::{Completion, Dialect, tokens},
+    question::Question,
+};
 
 const LIMIT_KEY: &str = "max_completion_tokens";
 /// Reasoning models refuse it, and some servers know no other.

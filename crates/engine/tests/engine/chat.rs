@@ -6,8 +6,8 @@ use std::{
 use async_trait::async_trait;
 use serde_json::json;
 use tidings_core::{
-    Batch, Note, Posted, Priority, Receiver, Record, Refusal, Sink, SourceError,
-    chat::{Chat, PLACE_KEY, SENDER_KEY, Voice},
+    Adapter, Batch, Note, Posted, Receiver, Record, Refusal, Sink, SourceError, THREAD_KEY,
+    chat::{Channel, Chat, PLACE_KEY, SENDER_KEY, Voice},
 };
 use tidings_engine::{
     SourceSpec,
@@ -64,24 +64,14 @@ impl Scene {
     async fn new(script: &str, input: Input) -> Self {
         let room = Arc::new(Room::default());
         let rig = Rig::new(|settings, program| {
-            let observed = SourceSpec {
-                entry: "room".into(),
-                chat: Some(Chat { voice: room.clone(), max_unread: 100 }),
-                max_unread: Some(100),
-                ..SourceSpec::new("room:observed", "room")
-            };
-            let live = SourceSpec {
-                name: "room:live".into(),
-                feeder: Some(observed.name.clone()),
-                priority: Priority::Critical,
-                ..observed.clone()
-            };
-            settings.sources = vec![SourceSpec { receiver: Some(room.clone()), ..observed }, live];
+            let chat = Some(Chat { voice: room.clone(), max_unread: 100 });
+            let adapter = Adapter { chat, receiver: Some(room.clone()), ..Adapter::default() };
+            settings.sources = SourceSpec::new("room", "room", adapter).into_channels().into();
             let lane = Lane { consumer: "bot".into(), source: "room:live".into() };
             let job = Job::new("bot", "bot", vec![lane], Action::Run(program(script)));
             settings.routes.declare("bot");
             settings.jobs =
-                vec![Job { reply: true, input, group_by: Some(PLACE_KEY.into()), ..job }];
+                vec![Job { reply: true, input, group_by: Some(THREAD_KEY.into()), ..job }];
         });
         Self(rig.await, room)
     }
@@ -96,9 +86,10 @@ impl Scene {
             metadata: [(PLACE_KEY.into(), json!(place)), (SENDER_KEY.into(), json!("Ada"))]
                 .into_iter()
                 .collect(),
+            channel: Channel::Live,
             ..record(text)
         };
-        self.receive(Batch { live: lines.iter().map(line).collect(), ..Batch::default() }).await;
+        self.receive(Batch { records: lines.iter().map(line).collect(), ..Batch::default() }).await;
     }
 
     /// Lets the job do all that is due, and returns what it has posted.
@@ -107,6 +98,7 @@ impl Scene {
         while engine.tend_job(engine.job("bot").unwrap(), &abort).await.unwrap()
             <= engine.clock().now()
         {}
+        engine.finish_tasks().await.unwrap();
         std::mem::take(&mut self.1.said.lock().unwrap())
     }
 }
@@ -171,8 +163,9 @@ async fn a_batch_that_is_cut_points_to_the_inbox() {
     let job =
         Job { action, input: Input::Plain, reply: false, ..rig.engine.job("bot").unwrap().clone() };
     let scene = Scene(rig, room);
-    let live = vec![Record { content: "line\n".repeat(30), ..record("long") }];
-    scene.receive(Batch { live, ..Batch::default() }).await;
+    let records =
+        vec![Record { channel: Channel::Live, content: "line\n".repeat(30), ..record("long") }];
+    scene.receive(Batch { records, ..Batch::default() }).await;
     scene.0.engine.run_job_now(&job, &CancellationToken::new()).await.unwrap();
     let last = scene.1.said.lock().unwrap().pop().unwrap();
     assert_eq!(last, "C9: [Cut here. The inbox has all of it, up to `tidings show 1`.]");
@@ -213,4 +206,24 @@ async fn notes_last_until_they_expire_or_are_forgotten() {
     assert_eq!(scene.receive(noting(notes)).await, "abc");
     scene.0.clock.advance(MINUTE);
     assert_eq!(scene.receive(noting(vec![Note::forget("c")])).await, "b");
+}
+
+#[tokio::test]
+async fn a_history_is_the_thread_so_it_reaches_past_other_talk_and_goes_with_its_messages() {
+    let scene = Scene::new("cat > seen; echo \"answer $TIDINGS_RUN\"", Input::Json).await;
+    let history = async |text: &str| {
+        scene.hear(&[("C1", text)]).await;
+        scene.answers().await;
+        scene.0.json_lines("seen").remove(0)["history"].take()
+    };
+    assert_eq!(history("one").await, json!(null));
+    scene.hear(&[("C2", "elsewhere")]).await;
+    scene.answers().await;
+    assert_eq!(
+        history("two").await,
+        json!([{"sender": "Ada", "content": "one"}, {"sender": null, "content": "answer 1"}])
+    );
+
+    scene.0.inbox().operator().unwrap().purge(Some("room:live")).await.unwrap();
+    assert_eq!(history("three").await, json!(null));
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use tidings_core::{Clock, Sink, SourceError, Stream};
+use tidings_core::{Adapter, Clock, Sink, SourceError, Stream};
 use tidings_engine::{
     SourceSpec,
     daemon::Daemon,
@@ -56,7 +56,7 @@ impl Upstream {
 
 async fn streaming() -> (Rig, Arc<Upstream>) {
     let upstream = Arc::<Upstream>::default();
-    let source = SourceSpec { stream: Some(upstream.clone()), ..SourceSpec::new("live", "stream") };
+    let source = SourceSpec::new("live", "stream", Adapter::streaming(upstream.clone()));
     (Rig::new(|settings, _| settings.sources.push(source)).await, upstream)
 }
 
@@ -125,7 +125,7 @@ async fn nothing_is_confirmed_upstream_that_the_store_refused() {
     upstream.sent.send_replace(2);
     eventually(async || state(&rig, "live").await == State::Degraded).await;
     assert_eq!(*upstream.confirmed.borrow(), 1);
-    assert_eq!(rig.engine.store().source("live").await.unwrap().cursor.unwrap(), "1");
+    assert_eq!(rig.store.source("live").await.unwrap().cursor.unwrap(), "1");
 
     database.execute_batch("DROP TRIGGER refuse").unwrap();
     rig.clock.advance(SECOND);
@@ -184,7 +184,8 @@ impl Stream for Refused {
 #[tokio::test]
 async fn a_refused_stream_is_tried_again_soon_after_its_pull_has_worked() {
     let (stream, pull) = (Arc::<Refused>::default(), Scripted::new([]));
-    let spec = SourceSpec { stream: Some(stream.clone()), ..pull.spec() };
+    let mut spec = pull.spec();
+    spec.adapter.stream = Some(stream.clone());
     let rig = Rig::new(|settings, _| settings.sources.push(spec)).await;
     let report = async || rig.engine.health().await.unwrap().remove("pull").unwrap().0;
     let _daemon = start(&rig);
@@ -197,7 +198,7 @@ async fn a_refused_stream_is_tried_again_soon_after_its_pull_has_worked() {
 
     eventually(async || {
         rig.clock.advance(SECOND);
-        rig.engine.sync(rig.source("pull"), &|_, _| ()).await.unwrap();
+        rig.engine.sync(rig.source("pull"), &|_, _, _| ()).await.unwrap();
         *stream.0.borrow() > 5
     })
     .await;

@@ -1,5 +1,6 @@
 use serde_json::json;
 use tidings_core::Record;
+use tidings_engine::Program;
 use tidings_testkit::{eventually, is_running};
 
 use crate::rig::{MINUTE, Rig, deny, tagged};
@@ -23,7 +24,7 @@ fn from_eve(id: &str, second: i64) -> Record {
 }
 
 async fn run_hook(rig: &Rig) {
-    rig.engine.run_drop_hook(rig.source("a")).await.unwrap();
+    rig.engine.finish_tasks().await.unwrap();
 }
 
 #[tokio::test]
@@ -52,11 +53,16 @@ async fn a_hook_that_fails_or_is_missing_is_not_tried_again() {
     run_hook(&rig).await;
     assert_eq!(rig.file("runs"), "\n");
 
-    let mut source = rig.source("a").clone();
-    source.drop_hook.as_mut().unwrap().path = "/nonexistent/hook".into();
+    let rig = Rig::new(|settings, _| {
+        settings.sources[0].rules = deny("from", "eve");
+        settings.sources[0].drop_hook =
+            Some(Program { path: "/nonexistent/hook".into(), ..Program::default() });
+    })
+    .await;
     rig.push([from_eve("2", 0)]).await;
-    rig.engine.run_drop_hook(&source).await.unwrap();
-    assert_eq!(rig.engine.store().next_drops("a").await, Ok(None));
+    assert_eq!(rig.store.row_counts().await.unwrap()["tasks"], 1);
+    run_hook(&rig).await;
+    assert_eq!(rig.store.row_counts().await.unwrap()["tasks"], 0);
 }
 
 #[tokio::test]
@@ -78,4 +84,11 @@ async fn a_background_task_neither_holds_it_up_nor_is_killed() {
     run_hook(&rig).await;
     rig.write("go");
     eventually(async || rig.file("done") == "ok\n").await;
+}
+
+#[tokio::test]
+async fn a_callers_push_waits_for_it() {
+    let rig = rig_with_hook("cat >> drops").await;
+    rig.inbox().push("a", vec![from_eve("1", 0)]).await.unwrap();
+    assert_eq!(rig.json_lines("drops").len(), 1);
 }

@@ -17,10 +17,7 @@ async fn a_dropped_record_is_counted_and_never_stored() {
 
     assert_eq!(tally, Tally { records_ingested: 1, records_dropped: 2, records_unchanged: 0 });
     assert_eq!(rig.summaries("a").await, ["kept"]);
-    assert_eq!(
-        rig.engine.run_log(vec!["a".into()], None, 9).await.unwrap()[0].dropped_on["from"],
-        2
-    );
+    assert_eq!(rig.store.runs(vec!["a".into()], None, 9).await.unwrap()[0].dropped["from"], 2);
 }
 
 #[tokio::test]
@@ -29,7 +26,7 @@ async fn explaining_names_the_rule_and_stores_nothing() {
     let explained = Engine::explain(rig.source("a"), tagged("sample", "from", "eve"));
     assert_eq!((explained.kept, explained.dropped_on.as_deref()), (false, Some("from")));
     assert_eq!(explained.rules[0].reason, r#"from="eve" matches deny pattern "eve*""#);
-    assert_eq!(rig.engine.store().head().await, Ok(0));
+    assert_eq!(rig.store.head().await, Ok(0));
 }
 
 #[tokio::test]
@@ -49,7 +46,7 @@ async fn hidden_characters_are_removed_everywhere_and_only_the_operator_has_them
         ("i\\u{200b}d", "one two", "pay me\nnow")
     );
     assert_eq!(json!(message.metadata), json!({"k": "v", "hidden_removed": 5}));
-    assert_eq!(rig.engine.store().raw(1).await.unwrap().unwrap(), content.as_bytes());
+    assert_eq!(rig.store.raw(1).await.unwrap().unwrap(), content.as_bytes());
 }
 
 #[tokio::test]
@@ -98,9 +95,9 @@ async fn what_is_over_a_limit_is_cut_and_marked_after_the_rules_have_seen_it() {
         (rig.inbox().message(1).await.unwrap(), rig.inbox().message(2).await.unwrap());
     assert!(long.content.ends_with("[cut here: the whole is 4194306 bytes]"));
     assert_eq!(long.summary.chars().count(), limits::SUMMARY_CHARS);
-    assert_eq!(rig.engine.store().raw(1).await.unwrap().unwrap().len(), 4_194_306);
+    assert_eq!(rig.store.raw(1).await.unwrap().unwrap().len(), 4_194_306);
     assert!(padded.metadata.contains_key("metadata_cut"));
-    assert_eq!(rig.engine.store().head().await, Ok(2));
+    assert_eq!(rig.store.head().await, Ok(2));
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ use tidings_engine::{
     Error,
     jobs::{Action, Filter, Input, Job},
 };
+use tidings_store::TaskQueue;
 use tidings_testkit::{eventually, is_running};
 use tokio_util::sync::CancellationToken;
 
@@ -38,7 +39,10 @@ async fn tend(rig: &Rig) -> Duration {
             .await
             .unwrap();
         if next > rig.clock.now() {
-            return tidings_core::time::between(rig.clock.now(), next);
+            rig.engine.finish_tasks().await.unwrap();
+            let outputs = TaskQueue { kind: "job_output", key: "j".into() };
+            let retry = rig.store.next_task_in(&outputs).await.unwrap().unwrap_or(Duration::MAX);
+            return tidings_core::time::between(rig.clock.now(), next).min(retry);
         }
     }
 }
@@ -154,8 +158,7 @@ async fn a_running_job_keeps_its_batch_runs_alone_and_is_not_woken_for_what_it_h
         for _ in 0..4 {
             rig.clock.advance(30 * SECOND);
             eventually(async || {
-                rig.engine.store().backlogs(lanes.clone()).await.unwrap()[0].next_lapse
-                    == Some(MINUTE)
+                rig.store.backlogs(lanes.clone()).await.unwrap()[0].next_lapse == Some(MINUTE)
             })
             .await;
         }

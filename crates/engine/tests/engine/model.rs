@@ -4,16 +4,14 @@ use std::{
 };
 
 use async_trait::async_trait;
-use futures::future::try_join_all;
-use tidings_core::{
-    Record,
-    model::{Answer, ImagePass, Model, ModelError, Question, Usage},
-};
+use tidings_content::image::{Image, ImagePass, ImageQuestion};
+use tidings_core::Record;
 use tidings_engine::{
     SourceSpec,
+    daemon::Daemon,
     inbox::{GetMessage, Page, Poll, Search},
     jobs::{Action, Job},
-    model::ModelSettings,
+    model::{Answer, Model, ModelError, ModelSettings, Question, Usage},
 };
 use tidings_store::Lane;
 use tidings_testkit::eventually;
@@ -53,9 +51,12 @@ impl ImagePass for Scans {
         record.raw.is_some()
     }
 
-    fn question(&self, raw: &[u8]) -> Option<Question> {
-        let text = String::from_utf8_lossy(raw).into();
-        (raw != b"pdf").then(|| Question { text, ..Question::default() })
+    fn question(&self, raw: &[u8]) -> Option<ImageQuestion> {
+        let (prompt, image) = (
+            String::from_utf8_lossy(raw).into(),
+            Image { media_type: "image/png", bytes: Vec::new() },
+        );
+        (raw != b"pdf").then_some(ImageQuestion { model: None, prompt, image, max_tokens: 1 })
     }
 
     fn reword(&self, _: Vec<u8>, reply: Option<&str>) -> (String, String) {
@@ -73,7 +74,7 @@ impl Scene {
                 Some(ModelSettings { client: oracle.clone(), timeout: 30 * SECOND, daily_tokens });
             let source = &mut settings.sources[0];
             source.condense = Some("Shorten".into());
-            source.image_pass = Some(Arc::new(Scans));
+            source.adapter.extras.put::<dyn ImagePass>(Arc::new(Scans));
             source.rules = deny("from", "spam");
             let others = ["b", "c"].map(|name| SourceSpec { name: name.into(), ..source.clone() });
             settings.sources.extend(others);
@@ -86,7 +87,7 @@ impl Scene {
     }
 
     async fn finish(&self) {
-        self.0.engine.finish_model_tasks(self.0.source("a")).await.unwrap();
+        self.0.engine.finish_tasks().await.unwrap();
     }
 
     fn questions(&self) -> usize {
@@ -155,7 +156,7 @@ async fn only_long_new_kept_records_are_sent_and_any_failure_leaves_the_original
         scene.0.inbox().get_message(original).await.unwrap().messages[0].content,
         records[1].content
     );
-    let runs = scene.0.engine.run_log(vec!["a".into()], None, 1).await.unwrap();
+    let runs = scene.0.store.runs(vec!["a".into()], None, 1).await.unwrap();
     assert_eq!(runs[0].usage, Usage { input_tokens: 300, output_tokens: 30 });
 }
 
@@ -191,7 +192,7 @@ async fn a_model_that_has_proved_to_be_down_is_not_asked_for_the_sources_that_wa
         let records = (0..5).map(|number| long(&format!("down {number}"), 900));
         engine.push(source, records.collect()).await.unwrap();
     }
-    let finish = try_join_all(sources.map(|source| engine.finish_model_tasks(source)));
+    let finish = engine.finish_tasks();
     let (finished, ()) = tokio::join!(finish, async {
         scene.until_asked(5).await;
         scene.1.permits.add_permits(100);
@@ -280,4 +281,37 @@ async fn an_image_is_tried_again_after_an_outage_and_nobody_waits_meanwhile() {
     scene.0.clock.advance(MINUTE);
     scene.finish().await;
     assert_eq!(scene.unread().await, expect(&[(2, "flaky in short")]));
+}
+
+#[tokio::test]
+async fn with_no_daemon_a_push_waits_for_its_own_model_work_and_for_no_backlog() {
+    let scene = Scene::new(1, None).await;
+    scene.0.push((0..20).map(|number| long(&format!("old{number}"), 900))).await;
+    scene.0.inbox().push("a", vec![long("short", 10)]).await.unwrap();
+    assert_eq!(scene.questions(), 0);
+
+    scene.0.inbox().push("a", vec![long("own", 900)]).await.unwrap();
+    let own = scene.0.inbox().message(22).await.unwrap();
+    assert_eq!((scene.questions(), own.condensed.as_deref()), (1, Some("own in short")));
+}
+
+#[tokio::test]
+async fn with_no_daemon_a_reader_has_the_image_read_and_a_later_push_tries_a_failed_one_again() {
+    let scene = Scene::new(100, None).await;
+    scene.0.push([scan("flaky")]).await;
+    assert_eq!(scene.unread().await, expect(&[(1, "see the image")]));
+    scene.0.clock.advance(MINUTE);
+    scene.0.inbox().push("a", Vec::new()).await.unwrap();
+    scene.0.push([scan("invoice")]).await;
+    assert_eq!(scene.unread().await, expect(&[(2, "flaky in short"), (1, "invoice in short")]));
+}
+
+#[tokio::test]
+async fn a_process_that_only_serves_readers_works_the_tasks_in_a_daemons_place() {
+    let scene = Scene::new(100, None).await;
+    scene.0.push([long("waiting", 900)]).await;
+    let mut upkeep = Daemon::default();
+    upkeep.keep_house(&scene.0.engine);
+    eventually(async || scene.0.inbox().message(1).await.unwrap().condensed.is_some()).await;
+    upkeep.stop(std::future::ready(())).await;
 }

@@ -8,11 +8,9 @@ use std::{
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tidings_core::{
-    Clock, Setup,
-    model::{Answer, Image, ModelError, Question, Usage},
-};
-use tidings_engine::model::ModelConfig;
+use tidings_content::image::Image;
+use tidings_core::{Clock, Setup};
+use tidings_engine::model::{Answer, ModelConfig, ModelError, Question, Usage};
 use tidings_testkit::{
     fake_http::Reply,
     fake_model::{APIS, FakeModel, KEY, Says},

@@ -137,7 +137,7 @@ async fn a_long_poll_returns_on_arrival_on_a_lapse_and_at_its_deadline() {
         })
     };
     let arrive = async {
-        eventually(async || rig.engine.store().consumers().await.unwrap().len() == 2).await;
+        eventually(async || rig.store.consumers().await.unwrap().len() == 2).await;
         rig.push([record("news")]).await;
     };
     assert_eq!(summaries(&tokio::join!(wait(), arrive).0), ["news"]);

@@ -8,9 +8,10 @@ use std::{
 use async_trait::async_trait;
 use serde_json::Value;
 use tempfile::TempDir;
-use tidings_core::{Batch, Record, Source, SourceError, guardrail::Rule};
+use tidings_core::{Adapter, Batch, Record, Source, SourceError, guardrail::Rule};
 use tidings_engine::{
     Engine, Program, Settings, SourceSpec,
+    access::Scope,
     inbox::{Inbox, Page, Poll, Read},
     intake::Tally,
 };
@@ -23,6 +24,7 @@ pub(crate) const HOUR: Duration = Duration::from_hours(1);
 
 pub(crate) struct Rig {
     pub(crate) engine: Engine,
+    pub(crate) store: Store,
     pub(crate) clock: Arc<ManualClock>,
     pub(crate) folder: TempDir,
 }
@@ -42,7 +44,12 @@ impl Rig {
         let mut settings = Settings { sources: vec![push_source("a")], ..Settings::default() };
         configure(&mut settings, &script);
         let store = Store::sqlite(&folder.path().join("tidings.db"), clock.clone()).await.unwrap();
-        Self { engine: Engine::new(store, clock.clone(), settings).await.unwrap(), clock, folder }
+        Self {
+            engine: Engine::new(store.clone(), clock.clone(), settings).await.unwrap(),
+            store,
+            clock,
+            folder,
+        }
     }
 
     pub(crate) async fn plain() -> Self {
@@ -53,14 +60,14 @@ impl Rig {
     pub(crate) async fn restart(&mut self) {
         let mut settings = self.engine.settings().clone();
         settings.sources.retain(|source| source.name != "tidings");
-        let store = Store::sqlite(&self.folder.path().join("tidings.db"), self.clock.clone())
+        self.store = Store::sqlite(&self.folder.path().join("tidings.db"), self.clock.clone())
             .await
             .unwrap();
-        self.engine = Engine::new(store, self.clock.clone(), settings).await.unwrap();
+        self.engine = Engine::new(self.store.clone(), self.clock.clone(), settings).await.unwrap();
     }
 
     pub(crate) fn inbox(&self) -> Inbox {
-        self.engine.inbox(Arc::default(), "a test".into())
+        self.engine.inbox(Scope::operator("a test"))
     }
 
     pub(crate) fn source(&self, name: &str) -> &SourceSpec {
@@ -114,7 +121,7 @@ impl Rig {
 }
 
 pub(crate) fn push_source(name: &str) -> SourceSpec {
-    SourceSpec { takes_pushes: true, ..SourceSpec::new(name, "push") }
+    SourceSpec::new(name, "push", Adapter { takes_pushes: true, ..Adapter::default() })
 }
 
 /// A record whose id, summary and content are all this text.
@@ -162,7 +169,7 @@ impl Scripted {
     }
 
     pub(crate) fn spec(self: &Arc<Self>) -> SourceSpec {
-        SourceSpec { pull: Some(self.clone()), ..SourceSpec::new("pull", "scripted") }
+        SourceSpec::new("pull", "scripted", Adapter::pulling(self.clone()))
     }
 
     pub(crate) fn fetches(&self) -> usize {

@@ -13,7 +13,7 @@ async fn rig_of(source: &std::sync::Arc<Scripted>) -> Rig {
 }
 
 async fn sync(rig: &Rig) -> RunReport {
-    rig.engine.sync(rig.source("pull"), &|_, _| ()).await.unwrap()
+    rig.engine.sync(rig.source("pull"), &|_, _, _| ()).await.unwrap()
 }
 
 async fn health(rig: &Rig) -> Report {
@@ -74,7 +74,7 @@ async fn a_second_sync_returns_at_once_and_a_cursor_set_meanwhile_stands() {
     let (first, ()) = tokio::join!(sync(&rig), interfere);
 
     assert!(first.error.unwrap().contains("was moved during the run"));
-    assert_eq!(rig.engine.store().source("pull").await.unwrap().cursor.unwrap(), "the operator's");
+    assert_eq!(rig.store.source("pull").await.unwrap().cursor.unwrap(), "the operator's");
     assert!(rig.summaries("pull").await.is_empty());
 }
 
@@ -155,7 +155,6 @@ async fn a_source_that_nothing_runs_does_not_pass_for_healthy() {
     rig.clock.advance(10 * MINUTE);
     assert_eq!(health(&rig).await.state, State::Degraded);
     assert!(
-        rig.poll(Poll::default()).await.notices[0]
-            .contains("overdue for a sync (last contact 30m ago)")
+        rig.poll(Poll::default()).await.notices[0].contains("is overdue (last contact 30m ago)")
     );
 }

@@ -8,14 +8,14 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{
-    Adapter, InvalidSetting, OneOrMany, Setup, SourceConfig,
-    document::{DocumentPolicy, Permission, Resolution},
+    Adapter, Extras, InvalidSetting, OneOrMany, Setup, SourceConfig, block::Permission,
 };
 
 use super::{
     Folders, Root,
     patterns::{NEVER_SHOWN, Patterns, Visibility},
 };
+use crate::source::{DocumentPolicy, DocumentSource, Resolution};
 
 /// Folders whose files agents may read and, where a rule allows, edit.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -115,7 +115,11 @@ impl SourceConfig for FileConfig {
             default_permission: self.default_permission,
             policy,
         };
-        Ok(Adapter { documents: Some(Arc::new(folders)), warnings, ..Adapter::default() })
+        Ok(Adapter {
+            extras: Extras::of::<dyn DocumentSource>(Arc::new(folders)),
+            warnings,
+            ..Adapter::default()
+        })
     }
 }
 

@@ -15,7 +15,9 @@ use rustix::{
     fs::{AtFlags, Mode, OFlags, mkdirat, openat, renameat, unlinkat},
     io::Errno,
 };
-use tidings_core::{document::DocumentError, limits::FILE_BYTES};
+use tidings_core::limits::FILE_BYTES;
+
+use crate::source::DocumentError;
 
 /// The coarsest clock of any file system in use. A file can change twice in this time unseen.
 const CLOCK_TICK: Duration = Duration::from_secs(2);

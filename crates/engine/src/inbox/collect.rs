@@ -1,0 +1,120 @@
+//! Bringing records in at a caller's word. Whatever the door, the same work follows.
+
+use std::collections::BTreeMap;
+
+use futures::future::try_join_all;
+use jiff::Timestamp;
+use tidings_core::Record;
+use tidings_store::RunKey;
+
+use super::Inbox;
+use crate::{
+    Engine, Error, Result, SourceSpec,
+    intake::{Prepared, RunReport, Tally},
+    tasks::Mark,
+};
+
+/// A push of any length, which is a run of its own. Batches can be prepared on one thread while
+/// another commits them.
+#[derive(Clone)]
+pub struct Pushing {
+    engine: Engine,
+    source: SourceSpec,
+    started_at: Timestamp,
+    mark: Mark,
+}
+
+impl Inbox {
+    /// Runs sources now, until they have no more. With no selector, all that are pulled.
+    pub async fn sync(&self, selector: Option<&str>) -> Result<BTreeMap<String, RunReport>> {
+        let mut sources = self.select(selector)?;
+        match selector {
+            Some(_) => refuse_if_relayed(&sources)?,
+            None => sources.retain(|source| source.is_pulled()),
+        }
+        let runs: Vec<_> = sources.iter().map(|source| self.sync_one(source)).collect();
+        let reports = try_join_all(runs).await?;
+        Ok(sources.iter().map(|source| source.name.clone()).zip(reports).collect())
+    }
+
+    async fn sync_one(&self, source: &SourceSpec) -> Result<RunReport> {
+        let mark = self.engine.mark(source).await?;
+        let report = self.engine.sync(source, &*self.progress).await?;
+        self.engine.follow_up(source, mark, report.tally).await?;
+        Ok(report)
+    }
+
+    /// Pauses or resumes those of the selected sources that collect.
+    pub async fn set_paused(&self, selector: &str, paused: bool) -> Result<()> {
+        let sources = self.collecting(selector)?;
+        refuse_if_relayed(&sources)?;
+        for source in sources.iter().filter(|source| !source.adapter.is_relayed) {
+            self.engine
+                .store
+                .set_paused(&self.engine.settings.feeder_of(source).name, paused)
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn collecting(&self, selector: &str) -> Result<Vec<&SourceSpec>> {
+        let mut sources = self.select(Some(selector))?;
+        sources.retain(|source| source.collects());
+        if sources.is_empty() {
+            return Err(Error::Invalid(format!(
+                "{selector} collects nothing by itself, so there is nothing to pause, resume or pull"
+            )));
+        }
+        Ok(sources)
+    }
+
+    /// Stores records, all of them or none, and returns once they are durable.
+    pub async fn push(&self, source: &str, records: Vec<Record>) -> Result<Tally> {
+        let source = self.select_one(source)?;
+        let mark = self.engine.mark(source).await?;
+        let tally = self.engine.push(source, records).await?;
+        self.engine.follow_up(source, mark, tally).await?;
+        Ok(tally)
+    }
+
+    pub async fn begin_push(&self, source: &str) -> Result<Pushing> {
+        let source = self.select_one(source)?;
+        source.check_takes_pushes()?;
+        let (mark, started_at) = (self.engine.mark(source).await?, self.engine.clock.now());
+        Ok(Pushing { engine: self.engine.clone(), source: source.clone(), started_at, mark })
+    }
+}
+
+impl Pushing {
+    pub fn source(&self) -> &SourceSpec {
+        &self.source
+    }
+
+    pub fn prepare(&self, records: Vec<Record>) -> Prepared {
+        self.engine.prepare(&self.source, records, self.started_at)
+    }
+
+    pub async fn commit(&self, batch: Prepared) -> Result<Tally> {
+        self.engine.commit(batch).await
+    }
+
+    /// Logs how it went.
+    pub async fn finish(self, report: &RunReport) -> Result<()> {
+        let run = RunKey { source: self.source.name.clone(), started_at: self.started_at };
+        self.engine.store.end_run(run, report.error.clone()).await?;
+        self.engine.follow_up(&self.source, self.mark, report.tally).await
+    }
+}
+
+/// Fails if none of the sources is ours to sync, pause or resume.
+fn refuse_if_relayed(sources: &[&SourceSpec]) -> Result<()> {
+    match sources {
+        [first, ..] if sources.iter().all(|source| source.adapter.is_relayed) => {
+            Err(Error::Busy(format!(
+                "source {} is managed by the gateway; to stop it, set `enabled: false` or remove its credential there",
+                first.name
+            )))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,149 @@
+//! Work that follows a commit. Each kind of it is a file here, and a line in [`KINDS`].
+//!
+//! A daemon works every queue. Where none runs, a process that stays up does so in its place, and one
+//! that only passes through works what its own call needs.
+
+mod condense;
+mod hook;
+mod image;
+mod kind;
+mod output;
+mod worker;
+
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use tidings_core::{Record, time};
+use tidings_store::Lane;
+
+pub use self::condense::CONDENSE_PROMPT;
+use self::kind::Kind;
+pub(crate) use self::{
+    output::OUTPUT,
+    worker::{ALL, Queue},
+};
+use crate::{Engine, Result, SourceSpec, inbox::MAX_LIMIT, intake::Tally};
+
+/// A message gets the first kind that suits it.
+const KINDS: [&Kind; 4] = [&hook::HOOK, &image::READ_IMAGE, &condense::CONDENSE, &OUTPUT];
+
+/// How long a job waits for the tasks of its batch.
+const JOB_PATIENCE: Duration = Duration::from_secs(45);
+
+/// The end of the log before some records came in, if their tasks may be ours to do.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark(Option<i64>);
+
+/// The kind of task that a record gets with its commit.
+pub(crate) fn for_record(source: &SourceSpec, record: &Record) -> Option<&'static str> {
+    let suits = |kind: &&Kind| kind.of_message.is_some_and(|suits| suits(source, record));
+    KINDS.into_iter().find(suits).map(|kind| kind.name)
+}
+
+impl Engine {
+    /// Every queue that this process's config lets it work.
+    pub(crate) fn queues(&self) -> impl Iterator<Item = Queue> {
+        let kinds =
+            KINDS.into_iter().filter(|kind| !kind.asks_model || self.settings.model.is_some());
+        kinds.flat_map(|kind| {
+            (kind.keys)(&self.settings).into_iter().map(move |key| Queue::new(kind, key))
+        })
+    }
+
+    /// Those of the tasks of a source's messages.
+    fn queues_of(&self, source: &str) -> impl Iterator<Item = Queue> {
+        self.queues().filter(move |queue| queue.kind.of_message.is_some() && queue.key() == source)
+    }
+
+    pub(crate) async fn mark(&self, source: &SourceSpec) -> Result<Mark> {
+        if self.queues_of(&source.name).next().is_none() || self.is_served().await? {
+            return Ok(Mark(None));
+        }
+        Ok(Mark(Some(self.store.head().await?)))
+    }
+
+    /// What a sync or a push does before it answers. It waits for the hook to hear of its drops. With
+    /// no daemon it also does its own messages' tasks, and whatever else is due but a model's backlog.
+    pub(crate) async fn follow_up(
+        &self,
+        source: &SourceSpec,
+        Mark(before): Mark,
+        tally: Tally,
+    ) -> Result<()> {
+        if tally.records_dropped > 0 && source.drop_hook.is_some() {
+            self.finish(&Queue::new(&hook::HOOK, &source.name), ALL).await?;
+        }
+        if let Some(before) = before {
+            let own = before + 1..=self.store.head().await?;
+            for queue in Vec::from_iter(self.queues_of(&source.name)) {
+                self.work_if_free(&queue, own.clone()).await?;
+            }
+        }
+        let others: Vec<_> =
+            self.queues().filter(|queue| queue.kind.of_message.is_none()).collect();
+        if !others.is_empty() && !self.is_served().await? {
+            for queue in &others {
+                self.work_if_free(queue, ALL).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Does all that is due in every queue, as a daemon would.
+    pub async fn finish_tasks(&self) -> Result<()> {
+        for of_one_kind in Vec::from_iter(self.queues()).chunk_by(|a, b| a.kind.name == b.kind.name)
+        {
+            try_join_all(Vec::from_iter(of_one_kind.iter().map(|queue| self.finish(queue, ALL))))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the tasks of what a job is about to lease a bounded time.
+    pub(crate) async fn prepare_lanes(&self, lanes: &[Lane]) -> Result<()> {
+        let queues: Vec<Queue> =
+            lanes.iter().flat_map(|lane| self.queues_of(&lane.source)).collect();
+        if queues.is_empty() {
+            return Ok(());
+        }
+        let deadline = time::after(self.clock.now(), JOB_PATIENCE);
+        let reach = self.store.reach(lanes.to_vec(), MAX_LIMIT).await?;
+        let work: Vec<_> = queues.iter().map(|queue| self.finish(queue, 0..=reach)).collect();
+        tokio::select! {
+            done = try_join_all(work) => done.map(drop),
+            () = self.clock.sleep_until(deadline) => Ok(()),
+        }
+    }
+
+    /// Returns once the sources' tasks that readers wait for are done, or have been waited for long enough.
+    pub(crate) async fn await_tasks(&self, sources: &[String]) -> Result<()> {
+        for kind in KINDS.into_iter().filter(|kind| !kind.awaited_for.is_zero()) {
+            let mut keys = (kind.keys)(&self.settings);
+            keys.retain(|key| sources.iter().any(|source| source == key));
+            if !keys.is_empty() {
+                self.await_kind(kind, &keys).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn await_kind(&self, kind: &'static Kind, keys: &[&str]) -> Result<()> {
+        let queues: Vec<Queue> = keys.iter().map(|key| Queue::new(kind, key)).collect();
+        let stored: Vec<_> = queues.iter().map(|queue| queue.stored.clone()).collect();
+        let mut watch = self.store.watch(keys.iter().copied());
+        let (head, mut is_taken_on) = (self.store.head().await?, false);
+        while let Some(age) = self.store.newest_untried(stored.clone(), head).await?
+            && age < kind.awaited_for
+        {
+            if !std::mem::replace(&mut is_taken_on, true) && !self.is_served().await? {
+                // Apart from this reader, since a late answer is still wanted.
+                queues.iter().for_each(|queue| self.work_apart(queue.clone(), 0..=head));
+            }
+            tokio::select! {
+                () = watch.changed() => {}
+                () = self.clock.sleep_until(time::after(self.clock.now(), kind.awaited_for - age)) => break,
+            }
+        }
+        Ok(())
+    }
+}
