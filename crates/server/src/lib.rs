@@ -1,11 +1,13 @@
-//! How agents reach the inbox: one table of tools, served over MCP and HTTP. And the pages
-//! on which its owner watches it.
+//! The doors that are served: MCP, HTTP, and the pages on which the owner watches the inbox.
 //!
-//! This crate is internal, and its API may change in any release.
+//! They bind arguments and render results. This crate is internal, and its API may change in any release.
 
-pub mod access;
-pub mod api;
+#[cfg(feature = "http")]
+pub mod http;
 pub mod mcp;
-mod schema;
-pub mod tools;
-pub mod web;
+#[cfg(feature = "pages")]
+pub mod pages;
+#[cfg(feature = "http")]
+pub mod router;
+#[cfg(feature = "http")]
+pub mod site;

@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 use tidings_core::time;
 use tidings_engine::{
     Error,
+    access::Can,
     inbox::{Bookmark, Followed, Inbox},
+    storage::Message,
 };
-use tidings_store::Message;
 
-use super::{Context, Handler, Line};
-use crate::access::Can;
+use super::client::{Context, Handler, Line};
 
 pub(super) const EXTENSION: &str = "io.modelcontextprotocol/events";
 const EVENT: &str = "message";
@@ -52,7 +52,7 @@ pub(super) async fn answer(
     if !matches!(&*request.method, "events/list" | "events/poll" | "events/stream") {
         return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None));
     }
-    handler.caller.require(Can::Read).map_err(refusal)?;
+    handler.inbox.scope().require(Can::Read).map_err(refusal)?;
     if request.method == "events/list" {
         return Ok(list());
     }
@@ -68,7 +68,7 @@ pub(super) async fn answer(
     if asked.name != EVENT {
         return Err(ErrorData::new(NOT_FOUND, format!("the only event is {EVENT}"), None));
     }
-    let inbox = handler.caller.inbox(&handler.engine, None);
+    let inbox = handler.inbox.clone();
     let from = asked.cursor.as_deref().map(str::parse).transpose().map_err(refusal)?;
     if request.method == "events/poll" {
         return poll(&inbox, &asked, from).await;
@@ -104,9 +104,8 @@ async fn next(inbox: &Inbox, asked: &Asked, from: Option<Bookmark>) -> Result<Fo
     let source = asked.arguments.as_ref().and_then(|arguments| arguments.source.as_deref());
     let limit = asked.max_events.unwrap_or(MOST_EVENTS).clamp(1, MOST_EVENTS);
     let mut followed = inbox.follow(source, from, limit).await.map_err(refusal)?;
-    let oldest = asked
-        .max_age_ms
-        .map(|age| time::before(inbox.engine().clock().now(), Duration::from_millis(age)));
+    let oldest =
+        asked.max_age_ms.map(|age| time::before(inbox.clock().now(), Duration::from_millis(age)));
     let too_old = followed
         .messages
         .iter()

@@ -8,41 +8,43 @@ use rmcp::{
     service::{RxJsonRpcMessage, ServerInitializeError, TxJsonRpcMessage},
     transport::{Transport, async_rw::AsyncRwTransport},
 };
-use tidings_engine::Engine;
+use tidings_engine::inbox::Inbox;
 use tokio::io::{Stdin, Stdout};
 use tokio_util::{
     sync::CancellationToken,
     task::{AbortOnDropHandle, TaskTracker},
 };
 
-use super::{Handler, Line, Outbox, REQUEST_BYTES, channel};
-use crate::access::Caller;
+use super::{
+    channel,
+    client::{Handler, Line, REQUEST_BYTES, Unsent},
+};
 
 const DISCOVER: &str = "server/discover";
 
 /// Serves one client until its input ends.
-pub async fn serve_stdio(engine: Engine, caller: Caller) -> io::Result<()> {
-    serve(engine, caller, Line::Stdio(Default::default(), CancellationToken::new())).await
+pub async fn serve_stdio(inbox: Inbox) -> io::Result<()> {
+    serve(inbox, Line::Stdio(Default::default(), CancellationToken::new())).await
 }
 
 /// The same, as a channel of Claude Code, which is told when there is something to poll.
-pub async fn serve_channel(engine: Engine, caller: Caller) -> io::Result<()> {
-    serve(engine, caller, Line::Channel).await
+pub async fn serve_channel(inbox: Inbox) -> io::Result<()> {
+    serve(inbox, Line::Channel).await
 }
 
-async fn serve(engine: Engine, caller: Caller, line: Line) -> io::Result<()> {
-    let (outbox, settling) = (Outbox::default(), TaskTracker::new());
-    let (is_channel, inbox) = (matches!(line, Line::Channel), caller.inbox(&engine, None));
+async fn serve(inbox: Inbox, line: Line) -> io::Result<()> {
+    let (unsent, settling) = (Unsent::default(), TaskTracker::new());
+    let is_channel = matches!(line, Line::Channel);
     let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
         .with_max_line_length(REQUEST_BYTES);
     let transport = Confirming {
         lines,
-        outbox: outbox.clone(),
+        unsent: unsent.clone(),
         settling: settling.clone(),
         is_channel,
         ended: line.ended(),
     };
-    match (Handler { engine, caller, outbox: outbox.clone(), line }).serve(transport).await {
+    match (Handler { inbox: inbox.clone(), unsent: unsent.clone(), line }).serve(transport).await {
         Ok(service) => {
             let nudging =
                 is_channel.then(|| tokio::spawn(channel::nudge(inbox, service.peer().clone())));
@@ -52,8 +54,8 @@ async fn serve(engine: Engine, caller: Caller, line: Line) -> io::Result<()> {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(error) => return Err(io::Error::other(error)),
     }
-    for (_, unsent) in outbox.lock().drain() {
-        settling.spawn(unsent.settle(false));
+    for (_, poll) in unsent.lock().drain() {
+        settling.spawn(poll.settle(false));
     }
     settling.close();
     settling.wait().await;
@@ -63,7 +65,7 @@ async fn serve(engine: Engine, caller: Caller, line: Line) -> io::Result<()> {
 /// Acknowledges a plain poll only after its reply has been flushed.
 struct Confirming {
     lines: AsyncRwTransport<RoleServer, Stdin, Stdout>,
-    outbox: Outbox,
+    unsent: Unsent,
     settling: TaskTracker,
     is_channel: bool,
     ended: CancellationToken,
@@ -77,7 +79,7 @@ impl Transport<RoleServer> for Confirming {
         message: TxJsonRpcMessage<RoleServer>,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let poll = match &message {
-            JsonRpcMessage::Response(response) => self.outbox.lock().remove(&response.id),
+            JsonRpcMessage::Response(response) => self.unsent.lock().remove(&response.id),
             _ => None,
         };
         let (write, settling) = (self.lines.send(message), self.settling.clone());

@@ -1,10 +1,6 @@
 //! Tells a client when a resource has changed, in the way of either protocol.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{sync::PoisonError, time::Duration};
 
 use futures::future::try_join_all;
 use rmcp::{
@@ -12,20 +8,18 @@ use rmcp::{
     model::{ResourceUpdatedNotificationParam, SubscriptionFilter},
     service::SubscriptionContext,
 };
-use tidings_store::Watch;
+use tidings_engine::{access::Can, storage::Watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Handler, Line, resources};
-use crate::access::Can;
+use super::{
+    client::{Handler, Line, Subscribed},
+    resources,
+};
 
 const MOST_RESOURCES: usize = 100;
 /// An edit of a file or a block is announced to nobody, so it has to be looked for.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
 const AT_THE_SOONEST: Duration = Duration::from_millis(250);
-
-/// The subscriptions of the older protocol, by address. They last as long as the connection.
-#[derive(Clone, Default)]
-pub(crate) struct Standing(Arc<Mutex<HashMap<String, AbortOnDropHandle<()>>>>);
 
 struct Lookout {
     handler: Handler,
@@ -37,7 +31,7 @@ struct Lookout {
 impl Lookout {
     /// A document need not exist yet.
     async fn new(handler: &Handler, uri: &str) -> Self {
-        let watch = handler.caller.inbox(&handler.engine, None).watch();
+        let watch = handler.inbox.watch();
         // Without the connection's subscriptions, which would otherwise keep themselves alive.
         let handler = Handler { line: Line::Http(None), ..handler.clone() };
         Self {
@@ -65,8 +59,9 @@ impl Lookout {
 
 pub(super) fn accepted(handler: &Handler, asked: &SubscriptionFilter) -> SubscriptionFilter {
     let ours = |uris: &Vec<String>| {
-        let allowed =
-            uris.iter().filter(|uri| resources::is_ours(uri) && handler.caller.can(Can::Read));
+        let allowed = uris
+            .iter()
+            .filter(|uri| resources::is_ours(uri) && handler.inbox.scope().can(Can::Read));
         allowed.take(MOST_RESOURCES).cloned().collect()
     };
     let mut accepted = SubscriptionFilter::default();
@@ -101,7 +96,7 @@ pub(super) async fn subscribe(
     uri: String,
     peer: Peer<RoleServer>,
 ) -> Result<(), ErrorData> {
-    let Line::Stdio(Standing(standing), _) = &handler.line else {
+    let Line::Stdio(Subscribed(subscribed), _) = &handler.line else {
         return Err(ErrorData::invalid_request(
             "here that takes subscriptions/listen, of protocol 2026-07-28",
             None,
@@ -114,8 +109,8 @@ pub(super) async fn subscribe(
         ));
     }
     let mut lookout = Lookout::new(handler, &uri).await;
-    let mut standing = standing.lock().unwrap_or_else(PoisonError::into_inner);
-    if standing.len() >= MOST_RESOURCES {
+    let mut subscribed = subscribed.lock().unwrap_or_else(PoisonError::into_inner);
+    if subscribed.len() >= MOST_RESOURCES {
         return Err(ErrorData::invalid_params(
             format!("at most {MOST_RESOURCES} resources; unsubscribe from one"),
             None,
@@ -132,12 +127,12 @@ pub(super) async fn subscribe(
             }
         }
     });
-    standing.insert(uri, AbortOnDropHandle::new(telling));
+    subscribed.insert(uri, AbortOnDropHandle::new(telling));
     Ok(())
 }
 
 pub(super) fn unsubscribe(handler: &Handler, uri: &str) {
-    if let Line::Stdio(Standing(standing), _) = &handler.line {
-        standing.lock().unwrap_or_else(PoisonError::into_inner).remove(uri);
+    if let Line::Stdio(Subscribed(subscribed), _) = &handler.line {
+        subscribed.lock().unwrap_or_else(PoisonError::into_inner).remove(uri);
     }
 }

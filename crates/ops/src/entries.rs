@@ -1,0 +1,18 @@
+//! The operations, by subject. Each file's `ops` lists its own.
+
+pub mod approvals;
+pub mod consumers;
+#[cfg(feature = "documents")]
+pub mod documents;
+pub mod home;
+pub mod intake;
+pub mod jobs;
+pub mod messages;
+pub mod metrics;
+pub(crate) mod own;
+pub mod reading;
+pub mod runs;
+pub mod shell;
+pub mod sources;
+pub mod tokens;
+pub mod upkeep;

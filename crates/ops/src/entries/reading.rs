@@ -1,0 +1,93 @@
+//! Reading the inbox: the agent's tools, and the commands that are the same.
+
+use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tidings_engine::{
+    Result,
+    access::Can,
+    inbox::{Acked, Inbox, Page, Poll, SourceList, SourceRow, Unconfirmed},
+};
+
+use crate::{
+    op::{Effect, Method::Post, Op},
+    outcome::{Outcome, told_as_displayed},
+    words::{table, when},
+};
+
+pub(crate) fn ops() -> Vec<Op> {
+    vec![
+        Op::tool("list_sources", Effect::Reads, "List sources with their unread counts and health.", |inbox: Inbox, list| async move { inbox.list_sources(list).await })
+            .command("sources").as_consumer(),
+        Op::tool("poll_source", Effect::Consumes, "Take a source's unread messages. They count as read unless leased.", poll).requiring("source"),
+        Op::tool("poll_all_sources", Effect::Consumes, "Take unread messages from all sources, up to limit from each. They count as read unless leased.", poll_each)
+            .without("source"),
+        Op::scoped("poll", Can::Read, "Take unread messages, up to limit in all", poll)
+            .route(Post, "/api/consumers/poll").command("poll [source]").as_consumer(),
+        Op::tool("ack_messages", Effect::Settles, "Acknowledge a leased poll, so that its messages do not return.", |inbox: Inbox, ack| async move { inbox.ack(ack).await })
+            .command("ack <receipt>"),
+        Op::tool("read_source", Effect::Reads, "Browse stored messages, newest first, marking nothing as read.", |inbox: Inbox, read| async move { inbox.read(read).await })
+            .command("read [source]"),
+        Op::tool("search_messages", Effect::Reads, "Search stored messages, newest first.", |inbox: Inbox, search| async move { inbox.search(search).await })
+            .command("search <query>..."),
+        Op::tool("get_message", Effect::Reads, "Read one message, or the next page of a truncated one.", |inbox: Inbox, get| async move { inbox.get_message(get).await }),
+    ]
+}
+
+told_as_displayed!(Page, Acked);
+
+#[derive(Serialize, JsonSchema)]
+#[serde(transparent)]
+struct Polled {
+    page: Page,
+    #[serde(skip)]
+    unconfirmed: Option<Unconfirmed>,
+}
+
+impl Outcome for Polled {
+    fn text(&self, zone: &TimeZone) -> String {
+        self.page.text(zone)
+    }
+
+    fn take_unconfirmed(&mut self) -> Option<Unconfirmed> {
+        self.unconfirmed.take()
+    }
+}
+
+async fn poll(inbox: Inbox, poll: Poll) -> Result<Polled> {
+    inbox.poll(poll).await.map(|(page, unconfirmed)| Polled { page, unconfirmed })
+}
+
+async fn poll_each(inbox: Inbox, each: Poll) -> Result<Polled> {
+    poll(inbox, Poll { limit_is_per_source: true, ..each }).await
+}
+
+impl Outcome for SourceList {
+    fn text(&self, zone: &TimeZone) -> String {
+        let row = |source: &SourceRow| {
+            [
+                source.name.clone(),
+                source.kind.clone(),
+                source.messages.to_string(),
+                if source.subscribed { source.unread.to_string() } else { "-".into() },
+                source.standing.to_string(),
+                when(source.last_contact, zone),
+            ]
+        };
+        let headings = ["SOURCE", "TYPE", "MESSAGES", "UNREAD", "STATE", "LAST CONTACT"];
+        let mut text = table(
+            headings,
+            self.sources.iter().map(row),
+            "There are no sources. `tidings add` adds one.",
+        );
+        text.extend(self.notices.iter().map(|notice| format!("\n{notice}")));
+        text.extend(self.sources.iter().filter_map(|source| {
+            Some(format!("\n> {}: {}", source.name, source.last_error.as_ref()?))
+        }));
+        text
+    }
+
+    fn text_for_agent(&self, _: &TimeZone) -> String {
+        self.to_string()
+    }
+}

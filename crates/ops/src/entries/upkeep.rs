@@ -1,0 +1,97 @@
+//! Looking after the store.
+
+use std::{
+    io,
+    path::{self, Path, PathBuf},
+};
+
+use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+use tidings_core::text::count;
+use tidings_engine::{Error, Result, inbox::Operator, storage::Removed};
+
+use crate::{
+    op::{Method::Post, Nothing, Op},
+    outcome::Outcome,
+};
+
+pub(crate) fn ops() -> Vec<Op> {
+    vec![
+        Op::operators("cleanup", "Remove what has expired, now", clean_up)
+            .route(Post, "/api/cleanup")
+            .command("cleanup")
+            .without_secrets(),
+        Op::operators(
+            "backup",
+            "Copy the SQLite store to a new file, safely while it is in use",
+            back_up,
+        )
+        .route(Post, "/api/backup")
+        .command("backup [file]")
+        .without_secrets(),
+    ]
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Cleaned {
+    messages_removed: u64,
+    consumers_removed: u64,
+}
+
+async fn clean_up(operator: Operator, _: Nothing) -> Result<Cleaned> {
+    let Removed { messages, consumers } = operator.engine().clean_up().await?;
+    Ok(Cleaned { messages_removed: messages, consumers_removed: consumers })
+}
+
+impl Outcome for Cleaned {
+    fn text(&self, _: &TimeZone) -> String {
+        format!(
+            "Removed {} and {}.",
+            count(self.messages_removed, "expired message"),
+            count(self.consumers_removed, "idle consumer")
+        )
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Backup {
+    /// Default tidings-DATE.db in the current folder, which over HTTP is the daemon's.
+    file: Option<PathBuf>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Copied {
+    path: String,
+    bytes: u64,
+}
+
+/// The copy gets its name only once it is whole, and is as private as the home.
+async fn back_up(operator: Operator, Backup { file }: Backup) -> Result<Copied> {
+    let now = operator.zone().to_datetime(operator.clock().now());
+    let file = file.unwrap_or_else(|| now.strftime("tidings-%Y%m%d-%H%M%S.db").to_string().into());
+    let cannot_write =
+        |error: io::Error| Error::Unavailable(format!("cannot write {}: {error}", file.display()));
+    let path = path::absolute(&file).map_err(cannot_write)?;
+    if path.exists() {
+        return Err(Error::Busy(format!("{} already exists; name a new file", path.display())));
+    }
+    let copy =
+        NamedTempFile::new_in(path.parent().unwrap_or(Path::new("."))).map_err(cannot_write)?;
+    operator.backup(copy.path()).await?;
+    let target = path.clone();
+    let keep = move || {
+        copy.as_file().sync_all()?;
+        copy.persist_noclobber(target)?.metadata()
+    };
+    let bytes = tokio::task::spawn_blocking(keep).await?.map_err(cannot_write)?.len();
+    Ok(Copied { path: path.display().to_string(), bytes })
+}
+
+impl Outcome for Copied {
+    fn text(&self, _: &TimeZone) -> String {
+        format!("Wrote {} ({:.1} MB).", self.path, self.bytes as f64 / 1e6)
+    }
+}

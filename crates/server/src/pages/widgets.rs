@@ -1,0 +1,167 @@
+//! Small parts that several pages share.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use tidings_core::{text, time};
+use tidings_engine::{select::SYSTEM_SOURCE, storage::archive::BLOCKS};
+
+use super::visit::Visit;
+
+/// The most rows on a page.
+pub(super) const PAGE: usize = 50;
+/// The most of any one text on a page that lists several.
+const EXCERPT_CHARS: usize = 20_000;
+
+impl Visit {
+    /// "5m ago" or "in 2h", with the date for whoever points at it.
+    pub(super) fn when(&self, at: impl Into<Option<Timestamp>>) -> Markup {
+        let Some(at) = at.into() else { return html! { span.dim { "never" } } };
+        let now = self.inbox.clock().now();
+        let words = match (time::between(at, now), time::between(now, at)) {
+            (past, ahead) if past.max(ahead).as_secs() < 120 && at <= now => "just now".into(),
+            (past, _) if at < now => format!("{} ago", time::rough(past)),
+            (_, ahead) => format!("in {}", time::rough(ahead)),
+        };
+        html! { time datetime=(format!("{at:.0}")) title=(self.date(at)) { (words) } }
+    }
+
+    pub(super) fn date(&self, at: Timestamp) -> String {
+        at.to_zoned_datetime(self.inbox.zone().clone())
+            .strftime("%-d %b %Y, %H:%M:%S %Z")
+            .to_string()
+    }
+
+    /// This page's address with some of its query changed. An empty value removes its key.
+    pub(super) fn here_with(&self, changes: &[(&str, &str)]) -> String {
+        let (path, query) = self.address.split_once('?').unwrap_or((&self.address, ""));
+        let kept: Vec<_> = form_urlencoded::parse(query.as_bytes())
+            .filter(|(key, _)| changes.iter().all(|(changed, _)| key != changed))
+            .collect();
+        let kept = kept.iter().map(|(key, value)| (&**key, &**value));
+        address(path, &kept.chain(changes.iter().copied()).collect::<Vec<_>>())
+    }
+
+    /// Links that narrow a page to one source. `kept` is the rest of their query.
+    pub(super) fn source_filter(
+        &self,
+        path: &str,
+        current: Option<&str>,
+        kept: &[(&str, &str)],
+    ) -> Markup {
+        let mut names: Vec<&str> =
+            self.inbox.visible().map(|source| source.name.as_str()).collect();
+        names.sort_by_key(|&name| name == SYSTEM_SOURCE);
+        html! {
+            nav.chips aria-label="Sources" {
+                (chip(&address(path, kept), "All", current.is_none()))
+                @for name in names {
+                    (chip(&address(path, &[&[("source", name)], kept].concat()), name, current == Some(name)))
+                }
+            }
+        }
+    }
+
+    /// Links to the first page and to the next. `place` is the part of the query that turns pages.
+    pub(super) fn pager(&self, is_first: bool, place: &[(&str, String)], has_more: bool) -> Markup {
+        let first: Vec<_> = place.iter().map(|(key, _)| (*key, "")).collect();
+        let next: Vec<_> = place.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        html! {
+            @if has_more || !is_first {
+                nav.pager aria-label="Pages" {
+                    @if !is_first { a.button href=(self.here_with(&first)) { "First page" } }
+                    @if has_more { a.button rel="next" href=(self.here_with(&next)) { "Next page" } }
+                }
+            }
+        }
+    }
+}
+
+/// Empty values are left out.
+pub(super) fn address(path: &str, query: &[(&str, &str)]) -> String {
+    let pairs = query.iter().filter(|(_, value)| !value.is_empty());
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+}
+
+pub(super) fn chip(address: &str, name: &str, is_current: bool) -> Markup {
+    html! { a href=(address) aria-current=[is_current.then_some("true")] { (name) } }
+}
+
+/// `tone` is good, warn, bad or calm.
+pub(super) fn pill(tone: &str, word: &str) -> Markup {
+    html! { span class={ "pill " (tone) } { (word) } }
+}
+
+/// What stands in for an empty list: what would be here, and how to get it.
+pub(super) fn nothing(what: &str, next_step: Markup) -> Markup {
+    html! { div.nothing { strong { (what) } p { (next_step) } } }
+}
+
+pub(super) fn document_link(source: &str, path: &str) -> Markup {
+    html! {
+        a href=(address("/sources/document", &[("source", source), ("path", path)])) { (text::one_line(path)) }
+        @if source == BLOCKS { " " span.dim { "block" } }
+    }
+}
+
+pub(super) fn message_address(seq: i64) -> String {
+    format!("/sources/inbox?seq={seq}")
+}
+
+pub(super) fn number(value: u64) -> String {
+    let digits = value.to_string();
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    groups.collect::<Vec<_>>().join(",")
+}
+
+/// A cell for a count, which fades when it is 0.
+pub(super) fn count_cell(label: &str, value: u64) -> Markup {
+    html! { td.number.zero[value == 0] data-label=(label) { (number(value)) } }
+}
+
+pub(super) fn size(bytes: u64) -> String {
+    match bytes {
+        ..1_000 => format!("{bytes} B"),
+        1_000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
+        1_000_000..1_000_000_000 => format!("{:.1} MB", bytes as f64 / 1e6),
+        _ => format!("{:.2} GB", bytes as f64 / 1e9),
+    }
+}
+
+pub(super) fn excerpt(whole: &str) -> Markup {
+    html! { pre.text tabindex="0" { (text::shorten(whole, EXCERPT_CHARS)) } }
+}
+
+/// A unified diff, whole: nobody should approve what they were not shown.
+pub(super) fn diff(unified: &str) -> Markup {
+    html! {
+        pre.diff tabindex="0" {
+            @for line in unified.lines().skip_while(|line| !line.starts_with("@@")) {
+                @match line.split_at_checked(1) {
+                    Some(("+", added)) => ins { (added) "\n" },
+                    Some(("-", removed)) => del { (removed) "\n" },
+                    Some((" ", kept)) => span { (kept) "\n" },
+                    _ => span.dim { (line) "\n" },
+                }
+            }
+            @if unified.is_empty() { span.dim { "No line differs." } }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_read_as_a_person_writes_them() {
+        assert_eq!([0, 999, 1000, 12_345_678].map(number), ["0", "999", "1,000", "12,345,678"]);
+        assert_eq!([999, 1_250_000].map(size), ["999 B", "1.2 MB"]);
+    }
+
+    #[test]
+    fn a_removed_line_of_dashes_is_not_taken_for_a_header() {
+        let shown = diff("--- a\n+++ a\n@@ -1 +1 @@\n--- <b>\n+++ b\n").into_string();
+        assert!(shown.contains("<del>-- &lt;b&gt;\n</del><ins>++ b\n</ins>"), "{shown}");
+    }
+}
