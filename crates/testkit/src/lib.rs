@@ -13,6 +13,7 @@ pub mod fake_oauth;
 pub mod fake_socket;
 mod fuzz;
 mod mail;
+pub mod manual;
 pub mod nginx;
 mod postgres;
 mod wait;

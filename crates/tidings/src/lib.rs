@@ -22,33 +22,18 @@
 //! This is the only crate of Tidings whose API is kept stable.
 #![warn(missing_docs)]
 
-mod cli;
-mod commands;
-mod config;
-mod demo;
-mod home;
-mod input;
 mod library;
-mod output;
-mod program;
-#[cfg(test)]
-mod references;
-mod registry;
 
 pub use jiff::Timestamp;
 pub use serde_json::{Value, json};
-pub use tidings_core::{
-    Priority, SourceError,
-    document::{Feedback, Permission, Resolution},
-};
+pub use tidings_core::{Priority, SourceError, block::Permission};
+#[cfg(feature = "documents")]
+pub use tidings_documents::source::{Feedback, Resolution};
 
 #[cfg(feature = "suite")]
 pub use self::library::suite;
 pub use self::library::{
     agent::{Agent, Delivery},
-    block::{Block, BlockBuilder, BlockCache},
-    document::{Document, Outcome, Reconciliation, Version},
-    document_source::Documents,
     error::{Error, ErrorKind, Result},
     inbox::{Builder, Counts, Running, SourceInfo, Tidings},
     message::{Message, Subscription},
@@ -56,5 +41,9 @@ pub use self::library::{
     registration::Registration,
     source::{Sink, Source, Stream},
 };
-#[doc(hidden)]
-pub use self::program::main;
+#[cfg(feature = "documents")]
+pub use self::library::{
+    block::{Block, BlockBuilder, BlockCache},
+    document::{Document, Outcome, Reconciliation, Version},
+    document_source::Documents,
+};

@@ -1,5 +1,5 @@
 //! The `tidings` command.
 
 fn main() -> std::process::ExitCode {
-    tidings::main()
+    tidings_cli::main()
 }

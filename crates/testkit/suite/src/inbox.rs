@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Note, Record, Sink, Source, SourceError, limits};
+use tidings_core::{Batch, Note, Record, Sink, Source, SourceError, chat::Channel, limits};
 use tokio::sync::{Mutex, watch};
 
 /// Keeps what a source hands over, and holds the source to its contract. It has no guardrail.
@@ -40,14 +40,14 @@ pub struct Contents {
     pub runs: usize,
     /// How often a stream has reported an answer.
     pub signs_of_life: usize,
-    /// The newest record of each id, with whether it is live.
-    latest: HashMap<(bool, String), Record>,
+    /// The newest record of each id, on each channel.
+    latest: HashMap<(Channel, String), Record>,
 }
 
 impl Contents {
-    fn add(&mut self, is_live: bool, record: Record) {
-        match self.latest.insert((is_live, record.id.clone()), record.clone()) {
-            None if is_live => self.live.push(record),
+    fn add(&mut self, record: Record) {
+        match self.latest.insert((record.channel, record.id.clone()), record.clone()) {
+            None if record.channel == Channel::Live => self.live.push(record),
             None => self.records.push(record),
             Some(last) => {
                 self.repeats += 1;
@@ -122,8 +122,7 @@ impl Sink for Inbox {
             return Err(SourceError::Retry("the store is away".into()));
         }
         self.state.send_modify(|state| {
-            batch.records.into_iter().for_each(|record| state.add(false, record));
-            batch.live.into_iter().for_each(|record| state.add(true, record));
+            batch.records.into_iter().for_each(|record| state.add(record));
             for Note { key, value, keep_for } in batch.notes {
                 assert!(key.len() <= limits::NAME_BYTES, "the key of a note is too long");
                 if keep_for.is_zero() {

@@ -2,20 +2,23 @@ use std::{fmt, time::Duration};
 
 use serde_json::Value;
 use tidings_engine::{
-    Engine, check_name,
+    Engine,
+    access::Scope,
     inbox::{Ack, Inbox, Page, Poll},
 };
-use tidings_server::{access::Caller, mcp, tools};
+use tidings_ops::table;
+use tidings_server::mcp;
 
-use super::error::{Error, ErrorKind, Public, Result};
-use crate::Message;
+use super::{
+    error::{Error, ErrorKind, Public, Result},
+    message::Message,
+};
 
 const LEASE: Duration = Duration::from_mins(30);
 
 /// The inbox as one agent has it. Made by [`Tidings::agent`](crate::Tidings::agent).
 #[derive(Clone)]
 pub struct Agent {
-    caller: Caller,
     pub(super) inbox: Inbox,
 }
 
@@ -32,9 +35,8 @@ pub struct Delivery {
 
 impl Agent {
     pub(super) fn new(engine: &Engine, name: &str) -> Result<Self> {
-        check_name(name).map_err(|problem| Error::new(ErrorKind::Invalid, problem))?;
-        let caller = Caller::operator(name, Some(name.to_owned()));
-        Ok(Self { inbox: caller.inbox(engine, None), caller })
+        let scope = Scope::agent(name, Some(name.to_owned())).public()?;
+        Ok(Self { inbox: engine.inbox(scope) })
     }
 
     /// Takes what is unread in the agent's sources, waiting up to an hour if there is nothing yet.
@@ -54,8 +56,8 @@ impl Agent {
 
     /// The tools that the agent is offered: each one's name, description and schema of arguments.
     pub fn tools(&self) -> Vec<(&'static str, &'static str, Value)> {
-        tools::offered(&self.caller, &self.inbox)
-            .map(|tool| (tool.name, tool.description, tool.input.clone().into()))
+        table::offered(&self.inbox)
+            .map(|tool| (tool.name, tool.summary, tool.input.clone().into()))
             .collect()
     }
 
@@ -67,20 +69,17 @@ impl Agent {
                 format!("the arguments of {tool} must be a JSON object"),
             ));
         };
-        let reply = tools::find(&self.inbox, tool)
-            .public()?
-            .call(&self.caller, self.inbox.clone(), arguments)
-            .await
-            .public()?;
-        if let Some(poll) = reply.unconfirmed {
+        let mut reply =
+            table::tool(&self.inbox, tool).public()?.call(&self.inbox, arguments).await.public()?;
+        if let Some(poll) = reply.unconfirmed.take() {
             poll.settle(true).await;
         }
-        Ok(reply.data)
+        Ok(reply.data())
     }
 
     /// Serves those tools over MCP on standard input and output, until the input ends.
     pub async fn serve_mcp(&self) -> Result<()> {
-        mcp::serve_stdio(self.inbox.engine().clone(), self.caller.clone()).await.public()
+        mcp::serve_stdio(self.inbox.clone()).await.public()
     }
 }
 

@@ -4,10 +4,13 @@ use std::{
 };
 
 use serde_json::Value;
-use tidings_core::document::{AttachedBlock, Permission};
+use tidings_core::block::{AttachedBlock, Permission};
 use tidings_documents::blocks::{self, Op, Request};
 
-use super::error::{Public, Result};
+use super::{
+    error::{Public, Result},
+    notification::Notification,
+};
 
 const MOST_CACHED: usize = 1000;
 
@@ -41,7 +44,7 @@ impl Block {
         self.request.clone()
     }
 
-    pub(super) fn attached(&self) -> AttachedBlock {
+    fn attached(&self) -> AttachedBlock {
         let Request { label, description, permission, schema, .. } = self.request();
         AttachedBlock {
             id: label.unwrap_or_default(),
@@ -121,5 +124,14 @@ impl BlockCache {
 
     fn blocks(&self) -> MutexGuard<'_, VecDeque<(String, Block)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Notification {
+    /// Refers to a block, which is delivered with it and belongs to its source. The block is created
+    /// the first time that its label is seen, and expires with the last message that refers to it.
+    pub fn block(mut self, block: &Block) -> Self {
+        self.0.blocks.push(block.attached());
+        self
     }
 }

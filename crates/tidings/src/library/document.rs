@@ -1,16 +1,21 @@
 //! What an agent does with files and blocks.
 
 use jiff::Timestamp;
-use tidings_core::document::Resolution;
 use tidings_documents::{
-    Edited, Status,
     blocks::{self, BlockReply, Op, Request},
     files::{self, Verdict},
+    source::Resolution,
 };
-use tidings_engine::inbox::{MAX_LIMIT, MAX_TOKENS};
+use tidings_engine::{
+    approvals::{Edited, Status},
+    inbox::{MAX_LIMIT, MAX_TOKENS},
+};
 
-use super::error::{Error, ErrorKind, Public, Result};
-use crate::{Agent, Block};
+use super::{
+    agent::Agent,
+    block::Block,
+    error::{Error, ErrorKind, Public, Result},
+};
 
 /// A file or a block as it was loaded. Change its content, and [save](Agent::save) it.
 #[derive(Debug, Clone, PartialEq, Eq)]

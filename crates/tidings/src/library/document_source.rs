@@ -2,13 +2,15 @@
 
 use std::{any::Any, io, sync::Arc, time::Duration};
 
-use tidings_core::{
-    document::{
-        DocumentError, DocumentPolicy, DocumentSource, Listed, Located, OnChange, Permission,
-        Resolution,
-    },
-    limits, text,
+use async_trait::async_trait;
+use futures::{FutureExt, future::BoxFuture};
+use tidings_core::{Adapter, Extras, block::Permission, limits, text};
+use tidings_documents::source::{
+    BlockOwner, DocumentError, DocumentPolicy, DocumentSource, Feedback, Listed, Located, OnChange,
+    Resolution,
 };
+
+use super::registration::Registration;
 
 const KEEP_VERSIONS: u32 = 200;
 const SETTLE: Duration = Duration::from_secs(1);
@@ -41,7 +43,7 @@ pub trait Documents: Send + Sync + 'static {
     }
 }
 
-pub(super) struct OwnDocuments<T> {
+struct OwnDocuments<T> {
     /// The source's name and a slash.
     root: String,
     documents: Arc<T>,
@@ -49,7 +51,7 @@ pub(super) struct OwnDocuments<T> {
 }
 
 impl<T> OwnDocuments<T> {
-    pub(super) fn new(name: &str, documents: Arc<T>) -> Self {
+    fn new(name: &str, documents: Arc<T>) -> Self {
         let policy = DocumentPolicy {
             keep_versions: KEEP_VERSIONS,
             settle: SETTLE,
@@ -138,5 +140,41 @@ impl<T: Documents> DocumentSource for OwnDocuments<T> {
         self.documents
             .watch(Box::new(move || changed(None)))
             .map_err(|error| self.unavailable(error))
+    }
+}
+
+impl Registration {
+    /// One of documents, whose changes from outside arrive as messages.
+    pub fn documents(name: &str, documents: impl Documents) -> Self {
+        Self::of(name, documents, |documents| Adapter {
+            extras: Extras::of::<dyn DocumentSource>(Arc::new(OwnDocuments::new(name, documents))),
+            ..Adapter::default()
+        })
+    }
+
+    /// Has a say in agents' edits of this source's blocks, once the block's permission has allowed
+    /// them. `review` gets the block's label as the source gave it, the author, and the new content
+    /// or `None` for a deletion.
+    pub fn review_edits<F>(
+        mut self,
+        review: impl Fn(String, String, Option<String>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Feedback> + Send + 'static,
+    {
+        let review = move |label, author, content| review(label, author, content).boxed();
+        self.adapter.extras.put::<dyn BlockOwner>(Arc::new(Reviewer(Box::new(review))));
+        self
+    }
+}
+
+type Review = dyn Fn(String, String, Option<String>) -> BoxFuture<'static, Feedback> + Send + Sync;
+
+struct Reviewer(Box<Review>);
+
+#[async_trait]
+impl BlockOwner for Reviewer {
+    async fn review(&self, id: &str, author: &str, proposed: Option<&str>) -> Feedback {
+        (self.0)(id.into(), author.into(), proposed.map(Into::into)).await
     }
 }

@@ -1,7 +1,5 @@
-use tidings_engine::Error as Inner;
-use tidings_store::StoreError;
-
-use crate::config::ConfigError;
+use tidings_config::ConfigError;
+use tidings_engine::{Error as Inner, storage::StoreError};
 
 /// What a call of the library gives.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

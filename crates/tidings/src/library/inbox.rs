@@ -2,26 +2,28 @@ use std::{any::Any, collections::BTreeMap, path::PathBuf, sync::Arc, time::Durat
 
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
+use tidings_config::{Additions, Home, Purpose};
 use tidings_engine::{
     Engine,
     daemon::Daemon,
     health::State,
-    inbox::{Action, Control, Inbox},
+    inbox::{Inbox, Operator},
     intake::Tally,
 };
-use tidings_server::{access::Caller, tools::TOOLS};
+use tidings_ops::table::built_in_tools;
 
-use super::error::{Error, ErrorKind, Public, Result};
-use crate::{
-    Agent, Notification, Registration, Subscription,
-    config::{Additions, Purpose},
-    home::Home,
+use super::{
+    agent::Agent,
+    error::{Error, ErrorKind, Public, Result},
+    message::Subscription,
+    notification::Notification,
+    registration::Registration,
 };
 
 /// An inbox. Clones share it, and other processes may open the same home at the same time.
 #[derive(Clone)]
 pub struct Tidings {
-    inbox: Inbox,
+    inbox: Operator,
     registered: Arc<BTreeMap<String, Arc<dyn Any + Send + Sync>>>,
 }
 
@@ -100,7 +102,7 @@ impl Builder {
     pub async fn open(self) -> Result<Tidings> {
         let (mut additions, mut registered, mut settings) =
             (Additions::default(), BTreeMap::new(), Map::new());
-        let mut tools: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
+        let mut tools: Vec<&str> = built_in_tools().map(|tool| tool.name).collect();
         for Registration { name, settings: own, adapter, value } in self.registrations {
             for tool in &adapter.tools {
                 if tools.contains(&tool.name) {
@@ -130,10 +132,7 @@ impl Builder {
             ..Home::locate(Some(self.home), self.config).public()?
         };
         let engine = home.open(&home.load(Purpose::Everything).public()?).await.public()?;
-        Ok(Tidings {
-            inbox: Caller::operator("library", None).inbox(&engine, None),
-            registered: Arc::new(registered),
-        })
+        Ok(Tidings { inbox: engine.operator("library"), registered: Arc::new(registered) })
     }
 }
 
@@ -162,13 +161,16 @@ impl Tidings {
 
     /// Every source, by name.
     pub async fn sources(&self) -> Result<Vec<SourceInfo>> {
-        let mut health = self.engine().health().await.public()?;
+        let mut health = self.inbox.health().await.public()?;
         let info = |source: &tidings_engine::SourceSpec| {
             let (report, state) = health.remove(&source.name).unwrap_or_default();
             SourceInfo {
                 name: source.name.clone(),
                 kind: source.kind.clone(),
-                has_documents: source.documents.is_some(),
+                #[cfg(feature = "documents")]
+                has_documents: tidings_documents::source::documents_of(source).is_some(),
+                #[cfg(not(feature = "documents"))]
+                has_documents: false,
                 messages: state.messages(),
                 is_paused: report.paused,
                 is_healthy: report.state == State::Healthy,
@@ -194,27 +196,19 @@ impl Tidings {
 
     /// Stops a source collecting, in every process, until it is resumed.
     pub async fn pause(&self, source: &str) -> Result<()> {
-        self.inbox
-            .control(Control { source: source.into(), action: Action::Pause })
-            .await
-            .map(drop)
-            .public()
+        self.inbox.set_paused(source, true).await.public()
     }
 
     /// Lets a paused source go on from where it stopped.
     pub async fn resume(&self, source: &str) -> Result<()> {
-        self.inbox
-            .control(Control { source: source.into(), action: Action::Resume })
-            .await
-            .map(drop)
-            .public()
+        self.inbox.set_paused(source, false).await.public()
     }
 
     /// Runs a source now, until it has no more. What it had fetched before a failure is stored.
     pub async fn pull(&self, source: &str) -> Result<Counts> {
         let source = self.inbox.select_one(source).public()?;
-        let report = self.engine().sync(source, &|_, _| ()).await.public()?;
-        self.engine().run_drop_hook(source).await.public()?;
+        let mut reports = self.inbox.sync(Some(&source.name)).await.public()?;
+        let report = reports.remove(&source.name).unwrap_or_default();
         match (report.error, report.skipped) {
             (Some(error), _) => {
                 Err(Error::new(ErrorKind::Unavailable, format!("source {}: {error}", source.name)))
@@ -239,19 +233,16 @@ impl Tidings {
             .iter()
             .try_for_each(|record| record.check_limits())
             .map_err(|problem| Error::new(ErrorKind::Invalid, problem))?;
-        let source = self.inbox.select_one(source).public()?;
-        let tally = self.engine().push(source, records).await.public()?;
-        self.engine().run_drop_hook(source).await.public()?;
-        Ok(Counts::of(tally))
+        self.inbox.push(source, records).await.map(Counts::of).public()
     }
 
     /// Follows the sources that a name, family or glob picks. For a source of documents, that is
     /// their changes from outside.
     pub async fn subscribe(&self, sources: &str) -> Result<Subscription> {
         self.inbox.select(Some(sources)).public()?;
-        let seq = self.engine().store().head().await.public()?;
+        let seq = self.inbox.head().await.public()?;
         Ok(Subscription {
-            inbox: self.inbox.clone(),
+            inbox: Inbox::clone(&self.inbox),
             sources: sources.into(),
             seq,
             ready: Default::default(),

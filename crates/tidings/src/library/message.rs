@@ -59,7 +59,7 @@ pub struct Subscription {
     pub(super) inbox: Inbox,
     pub(super) sources: String,
     pub(super) seq: i64,
-    pub(super) ready: VecDeque<tidings_store::Message>,
+    pub(super) ready: VecDeque<tidings_engine::storage::Message>,
 }
 
 impl Subscription {

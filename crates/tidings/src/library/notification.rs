@@ -2,8 +2,6 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tidings_core::{Priority, Record};
 
-use crate::Block;
-
 /// One item for the inbox. It is cleaned and passes its source's rules like any other.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -59,13 +57,6 @@ impl Notification {
     /// Ties it to others, as the metadata key `batch_id`. A job with `group_by: batch_id` gets them together.
     pub fn batch_id(self, batch_id: impl Into<String>) -> Self {
         self.metadata("batch_id", batch_id.into())
-    }
-
-    /// Refers to a block, which is delivered with it and belongs to its source. The block is created
-    /// the first time that its label is seen, and expires with the last message that refers to it.
-    pub fn block(mut self, block: &Block) -> Self {
-        self.0.blocks.push(block.attached());
-        self
     }
 }
 

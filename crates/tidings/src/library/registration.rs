@@ -1,16 +1,11 @@
 use std::{any::Any, sync::Arc};
 
-use async_trait::async_trait;
-use futures::{FutureExt, future::BoxFuture};
+use futures::FutureExt;
 use serde_json::{Map, Value};
-use tidings_core::{
-    Adapter,
-    document::{BlockOwner, Feedback},
-    tool::SourceTool,
-};
+use tidings_config::registry::REGISTERED;
+use tidings_core::{Adapter, tool::SourceTool};
 
-use super::{document_source::OwnDocuments, source::Own};
-use crate::{Documents, Source, Stream, config::REGISTERED};
+use super::source::{Own, Source, Stream};
 
 /// A source of your own, for [`Builder::register`](crate::Builder::register).
 ///
@@ -27,18 +22,12 @@ pub struct Registration {
 impl Registration {
     /// One that is fetched on a schedule: every 15 minutes unless set.
     pub fn source(name: &str, source: impl Source) -> Self {
-        Self::of(name, source, |source| Adapter {
-            pull: Some(Arc::new(Own(source))),
-            ..Adapter::default()
-        })
+        Self::of(name, source, |source| Adapter::pulling(Arc::new(Own(source))))
     }
 
     /// One that stays connected while Tidings [runs](crate::Tidings::run).
     pub fn stream(name: &str, stream: impl Stream) -> Self {
-        Self::of(name, stream, |stream| Adapter {
-            stream: Some(Arc::new(Own(stream))),
-            ..Adapter::default()
-        })
+        Self::of(name, stream, |stream| Adapter::streaming(Arc::new(Own(stream))))
     }
 
     /// A stream that is also fetched, on its schedule and by [`pull`](crate::Tidings::pull). The two
@@ -51,15 +40,7 @@ impl Registration {
         })
     }
 
-    /// One of documents, whose changes from outside arrive as messages.
-    pub fn documents(name: &str, documents: impl Documents) -> Self {
-        Self::of(name, documents, |documents| Adapter {
-            documents: Some(Arc::new(OwnDocuments::new(name, documents))),
-            ..Adapter::default()
-        })
-    }
-
-    fn of<T: Any + Send + Sync>(
+    pub(super) fn of<T: Any + Send + Sync>(
         name: &str,
         value: T,
         adapt: impl FnOnce(Arc<T>) -> Adapter,
@@ -104,31 +85,5 @@ impl Registration {
             call: Arc::new(move |arguments| call(arguments).boxed()),
         });
         self
-    }
-
-    /// Has a say in agents' edits of this source's blocks, once the block's permission has allowed
-    /// them. `review` gets the block's label as the source gave it, the author, and the new content
-    /// or `None` for a deletion.
-    pub fn review_edits<F>(
-        mut self,
-        review: impl Fn(String, String, Option<String>) -> F + Send + Sync + 'static,
-    ) -> Self
-    where
-        F: Future<Output = Feedback> + Send + 'static,
-    {
-        let review = move |label, author, content| review(label, author, content).boxed();
-        self.adapter.block_owner = Some(Arc::new(Reviewer(Box::new(review))));
-        self
-    }
-}
-
-type Review = dyn Fn(String, String, Option<String>) -> BoxFuture<'static, Feedback> + Send + Sync;
-
-struct Reviewer(Box<Review>);
-
-#[async_trait]
-impl BlockOwner for Reviewer {
-    async fn review(&self, id: &str, author: &str, proposed: Option<&str>) -> Feedback {
-        (self.0)(id.into(), author.into(), proposed.map(Into::into)).await
     }
 }

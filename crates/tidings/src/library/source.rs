@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tidings_core::SourceError;
 
-use crate::Batch;
+use super::notification::Batch;
 
 /// Something that is asked for what is new.
 pub trait Source: Send + Sync + 'static {

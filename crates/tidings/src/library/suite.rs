@@ -11,8 +11,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tidings_suite::{source_suite, stream_suite};
 
-use super::source::Own;
-use crate::{Source, Stream};
+use super::source::{Own, Source, Stream};
 
 /// A service that the suite can fill and break.
 pub trait Upstream: Sized + Send + Sync {

@@ -54,7 +54,7 @@ fn a_pushed_line_is_refused_or_cleaned() {
     let sample = r#"{"id": 7, "content": "a\u200b\r\nb", "summary": "c\n", "timestamp": 1773480600.5,
         "version": "v1.2", "priority": "High", "metadata": {"k\u00ad": [1e3, {"d": null}]},
         "blocks": [{"id": "e", "content": "f"}]}"#;
-    let source = SourceSpec::new("local", "push");
+    let source = SourceSpec::new("local", "push", Default::default());
     assert!(PushedRecord::read_line(sample, &TimeZone::UTC).is_ok());
     fuzz_text(&[sample], 2000, |line| {
         if let Ok(record) = PushedRecord::read_line(line, &TimeZone::UTC) {

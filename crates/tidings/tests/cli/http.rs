@@ -202,3 +202,26 @@ async fn the_event_stream_resumes_by_seq_and_marks_nothing_as_read() {
     assert!(!events_until(&mut stream, "\"missed\"").await.contains("seen"));
     assert_eq!(home.json(&["sources"])["sources"][0]["unread"], 3);
 }
+
+#[tokio::test]
+async fn a_filter_that_a_delete_does_not_have_deletes_nothing() {
+    let home = Home::with(&json!({"sources": {"mail": {"type": "push"}, "ci": {"type": "push"}}}));
+    home.push("mail", ["one"]);
+    home.push("ci", ["two"]);
+    let server = home.serve();
+    let delete = async |query: &str| {
+        Api::send(server.api.request(Method::DELETE, &format!("/api/sources/messages?{query}")))
+            .await
+    };
+    for (query, named) in [
+        ("source=mail&from_address=x", "from_address"),
+        ("source=", "no source matches"),
+        ("sorce=mail", "sorce"),
+        ("source=mail&source=ci", "once"),
+    ] {
+        let (status, answer) = delete(query).await;
+        assert!(status >= 400 && answer["detail"].to_string().contains(named), "{query}: {answer}");
+    }
+    assert_eq!(delete("source=mail").await.1["deleted"], 1);
+    assert_eq!(home.all("ci").len(), 1);
+}

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs, os::unix::fs::PermissionsExt};
 
 use serde_json::json;
-use tidings_testkit::{Dovecot, TestMail, eventually};
+use tidings_testkit::{Dovecot, Postgres, TestMail, eventually};
 
 use crate::support::{Home, McpClient, each, imap_source};
 
@@ -212,4 +212,27 @@ fn a_refused_login_is_not_healthy_and_is_never_printed() {
         )
         .contains("hunter2")
     );
+}
+
+#[test]
+fn mail_goes_from_add_imap_to_the_official_client_on_either_store() {
+    let dovecot = Dovecot::start();
+    dovecot.deliver("INBOX", [TestMail::new("hello").bytes()]);
+    let (port, ca_file) = (dovecot.port().to_string(), dovecot.ca_file());
+    for store in ["sqlite".to_owned(), Postgres::shared().database()] {
+        let home = Home::empty();
+        home.write("tidings.local.yaml", format!("store: {store}\n"));
+        let answers = [Dovecot::HOST, Dovecot::USERNAME, Dovecot::PASSWORD].join("\n");
+        let added = home.run_with_input(
+            &["add", "imap", "--port", &port, "--ca-file", ca_file.to_str().unwrap()],
+            &answers,
+        );
+        assert_eq!(added.code, Some(0), "{}", added.stderr);
+        home.json(&["sync"]);
+
+        let page = McpClient::stdio("auto", &home).call("poll_all_sources", json!({}));
+        assert_eq!(each(&page["messages"], "/metadata/subject"), ["hello"]);
+        assert_eq!(page["messages"][0]["thread"], page["messages"][0]["metadata"]["thread_id"]);
+        assert_eq!(home.path("tidings.db").exists(), store == "sqlite");
+    }
 }

@@ -112,23 +112,23 @@ async fn an_owner_syncs_pauses_and_learns_what_was_kept_out() {
     let server = home.serve();
     let browser = signed_in(&home).await;
     let url = |path: &str| format!("{}/sources{path}", server.api.url);
-    browser.sees("[data-source=script]", "Healthy").await;
+    browser.sees("[data-source=script]", "healthy").await;
     browser.sees("[data-source=broken]", "To fix it").await;
 
     let spam = json!({"content": "buy", "metadata": {"from": "x@spam.example"}});
     home.write("batch", format!("{}\n{spam}\n", record("wanted")));
     browser.click("#sync-script").await;
-    browser.sees(".flash.good", "1 message came in, 1 kept out").await;
+    browser.sees(".flash.good", "script: 1 ingested, 1 dropped").await;
     assert_eq!(
         browser.eval("document.querySelectorAll('.chart .kept, .chart .dropped').length").await,
         2
     );
     browser.click("#switch-script").await;
-    browser.sees("[data-source=script]", "Paused").await;
+    browser.sees("[data-source=script]", "paused").await;
     browser.click("#sync-all").await;
-    browser.sees(".flash", "script was skipped").await;
+    browser.sees(".flash", "script: not run, because").await;
     browser.click("#switch-script").await;
-    browser.sees("[data-source=script]", "Healthy").await;
+    browser.sees("[data-source=script]", "healthy").await;
 
     browser.go(&url("/runs?source=script")).await;
     browser.sees("#kept-out", "from denies *@spam.example").await;
@@ -143,7 +143,7 @@ async fn an_owner_syncs_pauses_and_learns_what_was_kept_out() {
     browser.go(&url("/consumers")).await;
     browser.sees("[data-consumer=count]", "run 1 succeeded").await;
     browser.sees("[data-consumer=inbox]", "1 dead letter").await;
-    browser.click("form[action$=retry] button").await;
+    browser.click("form[action$=retry_dead_letters] button").await;
     browser.sees(".flash", "Unread again: 1 message").await;
 }
 

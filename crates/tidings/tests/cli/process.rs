@@ -165,9 +165,7 @@ async fn watching_a_log(home: &Home, clock: &Arc<ManualClock>) -> (Engine, Daemo
     };
     let adapter = serde_json::from_value::<ProcessConfig>(config).unwrap().build(&setup).unwrap();
     let mut settings = Settings::default();
-    settings
-        .sources
-        .push(SourceSpec { stream: adapter.stream, ..SourceSpec::new("app", "process") });
+    settings.sources.push(SourceSpec::new("app", "process", adapter));
     settings.routes.declare("agent");
     let agent = Action::Run(Program { path: "true".into(), ..Program::default() });
     let job = Job::new("agent", "agent", vec![settings.routes.lane("agent", "app")], agent);
@@ -200,7 +198,7 @@ async fn a_noisy_process_is_stored_in_batches_and_wakes_within_a_budget_that_sur
         }
         let stored = async || {
             let read = Read { limit: Some(1000), max_tokens: Some(1_000_000), ..Read::default() };
-            let page = engine.inbox(Arc::default(), "a test".into()).read(read).await.unwrap();
+            let page = engine.operator("a test").read(read).await.unwrap();
             page.messages.into_iter().rev().map(|message| message.content).collect::<Vec<_>>()
         };
         let runs = async || engine.job_log(None, 100).await.unwrap();

@@ -118,3 +118,32 @@ print(json.dumps([s.Webhook(sys.argv[1]).verify(r['body'], r['headers']) for r i
     let ids = each(&received, "/headers/webhook-id");
     assert!(ids[0] == ids[1] && ids[1] != ids[2]);
 }
+
+#[test]
+fn a_source_that_has_failed_once_stands_alike_everywhere() {
+    let home = Home::with(
+        &json!({"sources": {"orders": {"type": "command", "run": ["sh", "-c", "echo out of paper >&2; exit 75"], "schedule": "36500d"}}}),
+    );
+    assert_eq!(home.json(&["health"])["health"]["orders"]["standing"], "never_synced");
+    assert_eq!(home.run(&["sync"]).code, Some(1));
+
+    let (list, status) = (home.json(&["sources"]), home.json(&["tool", "sync_status"]));
+    let health = home.json(&["health"]);
+    for row in [&list["sources"][0], &status["sources"][0], &health["health"]["orders"]] {
+        assert_eq!(row["standing"], "retrying", "{row}");
+        assert!(row["cause"].to_string().contains("out of paper"), "{row}");
+    }
+    for command in [
+        &["sources"][..],
+        &["health"],
+        &["tool", "list_sources"],
+        &["tool", "sync_status"],
+        &["poll"],
+    ] {
+        let text = home.run(command).stdout;
+        assert!(
+            text.contains("retrying") && !text.contains("healthy") && !text.contains("failing"),
+            "{text}"
+        );
+    }
+}

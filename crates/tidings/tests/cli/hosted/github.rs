@@ -131,7 +131,7 @@ async fn it_takes_a_credential_and_a_subscription_and_says_which_is_missing() {
     assert!(doctor_on(&ada, "job monitor").contains("github_pr_activity"));
     let page = running.api.text("/sources").await;
     assert!(
-        ["No credential connected", "Managed by the gateway", "Job monitor"]
+        ["no credential connected", "Managed by the gateway", "Job monitor"]
             .iter()
             .all(|words| page.contains(words))
     );

@@ -9,13 +9,9 @@ use tidings_io::{
     socket::{Heard, Limits, Socket, SocketError},
     tls::Trust,
 };
-use tidings_testkit::{
-    eventually,
-    fake_http::{Answer, FakeHttp, Reply},
-};
+use tidings_testkit::eventually;
 
-use super::{Gateway, doctor_on, token_of};
-use crate::support::Home;
+use super::{Gateway, token_of};
 
 async fn connect(gateway: &Gateway, path: &str, token: &str) -> Result<Socket, SocketError> {
     let url = format!("{}/gateway/{path}", gateway.url.replacen("http", "ws", 1)).parse().unwrap();
@@ -92,21 +88,4 @@ async fn only_its_own_agents_receipt_settles_a_delivery_and_silence_unsubscribes
     let mut silent = connect(&gateway, "v1/slack", &token_of("ada")).await.unwrap();
     assert!(next(&mut silent, "end").await.to_string().contains("published nothing"));
     eventually(async || slack.with(|world| world.open_sockets() == 0)).await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn doctor_says_when_a_gateway_is_too_old_for_long_lists() {
-    let status = json!({"has_credential": true, "failure": null});
-    let older = FakeHttp::start(move |_| Answer::Reply(Reply::json(200, &status))).await;
-    let current =
-        Gateway::start(json!({"gateway": {"agents": {"ada": {"github": {"token": "t"}}}}}));
-    for (url, logins, warns) in
-        [(older.url(), 257, true), (older.url(), 256, false), (&current.url, 257, false)]
-    {
-        let denied = Vec::from_iter((0..logins).map(|number| format!("bot{number}")));
-        let mut source = current.hosted("ada", "github", json!({"deny_actors": denied}));
-        source["gateway"]["url"] = url.into();
-        let said = doctor_on(&Home::with(&json!({"sources": {"github": source}})), "source github");
-        assert_eq!(said.contains("cannot take all of deny_actors"), warns, "{said}");
-    }
 }

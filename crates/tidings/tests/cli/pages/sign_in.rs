@@ -48,14 +48,9 @@ async fn a_link_works_once_and_a_form_needs_its_session() {
     };
     let ((cookie, csrf), (_, others_csrf)) = (sign_in().await, sign_in().await);
     let pause = async |cookie: &str, csrf: &str| {
-        let fields = [
-            ("csrf", csrf),
-            ("source", "hook"),
-            ("action", "pause"),
-            ("back", "//elsewhere.example"),
-        ];
+        let fields = [("csrf", csrf), ("source", "hook"), ("back", "//elsewhere.example")];
         client
-            .post(url("/sources/switch"))
+            .post(url("/sources/do/pause"))
             .header("cookie", cookie)
             .form(&fields)
             .send()

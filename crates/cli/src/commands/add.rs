@@ -1,0 +1,286 @@
+//! `tidings add TYPE`. Its flags and questions come from the type's schema, so a new source type
+//! needs nothing here.
+
+mod edit;
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result, bail};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind};
+use console::Term;
+use serde_json::{Map, Value, json};
+use tidings_config::{
+    Common, ConfigFile, Home, Purpose,
+    file::replace_file,
+    registry::{SOURCE_TYPES, SourceType, properties, schema_of},
+};
+use tidings_core::{SourceError, chat::Channel};
+use tidings_documents::source::documents_of;
+use tidings_engine::{Error, SourceSpec};
+
+use super::{
+    init,
+    login::{Terminal, read_line},
+};
+use crate::output::Output;
+
+pub(crate) struct Add {
+    kind: &'static SourceType,
+    flags: ArgMatches,
+}
+
+/// One key that can be given as a flag.
+struct Setting {
+    key: String,
+    help: String,
+    is_required: bool,
+    /// Other keys, and the values of theirs with which this one is needed.
+    ask_if: Map<String, Value>,
+    /// Asked for at a terminal, though it may be left out.
+    is_offered: bool,
+    is_secret: bool,
+    is_list: bool,
+}
+
+impl Setting {
+    /// A path on the command line starts here, but one in the config starts at the config's folder.
+    fn as_saved(&self, text: &str) -> io::Result<String> {
+        let is_path = self.key == "paths" || self.key.ends_with("_file");
+        if !is_path || text.starts_with(['~', '$']) {
+            return Ok(text.to_owned());
+        }
+        Ok(std::path::absolute(text)?.to_string_lossy().into_owned())
+    }
+}
+
+fn settings(kind: &SourceType) -> Vec<Setting> {
+    let mut settings = Vec::new();
+    for schema in [(kind.schema)(), schema_of::<Common>()] {
+        let required =
+            schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+        for (key, property) in properties(&schema) {
+            let has_type = |name: &str| {
+                property["type"] == name
+                    || property["type"].as_array().is_some_and(|types| types.contains(&name.into()))
+            };
+            if key != "type" && !has_type("object") && property["items"]["type"] != "object" {
+                settings.push(Setting {
+                    key: key.clone(),
+                    help: property["description"].as_str().unwrap_or_default().replace('\n', " "),
+                    is_required: required.contains(&key.as_str().into()),
+                    ask_if: property["x-ask-if"].as_object().cloned().unwrap_or_default(),
+                    is_offered: property["x-offered"] == true,
+                    is_secret: property["writeOnly"] == true,
+                    is_list: has_type("array"),
+                });
+            }
+        }
+    }
+    settings
+}
+
+impl Args for Add {
+    fn augment_args(command: Command) -> Command {
+        let for_type = |kind: &SourceType| {
+            let about = (kind.schema)()
+                .get("description")
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .to_owned();
+            let flag = |setting: Setting| {
+                let action = if setting.is_list { ArgAction::Append } else { ArgAction::Set };
+                let (dashed, value) = (setting.key.replace('_', "-"), setting.key.to_uppercase());
+                Arg::new(setting.key)
+                    .long(dashed)
+                    .value_name(value)
+                    .help(setting.help)
+                    .action(action)
+                    .allow_hyphen_values(true)
+            };
+            Command::new(kind.name)
+                .about(about)
+                .arg(
+                    Arg::new("name")
+                        .long("name")
+                        .value_name("NAME")
+                        .default_value(kind.name)
+                        .help("The name of the source"),
+                )
+                .args(settings(kind).into_iter().map(flag))
+                .arg(
+                    Arg::new("no-check")
+                        .long("no-check")
+                        .action(ArgAction::SetTrue)
+                        .help("Save it without logging in or testing the connection"),
+                )
+                .arg(
+                    Arg::new("no-browser")
+                        .long("no-browser")
+                        .action(ArgAction::SetTrue)
+                        .help("Only print the address of a login page, without opening it"),
+                )
+        };
+        command
+            .subcommands(SOURCE_TYPES.iter().map(for_type))
+            .subcommand_required(true)
+            .subcommand_value_name("TYPE")
+            .subcommand_help_heading("Types")
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Add {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let chosen = matches.subcommand().and_then(|(name, flags)| {
+            Some((SOURCE_TYPES.iter().find(|kind| kind.name == name)?, flags.clone()))
+        });
+        chosen
+            .map(|(kind, flags)| Self { kind, flags })
+            .ok_or_else(|| clap::Error::new(ErrorKind::MissingSubcommand))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|updated| *self = updated)
+    }
+}
+
+impl Add {
+    /// Nothing is written unless the config that would result loads, and the source answers.
+    pub(super) async fn run(self, home: &Home, out: Output) -> Result<()> {
+        let name = self.flags.get_one::<String>("name").map_or(self.kind.name, String::as_str);
+        let local_path = tidings_config::file::local_path(&home.config);
+        let main = tidings_config::file::read(&home.config)?
+            .map_or_else(|| init::starter(&home.config).to_owned(), |file| file.text);
+        let local =
+            tidings_config::file::read(&local_path)?.map(|file| file.text).unwrap_or_default();
+        let load = |main: &str, local: &str| {
+            let files = [(&home.config, main), (&local_path, local)]
+                .map(|(path, text)| ConfigFile { path: path.clone(), text: text.to_owned() });
+            tidings_config::build(home, Purpose::Agent, files, &|name| std::env::var(name).ok())
+        };
+        if load(&main, &local)?.settings.sources.iter().any(|source| source.name == name) {
+            return Err(Error::Invalid(format!(
+                "there is already a source named {name}; pick another with --name"
+            ))
+            .into());
+        }
+
+        let (mut shared, mut secret) =
+            (vec![("type".to_owned(), json!(self.kind.name))], Vec::new());
+        for setting in settings(self.kind) {
+            let list = if setting.is_secret { &mut secret } else { &mut shared };
+            list.extend(self.value(&setting)?.map(|value| (setting.key, value)));
+        }
+        let main = edit::with_source(&home.config, &main, name, &shared)?;
+        let local = if secret.is_empty() {
+            local
+        } else {
+            edit::with_source(&local_path, &local, name, &secret)?
+        };
+
+        let config = load(&main, &local)?;
+        let source = config
+            .settings
+            .sources
+            .iter()
+            .find(|source| source.entry == name && source.channel != Channel::Live);
+        let check_it = !self.flags.get_flag("no-check");
+        if let Some(why) =
+            source.and_then(|source| source.switched_off.as_ref()).filter(|_| check_it)
+        {
+            bail!(
+                "{name} was not added, since it cannot be tested: {why} (--no-check adds it anyway)"
+            );
+        }
+        if check_it && source.and_then(documents_of).is_some_and(|files| !files.is_here()) {
+            bail!(
+                "{name} was not added, since one of its paths is not a folder (--no-check adds it anyway)"
+            );
+        }
+        let login = source.and_then(|source| source.adapter.login.as_deref());
+        let checked = source.filter(|source| check_it && source.dials_out());
+        if let Some(source) = checked {
+            let warnings = self
+                .check(source)
+                .await
+                .with_context(|| format!("{name} was not added (--no-check adds it anyway)"))?;
+            warnings.iter().for_each(|warning| tracing::warn!("{name}: {warning}"));
+        }
+
+        home.create()?;
+        // The secrets go last: alone, they would be a source without a type, and nothing would load.
+        replace_file(&home.config, &main)?;
+        let mut text = format!(
+            "Added {name} to {}{}.",
+            home.config.display(),
+            if checked.is_some() { ", and it answers" } else { "" }
+        );
+        if !secret.is_empty() {
+            replace_file(&local_path, &local)?;
+            text +=
+                &format!("\nIts secrets are in {}, which only you can read.", local_path.display());
+        }
+        if login.is_some() && checked.is_none() {
+            text += &format!("\nIt collects once you have run: tidings login {name}");
+        }
+        out.print(
+            json!({"source": name, "config": home.config, "checked": checked.is_some()}),
+            text,
+        )
+    }
+
+    /// Tries the source, logging it in first unless an earlier login still serves.
+    async fn check(&self, source: &SourceSpec) -> Result<Vec<String>, SourceError> {
+        match (source.adapter.check().await, &source.adapter.login) {
+            (Err(SourceError::Fix { .. }), Some(login)) => {
+                login.log_in(&Terminal { no_browser: self.flags.get_flag("no-browser") }).await?;
+                source.adapter.check().await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    fn needs(&self, setting: &Setting) -> bool {
+        let holds = |(key, values): (&String, &Value)| {
+            let given = json!(self.flags.get_one::<String>(key).map(|text| text.to_lowercase()));
+            values.as_array().is_some_and(|values| values.contains(&given))
+        };
+        setting.is_required || setting.ask_if.iter().any(holds)
+    }
+
+    /// The setting's value from its flag or, if it is needed or offered, from asking.
+    fn value(&self, setting: &Setting) -> Result<Option<Value>> {
+        let given = self.flags.get_many::<String>(&setting.key).into_iter().flatten();
+        let given = given.map(|text| setting.as_saved(text)).collect::<io::Result<Vec<_>>>()?;
+        match given.as_slice() {
+            [] if self.needs(setting) => {
+                let (key, flag) = (&setting.key, setting.key.replace('_', "-"));
+                let missing = || Error::Invalid(format!("{key} is needed; pass --{flag}"));
+                Ok(Some(ask(setting, "")?.ok_or_else(missing)?))
+            }
+            [] if setting.is_offered && io::stdin().is_terminal() => {
+                ask(setting, " (Enter to skip)")
+            }
+            [] => Ok(None),
+            [one] => Ok(Some(json!(one))),
+            several => Ok(Some(json!(several))),
+        }
+    }
+}
+
+/// Answers may also be piped in, one on each line, which keeps a password out of the process list.
+fn ask(setting: &Setting, hint: &str) -> Result<Option<Value>> {
+    let Setting { key, help, is_secret, .. } = setting;
+    if io::stdin().is_terminal() {
+        Term::stderr().write_str(&format!("{help}\n  {key}{hint}: "))?;
+    }
+    let answer = read_line(*is_secret)?.filter(|answer| !answer.trim().is_empty());
+    // A typed secret is what it is, even if a part of it looks like a variable.
+    let saved = |answer: String| {
+        if *is_secret { Ok(answer.replace("${", "$${")) } else { setting.as_saved(answer.trim()) }
+    };
+    Ok(answer.map(saved).transpose()?.map(Value::from))
+}

@@ -1,0 +1,64 @@
+//! `tidings connect`: what each kind of client has to be told.
+//!
+//! It names this program by its whole path, since a desktop app does not have the shell's PATH.
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde_json::json;
+use tidings_config::{Home, Purpose};
+
+use crate::output::Output;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Client {
+    ClaudeCode,
+    ClaudeDesktop,
+    Codex,
+    Cursor,
+    Http,
+}
+
+pub(super) fn run(home: &Home, client: Client, out: Output) -> Result<()> {
+    let tidings = home.command_line()?;
+    let in_shell = shlex::try_join(tidings.iter().map(String::as_str))?;
+    let (command, args) = (json!(tidings[0]), json!([&tidings[1..], &["mcp".into()]].concat()));
+    let servers =
+        format!("{:#}", json!({"mcpServers": {"tidings": {"command": command, "args": args}}}));
+    let (place, setup) = match client {
+        Client::ClaudeCode => {
+            ("Run this:", format!("claude mcp add --scope user tidings -- {in_shell} mcp"))
+        }
+        Client::ClaudeDesktop => (
+            "Merge this into claude_desktop_config.json (Settings, Developer, Edit Config), and restart the app:",
+            servers,
+        ),
+        // JSON's strings and arrays are TOML's too.
+        Client::Codex => (
+            "Add this to ~/.codex/config.toml:",
+            format!("[mcp_servers.tidings]\ncommand = {command}\nargs = {args}"),
+        ),
+        Client::Cursor => {
+            ("Merge this into ~/.cursor/mcp.json, or a project's .cursor/mcp.json:", servers)
+        }
+        Client::Http => {
+            let url = match home.served_at()? {
+                Some(url) => url,
+                None => format!(
+                    "http://{}",
+                    home.load(Purpose::Agent)?.listen.replace("0.0.0.0", "localhost")
+                ),
+            };
+            let setup = format!(
+                "TOKEN=$({in_shell} token create my-agent)\n\
+                 curl -X POST -H \"Authorization: Bearer $TOKEN\" {url}/api/tools/list_sources\n\
+                 # An MCP client takes {url}/mcp, with the same header."
+            );
+            ("While `tidings serve` runs:", setup)
+        }
+    };
+    // Only the set-up itself goes to standard output, so that it can be piped.
+    if !out.json {
+        eprintln!("{place}");
+    }
+    out.print(json!({"instructions": place, "setup": setup}), &setup)
+}

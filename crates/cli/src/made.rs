@@ -1,0 +1,147 @@
+//! The commands that are made from the table of operations.
+
+use anyhow::Result;
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use serde_json::{Map, Value};
+use tidings_ops::{
+    op::{self, Op},
+    table::OPS,
+};
+
+use crate::{door::CommandLine, output::Output};
+
+/// The commands that only hold others.
+const GROUPS: [(&str, &str); 7] = [
+    ("approvals", "Answer the edits that wait for a person"),
+    ("config", "Show or check the config, without dialling out"),
+    ("cursor", "Show or set where a source has got to upstream"),
+    ("dead-letters", "List or retry messages that were never acknowledged"),
+    ("documents", "Roll documents back, and settle their conflicts"),
+    ("jobs", "Show or run jobs"),
+    ("token", "Manage tokens for HTTP"),
+];
+
+/// One way to call an operation, such as `dead-letters retry [seq]`.
+pub(crate) struct Usage {
+    op: &'static Op,
+    names: Vec<&'static str>,
+    /// As they are written: `<needed>`, `[optional]` or `<one_or_more>...`.
+    positionals: Vec<&'static str>,
+}
+
+fn usages() -> impl Iterator<Item = Usage> {
+    OPS.iter().flat_map(|op| {
+        op.commands.iter().filter_map(move |command| {
+            let op::Command::Made(usage) = command else { return None };
+            let (positionals, names) =
+                usage.split(' ').partition(|word| word.starts_with(['<', '[']));
+            Some(Usage { op, names, positionals })
+        })
+    })
+}
+
+pub(crate) fn add_to(root: Command) -> Command {
+    let group = |(name, about)| {
+        Command::new(name).about(about).subcommand_required(true).arg_required_else_help(true)
+    };
+    let root = root
+        .subcommands(GROUPS.map(group))
+        .subcommands(usages().filter(|usage| usage.names.len() == 1).map(|usage| usage.command()));
+    usages().filter(|usage| usage.names.len() > 1).fold(root, |root, usage| {
+        root.mut_subcommand(usage.names[0], |group| group.subcommand(usage.command()))
+    })
+}
+
+/// The matches of the command, and of each command within it.
+fn levels(root: &ArgMatches) -> impl Iterator<Item = (&str, &ArgMatches)> {
+    std::iter::successors(root.subcommand(), |(_, matches)| matches.subcommand())
+}
+
+impl Usage {
+    pub(crate) fn chosen(root: &ArgMatches) -> Option<Self> {
+        usages().find(|usage| levels(root).map(|(name, _)| name).eq(usage.names.iter().copied()))
+    }
+
+    pub(crate) async fn run(
+        &self,
+        root: &ArgMatches,
+        door: CommandLine,
+        out: Output,
+    ) -> Result<()> {
+        let arguments = self.op.bind(self.texts(root), Map::new())?;
+        out.reply(self.op.call(&door.for_op(self.op)?, arguments).await?).await
+    }
+
+    fn command(&self) -> Command {
+        let name = self.names.last().copied().unwrap_or_default();
+        Command::new(name)
+            .about(self.op.summary.trim_end_matches('.'))
+            .args(self.op.arguments().map(|(name, schema)| self.argument(name, schema)))
+    }
+
+    fn argument(&self, name: &str, schema: &Value) -> Arg {
+        let help = schema["description"].as_str().unwrap_or_default().replace('\n', " ");
+        let argument = Arg::new(id(name))
+            .help(help.trim_end_matches('.').to_owned())
+            .required(self.op.requires(name));
+        if let Some(index) = self
+            .positionals
+            .iter()
+            .position(|word| word.trim_matches(['<', '>', '[', ']', '.']) == name)
+        {
+            let word = self.positionals[index];
+            let argument = argument
+                .index(index + 1)
+                .value_name(name.to_uppercase())
+                .required(word.starts_with('<'));
+            return if word.ends_with("...") { argument.num_args(1..) } else { argument };
+        }
+        let (flag, value) = match name.strip_suffix("_seconds") {
+            Some(flag) => (flag, "SECONDS".to_owned()),
+            None if schema["type"] == "integer" && !name.ends_with("seq") => (name, "N".to_owned()),
+            None if name == "as" => (name, "NAME".to_owned()),
+            None => (name, name.rsplit('_').next().unwrap_or(name).to_uppercase()),
+        };
+        let argument = argument.long(flag.replace('_', "-"));
+        match schema["type"].as_str() {
+            Some("boolean") => {
+                argument.action(ArgAction::Set).num_args(0).default_missing_value("true")
+            }
+            Some("array") => argument.value_name(value).num_args(1..).action(ArgAction::Append),
+            _ if name == "consumer" && self.op.acts_as_consumer => {
+                argument.value_name(value).env("TIDINGS_CONSUMER")
+            }
+            _ => argument.value_name(value).allow_negative_numbers(true),
+        }
+    }
+
+    /// All that was given, at any level, so that the operation refuses what it does not take.
+    fn texts(&self, root: &ArgMatches) -> Vec<(String, String)> {
+        let given = levels(root).flat_map(|(_, matches)| {
+            matches.ids().filter_map(|id| {
+                Some((
+                    id.as_str().strip_prefix(ID_PREFIX)?,
+                    matches.get_many::<String>(id.as_str())?,
+                ))
+            })
+        });
+        let text = |(name, words): (&str, clap::parser::ValuesRef<String>)| {
+            let is_list = self
+                .op
+                .arguments()
+                .any(|(known, schema)| known == name && schema["type"] == "array");
+            (
+                name.to_owned(),
+                words.cloned().collect::<Vec<_>>().join(if is_list { "," } else { " " }),
+            )
+        };
+        given.map(text).collect()
+    }
+}
+
+/// Keeps an operation's arguments apart from the global options.
+const ID_PREFIX: &str = "argument ";
+
+fn id(name: &str) -> String {
+    format!("{ID_PREFIX}{name}")
+}

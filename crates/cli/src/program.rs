@@ -1,0 +1,50 @@
+//! The `tidings` command, from its arguments to its exit code.
+
+use std::{io, process::ExitCode, time::Duration};
+
+use clap::{ArgMatches, FromArgMatches};
+use tidings_config::{ConfigError, Home};
+use tidings_engine::Error;
+use tracing::Level;
+
+use crate::{
+    commands::Own,
+    door::CommandLine,
+    grammar::{Globals, grammar},
+    made::Usage,
+    output::{self, AlreadyReported, Output},
+};
+
+pub fn main() -> ExitCode {
+    let matches = grammar().get_matches();
+    let command = matches.subcommand_name();
+    // The demo tells what happens in its own words.
+    let level = if command == Some("demo") { Level::ERROR } else { Level::INFO };
+    output::start_logging(matches!(command, Some("serve" | "mcp")), level);
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(run(&matches));
+        // A thread may be reading standard input, which would never end by itself.
+        runtime.shutdown_timeout(Duration::from_millis(200));
+        outcome
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+
+    let reader_left = error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+    if !reader_left && !error.is::<AlreadyReported>() {
+        eprintln!("error: {error:#}");
+    }
+    let bad_usage =
+        matches!(error.downcast_ref(), Some(Error::Invalid(_) | Error::NoSuchSource(_)));
+    if bad_usage || error.is::<ConfigError>() { ExitCode::from(2) } else { ExitCode::FAILURE }
+}
+
+async fn run(matches: &ArgMatches) -> anyhow::Result<()> {
+    let Globals { home, config, json } = Globals::from_arg_matches(matches)?;
+    let (door, out) = (CommandLine::new(Home::locate(home, config)?), Output { json });
+    match Usage::chosen(matches) {
+        Some(usage) => usage.run(matches, door, out).await,
+        None => Own::from_arg_matches(matches)?.run(grammar, door, out).await,
+    }
+}

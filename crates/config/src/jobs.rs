@@ -1,0 +1,211 @@
+//! The `jobs:` section, and the top-level `notify`.
+
+mod action;
+mod gates;
+#[cfg_attr(not(feature = "documents"), path = "jobs/no_triage.rs")]
+mod triage;
+
+use std::{num::NonZeroU32, time::Duration};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tidings_core::{THREAD_KEY, chat::Channel};
+use tidings_engine::{
+    Routes, Schedule, SourceSpec, check_name,
+    inbox::MAX_TOKENS,
+    jobs::{Action, Input, Job, OWNER},
+    select::SYSTEM_SOURCE,
+};
+
+pub(crate) use self::action::ActionConfig;
+use self::gates::{GateConfig, RunIf};
+use crate::{
+    error::ConfigError,
+    loading::Loading,
+    registry::{keys_of, schema_of},
+    tree::Node,
+};
+
+/// A conversation has a run for each turn.
+const REPLIES_PER_HOUR: u32 = 240;
+const TRIAGE_EVERY: Duration = Duration::from_mins(15);
+/// A triage's model has to name every message of a batch, so a batch is kept smaller than an agent's.
+const TRIAGE_TOKENS: usize = 20_000;
+
+/// The keys of a job, besides those of its action.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct JobConfig {
+    #[serde(rename = "id")]
+    _id: String,
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    #[serde(rename = "enabled")]
+    _enabled: Option<bool>,
+    #[serde(rename = "run_if")]
+    _run_if: Option<Vec<GateConfig>>,
+    schedule: Option<String>,
+    on_delivery: Option<bool>,
+    debounce_seconds: Option<f64>,
+    #[serde(default)]
+    input: Input,
+    #[serde(rename = "notify")]
+    _notify: Option<ActionConfig>,
+    #[serde(default)]
+    reply: bool,
+    #[serde(default, rename = "triage")]
+    #[schemars(with = "Option<triage::TriageConfig>")]
+    _triage: Option<serde::de::IgnoredAny>,
+    timeout_seconds: Option<f64>,
+    max_tokens: Option<NonZeroU32>,
+    group_by: Option<String>,
+    max_runs_per_hour: Option<NonZeroU32>,
+    max_runs_per_day: Option<NonZeroU32>,
+}
+
+/// Declares each job's consumer, even where the job itself is not built.
+pub(crate) fn build(
+    root: &Node,
+    specs: &[SourceSpec],
+    sources: &[&str],
+    routes: &mut Routes,
+    loading: &mut Loading,
+) -> Result<Vec<Job>, ConfigError> {
+    let (mut jobs, mut ids) = (Vec::new(), Vec::new());
+    for node in root.get("jobs").map_or(&[][..], Node::items) {
+        let id: String =
+            node.get("id").ok_or_else(|| node.error("the key `id` is missing"))?.read()?;
+        check_name(&id).map_err(|problem| node.error_at("id", problem))?;
+        if ids.contains(&id) {
+            return Err(node.error_at("id", format!("there is already a job {id}")));
+        }
+        ids.push(id.clone());
+
+        let RunIf { consumer, gates, filters, force_after } =
+            RunIf::read(root, node, &id, sources, routes)?;
+        routes.declare(&consumer);
+        let build = |loading: &mut Loading| {
+            if node.get("enabled").map(Node::read).transpose()? == Some(false) {
+                return Ok(None);
+            }
+            let reads = |source: &&str| match gates.as_slice() {
+                [] => routes.is_subscribed(&consumer, source),
+                gates => gates.iter().flatten().any(|name| name == source),
+            };
+            let lanes = sources
+                .iter()
+                .copied()
+                .filter(reads)
+                .map(|source| routes.lane(&consumer, source))
+                .collect();
+            let config: JobConfig = node.read_beside(&keys_of(&schema_of::<ActionConfig>()))?;
+            let job = match triage::action(node, loading)? {
+                Some(action) => Job {
+                    schedule: (config.on_delivery != Some(true))
+                        .then_some(Schedule::Every(TRIAGE_EVERY)),
+                    max_tokens: TRIAGE_TOKENS,
+                    ..Job::new(&id, &consumer, lanes, action)
+                },
+                None => {
+                    let action = node.read_beside(&keys_of(&schema_of::<JobConfig>()))?;
+                    Job::new(&id, &consumer, lanes, action::build(node, action, specs, loading)?)
+                }
+            };
+            let notify = node
+                .get("notify")
+                .map(|notify| action::build(notify, notify.read()?, specs, loading));
+            let mut job = Job { filters, force_after, notify: notify.transpose()?, ..job };
+            if config.reply {
+                job = replying(job, node, &config, specs)?;
+            }
+            configure(job, gates, node, config).map(Some)
+        };
+        jobs.extend(loading.dispensable(build)?.flatten());
+    }
+    if let Some(node) = root.get("notify") {
+        routes.subscribe(OWNER, SYSTEM_SOURCE);
+        let action =
+            loading.dispensable(|loading| action::build(node, node.read()?, specs, loading))?;
+        jobs.extend(action.map(Job::for_owner));
+    }
+    Ok(jobs)
+}
+
+/// It reads the live route alone: to answer what was only observed would be to talk to strangers.
+fn replying(
+    mut job: Job,
+    node: &Node,
+    config: &JobConfig,
+    sources: &[SourceSpec],
+) -> Result<Job, ConfigError> {
+    job.lanes.retain(|lane| {
+        sources.iter().any(|source| source.name == lane.source && source.channel == Channel::Live)
+    });
+    if job.lanes.is_empty() {
+        return Err(node.error_at(
+            "reply",
+            "the job reads no chat's live source, such as slack:live, so it has nobody to answer",
+        ));
+    }
+    if config.group_by.is_some() || config.input == Input::None {
+        return Err(node.error_at("reply", "a job that replies gets one conversation at a time; remove `group_by` and `input: none`"));
+    }
+    Ok(Job {
+        reply: true,
+        group_by: Some(THREAD_KEY.into()),
+        max_runs_per_hour: REPLIES_PER_HOUR,
+        ..job
+    })
+}
+
+fn configure(
+    defaults: Job,
+    gates: Vec<Vec<String>>,
+    node: &Node,
+    config: JobConfig,
+) -> Result<Job, ConfigError> {
+    let schedule = config
+        .schedule
+        .map(|text| text.parse())
+        .transpose()
+        .map_err(|problem: String| node.error_at("schedule", problem))?
+        .or(defaults.schedule);
+    let needs_messages =
+        schedule.is_none() || defaults.reply || matches!(defaults.action, Action::Call(_));
+    let seconds = |key: &str, given: Option<f64>, least: f64| {
+        let duration =
+            |seconds| Duration::try_from_secs_f64(seconds).ok().filter(|_| seconds >= least);
+        given
+            .map(|seconds| {
+                duration(seconds).ok_or_else(|| {
+                    node.error_at(key, format!("it must be {least} seconds or more"))
+                })
+            })
+            .transpose()
+    };
+    let max_tokens = config.max_tokens.map_or(defaults.max_tokens, |tokens| tokens.get() as usize);
+    if max_tokens > MAX_TOKENS {
+        return Err(node.error_at("max_tokens", format!("it must be {MAX_TOKENS} or less")));
+    }
+    if config.group_by.is_some() && config.input == Input::None {
+        return Err(node.error_at(
+            "group_by",
+            "with `input: none` there is no batch to group; remove one of the two",
+        ));
+    }
+    Ok(Job {
+        // Only a schedule can start a job that has nothing to read, and only if it has no gate.
+        gates: if gates.is_empty() && needs_messages { defaults.gates } else { gates },
+        on_delivery: config.on_delivery.unwrap_or(schedule.is_none()),
+        schedule,
+        debounce: seconds("debounce_seconds", config.debounce_seconds, 0.0)?
+            .unwrap_or(defaults.debounce),
+        timeout: seconds("timeout_seconds", config.timeout_seconds, 0.1)?
+            .unwrap_or(defaults.timeout),
+        input: config.input,
+        max_tokens,
+        group_by: config.group_by.or(defaults.group_by),
+        max_runs_per_hour: config.max_runs_per_hour.map_or(defaults.max_runs_per_hour, u32::from),
+        max_runs_per_day: config.max_runs_per_day.map(u32::from),
+        ..defaults
+    })
+}

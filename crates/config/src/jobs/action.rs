@@ -1,0 +1,118 @@
+//! What a job or a `notify` does.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tidings_core::{Secret, chat::Channel};
+use tidings_engine::{Program, SourceSpec, Webhook, jobs::Action};
+
+use crate::{
+    error::{ConfigError, suggest},
+    loading::Loading,
+    tree::Node,
+};
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct ActionConfig {
+    run: Option<Vec<String>>,
+    webhook: Option<WebhookConfig>,
+    chat: Option<ChatConfig>,
+    cwd: Option<PathBuf>,
+    #[serde(default)]
+    env: BTreeMap<String, Secret>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct WebhookConfig {
+    url: Secret,
+    secret: Secret,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ChatConfig {
+    /// The chat's name under `sources`.
+    source: String,
+    /// The id of a conversation in it.
+    to: String,
+}
+
+pub(super) fn build(
+    node: &Node,
+    config: ActionConfig,
+    sources: &[SourceSpec],
+    loading: &mut Loading,
+) -> Result<Action, ConfigError> {
+    match (config.run, config.webhook, config.chat) {
+        (Some(argv), None, None) => run(node, &argv, config.cwd, config.env, loading),
+        (None, Some(WebhookConfig { url, secret }), None) => Webhook::new(&url, &secret)
+            .map(|webhook| Action::Post(Box::new(webhook)))
+            .map_err(|problem| node.error_at("webhook", problem)),
+        (None, None, Some(chat)) => say(node.toward(&["chat"]), chat, sources),
+        _ => Err(node.error("it needs one of `run`, `webhook` and `chat`, or in a job `triage`")),
+    }
+}
+
+fn say(
+    node: &Node,
+    ChatConfig { source, to }: ChatConfig,
+    sources: &[SourceSpec],
+) -> Result<Action, ConfigError> {
+    let chats = || sources.iter().filter(|source| source.channel == Channel::Live);
+    let Some(named) = chats().find(|chat| chat.entry == source) else {
+        let known = suggest(&source, chats().map(|chat| chat.entry.as_str()));
+        return Err(node.error_at("source", format!("there is no chat `{source}`; {known}")));
+    };
+    let Some(chat) = &named.adapter.chat else {
+        return Err(node.error_at("source", format!("{source} is switched off, so it cannot post")));
+    };
+    chat.voice.check_place(&to).map_err(|problem| node.error_at("to", problem))?;
+    Ok(Action::Say { voice: chat.voice.clone(), place: to })
+}
+
+fn run(
+    node: &Node,
+    argv: &[String],
+    cwd: Option<PathBuf>,
+    env: BTreeMap<String, Secret>,
+    loading: &mut Loading,
+) -> Result<Action, ConfigError> {
+    let Some((program, args)) =
+        argv.split_first().filter(|(program, _)| !program.trim().is_empty())
+    else {
+        return Err(node.error_at("run", "it must be a list of a program and its arguments"));
+    };
+    // So that `tidings`, run by the job, finds the same inbox.
+    let home = loading.home;
+    let ours = [
+        Some(("TIDINGS_HOME", &home.folder)),
+        home.config_was_named.then_some(("TIDINGS_CONFIG", &home.config)),
+    ];
+    let ours = ours
+        .into_iter()
+        .flatten()
+        .map(|(name, path)| (name.to_owned(), Secret::new(path.to_string_lossy())));
+    let cwd = loading.setup("").path(&cwd.unwrap_or_default());
+    if !cwd.is_dir() {
+        loading
+            .warnings
+            .push(node.error_at("cwd", format!("{} is not a folder", cwd.display())).brief());
+    }
+    let program = Program {
+        path: loading.program_path(program),
+        args: args.to_vec(),
+        cwd: Some(cwd),
+        inherits_secrets: false,
+        env: ours.chain(env).collect(),
+    };
+    if !program.is_executable() {
+        loading.warnings.push(
+            node.error_at(
+                "run",
+                format!("{} is not an executable program", program.path.display()),
+            )
+            .brief(),
+        );
+    }
+    Ok(Action::Run(program))
+}

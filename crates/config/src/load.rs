@@ -1,0 +1,154 @@
+//! Loads the config: parse, lay its files over each other, expand variables, translate another
+//! program's, check, and build.
+//!
+//! The files become one tree in which every value knows its line. Only then is it read into
+//! types, so an error in any file, or in a source type's own keys, points at the right place.
+
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use tidings_core::Secret;
+use tidings_engine::{GATEWAY_CONSUMER, Settings, select::SYSTEM_SOURCE, storage::PostgresUrl};
+
+use crate::{
+    config::{Config, StoreChoice},
+    error::ConfigError,
+    file::{local_path, read},
+    foreign, gateway,
+    home::{Additions, Home},
+    jobs,
+    loading::{Loading, Purpose},
+    model, parse,
+    place::ConfigFile,
+    routes, sources,
+    top::Top,
+    tree::Node,
+};
+
+impl Home {
+    /// Loads the config, and logs its warnings.
+    pub fn load(&self, purpose: Purpose) -> Result<Config, ConfigError> {
+        let config = load(self, purpose)?;
+        config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(config)
+    }
+}
+
+pub fn load(home: &Home, purpose: Purpose) -> Result<Config, ConfigError> {
+    build(home, purpose, layers(home)?, &|name| std::env::var(name).ok())
+}
+
+/// Weakest first.
+pub fn layers(home: &Home) -> Result<Vec<ConfigFile>, ConfigError> {
+    let files =
+        [read(&home.imported_jobs())?, read(&home.config)?, read(&local_path(&home.config))?];
+    if home.config_was_named && files[1].is_none() {
+        return Err(ConfigError::of_file(
+            &home.config,
+            "there is no such file; `tidings init` writes one",
+        ));
+    }
+    let Additions { beneath, above, .. } = &*home.additions;
+    let added =
+        |text: &String| ConfigFile { path: "the program's settings".into(), text: text.clone() };
+    Ok(beneath
+        .iter()
+        .map(added)
+        .chain(files.into_iter().flatten())
+        .chain(above.iter().map(added))
+        .collect())
+}
+
+/// Builds a config from its files, weakest first. Nothing dials out.
+pub fn build(
+    home: &Home,
+    purpose: Purpose,
+    files: impl IntoIterator<Item = ConfigFile>,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Result<Config, ConfigError> {
+    let mut root = Node::nothing(&home.config);
+    for file in files {
+        root.lay_over(parse::parse(file)?);
+    }
+    let warnings = foreign::make_native(&mut root, &home.config, variable)?;
+    let top: Top = root.read()?;
+    let has_model = root.get("model").is_some();
+    let mut loading = Loading { home, purpose, has_model, gateways_left: Vec::new(), warnings };
+    let model = model::build(&root, &loading)?;
+
+    let (sources, targets) = sources::build(&root, &mut loading)?;
+    let names: Vec<&str> =
+        sources.iter().map(|source| source.name.as_str()).chain([SYSTEM_SOURCE]).collect();
+    let mut routes = routes::build(&root, &top.consumers, &top.groups, &names, &targets)?;
+    let jobs = jobs::build(&root, &sources, &names, &mut routes, &mut loading)?;
+
+    let gateway = gateway::build(&root, &mut loading)?;
+    if root.get("gateway").is_some() {
+        routes.declare(GATEWAY_CONSUMER);
+    }
+
+    let mut settings = Settings {
+        sources,
+        routes,
+        jobs,
+        model,
+        zone: zone(&root, top.timezone)?,
+        ..Settings::default()
+    };
+    let Settings { retention, max_deliveries, .. } = &mut settings;
+    retention.messages =
+        days(&root, "message_ttl_days", top.message_ttl_days)?.unwrap_or(retention.messages);
+    retention.consumers = days(&root, "consumer_cursor_ttl_days", top.consumer_cursor_ttl_days)?
+        .unwrap_or(retention.consumers);
+    *max_deliveries = top.max_deliveries.map_or(*max_deliveries, u32::from);
+
+    let store = match top
+        .store
+        .as_ref()
+        .map(Secret::expose)
+        .filter(|store| !store.eq_ignore_ascii_case("sqlite"))
+    {
+        Some(url) => StoreChoice::Postgres(
+            PostgresUrl::parse(url, loading.folder())
+                .map_err(|problem| root.error_at("store", problem))?,
+        ),
+        None => StoreChoice::Sqlite,
+    };
+    let listen = top.listen.unwrap_or_else(|| "127.0.0.1:8900".into());
+    if !listen
+        .rsplit_once(':')
+        .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
+    {
+        return Err(root.error_at("listen", "write it as HOST:PORT, such as 127.0.0.1:8900"));
+    }
+    Ok(Config {
+        store,
+        listen,
+        allowed_hosts: top.allowed_hosts.0,
+        tree: root,
+        settings,
+        gateway,
+        gateways_left: loading.gateways_left,
+        warnings: loading.warnings,
+    })
+}
+
+fn zone(root: &Node, name: Option<String>) -> Result<TimeZone, ConfigError> {
+    let Some(name) = name else { return Ok(TimeZone::system()) };
+    TimeZone::get(&name).map_err(|_| {
+        root.error_at(
+            "timezone",
+            format!("{name:?} is not a time zone; write one such as Europe/Paris or UTC"),
+        )
+    })
+}
+
+fn days(root: &Node, key: &str, days: Option<f64>) -> Result<Option<Duration>, ConfigError> {
+    let duration = |days: f64| {
+        Duration::try_from_secs_f64(days * 86_400.0).ok().filter(|duration| !duration.is_zero())
+    };
+    days.map(|days| {
+        duration(days).ok_or_else(|| root.error_at(key, "it must be a number of days above 0"))
+    })
+    .transpose()
+}

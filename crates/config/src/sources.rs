@@ -1,0 +1,261 @@
+//! The `sources:` section.
+
+use std::{collections::BTreeMap, num::NonZeroUsize};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, de::IgnoredAny};
+use tidings_content::image::ImagePass;
+use tidings_core::{Adapter, Glob, OneOrMany, Priority, chat::Channel, guardrail::Rule};
+use tidings_engine::{
+    Program, SourceSpec, check_name, model::CONDENSE_PROMPT, select::SYSTEM_SOURCE,
+};
+
+use crate::{
+    error::{ConfigError, suggest},
+    gateway,
+    loading::{Loading, Purpose},
+    registry::{REGISTERED, REGISTERED_TYPE, SOURCE_TYPES, SourceType, keys_of, schema_of},
+    tree::{Node, Value},
+};
+
+const MOST_IN_A_BATCH: usize = 10_000;
+
+/// The keys that every source takes.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Common {
+    #[serde(rename = "type")]
+    #[schemars(with = "String")]
+    _kind: IgnoredAny,
+    /// False stops it collecting. What it has stored stays readable.
+    #[serde(rename = "enabled")]
+    _enabled: Option<bool>,
+    /// A crontab line, or an interval such as 15m.
+    schedule: Option<String>,
+    /// How many records are committed together.
+    batch_size: Option<NonZeroUsize>,
+    /// How soon its messages wake a job.
+    priority: Option<Priority>,
+    /// Whether a model puts its long records in fewer words.
+    condense: bool,
+    /// What to tell that model, in place of the built-in instructions.
+    condense_prompt: Option<String>,
+    /// The consumers or groups that are subscribed to it.
+    #[serde(rename = "target")]
+    _target: OneOrMany<String>,
+    allow: BTreeMap<String, OneOrMany<String>>,
+    deny: BTreeMap<String, OneOrMany<String>>,
+    /// A program and its arguments, which is told of each dropped record.
+    #[serde(rename = "drop_hook")]
+    #[schemars(with = "OneOrMany<String>")]
+    _drop_hook: IgnoredAny,
+}
+
+/// A source's name, and the consumer or group that it is aimed at.
+pub(crate) type Target = (String, String);
+
+/// With no `sources:` at all there is one that takes pushes, `local`.
+pub(crate) fn build(
+    root: &Node,
+    loading: &mut Loading,
+) -> Result<(Vec<SourceSpec>, Vec<Target>), ConfigError> {
+    let local = [("local".to_owned(), push_source(root))];
+    let entries = root.get("sources").map_or(&local[..], Node::entries);
+    let (mut sources, mut targets) = (Vec::new(), Vec::new());
+    for (name, node) in entries {
+        let aimed_at: Option<OneOrMany<String>> = node.get("target").map(Node::read).transpose()?;
+        let aimed_at = aimed_at.unwrap_or_default().0;
+        for source in build_entry(name, node, loading)? {
+            if sources.iter().any(|other: &SourceSpec| other.name == source.name) {
+                return Err(
+                    node.error(format!("there is already a source {}; rename one", source.name))
+                );
+            }
+            targets.extend(aimed_at.iter().map(|target| (source.name.clone(), target.clone())));
+            sources.push(source);
+        }
+    }
+    Ok((sources, targets))
+}
+
+fn push_source(root: &Node) -> Node {
+    let node = |value| Node { value, place: root.place.clone() };
+    node(Value::Map(vec![("type".into(), node(Value::Text("push".into())))]))
+}
+
+/// One source, or for a chat two.
+fn build_entry(
+    name: &str,
+    node: &Node,
+    loading: &mut Loading,
+) -> Result<Vec<SourceSpec>, ConfigError> {
+    // So that a bot and an account can both be called `telegram`.
+    let is_chat = source_type(node)?.is_chat;
+    let observed = Channel::Observed.source_name("");
+    let name = name.strip_suffix(&observed).filter(|_| is_chat).unwrap_or(name);
+    let source = build_one(name, node, loading)?;
+    if !source.adapter.is_relayed {
+        let left = gateway::left_by(name, &source.kind, node, loading)?;
+        loading.gateways_left.extend(left);
+    }
+    Ok(if is_chat { source.into_channels().into() } else { vec![source] })
+}
+
+fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpec, ConfigError> {
+    check_name(name).map_err(|problem| node.error(problem))?;
+    if name == SYSTEM_SOURCE {
+        return Err(node.error("this name belongs to the built-in source; pick another"));
+    }
+    let kind = source_type(node)?;
+
+    let enabled = node.get("enabled").map(Node::read).transpose()?.unwrap_or(true);
+    let switched_off = match node.unset_variable() {
+        _ if !enabled => Some("it has `enabled: false`".into()),
+        Some(variable) if loading.purpose == Purpose::Agent => {
+            Some(format!("the variable {variable} is not set for this process"))
+        }
+        _ => None,
+    };
+    if switched_off.is_some() && node.unset_variable().is_some() {
+        return Ok(SourceSpec {
+            switched_off,
+            ..SourceSpec::new(name, kind.name, Adapter::default())
+        });
+    }
+
+    let common: Common = node.read_beside(&keys_of(&(kind.schema)()))?;
+    let adapter = match switched_off {
+        Some(_) => Adapter::default(),
+        None if let Some(own) =
+            loading.home.additions.adapters.get(name).filter(|_| kind.name == REGISTERED) =>
+        {
+            own.clone()
+        }
+        None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
+    };
+    loading.warnings.extend(adapter.warnings.iter().map(|warning| node.error(warning).brief()));
+    let mut rules = guardrail(node, &common, loading)?;
+    rules.retain(|rule| !rule.is_empty());
+    let has_rules = !(rules.is_empty() && adapter.rules.iter().all(Rule::is_empty));
+
+    let schedule = common.schedule.as_deref().unwrap_or(kind.schedule).parse();
+    let batch_size = common.batch_size.map_or(kind.batch_size, usize::from);
+    if batch_size > MOST_IN_A_BATCH {
+        return Err(node.error_at("batch_size", format!("it must be {MOST_IN_A_BATCH} or less")));
+    }
+    for (key, is_used) in
+        [("condense", common.condense), ("vision", adapter.extras.has::<dyn ImagePass>())]
+    {
+        if is_used && switched_off.is_none() {
+            loading.need_model(node, key)?;
+        }
+    }
+    let prompt = common.condense_prompt.filter(|prompt| !prompt.trim().is_empty());
+    Ok(SourceSpec {
+        condense: common.condense.then(|| prompt.unwrap_or_else(|| CONDENSE_PROMPT.into())),
+        schedule: schedule.map_err(|problem: String| node.error_at("schedule", problem))?,
+        drop_hook: node
+            .get("drop_hook")
+            .map(|hook| drop_hook(hook, has_rules, loading))
+            .transpose()?
+            .flatten(),
+        priority: common.priority.unwrap_or_default(),
+        switched_off,
+        batch_size,
+        rules,
+        ..SourceSpec::new(name, kind.name, adapter)
+    })
+}
+
+fn source_type(node: &Node) -> Result<&'static SourceType, ConfigError> {
+    let names = || SOURCE_TYPES.iter().map(|kind| kind.name);
+    let Some(written) = node.get("type") else {
+        return Err(node.error(format!("the key `type` is missing; {}", suggest("", names()))));
+    };
+    let name: String = written.read()?;
+    let kind = SOURCE_TYPES
+        .iter()
+        .chain([&REGISTERED_TYPE])
+        .find(|kind| kind.name.eq_ignore_ascii_case(name.trim()));
+    kind.ok_or_else(|| written.error(format!("unknown type `{name}`; {}", suggest(&name, names()))))
+}
+
+/// One rule for each field, in the order in which the fields are first written.
+fn guardrail(
+    node: &Node,
+    common: &Common,
+    loading: &mut Loading,
+) -> Result<Vec<Rule>, ConfigError> {
+    let lists = node.entries().iter().filter(|(key, _)| key == "allow" || key == "deny");
+    let mut rules: Vec<Rule> = Vec::new();
+    for (field, written) in lists.flat_map(|(_, list)| list.entries()) {
+        if matches!(written.value, Value::Nothing) {
+            return Err(written.error(
+                "it has no pattern, so it would let everything through; write [] if that is meant",
+            ));
+        }
+        if field == "content" || field == "summary" {
+            let warning =
+                format!("this is a metadata key; rules do not see a record's own {field}");
+            loading.warnings.push(written.error(warning).brief());
+        }
+        for pattern in written.read::<OneOrMany<String>>()?.0 {
+            if let Some(word) =
+                Glob::new(&pattern).map_err(|error| written.error(error))?.bracketed_word()
+            {
+                let warning = format!(
+                    "[{word}] also matches any one of those letters; for the word alone, write [[]{word}]"
+                );
+                loading.warnings.push(written.error(warning).brief());
+            }
+        }
+        if rules.iter().all(|rule| rule.field() != field) {
+            let patterns = |list: &BTreeMap<String, OneOrMany<String>>| {
+                list.get(field).cloned().unwrap_or_default().0
+            };
+            rules.push(
+                Rule::new(field, &patterns(&common.allow), &patterns(&common.deny))
+                    .map_err(|error| written.error(error))?,
+            );
+        }
+    }
+    Ok(rules)
+}
+
+/// A hook never stops a source from collecting, so what is wrong with one is only a warning.
+fn drop_hook(
+    node: &Node,
+    has_rules: bool,
+    loading: &mut Loading,
+) -> Result<Option<Program>, ConfigError> {
+    let argv = match node.read::<OneOrMany<String>>() {
+        Ok(OneOrMany(argv)) if argv.is_empty() => return Ok(None),
+        Err(error) if node.unset_variable().is_some() => return Err(error),
+        read => read.unwrap_or_default().0,
+    };
+    let Some((program, args)) =
+        argv.split_first().filter(|(program, _)| !program.trim().is_empty())
+    else {
+        loading.warnings.push(
+            node.error("the hook is off: it must be a list of a program and its arguments").brief(),
+        );
+        return Ok(None);
+    };
+    let hook = Program {
+        path: loading.program_path(program),
+        args: args.to_vec(),
+        inherits_secrets: true,
+        ..Program::default()
+    };
+    if !has_rules {
+        loading.warnings.push(
+            node.error("the hook will never run: the source has no allow or deny rule").brief(),
+        );
+    }
+    if !hook.is_executable() {
+        loading.warnings.push(
+            node.error(format!("{} is not an executable program", hook.path.display())).brief(),
+        );
+    }
+    Ok(Some(hook))
+}
