@@ -159,9 +159,7 @@ impl Own {
             Self::Open { no_browser } => {
                 open::run(home, &door.without_secrets().engine().await?, no_browser, out).await
             }
-            Self::Mcp { agent, channel } => {
-                agent.serve_mcp(&door.without_secrets().engine().await?, channel).await
-            }
+            Self::Mcp { agent, channel } => agent.serve_mcp(door, channel).await,
             Self::Connect { client } => connect::run(home, client, out),
             Self::Service { manager, install } => service::run(home, manager, install, out),
             Self::Import(import) => import::run(import, home, out).await,

@@ -11,7 +11,7 @@ use tidings_config::{Home, Purpose};
 use tidings_engine::{Engine, Result, access::Scope, inbox::Inbox};
 use tidings_ops::{
     door::{self, Door},
-    op::Op,
+    op::{Op, Secrets},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -60,8 +60,12 @@ impl CommandLine {
             !(op.takes_a_person && is_in_job()),
             "a job cannot answer approvals or overrule an agent; that takes a person"
         );
-        let door = Self { collects: op.collects, winds_down: op.heeds_a_stop, ..self };
-        Ok(if op.needs_no_secrets { door.without_secrets() } else { door })
+        let purpose = match op.secrets {
+            Secrets::Unneeded => Purpose::Agent,
+            Secrets::IfGiven => self.purpose,
+            Secrets::Needed => Purpose::Everything,
+        };
+        Ok(Self { purpose, collects: op.collects, winds_down: op.heeds_a_stop, ..self })
     }
 
     pub(crate) async fn engine(&self) -> anyhow::Result<Engine> {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value};
+use tidings_engine::Error;
 use tidings_ops::{
     op::{self, Op},
     table::OPS,
@@ -69,7 +70,16 @@ impl Usage {
         out: Output,
     ) -> Result<()> {
         let arguments = self.op.bind(self.texts(root), Map::new())?;
-        out.reply(self.op.call(&door.for_op(self.op)?, arguments).await?).await
+        let reply = self.op.call(&door.for_op(self.op)?, arguments).await;
+        out.reply(reply.map_err(|error| self.in_its_own_name(error))?).await
+    }
+
+    fn in_its_own_name(&self, error: Error) -> Error {
+        let Error::Invalid(text) = &error else { return error };
+        match text.strip_prefix(self.op.name).filter(|rest| rest.starts_with([':', ' '])) {
+            Some(rest) => Error::Invalid(self.names.join(" ") + rest),
+            None => error,
+        }
     }
 
     fn command(&self) -> Command {

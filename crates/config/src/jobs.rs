@@ -21,7 +21,7 @@ pub(crate) use self::action::ActionConfig;
 use self::gates::{GateConfig, RunIf};
 use crate::{
     error::ConfigError,
-    loading::Loading,
+    loading::{Loading, Purpose},
     registry::{keys_of, schema_of},
     tree::Node,
 };
@@ -83,10 +83,9 @@ pub(crate) fn build(
         let RunIf { consumer, gates, filters, force_after } =
             RunIf::read(root, node, &id, sources, routes)?;
         routes.declare(&consumer);
-        let build = |loading: &mut Loading| {
-            if node.get("enabled").map(Node::read).transpose()? == Some(false) {
-                return Ok(None);
-            }
+        if loading.purpose == Purpose::Everything
+            && node.get("enabled").map(Node::read).transpose()? != Some(false)
+        {
             let reads = |source: &&str| match gates.as_slice() {
                 [] => routes.is_subscribed(&consumer, source),
                 gates => gates.iter().flatten().any(|name| name == source),
@@ -117,15 +116,14 @@ pub(crate) fn build(
             if config.reply {
                 job = replying(job, node, &config, specs)?;
             }
-            configure(job, gates, node, config).map(Some)
-        };
-        jobs.extend(loading.dispensable(build)?.flatten());
+            jobs.push(configure(job, gates, node, config)?);
+        }
     }
     if let Some(node) = root.get("notify") {
         routes.subscribe(OWNER, SYSTEM_SOURCE);
-        let action =
-            loading.dispensable(|loading| action::build(node, node.read()?, specs, loading))?;
-        jobs.extend(action.map(Job::for_owner));
+        if loading.purpose == Purpose::Everything {
+            jobs.push(Job::for_owner(action::build(node, node.read()?, specs, loading)?));
+        }
     }
     Ok(jobs)
 }

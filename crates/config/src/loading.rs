@@ -19,11 +19,10 @@ use crate::{
 pub enum Purpose {
     Everything,
     /// For an agent's own process, which has no need of the sources' secrets and should not have
-    /// them. A source with an unset variable is switched off, and a job with one is left out.
+    /// them. A source with an unset variable is switched off, and jobs are not built.
     Agent,
 }
 
-#[derive(Clone)]
 pub(crate) struct Loading<'a> {
     pub(crate) home: &'a Home,
     pub(crate) purpose: Purpose,
@@ -57,17 +56,5 @@ impl Loading<'_> {
     pub(crate) fn need_model(&self, node: &Node, key: &str) -> Result<(), ConfigError> {
         let problem = r#"it needs a model; add one at the top, such as model: {api: anthropic, name: claude-haiku-4-5, api_key: "${ANTHROPIC_API_KEY}"}"#;
         self.has_model.then_some(()).ok_or_else(|| node.error_at(key, problem))
-    }
-
-    /// Builds a part that an agent's process can do without. There, what is wrong with it is left
-    /// for the daemon to report, whose variables and `PATH` may be others.
-    pub(crate) fn dispensable<T>(
-        &mut self,
-        build: impl FnOnce(&mut Self) -> Result<T, ConfigError>,
-    ) -> Result<Option<T>, ConfigError> {
-        match self.purpose {
-            Purpose::Everything => build(self).map(Some),
-            Purpose::Agent => Ok(build(&mut self.clone()).ok()),
-        }
     }
 }

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 /// The text of one config file.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct ConfigFile {
     pub path: PathBuf,
     pub text: String,

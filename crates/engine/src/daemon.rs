@@ -35,7 +35,7 @@ const JOB_PAUSE: Duration = Duration::from_millis(20);
 #[derive(Default)]
 pub struct Daemon {
     duties: TaskTracker,
-    /// Ends the present engine's duties, but lets job runs finish.
+    /// Ends the present engine's duties, but lets job runs and tasks finish.
     retire: CancellationToken,
     abort_jobs: CancellationToken,
     /// Outlives reloads, so that the daemon is never seen to be absent.
@@ -47,7 +47,7 @@ pub struct Daemon {
 impl Daemon {
     /// Starts the engine's duties in place of those of the engine before it.
     pub fn run(&mut self, engine: &Engine) {
-        self.start(engine, true);
+        self.start(engine, true, || true);
         self.presence.get_or_insert_with(|| {
             let engine = engine.clone();
             AbortOnDropHandle::new(tokio::spawn(persist("presence".into(), move || {
@@ -73,22 +73,38 @@ impl Daemon {
     }
 
     /// Starts only expiry, indexing, shells and the tasks that no daemon does, for a process that
-    /// serves readers and collects nothing.
-    pub fn keep_house(&mut self, engine: &Engine) {
-        self.start(engine, false);
+    /// serves readers and collects nothing. Such a process is never reloaded, so it leaves the tasks
+    /// alone unless its config `is_current`.
+    pub fn keep_house(
+        &mut self,
+        engine: &Engine,
+        is_current: impl Fn() -> bool + Clone + Send + Sync + 'static,
+    ) {
+        self.start(engine, false, is_current);
     }
 
-    fn start(&mut self, engine: &Engine, is_daemon: bool) {
+    fn start(
+        &mut self,
+        engine: &Engine,
+        is_daemon: bool,
+        is_current: impl Fn() -> bool + Clone + Send + Sync + 'static,
+    ) {
         std::mem::take(&mut self.retire).cancel();
         if is_daemon {
             engine.is_run.store(true, Ordering::Relaxed);
             self.running.push(engine.is_run.clone());
         }
         for queue in engine.queues() {
-            self.duty(queue.name(), engine, move |engine| {
-                let queue = queue.clone();
-                async move { engine.keep_working(&queue, !is_daemon).await }
+            let (engine, retire, is_current) =
+                (engine.clone(), self.retire.clone(), is_current.clone());
+            let cut_off = if queue.may_be_cut_off() { &self.retire } else { &self.abort_jobs };
+            let retired = retire.clone();
+            let queue = queue.only_while(move || !retired.is_cancelled() && is_current());
+            let work = persist(queue.name(), move || {
+                let (engine, queue, retire) = (engine.clone(), queue.clone(), retire.clone());
+                async move { engine.keep_working(&queue, !is_daemon, &retire).await }
             });
+            self.duties.spawn(cut_off.clone().run_until_cancelled_owned(work));
         }
         self.duties.spawn(host_shells(engine, self.retire.clone()));
         self.duty("cleanup".into(), engine, async |engine| {
@@ -100,8 +116,8 @@ impl Daemon {
         self.duty("indexing".into(), engine, async |engine| engine.keep_indexing().await);
     }
 
-    /// Stops every duty. Job runs may finish until `hurry` returns; then they are ended, and their
-    /// batches are given back.
+    /// Stops every duty. Job runs and tasks may finish until `hurry` returns; then they are ended, and
+    /// left to be done again.
     pub async fn stop(self, hurry: impl Future<Output = ()>) {
         self.running.iter().for_each(|is_run| is_run.store(false, Ordering::Relaxed));
         self.retire.cancel();
@@ -127,7 +143,7 @@ impl Daemon {
         });
     }
 
-    /// Runs a duty that may be dropped at any point, as all but job runs may.
+    /// Runs a duty that may be dropped at any point, as all but job runs and tasks may.
     fn duty<F>(&self, name: String, engine: &Engine, duty: impl Fn(Engine) -> F + Send + 'static)
     where
         F: Future<Output = Result<()>> + Send + 'static,

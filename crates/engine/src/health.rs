@@ -136,9 +136,12 @@ impl Engine {
         let (name, after) = (&source.name, announced(&records));
         match failure {
             Some(failure) if after > before => {
-                let priority =
-                    if after == State::Open { Priority::Critical } else { Priority::High };
-                let news = format!("Source {name} is failing ({})\n{failure}", after.as_str());
+                let (priority, still) = if after == State::Open {
+                    (Priority::Critical, "still ")
+                } else {
+                    (Priority::High, "")
+                };
+                let news = format!("Source {name} is {still}{}\n{failure}", Standing::Failing);
                 self.announce("source_outage", ("source", name), priority, news).await
             }
             None if before > State::Healthy && after == State::Healthy => {

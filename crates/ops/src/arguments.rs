@@ -8,10 +8,17 @@ use tidings_engine::{Error, Result};
 use crate::schema::Object;
 
 /// Refuses what the operation does not take, even if it is empty, and what it lacks.
-pub(crate) fn check(op: &str, schema: &Object, given: Object) -> Result<Object> {
+pub(crate) fn check(
+    op: &str,
+    schema: &Object,
+    given: Object,
+    empty_is_absent: bool,
+) -> Result<Object> {
     let mut arguments = Object::new();
     for (name, value) in given {
-        let tidied = tidy(property(op, schema, &name)?, value);
+        // Where an empty text means something, the schema says so.
+        let keeps_empty = property(op, schema, &name)?["minLength"] == 0 || !empty_is_absent;
+        let tidied = tidy(value).filter(|value| keeps_empty || value != "");
         arguments.extend(tidied.map(|value| (name, value)));
     }
     match required(schema).find(|&name| !arguments.contains_key(name)) {
@@ -87,15 +94,13 @@ fn typed(schema: &Value, text: &str) -> Value {
     }
 }
 
-/// Models and forms send null or "" for what they mean to leave out, and models 50.0 for 50. Where
-/// an empty text means something, the schema says so with a `minLength` of 0.
-fn tidy(schema: &Value, value: Value) -> Option<Value> {
+/// Models send null for what they mean to leave out, and 50.0 for 50.
+fn tidy(value: Value) -> Option<Value> {
     match value.as_f64() {
         _ if value.is_null() => None,
-        _ if schema["minLength"] == 0 => Some(value),
         Some(number) if value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15 => {
             Some((number as i64).into())
         }
-        _ => (value != "").then_some(value),
+        _ => Some(value),
     }
 }

@@ -43,8 +43,7 @@ pub struct Op {
     pub heeds_a_stop: bool,
     /// Whether it overrules what holds agents back, and so is refused to a job.
     pub takes_a_person: bool,
-    /// Whether it works without the secrets of the sources.
-    pub needs_no_secrets: bool,
+    pub secrets: Secrets,
     /// Whether, within a job, its `consumer` is that job's unless another is named.
     pub acts_as_consumer: bool,
     /// A tool is listed only if a source that the caller sees is like this.
@@ -82,6 +81,15 @@ pub enum Effect {
 pub enum Needs {
     Can(Can),
     Operator,
+}
+
+/// What an operation needs of the variables in the config, which a job is not given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Secrets {
+    Unneeded,
+    /// Within a job, the sources that lack theirs are switched off.
+    IfGiven,
+    Needed,
 }
 
 /// Its arguments come from its path, its query and its body together. A `{source}` in the path names
@@ -234,7 +242,7 @@ impl Op {
             collects: false,
             heeds_a_stop: false,
             takes_a_person: false,
-            needs_no_secrets: false,
+            secrets: Secrets::IfGiven,
             acts_as_consumer: false,
             for_sources: None,
             only_reads: None,
@@ -281,11 +289,11 @@ impl Op {
         Self { takes_a_person: true, ..self }
     }
 
-    pub(crate) fn without_secrets(self) -> Self {
-        Self { needs_no_secrets: true, ..self }
+    pub(crate) fn secrets(self, secrets: Secrets) -> Self {
+        Self { secrets, ..self }
     }
 
-    pub(crate) fn as_consumer(self) -> Self {
+    pub(crate) fn for_a_consumer(self) -> Self {
         Self { acts_as_consumer: true, ..self }
     }
 
@@ -352,12 +360,19 @@ impl Op {
 
     pub async fn call(&self, door: &dyn Door, given: Object) -> Result<Reply> {
         self.permit(door.scope(), self.only_reads.is_some_and(|only_reads| only_reads(&given)))?;
-        let arguments = arguments::check(self.name, &self.input, given)?;
+        let arguments =
+            arguments::check(self.name, &self.input, given, self.takes_empty_for_absent())?;
         match &self.run {
             Run::Scoped(call) => call(door.inbox().await?, arguments).await,
             Run::Operator(call) => call(door.inbox().await?.operator()?, arguments).await,
             Run::Home(call) => call(door.home()?, arguments).await,
         }
+    }
+
+    /// Models and Nerve's clients send "" for what they leave out. Where the operator changes something
+    /// it is more likely an unset variable, which must not come to mean every source.
+    fn takes_empty_for_absent(&self) -> bool {
+        self.effect().is_some() || self.routes.iter().all(|route| route.method == Method::Get)
     }
 
     pub(crate) fn has_work(&self, inbox: &Inbox) -> bool {

@@ -1,8 +1,11 @@
 //! `tidings mcp` and `tidings tool`, in which the caller is an agent.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
+use tidings_config::layers;
 use tidings_engine::{
     Engine, Error,
     access::{DEFAULT_AGENT, Scope},
@@ -11,7 +14,7 @@ use tidings_engine::{
 use tidings_ops::{outcome::Reply, table};
 use tidings_server::mcp;
 
-use crate::output::Output;
+use crate::{door::CommandLine, output::Output};
 
 #[derive(Args)]
 pub(crate) struct Agent {
@@ -24,10 +27,12 @@ pub(crate) struct Agent {
 }
 
 impl Agent {
-    pub(super) async fn serve_mcp(self, engine: &Engine, is_channel: bool) -> Result<()> {
+    pub(super) async fn serve_mcp(self, door: CommandLine, is_channel: bool) -> Result<()> {
+        let (home, loaded) = (door.home.clone(), Arc::new(layers(&door.home)?));
+        let engine = &door.without_secrets().engine().await?;
         let inbox = engine.inbox(Scope::agent(&self.name, self.consumer)?);
         let mut upkeep = Daemon::default();
-        upkeep.keep_house(engine);
+        upkeep.keep_house(engine, move || layers(&home).is_ok_and(|now| now == *loaded));
         let served = match is_channel {
             true => mcp::serve_channel(inbox).await,
             false => mcp::serve_stdio(inbox).await,

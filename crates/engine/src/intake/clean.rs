@@ -54,7 +54,7 @@ pub(crate) fn make_visible(record: &mut Record) {
 
 /// For a record that names its conversation only there, as a pushed or imported one may.
 fn thread_in(metadata: &Metadata) -> Option<String> {
-    [PLACE_KEY, THREAD_KEY].into_iter().find_map(|key| match metadata.get(key)? {
+    [THREAD_KEY, PLACE_KEY].into_iter().find_map(|key| match metadata.get(key)? {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),
         other => Some(other.to_string()),

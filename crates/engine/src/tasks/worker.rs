@@ -1,10 +1,11 @@
 //! The one worker. One process at a time works a queue, under that queue's lock.
 
-use std::{collections::HashSet, ops::RangeInclusive, time::Duration};
+use std::{collections::HashSet, ops::RangeInclusive, sync::Arc, time::Duration};
 
 use tidings_core::time;
 use tidings_store::{Fence, Lock, Task, TaskQueue};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use super::kind::Kind;
 use crate::{Engine, Result, model::AT_ONCE};
@@ -23,11 +24,26 @@ const WHILE_WAITING: Duration = Duration::from_millis(100);
 pub(crate) struct Queue {
     pub(super) kind: &'static Kind,
     pub(super) stored: TaskQueue,
+    /// Once this is false, no more tasks are begun.
+    is_ours: Arc<dyn Fn() -> bool + Send + Sync>,
 }
 
 impl Queue {
     pub(crate) fn new(kind: &'static Kind, key: &str) -> Self {
-        Self { kind, stored: TaskQueue { kind: kind.name, key: key.to_owned() } }
+        Self {
+            kind,
+            stored: TaskQueue { kind: kind.name, key: key.to_owned() },
+            is_ours: Arc::new(|| true),
+        }
+    }
+
+    pub(crate) fn only_while(self, is_ours: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { is_ours: Arc::new(is_ours), ..self }
+    }
+
+    /// Whether a task that is cut off and done again costs nothing but time.
+    pub(crate) fn may_be_cut_off(&self) -> bool {
+        self.kind.asks_model
     }
 
     pub(crate) fn key(&self) -> &str {
@@ -41,17 +57,25 @@ impl Queue {
 }
 
 impl Engine {
-    /// Works a queue for good, or with `stands_in` whenever no daemon runs. Returns only on an error.
-    pub(crate) async fn keep_working(&self, queue: &Queue, stands_in: bool) -> Result<()> {
+    /// Works a queue until `retire`, or with `stands_in` whenever no daemon runs. It finishes what it has begun.
+    pub(crate) async fn keep_working(
+        &self,
+        queue: &Queue,
+        stands_in: bool,
+        retire: &CancellationToken,
+    ) -> Result<()> {
         let mut watch = self.store.watch([queue.key()]);
         loop {
             let mut wait = LOOK_AGAIN;
             if !(stands_in && self.is_served().await?) {
                 self.finish(queue, ALL).await?;
                 let next = self.store.next_task_in(&queue.stored).await?;
-                wait = next.filter(|_| !self.is_resting(queue)).map_or(wait, |next| next.min(wait));
+                wait = next
+                    .filter(|_| !self.is_resting(queue) && (queue.is_ours)())
+                    .map_or(wait, |next| next.min(wait));
             }
             tokio::select! {
+                () = retire.cancelled() => return Ok(()),
                 () = watch.changed() => {}
                 () = self.clock.sleep_until(time::after(self.clock.now(), wait)) => {}
             }
@@ -107,7 +131,8 @@ impl Engine {
         if self.is_resting(queue) {
             return Ok(Vec::new());
         }
-        Ok(self.store.due_tasks(&queue.stored, numbers, limit).await?)
+        let due = self.store.due_tasks(&queue.stored, numbers, limit).await?;
+        Ok(if due.is_empty() || (queue.is_ours)() { due } else { Vec::new() })
     }
 
     async fn work_holding(&self, queue: &Queue, numbers: &Numbers, lock: Lock) -> Result<()> {

@@ -157,7 +157,7 @@ async fn a_pull_source_follows_its_schedule_and_the_owner_hears_of_an_outage() {
 
     rig.clock.advance(15 * MINUTE);
     eventually(async || {
-        rig.file("told") == "Source pull is failing (degraded)\nlogin refused; check the password\n"
+        rig.file("told") == "Source pull is failing\nlogin refused; check the password\n"
     })
     .await;
     assert_eq!(source.fetches(), 2);

@@ -311,7 +311,7 @@ async fn a_process_that_only_serves_readers_works_the_tasks_in_a_daemons_place()
     let scene = Scene::new(100, None).await;
     scene.0.push([long("waiting", 900)]).await;
     let mut upkeep = Daemon::default();
-    upkeep.keep_house(&scene.0.engine);
+    upkeep.keep_house(&scene.0.engine, || true);
     eventually(async || scene.0.inbox().message(1).await.unwrap().condensed.is_some()).await;
     upkeep.stop(std::future::ready(())).await;
 }

@@ -107,11 +107,7 @@ async fn failures_degrade_then_open_and_each_turn_is_announced_once() {
     );
     assert_eq!(
         rig.summaries("tidings").await,
-        [
-            "Source pull is failing (degraded)",
-            "Source pull is failing (open)",
-            "Source pull works again"
-        ]
+        ["Source pull is failing", "Source pull is still failing", "Source pull works again"]
     );
     assert!(rig.poll(Poll::default()).await.messages.is_empty());
     assert_eq!(

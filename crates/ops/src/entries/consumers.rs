@@ -33,7 +33,7 @@ pub(crate) fn ops() -> Vec<Op> {
         Op::operators("seek", "Move a consumer, voiding its receipts", seek)
             .route(Post, "/api/consumers/seek")
             .command("seek [source]")
-            .as_consumer()
+            .for_a_consumer()
             .form(),
         Op::scoped(
             "dead_letters",
@@ -43,11 +43,11 @@ pub(crate) fn ops() -> Vec<Op> {
         )
         .route(Get, "/api/dead-letters")
         .command("dead-letters list")
-        .as_consumer(),
+        .for_a_consumer(),
         Op::operators("retry_dead_letters", "Make dead letters unread again", retry)
             .route(Post, "/api/dead-letters/retry")
             .command("dead-letters retry [seq]")
-            .as_consumer()
+            .for_a_consumer()
             .form(),
     ]
 }

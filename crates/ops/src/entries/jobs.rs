@@ -16,7 +16,7 @@ use tidings_engine::{
 use crate::{
     op::{
         Method::{Get, Post},
-        Nothing, Op,
+        Nothing, Op, Secrets,
     },
     outcome::Outcome,
     words::{table, when},
@@ -26,13 +26,16 @@ pub(crate) fn ops() -> Vec<Op> {
     vec![
         Op::operators("jobs", "List the jobs, and what each is waiting for", list)
             .route(Get, "/api/jobs")
-            .command("jobs list"),
+            .command("jobs list")
+            .secrets(Secrets::Needed),
         Op::operators("job_log", "Show the runs of jobs with their output, newest first", log)
             .route(Get, "/api/jobs/runs")
-            .command("jobs log [job]"),
+            .command("jobs log [job]")
+            .secrets(Secrets::Needed),
         Op::operators("run_job", "Run a job now, whatever its timers and limits", run)
             .route(Post, "/api/jobs/{job}/run")
             .command("jobs run <job>")
+            .secrets(Secrets::Needed)
             .heeding_a_stop()
             .going_on_alone(),
     ]

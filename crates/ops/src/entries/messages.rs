@@ -250,7 +250,6 @@ impl Outcome for Whole {
 #[serde(deny_unknown_fields)]
 struct Purge {
     /// A name, family or glob, or `all`. An empty one names nothing.
-    #[schemars(extend("minLength" = 0))]
     source: Option<String>,
 }
 

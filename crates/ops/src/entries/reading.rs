@@ -18,12 +18,12 @@ use crate::{
 pub(crate) fn ops() -> Vec<Op> {
     vec![
         Op::tool("list_sources", Effect::Reads, "List sources with their unread counts and health.", |inbox: Inbox, list| async move { inbox.list_sources(list).await })
-            .command("sources").as_consumer(),
+            .command("sources").for_a_consumer(),
         Op::tool("poll_source", Effect::Consumes, "Take a source's unread messages. They count as read unless leased.", poll).requiring("source"),
         Op::tool("poll_all_sources", Effect::Consumes, "Take unread messages from all sources, up to limit from each. They count as read unless leased.", poll_each)
             .without("source"),
         Op::scoped("poll", Can::Read, "Take unread messages, up to limit in all", poll)
-            .route(Post, "/api/consumers/poll").command("poll [source]").as_consumer(),
+            .route(Post, "/api/consumers/poll").command("poll [source]").for_a_consumer(),
         Op::tool("ack_messages", Effect::Settles, "Acknowledge a leased poll, so that its messages do not return.", |inbox: Inbox, ack| async move { inbox.ack(ack).await })
             .command("ack <receipt>"),
         Op::tool("read_source", Effect::Reads, "Browse stored messages, newest first, marking nothing as read.", |inbox: Inbox, read| async move { inbox.read(read).await })

@@ -149,7 +149,6 @@ async fn cursors(inbox: Inbox, Selected { source }: Selected) -> Result<Cursors>
 struct SetCursor {
     source: String,
     /// An empty one makes the next run a first run.
-    #[schemars(extend("minLength" = 0))]
     cursor: String,
 }
 

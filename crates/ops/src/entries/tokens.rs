@@ -38,10 +38,8 @@ pub(crate) fn ops() -> Vec<Op> {
 struct Create {
     name: String,
     /// The only consumer that it may read as. Default any.
-    #[schemars(extend("minLength" = 0))]
     consumer: Option<String>,
     /// The only sources that it sees: exact names or globs. Default all.
-    #[schemars(extend("minLength" = 0))]
     sources: Option<Vec<String>>,
     /// Any of read, push, edit, control, shell and approve. Default read.
     can: Option<Vec<Can>>,

@@ -13,7 +13,7 @@ use tidings_core::text::count;
 use tidings_engine::{Error, Result, inbox::Operator, storage::Removed};
 
 use crate::{
-    op::{Method::Post, Nothing, Op},
+    op::{Method::Post, Nothing, Op, Secrets},
     outcome::Outcome,
 };
 
@@ -22,7 +22,7 @@ pub(crate) fn ops() -> Vec<Op> {
         Op::operators("cleanup", "Remove what has expired, now", clean_up)
             .route(Post, "/api/cleanup")
             .command("cleanup")
-            .without_secrets(),
+            .secrets(Secrets::Unneeded),
         Op::operators(
             "backup",
             "Copy the SQLite store to a new file, safely while it is in use",
@@ -30,7 +30,7 @@ pub(crate) fn ops() -> Vec<Op> {
         )
         .route(Post, "/api/backup")
         .command("backup [file]")
-        .without_secrets(),
+        .secrets(Secrets::Unneeded),
     ]
 }
 

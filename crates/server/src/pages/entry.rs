@@ -95,8 +95,12 @@ where
 }
 
 /// Calls the operation that the form names.
-pub(super) async fn operate(visit: Visit, Form { name, fields }: Form) -> Result<Done> {
+pub(super) async fn operate(visit: Visit, Form { name, mut fields }: Form) -> Result<Done> {
     let op = OPS.iter().find(|op| op.is_form && op.name == name).ok_or_else(ApiError::no_route)?;
+    // A form cannot leave a field out.
+    fields.retain(|(name, value)| {
+        !(value.is_empty() && op.arguments().any(|(known, _)| known == name))
+    });
     let door = Served { inbox: (*visit.inbox).clone(), app: visit.app };
     let call = routes::detached(op, door, op.bind(fields, Object::new())?);
     let Ok(reply) = tokio::time::timeout(PATIENCE, call).await else {

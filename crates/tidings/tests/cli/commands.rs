@@ -117,3 +117,22 @@ fn a_backup_opens_as_a_home() {
     assert_eq!(home.run(&["backup", copy.to_str().unwrap()]).code, Some(1));
     assert_eq!(each(&restored.json(&["poll"])["messages"], "/id"), ["unread"]);
 }
+
+#[test]
+fn an_empty_name_does_not_stand_for_every_source_where_that_would_change_them() {
+    let home = Home::empty();
+    home.push("local", ["one"]);
+    for words in [
+        &["seek", "", "--to", "end"][..],
+        &["seek", "--consumer", "", "--to", "end"],
+        &["poll", ""],
+        &["purge", ""],
+        &["sync", ""],
+        &["dead-letters", "retry", ""],
+        &["token", "create", "ada", "--can", ""],
+        &["token", "create", "ada", "--sources", ""],
+    ] {
+        assert_eq!(home.run(words).code, Some(2), "{words:?}");
+    }
+    assert_eq!(home.json(&["sources"])["sources"][0]["unread"], 1);
+}

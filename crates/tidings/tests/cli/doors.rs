@@ -3,14 +3,17 @@
 
 mod caller;
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path, sync::LazyLock};
 
 use futures::future::join_all;
+use regex::Regex;
 use serde_json::{Value, json};
 use tidings_ops::table::OPS;
 
 use self::caller::{Caller, DOORS, Door};
 use crate::support::Home;
+
+static AGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+\w+ ago").unwrap());
 
 /// An operation, its arguments, and a part of what it must answer, so that the doors cannot agree
 /// on nothing. An argument such as `$/receipt` is that part of the answer before.
@@ -52,7 +55,7 @@ fn steps() -> Vec<(&'static str, Value, &'static str)> {
         ("sync", json!({"source": "orders"}), r#""records_ingested":0"#),
         ("cursors", json!({"source": "orders"}), "page-7"),
         ("pause", json!({"source": "orders"}), r#""standing":"paused""#),
-        ("health", json!({}), r#""standing":"paused""#),
+        ("health", json!({}), "tidings resume orders"),
         ("resume", json!({"source": "orders"}), r#""standing":"healthy""#),
         ("sync_status", json!({"source": "orders"}), r#""standing":"healthy""#),
         ("control_source", json!({"source": "orders", "action": "pull"}), "orders"),
@@ -138,7 +141,9 @@ fn seeded_home() -> Home {
     home.write("notes/plan.md", "rest\n");
     home.push("ci", ["one", "two", "three", "four"]);
     home.json(&["poll", "--consumer", "bob", "--limit", "1", "--lease", "0.1"]);
-    home.json(&["sync", "orders"]);
+    home.json(&["sync"]);
+    // Or each daemon would scan the folder at times of its own.
+    home.json(&["pause", "notes"]);
     let task = json!({"id": 1, "text": "Call Bob", "status": "open"});
     let tasks =
         json!({"op": "create", "label": "tasks", "schema": {"type": "list"}, "content": [task]});
@@ -169,7 +174,7 @@ fn comparable(answer: &Value, home: &Path) -> Value {
         Value::String(text) if text.parse::<jiff::Timestamp>().is_ok() => "a time".into(),
         Value::String(text) => {
             let lines = text.lines().filter(|line| !line.contains("_seconds"));
-            String::from_iter(lines)
+            AGE.replace_all(&String::from_iter(lines), "a while ago")
                 .replace(home.to_str().unwrap().trim_end_matches('/'), "")
                 .into()
         }

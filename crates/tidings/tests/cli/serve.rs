@@ -1,13 +1,17 @@
 //! Reloading, stopping, and jobs that are webhooks.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    io::Write,
+    process::Stdio,
+    sync::{Arc, Mutex},
+};
 
 use axum::http::HeaderMap;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tidings_testkit::{eventually, is_running};
 
-use crate::support::{Home, each, python, record};
+use crate::support::{Home, McpClient, each, python, record};
 
 #[tokio::test]
 async fn a_reload_takes_all_of_a_config_or_none_and_lets_a_run_finish() {
@@ -146,4 +150,53 @@ fn a_source_that_has_failed_once_stands_alike_everywhere() {
             "{text}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_reload_lets_a_notification_finish_rather_than_sending_it_twice() {
+    let notify =
+        ["sh", "-c", "test -e ready && cat >>sent && until test -e go; do sleep 0.02; done"];
+    let home = Home::with(
+        &json!({"jobs": [{"id": "j", "run": ["echo", "done"], "schedule": "36500d", "notify": {"run": notify}}]}),
+    );
+    home.json(&["jobs", "run", "j"]);
+    home.write("ready", "");
+    let store = rusqlite::Connection::open(home.path("tidings.db")).unwrap();
+    assert_eq!(store.execute("UPDATE tasks SET due_at = 0", []), Ok(1));
+
+    let server = home.serve();
+    eventually(async || !home.read("sent").is_empty()).await;
+    server.api.post("/api/reload", json!({})).await;
+    home.write("go", "");
+    eventually(async || {
+        store.query_row("SELECT count(*) FROM tasks", [], |row| row.get(0)) == Ok(0)
+    })
+    .await;
+    assert_eq!(home.read("sent"), "done\n");
+}
+
+#[tokio::test]
+async fn an_mcp_server_does_not_run_a_hook_that_has_left_the_config() {
+    let config = |file: &str| json!({"sources": {"ci": {"type": "push", "deny": {"source": "*"}, "drop_hook": ["sh", "-c", "cat >>$0", file]}}});
+    let home = Home::empty();
+    home.write("tidings.yaml", config(home.path("old").to_str().unwrap()).to_string());
+    let _client = McpClient::stdio("auto", &home);
+    home.write("tidings.yaml", config("new").to_string());
+
+    // A push of a stream leaves its drops waiting until it ends.
+    let mut push = home
+        .command(&["push", "ci", "--format", "jsonl"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    for number in 1..=5 {
+        writeln!(push.stdin.as_ref().unwrap(), "{}", record(&number.to_string())).unwrap();
+        eventually(async || {
+            each(&home.json(&["runs"])["runs"], "/records_dropped") == [number.to_string()]
+        })
+        .await;
+    }
+    assert!(push.wait().unwrap().success());
+    assert_eq!((home.read("old").lines().count(), home.read("new").lines().count()), (0, 5));
 }

@@ -106,8 +106,11 @@ mod tests {
             let mut list = |pool: &[&str]| {
                 // One such pattern takes an allow list past the limits.
                 let is_deny_list = pool.iter().any(|name| name.starts_with(['#', '@']));
-                let padding = (random.u8(..12) == 0)
-                    .then(|| if is_deny_list { (256, 1) } else { (1, 512 << 10) });
+                let padding = (random.u8(..12) == 0).then_some(if is_deny_list {
+                    (256, 1)
+                } else {
+                    (1, 512 << 10)
+                });
                 let (patterns, length) = padding.unwrap_or((0, 0));
                 let picked: Vec<String> =
                     pool.iter().filter(|_| random.bool()).map(|&it| it.into()).collect();

@@ -14,7 +14,7 @@ use tidings_engine::{
 use crate::{
     op::{
         Method::{Get, Post},
-        Op,
+        Op, Secrets,
     },
     outcome::Outcome,
     words::table,
@@ -26,11 +26,11 @@ pub(super) fn ops() -> [Op; 2] {
             .route(Get, "/api/tasks")
             .command("tasks")
             .command("tasks list")
-            .without_secrets(),
+            .secrets(Secrets::Unneeded),
         Op::operators("close_tasks", "Mark some of those tasks as done", close)
             .route(Post, "/api/tasks/close")
             .command("tasks close <ids>...")
-            .without_secrets(),
+            .secrets(Secrets::Unneeded),
     ]
 }
 

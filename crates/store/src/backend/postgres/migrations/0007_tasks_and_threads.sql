@@ -10,17 +10,18 @@ ALTER TABLE messages DROP COLUMN raw, ADD COLUMN has_parts BIGINT NOT NULL DEFAU
 UPDATE messages SET thread = found.thread FROM (
     SELECT seq, nullif(substr(coalesce(
         CASE
+            WHEN source LIKE '%:live' OR source LIKE '%:observed' THEN facts ->> 'channel_key'
             WHEN record_type = 'bluesky_posts' THEN facts ->> 'thread'
             WHEN record_type = 'file_change' THEN facts ->> 'path'
             WHEN record_type LIKE 'github%' THEN facts ->> 'subject_url'
             WHEN record_type LIKE 'process%' THEN coalesce(facts ->> 'task_id', facts ->> 'command')
         END,
-        facts ->> 'channel_key',
         facts ->> 'thread_id',
+        facts ->> 'channel_key',
         CASE WHEN record_type = 'telegram_message'
             THEN (facts ->> 'chat_id') || coalesce('/' || (facts ->> 'message_thread_id'), '')
         END), 1, 500), '') AS thread
-    FROM (SELECT seq, record_type, replace(metadata, '\u0000', '\ufffd')::json AS facts FROM messages OFFSET 0) parsed
+    FROM (SELECT seq, source, record_type, replace(metadata, '\u0000', '\ufffd')::json AS facts FROM messages OFFSET 0) parsed
 ) found WHERE found.seq = messages.seq AND found.thread IS NOT NULL;
 CREATE INDEX messages_by_thread ON messages (source, thread, seq) WHERE thread IS NOT NULL;
 

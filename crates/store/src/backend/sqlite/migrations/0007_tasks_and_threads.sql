@@ -28,13 +28,14 @@ CREATE TABLE threaded (
 INSERT INTO threaded SELECT seq, source, ordinal, revision, size, created_at, id, timestamp, priority, quiet, 0,
     nullif(substr(coalesce(
         CASE
+            WHEN source LIKE '%:live' OR source LIKE '%:observed' THEN metadata ->> 'channel_key'
             WHEN record_type = 'bluesky_posts' THEN metadata ->> 'thread'
             WHEN record_type = 'file_change' THEN metadata ->> 'path'
             WHEN record_type LIKE 'github%' THEN metadata ->> 'subject_url'
             WHEN record_type LIKE 'process%' THEN coalesce(metadata ->> 'task_id', metadata ->> 'command')
         END,
-        metadata ->> 'channel_key',
         metadata ->> 'thread_id',
+        metadata ->> 'channel_key',
         CASE WHEN record_type = 'telegram_message'
             THEN (metadata ->> 'chat_id') || coalesce('/' || (metadata ->> 'message_thread_id'), '')
         END), 1, 500), ''),
