@@ -1,7 +1,16 @@
 # shellcheck shell=bash
-# Installs the programs that Tidings is tested against. Sourced from the project's root.
+# What the scripts share: installing the programs that Tidings is tested against, and timing.
+# Sourced from the project's root.
 
 peers=$PWD/target/peers
+
+# Takes a name and a command. Runs that, and says how long it took.
+phase() {
+  local name=$1 began=$SECONDS
+  shift
+  "$@"
+  echo "== $name: $((SECONDS - began)) s"
+}
 
 apt_install() {
   if ! command -v apt-get >/dev/null; then
