@@ -79,52 +79,57 @@ fn settings(kind: &SourceType) -> Vec<Setting> {
     settings
 }
 
-impl Args for Add {
-    fn augment_args(command: Command) -> Command {
-        let for_type = |kind: &SourceType| {
-            let about = (kind.schema)()
-                .get("description")
-                .and_then(Value::as_str)
-                .unwrap_or_default()
-                .to_owned();
-            let flag = |setting: Setting| {
-                let action = if setting.is_list { ArgAction::Append } else { ArgAction::Set };
-                let (dashed, value) = (setting.key.replace('_', "-"), setting.key.to_uppercase());
-                Arg::new(setting.key)
-                    .long(dashed)
-                    .value_name(value)
-                    .help(setting.help)
-                    .action(action)
-                    .allow_hyphen_values(true)
-            };
-            Command::new(kind.name)
-                .about(about)
-                .arg(
-                    Arg::new("name")
-                        .long("name")
-                        .value_name("NAME")
-                        .default_value(kind.name)
-                        .help("The name of the source"),
-                )
-                .args(settings(kind).into_iter().map(flag))
-                .arg(
-                    Arg::new("no-check")
-                        .long("no-check")
-                        .action(ArgAction::SetTrue)
-                        .help("Save it without logging in or testing the connection"),
-                )
-                .arg(
-                    Arg::new("no-browser")
-                        .long("no-browser")
-                        .action(ArgAction::SetTrue)
-                        .help("Only print the address of a login page, without opening it"),
-                )
+fn with_types(command: Command) -> Command {
+    let for_type = |kind: &SourceType| {
+        let about = (kind.schema)()
+            .get("description")
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+            .to_owned();
+        let flag = |setting: Setting| {
+            let action = if setting.is_list { ArgAction::Append } else { ArgAction::Set };
+            let (dashed, value) = (setting.key.replace('_', "-"), setting.key.to_uppercase());
+            Arg::new(setting.key)
+                .long(dashed)
+                .value_name(value)
+                .help(setting.help)
+                .action(action)
+                .allow_hyphen_values(true)
         };
-        command
-            .subcommands(SOURCE_TYPES.iter().map(for_type))
-            .subcommand_required(true)
-            .subcommand_value_name("TYPE")
-            .subcommand_help_heading("Types")
+        Command::new(kind.name)
+            .about(about)
+            .arg(
+                Arg::new("name")
+                    .long("name")
+                    .value_name("NAME")
+                    .default_value(kind.name)
+                    .help("The name of the source"),
+            )
+            .args(settings(kind).into_iter().map(flag))
+            .arg(
+                Arg::new("no-check")
+                    .long("no-check")
+                    .action(ArgAction::SetTrue)
+                    .help("Save it without logging in or testing the connection"),
+            )
+            .arg(
+                Arg::new("no-browser")
+                    .long("no-browser")
+                    .action(ArgAction::SetTrue)
+                    .help("Only print the address of a login page, without opening it"),
+            )
+    };
+    command
+        .subcommands(SOURCE_TYPES.iter().map(for_type))
+        .subcommand_required(true)
+        .subcommand_value_name("TYPE")
+        .subcommand_help_heading("Types")
+}
+
+impl Args for Add {
+    /// Reading every type's schema would slow the start of every other command.
+    fn augment_args(command: Command) -> Command {
+        command.defer(with_types)
     }
 
     fn augment_args_for_update(command: Command) -> Command {

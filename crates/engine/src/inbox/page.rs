@@ -169,10 +169,15 @@ impl Budget {
             messages.into_iter().map(|message| self.show(message)).collect();
         if let [only] = messages.as_mut_slice() {
             only.content.drain(..char_start(&only.content, offset));
-            self.cut(only, offset);
         }
-        let room =
-            self.tokens.saturating_sub(messages.iter().map(|message| self.cost(message)).sum());
+        let mut spent = messages.iter().map(|message| self.cost(message)).sum();
+        if let [only] = messages.as_mut_slice()
+            && spent > self.tokens
+        {
+            self.cut(only, offset);
+            spent = self.cost(only);
+        }
+        let room = self.tokens.saturating_sub(spent);
         let Self { notices, now, summaries_only, .. } = self;
         Page {
             warning: WARNING,
@@ -214,9 +219,6 @@ impl Budget {
     }
 
     fn cut(&self, message: &mut Shown, offset: usize) {
-        if self.cost(message) <= self.tokens {
-            return;
-        }
         let content = std::mem::take(&mut message.content);
         (message.truncated, message.next_offset) = (true, Some(offset + content.len()));
         // The rest gives way until the content has a quarter of the room, so that paging moves on.
