@@ -34,6 +34,7 @@ pub(crate) enum Region {
 }
 
 #[derive(Debug, Clone, Copy)]
+#[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "SQLite has one writer"))]
 pub(crate) enum Access {
     Read,
     Write(&'static [Region]),
@@ -44,6 +45,7 @@ pub(crate) enum Access {
 }
 
 impl Access {
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "SQLite has one writer"))]
     pub(crate) fn regions(self) -> &'static [Region] {
         match self {
             Self::Read => &[],

@@ -2,13 +2,7 @@
 
 mod hosting;
 
-use std::{
-    io::{self, IsTerminal},
-    net::SocketAddr,
-    pin::pin,
-    sync::Arc,
-    time::Duration,
-};
+use std::{net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
@@ -34,6 +28,10 @@ use crate::{output::Output, steward::Steward};
 const GRACE: Duration = Duration::from_secs(5);
 
 /// A daemon that has begun to listen.
+#[cfg_attr(
+    not(feature = "pages"),
+    expect(dead_code, reason = "a link to the pages needs the rest")
+)]
 pub(crate) struct Ready {
     pub(crate) engine: Engine,
     pub(crate) address: SocketAddr,
@@ -42,13 +40,14 @@ pub(crate) struct Ready {
 }
 
 pub(super) async fn run(home: &Home, listen: Option<String>, out: Output) -> Result<()> {
-    let greet = async |Ready { engine, address, url }| {
-        let ready = format!("listening on http://{address}");
-        out.print(json!({"status": ready, "url": format!("http://{address}")}), &ready)?;
+    let greet = async |ready: Ready| {
+        let url = format!("http://{}", ready.address);
+        let status = format!("listening on {url}");
+        out.print(json!({"status": status, "url": url}), &status)?;
         // Only for a person: a log may be read by those who should not get in.
         #[cfg(feature = "pages")]
-        if io::stderr().is_terminal() {
-            eprintln!("The pages: {}", super::open::link(home, &engine, &url).await?);
+        if std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+            eprintln!("The pages: {}", super::open::link(home, &ready.engine, &ready.url).await?);
         }
         Ok(())
     };
