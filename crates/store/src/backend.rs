@@ -34,7 +34,6 @@ pub(crate) enum Region {
 }
 
 #[derive(Debug, Clone, Copy)]
-#[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "SQLite has one writer"))]
 pub(crate) enum Access {
     Read,
     Write(&'static [Region]),

@@ -1,7 +1,7 @@
 //! Looking after the store.
 
 use std::{
-    io,
+    io::{self, ErrorKind},
     path::{self, Path, PathBuf},
 };
 
@@ -72,8 +72,15 @@ struct Copied {
 async fn back_up(operator: Operator, Backup { file }: Backup) -> Result<Copied> {
     let now = operator.zone().to_datetime(operator.clock().now());
     let file = file.unwrap_or_else(|| now.strftime("tidings-%Y%m%d-%H%M%S.db").to_string().into());
-    let cannot_write =
-        |error: io::Error| Error::Unavailable(format!("cannot write {}: {error}", file.display()));
+    let cannot_write = |error: io::Error| {
+        let text = format!("cannot write {}: {error}", file.display());
+        match error.kind() {
+            ErrorKind::InvalidInput | ErrorKind::InvalidFilename => Error::Invalid(text),
+            ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NotFound(text),
+            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Error::Forbidden(text),
+            _ => Error::Unavailable(text),
+        }
+    };
     let path = path::absolute(&file).map_err(cannot_write)?;
     if path.exists() {
         return Err(Error::Busy(format!("{} already exists; name a new file", path.display())));

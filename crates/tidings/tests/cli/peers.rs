@@ -106,6 +106,11 @@ async fn schemathesis_finds_no_server_error_and_no_reply_off_its_schema() {
             *wait = json!({"enum": [0, 0.01, -1, 1e9]});
         }
     }
+    // Or it would write backups all over this machine.
+    let file =
+        "/paths/~1api~1backup/post/requestBody/content/application~1json/schema/properties/file";
+    *document.pointer_mut(file).unwrap() =
+        json!({"enum": ["copy.db", "no/such/folder", "", "a\0b"]});
     home.write("openapi.json", document.to_string());
 
     let mut command = Command::new(peer("python/bin/schemathesis"));
