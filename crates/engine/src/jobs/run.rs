@@ -192,8 +192,11 @@ impl Engine {
 
     async fn keep_leased(&self, receipt: Option<&str>, fence: &Fence) -> std::convert::Infallible {
         let Some(receipt) = receipt else { return std::future::pending().await };
+        let mut renewed_at = self.clock.now();
         loop {
-            self.clock.sleep_until(time::after(self.clock.now(), LEASE / 3)).await;
+            self.clock.sleep_until(time::after(renewed_at, LEASE / 3)).await;
+            // Before the renewal, so that the time which that takes does not put off the next.
+            renewed_at = self.clock.now();
             if let Err(error) = self.store.extend(receipt, LEASE, fence.clone()).await {
                 tracing::warn!("cannot renew a job's lease: {error}");
             }
