@@ -152,7 +152,7 @@ impl Own {
             Self::Init { inbox_processor } => init::run(home, inbox_processor, out),
             Self::Add(add) => add.run(home, out).await,
             Self::Login { source, no_browser } => {
-                login::run(door.collecting().inbox().await?, &source, no_browser, out).await
+                login::run(door.inbox().await?, &source, no_browser, out).await
             }
             Self::Serve { listen } => serve::run(home, listen, out).await,
             #[cfg(feature = "pages")]
@@ -160,7 +160,9 @@ impl Own {
                 open::run(home, &door.without_secrets().engine().await?, no_browser, out).await
             }
             Self::Mcp { agent, channel } => agent.serve_mcp(door, channel).await,
-            Self::Connect { client } => connect::run(home, client, out),
+            Self::Connect { client } => {
+                connect::run(home, &door.without_secrets().engine().await?, client, out).await
+            }
             Self::Service { manager, install } => service::run(home, manager, install, out),
             Self::Import(import) => import::run(import, home, out).await,
             Self::Migrate { to } => migrate::run(home, &to, out).await,
@@ -178,7 +180,7 @@ impl Own {
             }
             Self::Push { source, files, format } => {
                 let inputs = files.into_iter().map(|path| Input::new(path, format)).collect();
-                push::run(&door.collecting().inbox().await?, &source, inputs, out).await
+                push::run(&door.inbox().await?, &source, inputs, out).await
             }
             Self::Explain { source, file, format } => {
                 push::explain(&door.inbox().await?, &source, &Input::new(file, format), out).await

@@ -5,7 +5,12 @@ use std::{os::unix::fs::PermissionsExt, path::Path};
 use anyhow::Result;
 use futures::future::join_all;
 use tidings_config::{Config, Home, Purpose, StoreChoice};
-use tidings_core::{chat::Channel, guardrail::Rule, text::count};
+use tidings_core::{
+    chat::Channel,
+    guardrail::Rule,
+    text::{self, count},
+    time,
+};
 use tidings_engine::{
     Engine, SourceSpec,
     health::{Report, Standing},
@@ -61,7 +66,19 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
         StoreChoice::Postgres(url) => url.to_string(),
     };
     let stored = count(health.values().map(|(_, state)| state.messages()).sum(), "message");
-    let mut checks = vec![check("store", Grade::Ok, format!("{place}, with {stored}"))];
+    let mut checks = vec![match engine.try_a_write().await {
+        Ok(()) => check("store", Grade::Ok, format!("{place}, with {stored}")),
+        Err(error) => check("store", Grade::Failed, error),
+    }];
+    checks.extend(engine.slips().await?.iter().map(|slip| check("readers", Grade::Warning, slip)));
+    for trouble in engine.troubles().await? {
+        let age = time::rough(time::between(trouble.created_at, engine.clock().now()));
+        checks.push(check(
+            "news",
+            Grade::Warning,
+            format!("{age} ago: {}", text::one_line(&trouble.content.replace('\n', ": "))),
+        ));
+    }
     for (name, state) in operator.orphans().await? {
         let detail = format!(
             "{} cannot be read, since the config has no such source",
@@ -78,7 +95,9 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
     let sources =
         configured.filter_map(|source| Some(check_source(source, &health.get(&source.name)?.0)));
     checks.extend(join_all(sources).await);
-    for source in &config.settings.sources {
+    for source in
+        config.settings.sources.iter().filter(|source| !source.adapter.fields.is_complete())
+    {
         checks.extend(idle_rules(&operator, source).await?);
     }
     for agent in config.gateway.iter().flat_map(|gateway| &gateway.agents) {
@@ -99,6 +118,14 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
     for job in &engine.settings().jobs {
         let (status, name) = (engine.job_status(job).await?, format!("job {}", job.id));
         checks.push(match status.consecutive_failures {
+            0 if status.unsent_outputs > 0 => {
+                let unsent = count(status.unsent_outputs, "output");
+                check(
+                    &name,
+                    Grade::Failed,
+                    format!("{unsent} could not be sent; see: tidings jobs log {}", job.id),
+                )
+            }
             0 => check(&name, Grade::Ok, format!("{} unread", count(status.unread, "message"))),
             failures => check(
                 &name,
@@ -148,7 +175,7 @@ async fn check_agent(engine: &Engine, agent: &Agent) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-/// A deny rule on a misspelt field drops nothing, and nothing else would say so.
+/// A deny rule on a misspelt field drops nothing. Where the sender chooses the fields, only its messages can show that.
 async fn idle_rules(inbox: &Inbox, source: &SourceSpec) -> Result<Vec<Check>> {
     let (recent, _) = inbox.newest(&[source], i64::MAX, 200).await?;
     let fields = source
@@ -183,9 +210,14 @@ async fn check_source(source: &SourceSpec, report: &Report) -> Check {
         (Ok(warnings), _) if !warnings.is_empty() => {
             check(&name, Grade::Warning, warnings.join("; "))
         }
-        (Ok(_), Standing::Paused | Standing::Overdue | Standing::Retrying | Standing::Failing) => {
-            check(&name, Grade::Warning, format!("{fine} now, but it is {report}"))
-        }
+        (
+            Ok(_),
+            Standing::Paused
+            | Standing::Overdue
+            | Standing::Retrying
+            | Standing::Failing
+            | Standing::DroppingEverything,
+        ) => check(&name, Grade::Warning, format!("{fine} now, but it is {report}")),
         (Ok(_), _) => check(&name, Grade::Ok, fine),
     }
 }

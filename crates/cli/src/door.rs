@@ -24,57 +24,44 @@ pub(crate) struct CommandLine {
     pub(crate) home: Home,
     scope: Scope,
     purpose: Purpose,
-    /// Whether what is called brings records in.
-    collects: bool,
+
     /// Whether what is called heeds a stop, and must not be cut off halfway.
     winds_down: bool,
 }
 
-fn is_in_job() -> bool {
+pub(crate) fn is_in_job() -> bool {
     std::env::var_os("TIDINGS_JOB").is_some()
 }
 
 impl CommandLine {
     pub(crate) fn new(home: Home) -> Self {
         // A job is not given the sources' secrets, and must still be able to read its inbox.
-        let purpose = if is_in_job() { Purpose::Agent } else { Purpose::Everything };
-        Self {
-            home,
-            scope: Scope::operator("operator"),
-            purpose,
-            collects: false,
-            winds_down: false,
-        }
+        let (purpose, scope) = match Scope::operator("operator") {
+            scope if is_in_job() => (Purpose::Agent, scope.for_an_agent()),
+            scope => (Purpose::Everything, scope),
+        };
+        Self { home, scope, purpose, winds_down: false }
     }
 
     pub(crate) fn without_secrets(self) -> Self {
         Self { purpose: Purpose::Agent, ..self }
     }
 
-    pub(crate) fn collecting(self) -> Self {
-        Self { collects: true, ..self }
-    }
-
     pub(crate) fn for_op(self, op: &Op) -> anyhow::Result<Self> {
         ensure!(
             !(op.takes_a_person && is_in_job()),
-            "a job cannot answer approvals or overrule an agent; that takes a person"
+            "a job cannot answer approvals, overrule an agent or reach what was dropped; that takes a person"
         );
         let purpose = match op.secrets {
             Secrets::Unneeded => Purpose::Agent,
             Secrets::IfGiven => self.purpose,
             Secrets::Needed => Purpose::Everything,
         };
-        Ok(Self { purpose, collects: op.collects, winds_down: op.heeds_a_stop, ..self })
+        Ok(Self { purpose, winds_down: op.heeds_a_stop, ..self })
     }
 
     pub(crate) async fn engine(&self) -> anyhow::Result<Engine> {
-        let engine = self.home.open(&self.home.load(self.purpose)?).await?;
-        // Where no daemon cleans up, these do: first, so that they can use the room that it frees.
-        if self.collects {
-            engine.clean_up_if_due().await?;
-        }
-        Ok(engine)
+        self.home.open(&self.home.load(self.purpose)?).await
     }
 }
 

@@ -89,7 +89,7 @@ impl Input {
             .extras
             .get::<ReadMail>()
             .cloned()
-            .unwrap_or_else(|| registry::mail_reader(&source.name, Vec::new(), Vec::new()));
+            .unwrap_or_else(|| registry::mail_reader(&source.name));
         match self.format {
             Format::Eml => {
                 Box::new(std::iter::once(whole(bytes).and_then(|raw| mail(raw, &*read_mail))))

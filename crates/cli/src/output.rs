@@ -1,6 +1,9 @@
 //! Results on standard output; logs and progress on standard error.
 
+mod pipe;
+
 use std::{
+    borrow::Cow,
     fmt::Display,
     io::{self, IsTerminal, Write},
     sync::LazyLock,
@@ -38,9 +41,7 @@ impl Output {
     /// Prints a result as one line of JSON, or as text for a person.
     pub(crate) fn print(self, data: impl Serialize, text: impl Display) -> Result<()> {
         let printed = if self.json { serde_json::to_string(&data)? } else { text.to_string() };
-        let mut stdout = io::stdout().lock();
-        writeln!(stdout, "{}", printed.trim_end_matches('\n'))?;
-        Ok(stdout.flush()?)
+        Ok(write(&line(&printed))?)
     }
 
     /// Prints an operation's result, and fails if it tells of a failure.
@@ -57,18 +58,28 @@ impl Output {
         words: fn(&Reply) -> String,
     ) -> Result<()> {
         let printed = match reply.bytes() {
-            _ if self.json => self.print(reply.data(), ""),
-            Some(bytes) => io::stdout()
-                .write_all(bytes)
-                .and_then(|()| io::stdout().flush())
-                .map_err(Into::into),
-            None => self.print((), words(&reply)),
+            _ if self.json => Cow::from(line(&reply.data().to_string())),
+            Some(bytes) => bytes.into(),
+            None => line(&words(&reply)).into(),
+        };
+        let printed = match reply.unconfirmed {
+            Some(_) => tokio::task::block_in_place(|| pipe::write_to_be_read(&printed)),
+            None => write(&printed),
         };
         if let Some(poll) = reply.unconfirmed.take() {
             poll.settle(printed.is_ok()).await;
         }
-        printed
+        Ok(printed?)
     }
+}
+
+fn line(text: &str) -> Vec<u8> {
+    format!("{}\n", text.trim_end_matches('\n')).into_bytes()
+}
+
+fn write(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush())
 }
 
 /// A bar that clears itself when dropped. `counts` is its template for how far it has come.

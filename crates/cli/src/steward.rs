@@ -75,7 +75,11 @@ impl door::Home for Steward {
             ok: true,
             sources: sources.collect(),
             jobs: config.settings.jobs.len(),
-            warnings: config.warnings,
+            warnings: config
+                .warnings
+                .into_iter()
+                .chain(config.settings.idle_targets.into_iter().map(|(_, warning)| warning))
+                .collect(),
         })
     }
 

@@ -39,7 +39,9 @@ impl Config {
                 .await?;
             settings
         };
-        Ok(Engine::new(storage, clock, settings).await?)
+        let engine = Engine::new(storage, clock, settings).await?;
+        engine.slips().await?.iter().for_each(|slip| tracing::warn!("{slip}"));
+        Ok(engine)
     }
 
     /// A list among a source's settings, as it was written.

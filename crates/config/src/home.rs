@@ -57,6 +57,17 @@ impl Home {
         self.folder.join(DATABASE)
     }
 
+    /// Names the config among those that share a store. One in the home keeps its name if that is moved.
+    pub(crate) fn origin(&self) -> String {
+        let path = self.config.strip_prefix(&self.folder).unwrap_or(&self.config).display();
+        let Additions { beneath, above, .. } = &*self.additions;
+        if beneath.is_empty() && above.is_empty() {
+            path.to_string()
+        } else {
+            format!("{path}, with a program's settings")
+        }
+    }
+
     /// The layer of the config that `tidings import` writes.
     pub fn imported_jobs(&self) -> PathBuf {
         self.folder.join("imported.yaml")

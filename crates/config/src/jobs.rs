@@ -5,7 +5,7 @@ mod gates;
 #[cfg_attr(not(feature = "documents"), path = "jobs/no_triage.rs")]
 mod triage;
 
-use std::{num::NonZeroU32, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,6 +15,7 @@ use tidings_engine::{
     inbox::MAX_TOKENS,
     jobs::{Action, Input, Job, OWNER},
     select::SYSTEM_SOURCE,
+    storage::Lane,
 };
 
 pub(crate) use self::action::ActionConfig;
@@ -23,6 +24,7 @@ use crate::{
     error::ConfigError,
     loading::{Loading, Purpose},
     registry::{keys_of, schema_of},
+    routes::ConsumerConfig,
     tree::Node,
 };
 
@@ -67,6 +69,7 @@ pub(crate) fn build(
     root: &Node,
     specs: &[SourceSpec],
     sources: &[&str],
+    consumers: &BTreeMap<String, ConsumerConfig>,
     routes: &mut Routes,
     loading: &mut Loading,
 ) -> Result<Vec<Job>, ConfigError> {
@@ -81,21 +84,21 @@ pub(crate) fn build(
         ids.push(id.clone());
 
         let RunIf { consumer, gates, filters, force_after } =
-            RunIf::read(root, node, &id, sources, routes)?;
-        routes.declare(&consumer);
-        if loading.purpose == Purpose::Everything
-            && node.get("enabled").map(Node::read).transpose()? != Some(false)
-        {
-            let reads = |source: &&str| match gates.as_slice() {
-                [] => routes.is_subscribed(&consumer, source),
-                gates => gates.iter().flatten().any(|name| name == source),
-            };
-            let lanes = sources
-                .iter()
-                .copied()
-                .filter(reads)
-                .map(|source| routes.lane(&consumer, source))
-                .collect();
+            RunIf::read(root, node, &id, sources, consumers, routes)?;
+        let (is_enabled, replies) = (node.flag("enabled", true)?, node.flag("reply", false)?);
+        let reads = |source: &&str| match gates.as_slice() {
+            [] => routes.is_subscribed(&consumer, source),
+            gates => gates.iter().flatten().any(|name| name == source),
+        };
+        // To answer what was only observed would be to talk to strangers.
+        let read = sources
+            .iter()
+            .copied()
+            .filter(reads)
+            .filter(|source| !replies || is_live(specs, source));
+        let lanes: Vec<Lane> = read.map(|source| routes.lane(&consumer, source)).collect();
+        routes.add_job(&consumer, lanes.iter().map(|lane| lane.source.clone()), is_enabled);
+        if loading.purpose == Purpose::Everything && is_enabled {
             let config: JobConfig = node.read_beside(&keys_of(&schema_of::<ActionConfig>()))?;
             let job = match triage::action(node, loading)? {
                 Some(action) => Job {
@@ -114,7 +117,16 @@ pub(crate) fn build(
                 .map(|notify| action::build(notify, notify.read()?, specs, loading));
             let mut job = Job { filters, force_after, notify: notify.transpose()?, ..job };
             if config.reply {
-                job = replying(job, node, &config, specs)?;
+                job = replying(job, node, &config)?;
+            }
+            if config.on_delivery.is_none() {
+                // All that is said to a bot is critical, and is for the job that answers it.
+                job.alarms = job
+                    .lanes
+                    .iter()
+                    .map(|lane| lane.source.clone())
+                    .filter(|source| !is_live(specs, source))
+                    .collect();
             }
             jobs.push(configure(job, gates, node, config)?);
         }
@@ -128,16 +140,11 @@ pub(crate) fn build(
     Ok(jobs)
 }
 
-/// It reads the live route alone: to answer what was only observed would be to talk to strangers.
-fn replying(
-    mut job: Job,
-    node: &Node,
-    config: &JobConfig,
-    sources: &[SourceSpec],
-) -> Result<Job, ConfigError> {
-    job.lanes.retain(|lane| {
-        sources.iter().any(|source| source.name == lane.source && source.channel == Channel::Live)
-    });
+fn is_live(specs: &[SourceSpec], name: &str) -> bool {
+    specs.iter().any(|source| source.name == name && source.channel == Channel::Live)
+}
+
+fn replying(job: Job, node: &Node, config: &JobConfig) -> Result<Job, ConfigError> {
     if job.lanes.is_empty() {
         return Err(node.error_at(
             "reply",
@@ -191,7 +198,7 @@ fn configure(
         ));
     }
     Ok(Job {
-        // Only a schedule can start a job that has nothing to read, and only if it has no gate.
+        // Only a schedule can start a job for what wakes nobody, and only if it has no gate.
         gates: if gates.is_empty() && needs_messages { defaults.gates } else { gates },
         on_delivery: config.on_delivery.unwrap_or(schedule.is_none()),
         schedule,

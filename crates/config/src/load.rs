@@ -4,8 +4,6 @@
 //! The files become one tree in which every value knows its line. Only then is it read into
 //! types, so an error in any file, or in a source type's own keys, points at the right place.
 
-use std::time::Duration;
-
 use jiff::tz::TimeZone;
 use tidings_core::Secret;
 use tidings_engine::{GATEWAY_CONSUMER, Settings, select::SYSTEM_SOURCE, storage::PostgresUrl};
@@ -20,7 +18,7 @@ use crate::{
     loading::{Loading, Purpose},
     model, parse,
     place::ConfigFile,
-    routes, sources,
+    retention, routes, sources,
     top::Top,
     tree::Node,
 };
@@ -73,34 +71,50 @@ pub fn build(
     let warnings = foreign::make_native(&mut root, &home.config, variable)?;
     let top: Top = root.read()?;
     let has_model = root.get("model").is_some();
-    let mut loading = Loading { home, purpose, has_model, gateways_left: Vec::new(), warnings };
+    let keep = retention::told(&root, retention::MESSAGES)?;
+    let mut loading =
+        Loading { home, purpose, has_model, keep, gateways_left: Vec::new(), warnings };
     let model = model::build(&root, &loading)?;
 
     let (sources, targets) = sources::build(&root, &mut loading)?;
     let names: Vec<&str> =
         sources.iter().map(|source| source.name.as_str()).chain([SYSTEM_SOURCE]).collect();
     let mut routes = routes::build(&root, &top.consumers, &top.groups, &names, &targets)?;
-    let jobs = jobs::build(&root, &sources, &names, &mut routes, &mut loading)?;
+    let jobs = jobs::build(&root, &sources, &names, &top.consumers, &mut routes, &mut loading)?;
 
     let gateway = gateway::build(&root, &mut loading)?;
     if root.get("gateway").is_some() {
         routes.declare(GATEWAY_CONSUMER);
     }
 
-    let mut settings = Settings {
+    let defaults = Settings::default();
+    let settings = Settings {
+        origin: home.origin(),
+        idle_targets: routes::idle_targets(
+            &root,
+            &top.consumers,
+            &top.groups,
+            &routes,
+            &targets,
+            &home.additions,
+        ),
+        sends_output: root
+            .get("jobs")
+            .map_or(&[][..], Node::items)
+            .iter()
+            .chain([&root])
+            .any(|node| node.get("notify").is_some()),
+        keep: keep.unwrap_or(defaults.keep),
+        idle_consumers: retention::told(&root, retention::CONSUMERS)?
+            .unwrap_or(defaults.idle_consumers),
+        max_deliveries: top.max_deliveries.map_or(defaults.max_deliveries, u32::from),
+        zone: zone(&root, top.timezone)?,
         sources,
         routes,
         jobs,
         model,
-        zone: zone(&root, top.timezone)?,
-        ..Settings::default()
+        ..defaults
     };
-    let Settings { retention, max_deliveries, .. } = &mut settings;
-    retention.messages =
-        days(&root, "message_ttl_days", top.message_ttl_days)?.unwrap_or(retention.messages);
-    retention.consumers = days(&root, "consumer_cursor_ttl_days", top.consumer_cursor_ttl_days)?
-        .unwrap_or(retention.consumers);
-    *max_deliveries = top.max_deliveries.map_or(*max_deliveries, u32::from);
 
     let store = match top
         .store
@@ -141,14 +155,4 @@ fn zone(root: &Node, name: Option<String>) -> Result<TimeZone, ConfigError> {
             format!("{name:?} is not a time zone; write one such as Europe/Paris or UTC"),
         )
     })
-}
-
-fn days(root: &Node, key: &str, days: Option<f64>) -> Result<Option<Duration>, ConfigError> {
-    let duration = |days: f64| {
-        Duration::try_from_secs_f64(days * 86_400.0).ok().filter(|duration| !duration.is_zero())
-    };
-    days.map(|days| {
-        duration(days).ok_or_else(|| root.error_at(key, "it must be a number of days above 0"))
-    })
-    .transpose()
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use tidings_core::Setup;
-use tidings_engine::SystemClock;
+use tidings_engine::{SystemClock, storage::Keep};
 use tidings_hosted::Link;
 
 use crate::{
@@ -28,6 +28,8 @@ pub(crate) struct Loading<'a> {
     pub(crate) purpose: Purpose,
     /// Whether the config names a model, even if this process cannot use it.
     pub(crate) has_model: bool,
+    /// The top-level `message_ttl_days`.
+    pub(crate) keep: Option<Keep>,
     pub(crate) gateways_left: Vec<(String, Link)>,
     pub(crate) warnings: Vec<String>,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde::Deserialize;
-use tidings_content::mail::ReadMail;
+use tidings_content::mail::{ReadMail, Reader};
 use tidings_core::{Adapter, Extras, InvalidSetting, OneOrMany, Setup, SourceConfig};
 
 use crate::{error::ConfigError, tree::Node};
@@ -46,6 +46,7 @@ pub struct SourceType {
     pub name: &'static str,
     pub schedule: &'static str,
     pub batch_size: usize,
+    pub kept_days: u64,
     pub is_chat: bool,
     pub schema: fn() -> Schema,
     /// Builds it from its part of the config, passing over the given keys of all sources.
@@ -58,6 +59,7 @@ impl SourceType {
             name: C::TYPE,
             schedule: C::SCHEDULE,
             batch_size: C::BATCH_SIZE,
+            kept_days: C::KEPT_DAYS,
             is_chat: C::IS_CHAT,
             schema: schema_of::<C>,
             build: |node, common_keys, setup| {
@@ -113,21 +115,28 @@ impl SourceConfig for PushConfig {
     const BATCH_SIZE: usize = 1000;
 
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
-        let read_mail = mail_reader(&setup.name, self.own_addresses.0, self.trusted_receivers.0);
-        Ok(Adapter { takes_pushes: true, extras: Extras::of(read_mail), ..Adapter::default() })
+        let reader = reader(&setup.name, self.own_addresses.0, self.trusted_receivers.0);
+        let fields = reader.fields().among_others();
+        Ok(Adapter {
+            takes_pushes: true,
+            fields,
+            extras: Extras::of::<ReadMail>(Arc::new(move |raw| reader.read(raw))),
+            ..Adapter::default()
+        })
     }
 }
 
-pub fn mail_reader(
-    source: &str,
-    own_addresses: Vec<String>,
-    trusted_receivers: Vec<String>,
-) -> Arc<ReadMail> {
-    let reader = tidings_content::mail::Reader {
+/// For a source that has no way of its own to read a mail.
+pub fn mail_reader(source: &str) -> Arc<ReadMail> {
+    let reader = reader(source, Vec::new(), Vec::new());
+    Arc::new(move |raw| reader.read(raw))
+}
+
+fn reader(source: &str, own_addresses: Vec<String>, trusted_receivers: Vec<String>) -> Reader {
+    Reader {
         label: source.to_owned(),
         record_type: "mail_message",
         own_addresses,
         trusted_receivers,
-    };
-    Arc::new(move |raw| reader.read(raw))
+    }
 }

@@ -1,18 +1,23 @@
 //! The `consumers:` and `groups:` sections, and each source's `target`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::OneOrMany;
 use tidings_engine::{DEFAULT_CONSUMER, Routes, check_name, select};
 
-use crate::{error::ConfigError, sources::Target, tree::Node};
+use crate::{
+    error::{ConfigError, suggest},
+    home::Additions,
+    sources::Target,
+    tree::Node,
+};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct ConsumerConfig {
     #[serde(default)]
-    sources: OneOrMany<String>,
+    pub(crate) sources: OneOrMany<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -77,10 +82,37 @@ pub(crate) fn build(
                     Deliver::Shared => routes.share(member, source, target),
                 })
             }
-            None => routes.subscribe(target, source),
+            None => routes.aim(source, target),
         }
     }
     Ok(routes)
+}
+
+/// Each `target` that is named nowhere else, with a warning. An agent may read as it, or it may be misspelt.
+pub(crate) fn idle_targets(
+    root: &Node,
+    consumers: &BTreeMap<String, ConsumerConfig>,
+    groups: &BTreeMap<String, GroupConfig>,
+    routes: &Routes,
+    targets: &[Target],
+    additions: &Additions,
+) -> Vec<(String, String)> {
+    let members = groups.values().flat_map(|group| &group.members.0);
+    let named = consumers.keys().chain(groups.keys()).chain(members).map(String::as_str);
+    let known: BTreeSet<&str> =
+        named.chain(routes.consumers_of_jobs()).chain([DEFAULT_CONSUMER]).collect();
+    // The program that registers a source also reads as its owner.
+    let is_idle = |(source, target): &&Target| {
+        !known.contains(target.as_str()) && !additions.adapters.contains_key(source)
+    };
+    let warn = |(source, target): &Target| {
+        let others = suggest(target, known.iter().copied());
+        let warning = format!(
+            "nothing in the config reads as {target}. If an agent does, name it under `consumers`; if not, {others}"
+        );
+        (target.clone(), root.toward(&["sources", source, "target"]).error(warning).brief())
+    };
+    targets.iter().filter(is_idle).map(warn).collect()
 }
 
 /// The sources that selectors written at `node` pick.

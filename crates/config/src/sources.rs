@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, num::NonZeroUsize};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use tidings_content::image::ImagePass;
-use tidings_core::{Adapter, Glob, OneOrMany, Priority, chat::Channel, guardrail::Rule};
+use tidings_core::{Adapter, OneOrMany, Priority, chat::Channel, guardrail::Rule};
 use tidings_engine::{
-    Program, SourceSpec, check_name, model::CONDENSE_PROMPT, select::SYSTEM_SOURCE,
+    Program, SourceSpec, check_name, model::CONDENSE_PROMPT, select::SYSTEM_SOURCE, storage::Keep,
 };
 
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
     gateway,
     loading::{Loading, Purpose},
     registry::{REGISTERED, REGISTERED_TYPE, SOURCE_TYPES, SourceType, keys_of, schema_of},
+    retention, rules,
     tree::{Node, Value},
 };
 
@@ -43,8 +44,15 @@ pub struct Common {
     /// The consumers or groups that are subscribed to it.
     #[serde(rename = "target")]
     _target: OneOrMany<String>,
-    allow: BTreeMap<String, OneOrMany<String>>,
-    deny: BTreeMap<String, OneOrMany<String>>,
+    /// How long its messages are kept, read or not.
+    #[serde(rename = "message_ttl_days")]
+    _message_ttl_days: Option<f64>,
+    #[serde(rename = "allow")]
+    _allow: BTreeMap<String, OneOrMany<String>>,
+    #[serde(rename = "deny")]
+    _deny: BTreeMap<String, OneOrMany<String>>,
+    /// Whether a dropped record's content is kept for a while, for the operator to release.
+    hold_dropped: bool,
     /// A program and its arguments, which is told of each dropped record.
     #[serde(rename = "drop_hook")]
     #[schemars(with = "OneOrMany<String>")]
@@ -108,6 +116,9 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
     }
     let kind = source_type(node)?;
 
+    let keep = retention::told(node, retention::MESSAGES)?
+        .or(loading.keep)
+        .unwrap_or(Keep::default_of(kind.kept_days));
     let enabled = node.get("enabled").map(Node::read).transpose()?.unwrap_or(true);
     let switched_off = match node.unset_variable() {
         _ if !enabled => Some("it has `enabled: false`".into()),
@@ -119,6 +130,8 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
     if switched_off.is_some() && node.unset_variable().is_some() {
         return Ok(SourceSpec {
             switched_off,
+            lacks_a_variable: enabled,
+            keep,
             ..SourceSpec::new(name, kind.name, Adapter::default())
         });
     }
@@ -134,8 +147,11 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
     };
     loading.warnings.extend(adapter.warnings.iter().map(|warning| node.error(warning).brief()));
-    let mut rules = guardrail(node, &common, loading)?;
-    rules.retain(|rule| !rule.is_empty());
+    let names = match kind.is_chat {
+        true => [Channel::Live, Channel::Observed].map(|channel| channel.source_name(name)).into(),
+        false => vec![name.to_owned()],
+    };
+    let rules = rules::build(node, names, &adapter.fields, loading)?;
     let has_rules = !(rules.is_empty() && adapter.rules.iter().all(Rule::is_empty));
 
     let schedule = common.schedule.as_deref().unwrap_or(kind.schedule).parse();
@@ -160,6 +176,8 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
             .transpose()?
             .flatten(),
         priority: common.priority.unwrap_or_default(),
+        holds_dropped: common.hold_dropped,
+        keep,
         switched_off,
         batch_size,
         rules,
@@ -178,48 +196,6 @@ fn source_type(node: &Node) -> Result<&'static SourceType, ConfigError> {
         .chain([&REGISTERED_TYPE])
         .find(|kind| kind.name.eq_ignore_ascii_case(name.trim()));
     kind.ok_or_else(|| written.error(format!("unknown type `{name}`; {}", suggest(&name, names()))))
-}
-
-/// One rule for each field, in the order in which the fields are first written.
-fn guardrail(
-    node: &Node,
-    common: &Common,
-    loading: &mut Loading,
-) -> Result<Vec<Rule>, ConfigError> {
-    let lists = node.entries().iter().filter(|(key, _)| key == "allow" || key == "deny");
-    let mut rules: Vec<Rule> = Vec::new();
-    for (field, written) in lists.flat_map(|(_, list)| list.entries()) {
-        if matches!(written.value, Value::Nothing) {
-            return Err(written.error(
-                "it has no pattern, so it would let everything through; write [] if that is meant",
-            ));
-        }
-        if field == "content" || field == "summary" {
-            let warning =
-                format!("this is a metadata key; rules do not see a record's own {field}");
-            loading.warnings.push(written.error(warning).brief());
-        }
-        for pattern in written.read::<OneOrMany<String>>()?.0 {
-            if let Some(word) =
-                Glob::new(&pattern).map_err(|error| written.error(error))?.bracketed_word()
-            {
-                let warning = format!(
-                    "[{word}] also matches any one of those letters; for the word alone, write [[]{word}]"
-                );
-                loading.warnings.push(written.error(warning).brief());
-            }
-        }
-        if rules.iter().all(|rule| rule.field() != field) {
-            let patterns = |list: &BTreeMap<String, OneOrMany<String>>| {
-                list.get(field).cloned().unwrap_or_default().0
-            };
-            rules.push(
-                Rule::new(field, &patterns(&common.allow), &patterns(&common.deny))
-                    .map_err(|error| written.error(error))?,
-            );
-        }
-    }
-    Ok(rules)
 }
 
 /// A hook never stops a source from collecting, so what is wrong with one is only a warning.

@@ -189,8 +189,7 @@ fn a_doubtful_hook_or_pattern_is_a_warning() {
         ("deny: {a: b}, drop_hook: []", None, false),
         ("deny: {a: b}, drop_hook: sh", None, true),
         ("deny: {content: '*a*'}", Some("rules do not see"), false),
-        ("deny: {a: '[SPAM]*'}", Some("write [[]SPAM]"), false),
-        ("deny: {a: ['[[]SPAM]*', 'v[0-9]']}", None, false),
+        ("deny: {a: ['[SPAM]*', 'v[0-9]']}", None, false),
     ] {
         let config = yaml(&format!("sources: {{a: {{type: push, {keys}}}}}"));
         assert_eq!(config.settings.sources[0].drop_hook.is_some(), is_on, "{keys}");
@@ -220,7 +219,7 @@ fn targets_groups_and_gates_route_as_written() {
             .collect::<Vec<_>>()
     };
     assert_eq!(lanes(0), ["mail:a triage", "mail:b triage"]);
-    assert_eq!(lanes(1), ["mail:b @group:oncall", "ci ada"]);
+    assert_eq!(lanes(1), ["mail:a ada", "mail:b @group:oncall", "ci ada"]);
     assert!(
         settings.jobs[0].on_delivery
             && !settings.jobs[1].on_delivery

@@ -15,8 +15,10 @@ pub(crate) struct Top {
     #[serde(default)]
     pub(crate) allowed_hosts: OneOrMany<String>,
     pub(crate) timezone: Option<String>,
-    pub(crate) message_ttl_days: Option<f64>,
-    pub(crate) consumer_cursor_ttl_days: Option<f64>,
+    #[serde(rename = "message_ttl_days")]
+    _message_ttl_days: Option<f64>,
+    #[serde(rename = "consumer_cursor_ttl_days")]
+    _consumer_cursor_ttl_days: Option<f64>,
     pub(crate) max_deliveries: Option<std::num::NonZeroU32>,
     #[serde(default, rename = "model")]
     #[schemars(with = "Option<tidings_engine::model::ModelConfig>")]

@@ -3,6 +3,8 @@
 mod address;
 mod body;
 mod boilerplate;
+mod essence;
+mod fields;
 mod headers;
 mod image;
 mod mbox;
@@ -15,8 +17,9 @@ mod walk;
 
 use std::panic;
 
+use jiff::Timestamp;
 use serde_json::Value;
-use tidings_core::{Record, THREAD_KEY, limits::INPUT_BYTES};
+use tidings_core::{Metadata, Record, THREAD_KEY, limits::INPUT_BYTES};
 
 use self::{
     body::Body,
@@ -97,7 +100,10 @@ impl Reader {
                 return Err(Unreadable("it has no mail headers".into()));
             }
             let contents = Contents::of(&root)?;
-            Ok(self.assemble(&root.headers, Body::of(&contents), &contents.attachments))
+            let mut parsed =
+                self.assemble(&root.headers, Body::of(&contents), &contents.attachments);
+            parsed.record.essence = essence::of(&root.headers, root.body);
+            Ok(parsed)
         });
         parsed.unwrap_or_else(|Unreadable(reason)| self.placeholder(mail, &reason))
     }
@@ -112,24 +118,43 @@ impl Reader {
         let Heading { subject, from, .. } = &heading;
         let verdict = verify::sender(headers, &self.trusted_receivers);
         let verifies = !self.trusted_receivers.is_empty();
-        let claims_self = address.as_ref().is_some_and(|address| {
+        let is_own = |address: &String| {
             self.own_addresses.iter().any(|own| own.trim().to_lowercase() == *address)
-        });
+        };
+        // A web form sends from its owner's address, and names whoever filled it in.
+        let is_for_another = headers.addresses("Reply-To").any(|address| !is_own(&address));
+        let claims_self = address.as_ref().is_some_and(is_own) && !is_for_another;
         // The account's own copies never pass its receiver, and so carry no verdict at all.
         let disowned = verifies && verdict.is_err() && headers.authentication_results().is_some();
         let problem = body.problem.or_else(|| headers.problem());
         let thread = headers.thread_id();
         let parts: Vec<_> = attachments.iter().map(Attachment::to_part).collect();
 
-        let facts: [(&str, Value); 15] = [
+        let mut in_full = Metadata::new();
+        let mut list = |key: &'static str, items: Vec<String>, unlisted: Vec<String>| {
+            let listed = list(&items, unlisted.len());
+            if !unlisted.is_empty() || items.iter().map(String::len).sum::<usize>() > LIST_BYTES {
+                in_full.insert(key.into(), [items, unlisted].concat().into());
+            }
+            (key, listed)
+        };
+        let mut addresses = |key, header| {
+            list(key, headers.addresses(header).collect(), headers.addresses_past_limit(header))
+        };
+        let facts: [(&str, Value); 17] = [
             ("from", from.clone().into()),
             ("from_address", address.into()),
-            ("from_addresses", list(headers.addresses("From"))),
-            ("to", list(headers.addresses("To"))),
-            ("cc", list(headers.addresses("Cc"))),
+            addresses("from_addresses", "From"),
+            addresses("to", "To"),
+            addresses("cc", "Cc"),
+            addresses("reply_to", "Reply-To"),
             ("subject", subject.clone().into()),
-            ("attachments", list(parts.iter().map(|part| part.name.clone()))),
+            list("attachments", parts.iter().map(|part| part.name.clone()).collect(), Vec::new()),
             ("message_id", headers.message_id().into()),
+            (
+                "in_reply_to",
+                headers.first_id("In-Reply-To").or_else(|| headers.first_id("References")).into(),
+            ),
             (THREAD_KEY, thread.clone().into()),
             ("list_id", headers.list_id().into()),
             ("automated", headers.is_automated().into()),
@@ -138,7 +163,12 @@ impl Reader {
             ("unverified_reason", verdict.err().filter(|_| verifies).into()),
             ("problem", problem.into()),
         ];
+        for (key, header) in [("subject", "Subject"), ("from", "From")] {
+            in_full.extend(headers.past_limit(header).map(|whole| (key.to_owned(), whole.into())));
+        }
         let mut record = Record {
+            in_full,
+            arrived_at: Some(headers.received_at().unwrap_or(Timestamp::MAX)),
             record_type: self.record_type.to_owned(),
             summary: format!(
                 "[{}] {} — from {}",
@@ -197,15 +227,16 @@ fn without_preamble(raw: &[u8]) -> &[u8] {
     mail
 }
 
-/// The first items and a count of the rest; null when there are none.
-fn list(items: impl Iterator<Item = String>) -> Value {
+/// The first items and a count of the rest, with `more` that are not given; null when there are none.
+fn list(items: &[String], more: usize) -> Value {
     let mut bytes = 0;
-    let (mut listed, rest): (Vec<_>, Vec<_>) = items.partition(|item| {
+    let fits = |item: &&String| {
         bytes += item.len();
         bytes <= LIST_BYTES
-    });
-    if !rest.is_empty() {
-        listed.push(format!("({} more)", rest.len()));
+    };
+    let mut listed: Vec<String> = items.iter().take_while(fits).cloned().collect();
+    if let rest @ 1.. = items.len() - listed.len() + more {
+        listed.push(format!("({rest} more)"));
     }
     if listed.is_empty() { Value::Null } else { listed.into() }
 }

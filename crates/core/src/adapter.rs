@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Clock, Extras, Login, Receiver, Source, SourceError, Stream, chat::Chat, guardrail::Rule,
-    tool::SourceTool,
+    Clock, Extras, Fields, Login, Receiver, Source, SourceError, Stream, chat::Chat,
+    guardrail::Rule, limits, tool::SourceTool,
 };
 
 /// The settings of one source type, without the keys that every source takes.
@@ -28,6 +28,8 @@ pub trait SourceConfig: DeserializeOwned + JsonSchema {
     const SCHEDULE: &'static str = "*/15 * * * *";
     /// The default `batch_size`.
     const BATCH_SIZE: usize = 50;
+    /// How long its messages are kept, in days, unless the owner says.
+    const KEPT_DAYS: u64 = limits::KEPT_DAYS;
     /// Whether its adapter has a [`Chat`]. Its sources have their names even while it is not built.
     const IS_CHAT: bool = false;
 
@@ -78,6 +80,8 @@ pub struct Adapter {
     pub login: Option<Arc<dyn Login>>,
     /// What it offers to one feature alone, such as a shell or a folder of documents.
     pub extras: Extras,
+    /// What its records have for rules to match.
+    pub fields: Fields,
     /// Rules that the type's own keys stand for. They are checked before `allow` and `deny`.
     pub rules: Vec<Rule>,
     /// Settings that load but are unlikely to do what the user wants.

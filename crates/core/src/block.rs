@@ -27,7 +27,7 @@ impl fmt::Display for Permission {
 
 /// Context that travels with a record, such as its author's profile. The block is created the first
 /// time its id is seen, belongs to the record's source, and expires with its last message.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AttachedBlock {
     /// Upstream's own name for it.

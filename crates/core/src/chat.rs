@@ -13,7 +13,9 @@ pub const PLACE_KEY: &str = "channel_key";
 pub const SENDER_KEY: &str = "sender_name";
 
 /// Which of a chat's two sources a record is for. Every other source has only the first.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub enum Channel {
     /// What was collected. It alone passes the adapter's own rules.
     #[default]

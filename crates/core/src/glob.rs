@@ -3,12 +3,15 @@
 //! The glob crates are built for paths: they give `/`, `**` and `{` meanings that a subject line
 //! does not have, and fold case in ASCII only.
 
+use std::borrow::Cow;
+
+use icu_normalizer::ComposingNormalizerBorrowed;
 use regex::{Regex, RegexBuilder};
 
-/// A pattern with `*`, `?`, `[abc]` and `[!abc]`, matched against a whole value in any letter case.
+/// A pattern with `*` and `?`, matched against a whole value in any letter case and Unicode form.
 ///
-/// Brackets also match themselves, so `dependabot[bot]` matches that login. They are still a set,
-/// so it matches `dependabott` too; `[[]` is a bracket and nothing else.
+/// Brackets are a set only with a range or `!`, as in `[0-9]` and `[!a]`, so `[SPAM]*` and `*[bot]` are
+/// those words. A set also matches itself. `[[]`, `[*]` and `[?]` are that character alone.
 #[derive(Debug, Clone)]
 pub struct Glob {
     written: String,
@@ -25,7 +28,7 @@ impl Glob {
     pub fn new(written: &str) -> Result<Self, GlobError> {
         let is_plain = written.is_ascii() && !written.contains(['*', '?', '[']);
         let regex = || {
-            RegexBuilder::new(&format!("^(?s:{})$", translate(written)))
+            RegexBuilder::new(&format!("^(?s:{})$", translate(&composed(written))))
                 .case_insensitive(true)
                 .build()
         };
@@ -37,17 +40,31 @@ impl Glob {
     }
 
     pub fn matches(&self, value: &str) -> bool {
+        let value = composed(value);
         match &self.matcher {
-            Some(matcher) => matcher.is_match(value),
-            None => self.written.eq_ignore_ascii_case(value),
+            Some(matcher) => matcher.is_match(&value),
+            None => self.written.eq_ignore_ascii_case(&value),
         }
     }
 
-    /// A word in brackets, such as the `SPAM` of `[SPAM]*`, which was hardly meant as a set of letters.
-    pub fn bracketed_word(&self) -> Option<&str> {
-        let rest = self.written.split("[[]").flat_map(|part| part.split('[').skip(1));
-        let mut insides = rest.filter_map(|after| Some(after.split_once(']')?.0));
-        insides.find(|inside| inside.len() > 2 && inside.chars().all(char::is_alphabetic))
+    /// Whether it has neither `*` nor `?`, nor brackets.
+    pub fn is_literal(&self) -> bool {
+        !self.written.contains(['*', '?', '['])
+    }
+
+    /// A shell's pattern, in which any brackets are a set, as one of these. `None` if they are the same.
+    pub fn spelling_of_shells(pattern: &str) -> Option<String> {
+        let (mut ours, mut rest) = (String::new(), pattern);
+        while let Some((before, bracketed)) = rest.split_once('[')
+            && let Some((inside, after)) = bracketed.split_once(']')
+        {
+            let members = members(inside).filter(|_| class(inside).is_none());
+            let ranges =
+                members.map(|all| all.iter().map(|(low, high)| format!("{low}-{high}")).collect());
+            ours += &format!("{before}[{}]", ranges.unwrap_or_else(|| inside.to_owned()));
+            rest = after;
+        }
+        Some(ours + rest).filter(|ours| ours != pattern)
     }
 
     pub fn as_str(&self) -> &str {
@@ -74,27 +91,37 @@ fn translate(pattern: &str) -> String {
     regex
 }
 
-/// The regex for a bracket's inside, or `None` if it is no valid set, as in `[my-list]`.
+/// The regex for a bracket's inside, or `None` if it is no set.
 fn class(inside: &str) -> Option<String> {
-    let (mut regex, members) = match inside.strip_prefix('!') {
-        Some(members) => (String::from("[^"), members),
-        None => (String::from("["), inside),
-    };
-    let members: Vec<char> = members.chars().collect();
-    let mut rest = members.as_slice();
-    loop {
-        rest = match rest {
-            [] => return (!members.is_empty()).then(|| regex + "]"),
-            [low, '-', high, ..] if low > high => return None,
-            [low, '-', high, rest @ ..] => {
-                regex.push_str(&format!("{}-{}", escape(*low), escape(*high)));
-                rest
-            }
-            [member, rest @ ..] => {
-                regex.push_str(&escape(*member));
-                rest
-            }
-        };
+    let negated = inside.strip_prefix('!');
+    let members = members(negated.unwrap_or(inside))?;
+    let ranges = (negated.unwrap_or(inside).chars().count() - members.len()) / 2;
+    let singles = members.len() - ranges;
+    // In `[ci-skip]` and `[e-mail]`, the hyphen joins two words.
+    let is_words = singles > 1 && inside.chars().all(|it| it.is_alphabetic() || it == '-');
+    if negated.is_none() && !matches!(inside, "[" | "*" | "?") && (ranges == 0 || is_words) {
+        return None;
+    }
+    let members = members.iter().map(|&(low, high)| format!("{}-{}", escape(low), escape(high)));
+    Some(format!("[{}{}]", if negated.is_some() { "^" } else { "" }, String::from_iter(members)))
+}
+
+/// The two ends of each member of a set, unless it has none or a range that runs backwards.
+fn members(inside: &str) -> Option<Vec<(char, char)>> {
+    let characters: Vec<char> = inside.chars().collect();
+    let (mut members, mut rest) = (Vec::new(), characters.as_slice());
+    while let [low, '-', high, after @ ..] | [low @ high, after @ ..] = rest {
+        members.push((low <= high).then_some((*low, *high))?);
+        rest = after;
+    }
+    Some(members).filter(|members| !members.is_empty())
+}
+
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        text.into()
+    } else {
+        ComposingNormalizerBorrowed::new_nfc().normalize(text)
     }
 }
 
@@ -124,6 +151,16 @@ mod tests {
             ("[my-list]*", "[my-list] hello", true),
             ("[[]SPAM]*", "[spam] offer", true),
             ("[[]SPAM]*", "Meeting at 3", false),
+            ("[SPAM]*", "[spam] offer", true),
+            ("[SPAM]*", "Meeting at 3", false),
+            ("*[bot]", "robert", false),
+            ("[ci-skip]*", "just a note", false),
+            ("[a-z0-9_]x", "_x", true),
+            ("[!ab]", "c", true),
+            ("a[*]", "ab", false),
+            ("*café*", "le cafe\u{301}", true),
+            ("cafe\u{301}", "CAFÉ", true),
+            ("caf?", "cafe\u{301}", true),
             ("{a,b}", "a", false),
             ("open[", "open[", true),
             ("[]", "[]", true),
@@ -132,5 +169,13 @@ mod tests {
         ] {
             assert_eq!(Glob::new(pattern).unwrap().matches(value), expected, "{pattern} {value}");
         }
+    }
+
+    #[test]
+    fn a_shells_sets_can_be_spelt() {
+        let ours = Glob::spelling_of_shells("v[12].[0-9][ci-kp]").unwrap();
+        assert_eq!(ours, "v[1-12-2].[0-9][c-ci-kp-p]");
+        assert!(Glob::new(&ours).unwrap().matches("v2.7j"));
+        assert_eq!(Glob::spelling_of_shells("[my-list] [!a] [[]x"), None);
     }
 }

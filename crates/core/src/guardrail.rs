@@ -1,15 +1,19 @@
 //! The allow and deny rules that decide what reaches the inbox.
 
+mod address;
+mod flaws;
+
 use std::{borrow::Cow, fmt};
 
 use serde_json::Value;
 
-use crate::{Glob, GlobError, Record, text};
+use crate::{Glob, GlobError, Holds, Record, text};
 
 /// The patterns for one field: a metadata key, `source` or `record_type`.
 #[derive(Debug, Clone)]
 pub struct Rule {
     field: String,
+    holds: Holds,
     allow: Vec<Glob>,
     deny: Vec<Glob>,
     exempt_type: Option<&'static str>,
@@ -42,7 +46,18 @@ impl Rule {
     }
 
     pub fn of(field: &str, allow: Vec<Glob>, deny: Vec<Glob>) -> Self {
-        Self { field: field.to_owned(), allow, deny, exempt_type: None, spares_blanks: false }
+        Self {
+            field: field.to_owned(),
+            holds: Holds::Text,
+            allow,
+            deny,
+            exempt_type: None,
+            spares_blanks: false,
+        }
+    }
+
+    pub fn holding(self, holds: Holds) -> Self {
+        Self { holds, ..self }
     }
 
     /// Records of this type pass whatever they hold.
@@ -74,31 +89,56 @@ impl Rule {
 
     /// Deny wins, and a non-empty allow list is a gate that an absent field cannot pass.
     pub fn judge<'a>(&'a self, source: &'a str, record: &'a Record) -> Verdict<'a> {
-        let mut values = Vec::new();
-        match self.field.as_str() {
-            "source" => values.push(source.into()),
-            "record_type" => values.push(record.record_type.as_str().into()),
-            key => collect_values(record.metadata.get(key).unwrap_or(&Value::Null), &mut values),
-        }
+        let mut values = values_of(&self.field, source, record);
         values.retain(|value| !(self.spares_blanks && value.is_empty()));
-        let first_match = |globs: &'a [Glob]| {
-            globs.iter().find_map(|glob| {
-                let value = values.iter().find(|value| glob.matches(value))?;
-                Some((value.clone(), glob.as_str()))
-            })
+        let (addresses, others) = self.addresses(source, record);
+        let as_written = |glob: &Glob| values.iter().find(|value| glob.matches(value)).cloned();
+        let among = |glob: &Glob, addresses: &[Cow<'a, str>]| {
+            addresses.iter().find(|address| address::matches(glob, address)).cloned()
         };
+        let denies = |glob: &'a Glob| {
+            let value = as_written(glob)
+                .or_else(|| among(glob, &addresses))
+                .or_else(|| among(glob, &others))?;
+            Some(Reason::Denied { value, pattern: glob.as_str() })
+        };
+        let allows = |glob: &'a Glob| {
+            let is_for_address = !addresses.is_empty() && address::is_pattern(glob);
+            let value =
+                among(glob, &addresses).or_else(|| as_written(glob).filter(|_| !is_for_address))?;
+            Some(Reason::Allowed { value, pattern: glob.as_str() })
+        };
+
         let reason = if self.exempt_type == Some(&record.record_type) {
             Reason::Exempt { record_type: &record.record_type }
-        } else if let Some((value, pattern)) = first_match(&self.deny) {
-            Reason::Denied { value, pattern }
+        } else if let Some(denied) = self.deny.iter().find_map(denies) {
+            denied
         } else if self.allow.is_empty() {
             Reason::NotDenied
-        } else if let Some((value, pattern)) = first_match(&self.allow) {
-            Reason::Allowed { value, pattern }
+        } else if let Some(allowed) = self.allow.iter().find_map(allows) {
+            allowed
         } else {
             Reason::NotAllowed { values }
         };
         Verdict { field: &self.field, reason }
+    }
+
+    /// The bare addresses in its field, and the further ones that only a deny sees.
+    fn addresses<'a>(
+        &'a self,
+        source: &'a str,
+        record: &'a Record,
+    ) -> (Vec<Cow<'a, str>>, Vec<Cow<'a, str>>) {
+        let (field, all) = match self.holds {
+            Holds::Sender { bare, all } if record.metadata.contains_key(bare) => (bare, all),
+            Holds::Sender { all, .. } | Holds::Addresses { all } => (self.field.as_str(), all),
+            Holds::Text | Holds::OneOf { .. } => return Default::default(),
+        };
+        let bare = |field| {
+            let written = values_of(field, source, record);
+            written.iter().map(|written| address::bare(written).to_owned().into()).collect()
+        };
+        (bare(field), if all == field { Vec::new() } else { bare(all) })
     }
 }
 
@@ -109,6 +149,36 @@ pub fn first_drop<'a>(
     record: &'a Record,
 ) -> Option<Verdict<'a>> {
     rules.into_iter().map(|rule| rule.judge(source, record)).find(Verdict::drops)
+}
+
+fn values_of<'a>(field: &str, source: &'a str, record: &'a Record) -> Vec<Cow<'a, str>> {
+    let mut values = Vec::new();
+    match field {
+        "source" => values.push(source.into()),
+        "record_type" => values.push(record.record_type.as_str().into()),
+        key => collect_values(
+            record.in_full.get(key).or(record.metadata.get(key)).unwrap_or(&Value::Null),
+            &mut values,
+        ),
+    }
+    values
+}
+
+/// As it would be written in the config.
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lists = [("allow", &self.allow), ("deny", &self.deny)]
+            .into_iter()
+            .filter(|(_, globs)| !globs.is_empty());
+        let list = |(name, globs): (&str, &Vec<Glob>)| {
+            format!(
+                "{name}: {{{}: {:?}}}",
+                self.field,
+                Vec::from_iter(globs.iter().map(Glob::as_str))
+            )
+        };
+        f.write_str(&Vec::from_iter(lists.map(list)).join(", "))
+    }
 }
 
 fn collect_values<'a>(value: &'a Value, values: &mut Vec<Cow<'a, str>>) {

@@ -6,6 +6,7 @@ mod adapter;
 pub mod block;
 pub mod chat;
 mod extras;
+mod fields;
 mod glob;
 pub mod guardrail;
 pub mod limits;
@@ -21,6 +22,7 @@ pub mod tool;
 
 pub use adapter::{Adapter, InvalidSetting, Setup, SourceConfig, resolve_path};
 pub use extras::Extras;
+pub use fields::{Fields, Holds};
 pub use glob::{Glob, GlobError};
 pub use login::{Login, Person};
 pub use one_or_many::OneOrMany;

@@ -32,3 +32,9 @@ pub const HANDLE_BYTES: usize = 64 << 10;
 
 /// The most parts of one record.
 pub const PARTS: usize = 1000;
+
+/// How long a message is kept, unless its source's type or the owner says otherwise.
+pub const KEPT_DAYS: u64 = 90;
+
+/// The same for what comes in floods, and is soon stale.
+pub const BRIEFLY_KEPT_DAYS: u64 = 7;

@@ -19,7 +19,8 @@ pub const HIDDEN_KEY: &str = "hidden_removed";
 pub const THREAD_KEY: &str = "thread_id";
 
 /// One item from outside, before cleaning and the guardrail. All of it is untrusted.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Record {
     /// Names the item within its source; the same id with other content is a new revision.
     /// Generated when empty.
@@ -31,10 +32,18 @@ pub struct Record {
     /// What an agent reads.
     pub content: String,
     /// The original bytes, for the operator alone.
+    #[serde(skip)]
     pub raw: Option<Vec<u8>>,
     /// When it happened upstream. The time of arrival when absent.
     pub timestamp: Option<Timestamp>,
+    /// When its service took it in, if the timestamp is only its sender's word. A time to come is now.
+    pub arrived_at: Option<Timestamp>,
     pub metadata: Metadata,
+    /// The whole of each value that the metadata has only the start of. Rules see it, and it is not stored.
+    #[serde(skip)]
+    pub in_full: Metadata,
+    /// Equal for two copies of one item that have different ids. Only the first is stored.
+    pub essence: Option<String>,
     /// Names its conversation within its source, if it belongs to one.
     pub thread: Option<String>,
     /// How its source finds it again upstream. No agent sees it, and it is no part of what makes a

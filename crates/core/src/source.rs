@@ -85,6 +85,11 @@ pub trait Source: Send + Sync {
     /// Every wait on the outside needs a deadline.
     async fn fetch(&self, cursor: Option<&str>, limit: usize) -> Result<Batch, SourceError>;
 
+    /// Fetches one record again, by its [handle](Record::handle). `None` if it is not to be had.
+    async fn fetch_again(&self, _handle: &str) -> Result<Option<Record>, SourceError> {
+        Ok(None)
+    }
+
     /// Ends a run of fetches, however it went. A connection kept between them is closed here.
     async fn close(&self) {}
 

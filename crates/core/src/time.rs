@@ -7,14 +7,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-pub use self::parse::{TimeError, parse_duration, parse_since, parse_timestamp};
+pub use self::parse::{TimeError, parse_duration, parse_since, parse_timestamp, parse_until};
 
 /// The source of wall-clock time. It is passed in so that tests can move it.
 #[async_trait]
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
 
-    /// Returns once `now` has reached `time`.
+    /// Returns once `now` has reached `time`, or would have if the clock had not been set back.
     async fn sleep_until(&self, time: Timestamp);
 }
 
@@ -31,6 +31,11 @@ pub fn before(time: Timestamp, age: Duration) -> Timestamp {
 /// How long after `earlier` it is at `later`; zero if they are the other way round.
 pub fn between(earlier: Timestamp, later: Timestamp) -> Duration {
     later.duration_since(earlier).try_into().unwrap_or_default()
+}
+
+/// How far it is from one time to the other, whichever is later. A clock may have been set back.
+pub fn apart(one: Timestamp, other: Timestamp) -> Duration {
+    one.duration_since(other).unsigned_abs()
 }
 
 /// A duration in its largest whole unit: "45s", "12m", "3h", "2d".

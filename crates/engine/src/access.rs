@@ -66,19 +66,39 @@ pub struct Scope {
     sources: Option<Vec<Glob>>,
     /// `None` for the operator, who may do everything.
     can: Option<BTreeSet<Can>>,
+    pub(crate) caller: Caller,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Caller {
+    Owner,
+    /// One on the operator's own machine.
+    Agent,
+    Token,
 }
 
 impl Scope {
     /// Whoever can read the home folder.
     pub fn operator(name: &str) -> Self {
-        Self { name: name.to_owned(), consumer: None, sources: None, can: None }
+        Self {
+            name: name.to_owned(),
+            consumer: None,
+            sources: None,
+            can: None,
+            caller: Caller::Owner,
+        }
+    }
+
+    /// For a command that a job runs, which may do as much but is not the owner's own doing.
+    pub fn for_an_agent(self) -> Self {
+        Self { caller: Caller::Agent, ..self }
     }
 
     /// An agent on the operator's own machine, which has every tool and every source.
     pub fn agent(name: &str, consumer: Option<String>) -> Result<Self> {
         check_name(name).map_err(Error::Invalid)?;
         let can = [Can::Read, Can::Edit, Can::Control, Can::Shell].into();
-        Self::granted(name, Grant { can, consumer, sources: None })
+        Self::granted(name, Grant { can, consumer, sources: None }).map(Self::for_an_agent)
     }
 
     /// The bearer of a token.
@@ -86,7 +106,7 @@ impl Scope {
         let globs = sources.map(|sources| sources.iter().map(|source| Glob::new(source)).collect());
         let sources =
             globs.transpose().map_err(|error: GlobError| Error::Invalid(error.to_string()))?;
-        Ok(Self { name: name.to_owned(), consumer, sources, can: Some(can) })
+        Ok(Self { name: name.to_owned(), consumer, sources, can: Some(can), caller: Caller::Token })
     }
 
     pub fn can(&self, what: Can) -> bool {

@@ -46,11 +46,14 @@ impl Apart {
 
     /// What to give [`Engine::collect_apart`], once its settings are filled in.
     pub fn source(&self, adapter: Adapter) -> SourceSpec {
-        SourceSpec::new(&self.name, "gateway", adapter)
+        SourceSpec {
+            keep: self.engine.settings.keep,
+            ..SourceSpec::new(&self.name, "gateway", adapter)
+        }
     }
 
     pub async fn post(&self, record: Record) -> Result<()> {
-        self.engine.post(&self.name, record).await
+        self.engine.post(&self.name, record).await.map(drop)
     }
 
     pub fn watch(&self) -> Watch {

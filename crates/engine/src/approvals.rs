@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tidings_core::{Priority, Record};
+use tidings_core::Record;
 pub use tidings_store::{HeldTask, Hold};
 use tidings_store::{StoreError, Task};
 
 pub use self::outcome::{Edited, Status};
-use crate::{Error, Result, inbox::Inbox};
+use crate::{Error, Result, inbox::Inbox, news};
 
 /// A kind of task that is held. It is listed in the settings.
 #[async_trait]
@@ -68,9 +68,7 @@ impl Inbox {
         let news = format!(
             "{author} asks to edit {path}\n`tidings approvals list` shows it, as edit {id}."
         );
-        self.engine
-            .announce("approval_waiting", ("approval_id", &id.to_string()), Priority::High, news)
-            .await
+        self.engine.announce(news::APPROVAL_WAITING, &id.to_string(), news).await
     }
 
     /// What waits, oldest first.

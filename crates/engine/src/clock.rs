@@ -17,8 +17,12 @@ impl Clock for SystemClock {
     }
 
     async fn sleep_until(&self, until: Timestamp) {
-        while self.now() < until {
-            tokio::time::sleep(time::between(self.now(), until).min(LONGEST_NAP)).await;
+        // What is left only ever shrinks, or a clock that is set back would add as much to the wait.
+        let mut left = time::between(self.now(), until);
+        while !left.is_zero() {
+            let nap = left.min(LONGEST_NAP);
+            tokio::time::sleep(nap).await;
+            left = left.saturating_sub(nap).min(time::between(self.now(), until));
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Each duty is a loop that reads what is due from the store and takes a lock to do it. So the
 //! loops hold no state of their own, and restarting one, or running it on many nodes, is safe.
 
-mod pulls;
+pub(crate) mod pulls;
 mod streams;
 
 use std::{
@@ -107,12 +107,7 @@ impl Daemon {
             self.duties.spawn(cut_off.clone().run_until_cancelled_owned(work));
         }
         self.duties.spawn(host_shells(engine, self.retire.clone()));
-        self.duty("cleanup".into(), engine, async |engine| {
-            loop {
-                let wait = engine.clean_up_if_due().await?;
-                engine.clock.sleep_until(time::after(engine.clock.now(), wait)).await;
-            }
-        });
+        self.duty("cleanup".into(), engine, async |engine| engine.keep_cleaning_up().await);
         self.duty("indexing".into(), engine, async |engine| engine.keep_indexing().await);
     }
 
@@ -183,6 +178,10 @@ impl Engine {
     /// can see such a source.
     pub async fn collect_apart(self, source: SourceSpec) {
         let name = format!("source {}", source.name);
+        persist(name.clone(), || {
+            let (engine, policy) = (self.clone(), source.policy());
+            async move { Ok(engine.store.state_source(engine.settings.origin.clone(), policy).await?) }
+        }).await;
         let pulls = persist(name.clone(), || pulls::follow_schedule(self.clone(), source.clone()));
         let streams = persist(name, || streams::host(self.clone(), source.clone()));
         tokio::join!(

@@ -9,7 +9,7 @@ use tidings_core::{Priority, SourceError, text, time};
 use tidings_store::{Fence, Half, Health, SourceState};
 
 pub use self::report::{Hosting, Report, Standing, State};
-use crate::{Engine, Result, SourceSpec, schedule::Doubling};
+use crate::{Engine, Result, SourceSpec, news, schedule::Doubling};
 
 /// How late a run may be, or how long a stream silent, before it counts as overdue.
 const GRACE: Duration = Duration::from_mins(10);
@@ -43,12 +43,20 @@ impl Engine {
     /// The health and the stored state of every configured source.
     pub async fn health(&self) -> Result<BTreeMap<String, (Report, SourceState)>> {
         let (records, states) = tokio::try_join!(self.store.health(), self.store.sources())?;
+        let mut dropping = BTreeMap::new();
+        if states.values().any(|state| state.dropped > 0) {
+            dropping = self.store.dropping_everything().await?;
+        }
         let mut health = BTreeMap::new();
         for source in &self.settings.sources {
             let feeder = self.settings.feeder_of(source);
             let paused = !feeder.adapter.is_relayed
                 && states.get(&feeder.name).is_some_and(|state| state.paused);
-            let report = self.report(feeder, &records, paused).judged(source, feeder);
+            let report = self.report(feeder, &records, paused).judged(
+                source,
+                feeder,
+                dropping.remove(&source.name),
+            );
             health.insert(
                 source.name.clone(),
                 (report, states.get(&source.name).cloned().unwrap_or_default()),
@@ -68,7 +76,7 @@ impl Engine {
             last_error: health.last_error.clone(),
             remedy: health.remedy.clone(),
             last_error_at: health.last_error_at,
-            backoff_until: health.backoff_until,
+            backoff_until: backoff_until(health, self.clock.now()),
             ..Report::default()
         });
         let expected = last_success_at.map(|last| match source.adapter.pull {
@@ -88,7 +96,7 @@ impl Engine {
     fn hosting(&self, source: &SourceSpec, records: &Records) -> Hosting {
         let is_fresh = |health: &&Health| {
             let noted_at = health.last_success_at.max(health.last_error_at);
-            noted_at.is_some_and(|at| time::between(at, self.clock.now()) < CONNECTED_FOR)
+            noted_at.is_some_and(|at| time::apart(at, self.clock.now()) < CONNECTED_FOR)
         };
         let health = records.get(&(source.name.clone(), Half::Stream)).filter(is_fresh);
         match health.and_then(|health| health.has_credential) {
@@ -142,15 +150,23 @@ impl Engine {
                     (Priority::High, "")
                 };
                 let news = format!("Source {name} is {still}{}\n{failure}", Standing::Failing);
-                self.announce("source_outage", ("source", name), priority, news).await
+                let mut kind = news::SOURCE_OUTAGE;
+                kind.priority = priority;
+                self.announce(kind, name, news).await
             }
             None if before > State::Healthy && after == State::Healthy => {
                 let news = format!("Source {name} works again");
-                self.announce("source_recovery", ("source", name), Priority::Normal, news).await
+                self.announce(news::SOURCE_RECOVERY, name, news).await
             }
             _ => Ok(()),
         }
     }
+}
+
+/// A failure that lies ahead was noted by a clock that has since been set back, and its wait is over.
+pub(crate) fn backoff_until(health: &Health, now: Timestamp) -> Option<Timestamp> {
+    let is_misdated = health.last_error_at > Some(time::after(now, GRACE));
+    health.backoff_until.map(|until| if is_misdated { now } else { until })
 }
 
 fn after_failure(health: &Health, half: Half, failure: &SourceError, now: Timestamp) -> Health {

@@ -6,6 +6,7 @@
 mod browse;
 mod collect;
 mod consumers;
+mod drops;
 mod follow;
 mod logs;
 mod operator;
@@ -14,6 +15,7 @@ mod poll;
 mod quoted;
 mod status;
 mod tokens;
+mod unconfirmed;
 
 use std::{sync::Arc, time::Duration};
 
@@ -29,17 +31,18 @@ pub use self::{
     follow::{Bookmark, Followed},
     operator::Operator,
     page::{Page, Shown},
-    poll::{Ack, Acked, Poll, Unconfirmed},
+    poll::{Ack, Acked, Poll},
     quoted::Quoted,
     status::{
         Action, Control, ListSources, SourceList, SourceRow, StatusList, StatusRow, SyncStatus,
     },
     tokens::{MAX_TOKENS, cost_in_reply, estimate_tokens, fit, max_tokens},
+    unconfirmed::{Handed, Unconfirmed},
 };
 pub(crate) use self::{page::Budget, poll::backlog_notices};
 use crate::{
     DEFAULT_CONSUMER, Engine, Error, Result, SourceSpec,
-    access::Scope,
+    access::{Caller, Scope},
     check_name,
     intake::Progress,
     select::{self, NoSuchSource, SYSTEM_SOURCE},
@@ -56,7 +59,7 @@ pub struct Inbox {
     /// The program that the caller says it is using.
     client: Option<String>,
     pub(crate) progress: Arc<Progress>,
-    /// Ends a job that the caller has started.
+    /// Ends a job that the caller has started, and a poll that waits.
     pub(crate) stop: CancellationToken,
 }
 
@@ -161,6 +164,20 @@ impl Inbox {
                 Ok(name)
             }
         }
+    }
+
+    /// The same, for taking its messages. Whatever a token takes from a job's consumer, that job never gets.
+    fn consumer_to_take_as<'a>(&'a self, asked: Option<&'a str>) -> Result<&'a str> {
+        let (consumer, Scope { caller, consumer: own, .. }) = (self.consumer(asked)?, &*self.scope);
+        if *caller == Caller::Token
+            && own.is_none()
+            && self.engine.settings.routes.is_a_jobs(consumer)
+        {
+            return Err(Error::Forbidden(format!(
+                "a job reads as {consumer}; name another consumer, or use a token made with --consumer {consumer}"
+            )));
+        }
+        Ok(consumer)
     }
 
     /// The consumer's lanes through the selected sources or, with none, through its subscriptions.

@@ -1,10 +1,12 @@
 //! The one way into the inbox: clean, guardrail, commit.
 //!
-//! Syncs, streams, pushes and Tidings' own announcements all end in [`Engine::prepare`], the only
-//! maker of a [`Prepared`] batch, and [`Engine::commit`], which takes nothing else.
+//! Syncs, streams, pushes and Tidings' own announcements all end in [`Engine::prepare`], which makes a
+//! [`Prepared`] batch, and [`Engine::commit`], which takes nothing else. Only the operator's release passes a rule by.
 
 pub(crate) mod clean;
 
+mod drops;
+pub(crate) mod echo;
 mod sink;
 mod sync;
 
@@ -13,14 +15,13 @@ use std::ops::AddAssign;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
 pub use tidings_core::PushedRecord;
-use tidings_core::{Adapter, Dropped, Priority, Record, guardrail, text};
-use tidings_store::{Attachment, Commit, DropNotice, NewMessage, RunKey};
+use tidings_core::{Adapter, Dropped, Record, guardrail, text};
+use tidings_store::{Attachment, Commit, NewMessage, RunKey};
 
 pub(crate) use self::sink::StoreSink;
 pub use self::sync::{Progress, RunReport};
-use crate::{Engine, Error, Result, SourceSpec, attached, select::SYSTEM_SOURCE, tasks};
+use crate::{Engine, Error, Result, SourceSpec, attached, tasks};
 
 /// A batch that has passed the guardrail and is ready to commit.
 pub struct Prepared(Commit);
@@ -71,27 +72,30 @@ pub enum Screened {
 }
 
 impl SourceSpec {
-    /// Cleans a record and applies the rules. One that is dropped loses its content, and a summary
-    /// that was only the content's first line.
+    /// Cleans a record and applies the rules. One that is dropped loses its content.
     pub fn screen(&self, mut record: Record) -> Screened {
-        clean::make_visible(&mut record);
-        let Some(verdict) = guardrail::first_drop(self.all_rules(), &self.name, &record) else {
-            return Screened::Kept(record);
-        };
+        match self.judge(&mut record) {
+            None => Screened::Kept(record),
+            Some(field) => {
+                Screened::Dropped(Dropped { record: drops::without_content(record), field })
+            }
+        }
+    }
+
+    /// Cleans a record, and returns the field of the rule that drops it.
+    fn judge(&self, record: &mut Record) -> Option<String> {
+        clean::make_visible(record);
+        let is_known = |key: &String| self.adapter.fields.get(key).is_some();
+        debug_assert!(
+            record.metadata.keys().all(is_known),
+            "{} has fields that it does not list: {:?}",
+            self.kind,
+            record.metadata
+        );
+        let verdict = guardrail::first_drop(self.all_rules(), &self.name, record)?;
         let (id, summary) = (text::shorten(&record.id, 80), text::shorten(&record.summary, 120));
         tracing::info!("{}: dropped {id:?} because {verdict}: {summary:?}", self.name);
-        let field = verdict.field.to_owned();
-        if record.summary == clean::summary_of(&record.content) {
-            record.summary.clear();
-        }
-        let record = Record {
-            content: String::new(),
-            raw: None,
-            blocks: Vec::new(),
-            parts: Vec::new(),
-            ..record
-        };
-        Screened::Dropped(Dropped { record, field })
+        Some(verdict.field.to_owned())
     }
 
     /// Fails unless records may be pushed to it.
@@ -120,12 +124,15 @@ impl Engine {
         let mut commit =
             Commit::new(RunKey { source: source.name.clone(), started_at: run_started_at });
         commit.messages.reserve(records.len());
-        for record in records {
-            match source.screen(record) {
-                Screened::Kept(record) => {
-                    commit.messages.push(to_message(record, source, now, &mut commit.blocks))
-                }
-                Screened::Dropped(dropped) => note_drop(&mut commit, source, dropped, now),
+        for mut record in records {
+            match source.judge(&mut record) {
+                None => commit.messages.push(to_message(record, source, now, &mut commit.blocks)),
+                Some(field) => commit.drops.push(drops::note(
+                    source,
+                    Dropped { record, field },
+                    source.holds_dropped,
+                    now,
+                )),
             }
         }
         Prepared(commit)
@@ -137,9 +144,10 @@ impl Engine {
     }
 
     async fn commit_all(&self, batches: Vec<Prepared>) -> Result<Tally> {
-        let commits: Vec<Commit> = batches.into_iter().map(|Prepared(commit)| commit).collect();
+        let mut commits: Vec<Commit> = batches.into_iter().map(|Prepared(commit)| commit).collect();
+        self.quieten_echoes(&mut commits).await?;
         let kept: u64 = commits.iter().map(|commit| commit.messages.len() as u64).sum();
-        let records_dropped = commits.iter().map(|commit| commit.dropped_on.len() as u64).sum();
+        let records_dropped = commits.iter().map(|commit| commit.drops.len() as u64).sum();
         let records_ingested = self.store.commit_all(commits).await?;
         Ok(Tally { records_ingested, records_dropped, records_unchanged: kept - records_ingested })
     }
@@ -175,35 +183,14 @@ impl Engine {
         }
     }
 
-    /// Adds a message to the built-in source. Its first line is the summary.
-    pub(crate) async fn announce(
-        &self,
-        record_type: &str,
-        (what, name): (&str, &str),
-        priority: Priority,
-        news: String,
-    ) -> Result<()> {
-        // What follows a blank line, such as a diff, is for the inbox and not for the log.
-        tracing::warn!("{}", text::one_line(news.split("\n\n").next().unwrap_or_default()));
-        let record = Record {
-            record_type: record_type.to_owned(),
-            content: news,
-            metadata: [(what.to_owned(), name.into())].into_iter().collect(),
-            priority: Some(priority),
-            ..Record::default()
-        };
-        self.post(SYSTEM_SOURCE, record).await
-    }
-
     /// Adds a message of Tidings' own to a source. The source's rules are for outsiders, not for it.
-    pub(crate) async fn post(&self, source: &str, record: Record) -> Result<()> {
+    pub(crate) async fn post(&self, source: &str, record: Record) -> Result<Tally> {
         self.commit(self.prepare(
             &SourceSpec::new(source, "", Adapter::default()),
             vec![record],
             self.this_minute(),
         ))
         .await
-        .map(drop)
     }
 
     /// What arrives outside any run is logged as one run a minute, so a busy stream does not
@@ -223,8 +210,13 @@ fn to_message(
     let hash = clean::fingerprint(&record);
     clean::fit_limits(&mut record);
     blocks.extend(attached::take_from(&mut record, &source.name));
+    let timestamp = record.timestamp.unwrap_or(now);
+    let arrived_at = record.arrived_at.unwrap_or(timestamp).min(now);
     NewMessage {
         hash,
+        arrived_at: Some(arrived_at).filter(|&at| at != timestamp),
+        // No id has a line break in it.
+        essence: record.essence.as_ref().map(|essence| format!("\n{essence}")),
         task: tasks::for_record(source, &record),
         thread: record.thread,
         handle: record.handle,
@@ -234,29 +226,10 @@ fn to_message(
         summary: record.summary,
         content: record.content,
         raw: record.raw,
-        timestamp: record.timestamp.unwrap_or(now),
+        timestamp,
         metadata: serde_json::Value::Object(record.metadata).to_string(),
         priority: record.priority.unwrap_or(source.priority),
         quiet: record.quiet,
         version: record.version,
     }
-}
-
-fn note_drop(
-    commit: &mut Commit,
-    source: &SourceSpec,
-    Dropped { mut record, field }: Dropped,
-    now: Timestamp,
-) {
-    if source.drop_hook.is_some() {
-        clean::fit_limits(&mut record);
-        let Record { id, record_type, summary, timestamp, metadata, .. } = record;
-        let key = format!("{id} {}", timestamp.map(|time| time.to_string()).unwrap_or_default());
-        let line = json!({
-            "source": source.name, "id": id, "record_type": record_type, "summary": summary,
-            "timestamp": timestamp.unwrap_or(now), "metadata": metadata, "dropped_on": field,
-        });
-        commit.drop_notices.push(DropNotice { key, line: line.to_string() });
-    }
-    commit.dropped_on.push(field);
 }

@@ -3,9 +3,13 @@
 mod action;
 mod batch;
 mod chat;
+mod ending;
+mod failure;
 mod filter;
 
 mod group;
+mod limits;
+mod long_message;
 mod plan;
 mod run;
 
@@ -14,7 +18,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidings_core::time;
+use tidings_core::{Priority, time};
 use tidings_store::{Fence, JobRun, JobState, Lane, Usage};
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +30,7 @@ pub use self::{
 };
 use crate::{
     Engine, Error, Result, Schedule,
+    intake::echo::OWN_OUTPUT_KEY,
     select::SYSTEM_SOURCE,
     tasks::{ALL, OUTPUT, Queue},
 };
@@ -43,7 +48,7 @@ pub struct Job {
     /// What its batches are drawn from.
     pub lanes: Vec<Lane>,
     /// Each gate is some of its sources, and is open while one of those has something that wakes.
-    /// With no gates, its schedule starts it whatever waits.
+    /// With no gates, its schedule starts it for any message, or with no input for none at all.
     pub gates: Vec<Vec<String>>,
     /// Further gates, each open while a message of its own kind waits.
     pub filters: Vec<Filter>,
@@ -51,6 +56,8 @@ pub struct Job {
     pub force_after: Option<Duration>,
     pub schedule: Option<Schedule>,
     pub on_delivery: bool,
+    /// The sources whose critical messages start it even without `on_delivery`.
+    pub alarms: Vec<String>,
     pub debounce: Duration,
     pub action: Action,
     pub input: Input,
@@ -94,6 +101,7 @@ impl Job {
             force_after: None,
             schedule: None,
             on_delivery: true,
+            alarms: Vec::new(),
             debounce: Duration::from_mins(1),
             action,
             input: Input::Text,
@@ -145,6 +153,8 @@ pub struct JobStatus {
     #[schemars(with = "Option<String>")]
     pub limited_until: Option<Timestamp>,
     pub last_run: Option<JobRunRow>,
+    /// How many of its outputs could not be sent, and wait for another try.
+    pub unsent_outputs: u64,
 }
 
 /// One run in a job's log.
@@ -221,7 +231,11 @@ impl Engine {
         let (stored, facts) = self.job_facts(job).await?;
         let mut state = stored.clone();
         let has_open_run = !self.store.open_job_runs(&job.id).await?.is_empty();
-        if let Next::Wait(until) = plan::next(job, &self.settings.zone, &mut state, &facts)
+        let next = plan::next(job, &self.settings.zone, &mut state, &facts);
+        if let Next::Limited(until) = next {
+            self.tell_of_limit(job, until).await?;
+        }
+        if let Next::Wait(until) | Next::Limited(until) = next
             && state == stored
             && !has_open_run
         {
@@ -232,7 +246,9 @@ impl Engine {
             let (mut state, facts) = self.job_facts(job).await?;
             match plan::next(job, &self.settings.zone, &mut state, &facts) {
                 Next::Run(cause) => self.run_job(job, cause, state, fence, abort).await.map(drop),
-                Next::Wait(_) => Ok(self.store.set_job_state(&job.id, state, fence).await?),
+                Next::Wait(_) | Next::Limited(_) => {
+                    Ok(self.store.set_job_state(&job.id, state, fence).await?)
+                }
             }
         });
         match tended.await {
@@ -264,7 +280,9 @@ impl Engine {
         let worst = state.backoffs.values().max_by_key(|backoff| backoff.failures).copied();
         let next_run_at = match plan::next(job, &self.settings.zone, &mut state, &facts) {
             Next::Run(_) => Some(facts.now),
-            Next::Wait(until) => Some(until).filter(|&until| until != Timestamp::MAX),
+            Next::Wait(until) | Next::Limited(until) => {
+                Some(until.max(facts.limited_until)).filter(|&until| until != Timestamp::MAX)
+            }
         };
         Ok(JobStatus {
             id: job.id.clone(),
@@ -272,12 +290,13 @@ impl Engine {
             schedule: job.schedule.as_ref().map(Schedule::to_string),
             on_delivery: job.on_delivery,
             unread: facts.unread,
-            gate_open: facts.urgency.is_some() || job.gates.is_empty(),
+            gate_open: facts.opens_gates,
             next_run_at,
             consecutive_failures: worst.map_or(0, |backoff| backoff.failures),
             backoff_until: worst.map(|backoff| backoff.until),
             limited_until: Some(facts.limited_until).filter(|&until| until > facts.now),
             last_run: self.job_log(Some(job), 1).await?.pop(),
+            unsent_outputs: self.unsent_outputs(&job.id).await?,
         })
     }
 
@@ -288,23 +307,29 @@ impl Engine {
     }
 
     async fn job_facts(&self, job: &Job) -> Result<(JobState, Facts)> {
-        let backlogs = self.store.backlogs(job.lanes.clone()).await?;
-        let mut limited_until = Timestamp::MIN;
-        for (most, hours) in [(Some(job.max_runs_per_hour), 1), (job.max_runs_per_day, 24)] {
-            let Some(most) = most else { continue };
-            if let Some(start) = self.store.nth_last_start(&job.id, most).await? {
-                limited_until = limited_until.max(time::after(start, Duration::from_hours(hours)));
-            }
-        }
-        let mut facts = Facts::new(job, &backlogs, limited_until, self.clock.now());
+        let (backlogs, now) = (self.store.backlogs(job.lanes.clone()).await?, self.clock.now());
+        let mut facts = Facts::new(job, &backlogs, now);
         if facts.urgency.is_some() && !self.passes_filters(job).await? {
             facts.urgency = None;
         }
+        facts.opens_gates = facts.urgency.is_some()
+            || (job.gates.is_empty()
+                && (job.input == Input::None || self.has_more_than_echoes(job).await?));
+        facts.limited_until =
+            self.limited_until(job, facts.urgency == Some(Priority::Critical), now).await?;
+        if backlogs.iter().any(|backlog| backlog.failed > 0) {
+            facts.has_untried = failure::has_untried(&self.waiting_for(job, None).await?);
+        }
         if let Some(patience) = job.force_after {
-            let last_start = self.store.nth_last_start(&job.id, 1).await?;
-            facts.overdue_at = Some(last_start.map_or(facts.now, |at| time::after(at, patience)));
+            let last_start = self.store.nth_last_start(&job.id, 1, None, now).await?;
+            facts.overdue_at = Some(last_start.map_or(now, |at| time::after(at, patience)));
         }
         Ok((self.store.job_state(&job.id).await?, facts))
+    }
+
+    async fn has_more_than_echoes(&self, job: &Job) -> Result<bool> {
+        let waiting = self.waiting_for(job, Some(OWN_OUTPUT_KEY)).await?;
+        Ok(waiting.iter().any(|message| !(message.quiet && message.value == true)))
     }
 
     /// Does `work` under the job's lock, after closing a run whose process died and before

@@ -17,6 +17,8 @@ pub mod inbox;
 pub mod intake;
 pub mod jobs;
 pub mod model;
+pub mod news;
+mod policy;
 mod routes;
 mod schedule;
 pub mod select;
@@ -57,16 +59,21 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Registers the declared consumers, which miss nothing from this moment on.
+    /// Tells the store what is to be kept, and of the declared consumers, which miss nothing from now on.
     pub async fn new(
         storage: impl Into<Storage>,
         clock: Arc<dyn Clock>,
         mut settings: Settings,
     ) -> Result<Self> {
         let Storage(store) = storage.into();
-        settings.sources.push(SourceSpec::new(SYSTEM_SOURCE, "system", Adapter::default()));
+        let keep = settings.keep;
+        settings.sources.push(SourceSpec {
+            keep,
+            ..SourceSpec::new(SYSTEM_SOURCE, "system", Adapter::default())
+        });
         settings.sources.sort_by(|a, b| a.name.cmp(&b.name));
-        store.declare(settings.routes.declared()).await?;
+        store.state_policy(settings.policy()).await?;
+        store.end_leases_from_the_future().await?;
         Ok(Self {
             store,
             clock,
@@ -83,6 +90,10 @@ impl Engine {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub async fn try_a_write(&self) -> Result<()> {
+        Ok(self.store.try_a_write().await?)
     }
 
     /// Fails unless the store answers.

@@ -125,7 +125,7 @@ impl Engine {
 
     pub(crate) fn is_model_resting(&self) -> bool {
         let (in_a_row, last) = *self.model_state.failures();
-        in_a_row >= AT_ONCE && time::between(last, self.clock.now()) < REST
+        in_a_row >= AT_ONCE && time::apart(last, self.clock.now()) < REST
     }
 
     /// Once a day for each kind of trouble.
@@ -137,7 +137,7 @@ impl Engine {
             immutable: true,
             ..Record::new(format!("{record_type}:{}", self.today()), news)
         };
-        self.post(SYSTEM_SOURCE, record).await
+        self.post(SYSTEM_SOURCE, record).await.map(drop)
     }
 
     fn today(&self) -> String {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tidings_core::text;
-use tidings_store::Lane;
+use tidings_store::{Claim, Lane};
 
 use crate::select::SYSTEM_SOURCE;
 
@@ -16,29 +16,73 @@ pub const GATEWAY_CONSUMER: &str = "@gateway";
 /// The declared consumers and their subscriptions.
 #[derive(Debug, Clone, Default)]
 pub struct Routes {
-    /// For each consumer, its sources and the owner of its position in each. One with no
-    /// subscriptions reads every source.
-    subscriptions: BTreeMap<String, BTreeMap<String, String>>,
+    readers: BTreeMap<String, Reader>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Reader {
+    /// Its subscriptions, each with the owner of its position there. With none it reads every source.
+    sources: BTreeMap<String, String>,
+    /// Those of them that name it as their `target`.
+    target_of: BTreeSet<String>,
+    /// Whether it reads every source besides.
+    reads_all: bool,
+    /// What jobs read as it, if any do.
+    job_sources: Option<BTreeSet<String>>,
+    /// Whether one of those jobs is switched on.
+    is_a_running_jobs: bool,
 }
 
 impl Routes {
     pub fn declare(&mut self, consumer: &str) {
-        self.subscriptions.entry(consumer.to_owned()).or_default();
+        self.reader(consumer);
+    }
+
+    fn reader(&mut self, consumer: &str) -> &mut Reader {
+        self.readers.entry(consumer.to_owned()).or_default()
+    }
+
+    /// Whatever it is subscribed to then adds to every source, rather than take their place.
+    pub fn subscribe_to_all(&mut self, consumer: &str) {
+        self.reader(consumer).reads_all = true;
+    }
+
+    pub fn add_job(
+        &mut self,
+        consumer: &str,
+        sources: impl IntoIterator<Item = String>,
+        is_enabled: bool,
+    ) {
+        let reader = self.reader(consumer);
+        reader.job_sources.get_or_insert_default().extend(sources);
+        reader.is_a_running_jobs |= is_enabled;
+    }
+
+    pub fn consumers_of_jobs(&self) -> impl Iterator<Item = &str> {
+        self.readers
+            .iter()
+            .filter(|(_, reader)| reader.job_sources.is_some())
+            .map(|(name, _)| name.as_str())
+    }
+
+    pub(crate) fn is_a_jobs(&self, consumer: &str) -> bool {
+        self.readers.get(consumer).is_some_and(|reader| reader.is_a_running_jobs)
     }
 
     pub fn subscribe(&mut self, consumer: &str, source: &str) {
-        let sources = self.subscriptions.entry(consumer.to_owned()).or_default();
-        sources.entry(source.to_owned()).or_insert_with(|| consumer.to_owned());
+        self.reader(consumer)
+            .sources
+            .entry(source.to_owned())
+            .or_insert_with(|| consumer.to_owned());
     }
 
     /// Subscribes a member of a shared group. The members compete because they move one position.
     pub fn share(&mut self, member: &str, source: &str, group: &str) {
-        let sources = self.subscriptions.entry(member.to_owned()).or_default();
-        sources.insert(source.to_owned(), format!("@group:{group}"));
+        self.reader(member).sources.insert(source.to_owned(), format!("@group:{group}"));
     }
 
     pub fn lane(&self, consumer: &str, source: &str) -> Lane {
-        let owner = self.subscriptions.get(consumer).and_then(|sources| sources.get(source));
+        let owner = self.readers.get(consumer).and_then(|reader| reader.sources.get(source));
         Lane {
             consumer: owner.map_or(consumer, String::as_str).to_owned(),
             source: source.to_owned(),
@@ -47,22 +91,36 @@ impl Routes {
 
     /// Whether the consumer gets the source without asking for it by name.
     pub fn is_subscribed(&self, consumer: &str, source: &str) -> bool {
-        match self.subscriptions.get(consumer).filter(|sources| !sources.is_empty()) {
-            Some(sources) => sources.contains_key(source),
-            None => source != SYSTEM_SOURCE,
-        }
+        let reader = self.readers.get(consumer);
+        let reads_all = reader.is_none_or(|reader| reader.reads_all || reader.sources.is_empty());
+        (reads_all && source != SYSTEM_SOURCE)
+            || reader.is_some_and(|reader| reader.sources.contains_key(source))
     }
 
-    /// Every name whose positions must never expire.
-    pub(crate) fn declared(&self) -> Vec<String> {
-        let owners = self.subscriptions.values().flat_map(BTreeMap::values);
-        let names = self.subscriptions.keys().chain(owners).map(String::as_str);
-        names
-            .chain([DEFAULT_CONSUMER])
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(str::to_owned)
-            .collect()
+    pub fn aim(&mut self, source: &str, target: &str) {
+        self.subscribe(target, source);
+        self.reader(target).target_of.insert(source.to_owned());
+    }
+
+    pub fn is_target_of(&self, consumer: &str, source: &str) -> bool {
+        self.readers.get(consumer).is_some_and(|reader| reader.target_of.contains(source))
+    }
+
+    /// Every declared consumer, and each lane that it reads.
+    pub(crate) fn claims(&self, sources: &[&str]) -> Vec<Claim> {
+        let mut claims = BTreeMap::<Lane, bool>::new();
+        for consumer in self.readers.keys().map(String::as_str).chain([DEFAULT_CONSUMER]) {
+            let of_jobs = self.readers.get(consumer).and_then(|reader| reader.job_sources.as_ref());
+            let is_for_jobs_alone = of_jobs.is_some() && consumer != DEFAULT_CONSUMER;
+            claims.insert(self.lane(consumer, ""), false);
+            for &source in sources {
+                let is_job = of_jobs.is_some_and(|sources| sources.contains(source));
+                if is_job || (!is_for_jobs_alone && self.is_subscribed(consumer, source)) {
+                    *claims.entry(self.lane(consumer, source)).or_default() |= is_job;
+                }
+            }
+        }
+        claims.into_iter().map(|(lane, is_job)| Claim { lane, is_job }).collect()
     }
 }
 

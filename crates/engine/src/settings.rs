@@ -3,18 +3,26 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::tz::TimeZone;
-use tidings_core::{Adapter, Extras, Priority, chat::Channel, guardrail::Rule};
-use tidings_store::Retention;
+use tidings_core::{Adapter, Extras, Priority, chat::Channel, guardrail::Rule, limits::KEPT_DAYS};
+use tidings_store::Keep;
 
 use crate::{Program, Routes, Schedule, approvals::HeldKind, jobs::Job, model::ModelSettings};
 
 #[derive(Clone)]
 pub struct Settings {
+    /// Names the config among those that are used with one store.
+    pub origin: String,
     pub sources: Vec<SourceSpec>,
     pub routes: Routes,
     pub jobs: Vec<Job>,
     pub model: Option<ModelSettings>,
-    pub retention: Retention,
+    /// For the sources that are in no config: the built-in one, and a gateway's queues.
+    pub keep: Keep,
+    pub idle_consumers: Keep,
+    /// Whether a job or `notify` sends text out, which may come back, even if this process runs no jobs.
+    pub sends_output: bool,
+    /// Each consumer that only a `target` names, with the warning for as long as nobody has read as it.
+    pub idle_targets: Vec<(String, String)>,
     /// After this many lapsed leases a message becomes a dead letter.
     pub max_deliveries: u32,
     /// For schedules, and for days and times that carry no offset.
@@ -32,10 +40,11 @@ impl Default for Settings {
             routes: Routes::default(),
             jobs: Vec::new(),
             model: None,
-            retention: Retention {
-                messages: Duration::from_hours(7 * 24),
-                consumers: Duration::from_hours(2 * 24),
-            },
+            origin: "tidings.yaml".into(),
+            keep: Keep::default_of(KEPT_DAYS),
+            idle_consumers: Keep::default_of(KEPT_DAYS),
+            sends_output: false,
+            idle_targets: Vec::new(),
             max_deliveries: 5,
             zone: TimeZone::UTC,
             held_kinds: Vec::new(),
@@ -86,11 +95,16 @@ pub struct SourceSpec {
     pub adapter: Adapter,
     /// Why it collects nothing, if it does not. What it has stored stays readable.
     pub switched_off: Option<String>,
+    /// Whether that is only because this process lacks a variable.
+    pub lacks_a_variable: bool,
+    pub keep: Keep,
     pub schedule: Schedule,
     pub batch_size: usize,
     /// Those of `allow` and `deny`.
     pub rules: Vec<Rule>,
     pub drop_hook: Option<Program>,
+    /// Whether the content of a dropped record is kept, for the operator to release.
+    pub holds_dropped: bool,
     pub priority: Priority,
     /// The instructions by which its long records are condensed, if they are.
     pub condense: Option<String>,
@@ -109,6 +123,9 @@ impl SourceSpec {
             max_unread: adapter.chat.as_ref().map(|chat| chat.max_unread),
             adapter,
             switched_off: None,
+            lacks_a_variable: false,
+            keep: Keep::default_of(KEPT_DAYS),
+            holds_dropped: false,
             schedule: Schedule::Every(Duration::from_mins(15)),
             batch_size: 50,
             rules: Vec::new(),
@@ -125,6 +142,7 @@ impl SourceSpec {
             channel: Channel::Live,
             adapter: Adapter {
                 chat: self.adapter.chat.clone(),
+                fields: self.adapter.fields.clone(),
                 is_relayed: self.adapter.is_relayed,
                 ..Adapter::default()
             },
@@ -137,6 +155,10 @@ impl SourceSpec {
     /// In the order in which they are checked.
     pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
         self.adapter.rules.iter().chain(&self.rules).filter(|rule| !rule.is_empty())
+    }
+
+    pub fn has_rules(&self) -> bool {
+        self.all_rules().next().is_some()
     }
 
     /// Whether it collects by itself, and so can be paused.

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 use tidings_core::{Clock, Note};
 use tidings_store::Store;
 pub use tidings_store::{
-    DeliveryState, JobRun, Lane, Message, PartOutline, Payer, PostgresUrl, Removed, Run, RunKey,
-    RunStatus, RunTotals, SeekTo, SourceState, StoreError, Watch,
+    Cleanup, DeliveryState, DropRow, JobRun, Keep, Lane, Message, PartOutline, Payer, PostgresUrl,
+    Removed, Run, RunKey, RunStatus, RunTotals, SeekTo, SourceState, StoreError, Watch,
 };
 
 use crate::{Engine, Result};
@@ -54,6 +54,11 @@ impl Storage {
         progress: impl Fn(u64) + Send + 'static,
     ) -> Result<BTreeMap<String, u64>> {
         Ok(self.0.copy_to(&target.0, progress).await?)
+    }
+
+    /// Makes every process's writes to a SQLite store fail with this reason, or with `None` work again.
+    pub async fn refuse_writes(&self, reason: Option<String>) -> Result<()> {
+        Ok(self.0.refuse_writes(reason).await?)
     }
 
     /// Indexes a few more messages, and returns how many still wait.

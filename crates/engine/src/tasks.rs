@@ -30,7 +30,7 @@ const KINDS: [&Kind; 4] = [&hook::HOOK, &image::READ_IMAGE, &condense::CONDENSE,
 /// How long a job waits for the tasks of its batch.
 const JOB_PATIENCE: Duration = Duration::from_secs(45);
 
-/// The end of the log before some records came in, if their tasks may be ours to do.
+/// The end of the log before some records came in, unless a daemon does their tasks.
 #[derive(Clone, Copy)]
 pub(crate) struct Mark(Option<i64>);
 
@@ -55,10 +55,12 @@ impl Engine {
         self.queues().filter(move |queue| queue.kind.of_message.is_some() && queue.key() == source)
     }
 
-    pub(crate) async fn mark(&self, source: &SourceSpec) -> Result<Mark> {
-        if self.queues_of(&source.name).next().is_none() || self.is_served().await? {
+    /// What a sync or a push does first. With no daemon it cleans up, and so can use the room that frees.
+    pub(crate) async fn mark(&self) -> Result<Mark> {
+        if self.is_served().await? {
             return Ok(Mark(None));
         }
+        self.clean_up_if_due().await?;
         Ok(Mark(Some(self.store.head().await?)))
     }
 
@@ -73,23 +75,18 @@ impl Engine {
         if tally.records_dropped > 0 && source.drop_hook.is_some() {
             self.finish(&Queue::new(&hook::HOOK, &source.name), ALL).await?;
         }
-        if let Some(before) = before {
-            let own = before + 1..=self.store.head().await?;
-            for queue in Vec::from_iter(self.queues_of(&source.name)) {
-                self.work_if_free(&queue, own.clone()).await?;
-            }
+        let Some(before) = before else { return Ok(()) };
+        let own = before + 1..=self.store.head().await?;
+        for queue in Vec::from_iter(self.queues_of(&source.name)) {
+            self.work_if_free(&queue, own.clone()).await?;
         }
-        let others: Vec<_> =
-            self.queues().filter(|queue| queue.kind.of_message.is_none()).collect();
-        if !others.is_empty() && !self.is_served().await? {
-            for queue in &others {
-                self.work_if_free(queue, ALL).await?;
-            }
+        for queue in Vec::from_iter(self.queues().filter(|queue| queue.kind.of_message.is_none())) {
+            self.work_if_free(&queue, ALL).await?;
         }
         Ok(())
     }
 
-    /// Does all that is due in every queue, as a daemon would.
+    /// Does all that is due in every queue, as a daemon would. It is for tests that move the clock by hand.
     pub async fn finish_tasks(&self) -> Result<()> {
         for of_one_kind in Vec::from_iter(self.queues()).chunk_by(|a, b| a.kind.name == b.kind.name)
         {
@@ -97,6 +94,11 @@ impl Engine {
                 .await?;
         }
         Ok(())
+    }
+
+    /// How many of a job's outputs have failed to be sent, and wait for another try.
+    pub(crate) async fn unsent_outputs(&self, job: &str) -> Result<u64> {
+        Ok(self.store.count_failing_tasks(&Queue::new(&OUTPUT, job).stored).await?)
     }
 
     /// Gives the tasks of what a job is about to lease a bounded time.

@@ -4,6 +4,7 @@ pub mod approvals;
 pub mod consumers;
 #[cfg(feature = "documents")]
 pub mod documents;
+pub mod drops;
 pub mod home;
 pub mod intake;
 pub mod jobs;

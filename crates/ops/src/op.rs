@@ -37,11 +37,10 @@ pub struct Op {
     pub is_form: bool,
     /// Whether it is finished even if its caller stops waiting, since half of it would be of no use.
     pub goes_on_alone: bool,
-    /// Whether it brings records in.
-    pub collects: bool,
+
     /// Whether it ends in good order when its inbox is stopped.
     pub heeds_a_stop: bool,
-    /// Whether it overrules what holds agents back, and so is refused to a job.
+    /// Whether it overrules or sees past what holds agents back, and so is refused to a job.
     pub takes_a_person: bool,
     pub secrets: Secrets,
     /// Whether, within a job, its `consumer` is that job's unless another is named.
@@ -239,7 +238,7 @@ impl Op {
             commands: Vec::new(),
             is_form: false,
             goes_on_alone: false,
-            collects: false,
+
             heeds_a_stop: false,
             takes_a_person: false,
             secrets: Secrets::IfGiven,
@@ -275,10 +274,6 @@ impl Op {
 
     pub(crate) fn going_on_alone(self) -> Self {
         Self { goes_on_alone: true, ..self }
-    }
-
-    pub(crate) fn collecting(self) -> Self {
-        Self { collects: true, ..self }
     }
 
     pub(crate) fn heeding_a_stop(self) -> Self {

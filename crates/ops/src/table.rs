@@ -13,6 +13,7 @@ pub static OPS: LazyLock<Vec<Arc<Op>>> = LazyLock::new(|| {
         entries::reading::ops(),
         entries::sources::ops(),
         entries::intake::ops(),
+        entries::drops::ops(),
         entries::runs::ops(),
         entries::messages::ops(),
         entries::consumers::ops(),

@@ -8,3 +8,4 @@ pub mod listen;
 pub(crate) mod mcp;
 pub(crate) mod openapi;
 pub(crate) mod routes;
+mod wire;

@@ -7,6 +7,7 @@ mod approvals;
 mod consumers;
 mod document;
 mod documents;
+mod dropped;
 mod entry;
 mod frame;
 mod inbox;
@@ -48,6 +49,7 @@ pub(crate) fn router() -> Router<Arc<App>> {
         .route("/sources/inbox/{seq}/frame", page(message::mail_frame))
         .route("/sources/inbox/{seq}/raw", page(message::raw))
         .route("/sources/runs", page(runs::show))
+        .route("/sources/dropped", page(dropped::show))
         .route("/sources/consumers", page(consumers::show))
         .route("/sources/documents", page(documents::show))
         .route("/sources/document", page(document::show))

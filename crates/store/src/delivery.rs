@@ -1,5 +1,6 @@
 //! Who has been handed what: consumers, their leases, and the runs of jobs.
 
+pub(crate) mod claims;
 pub(crate) mod consumers;
 pub(crate) mod groups;
 pub(crate) mod jobs;

@@ -12,6 +12,7 @@ mod delivery;
 mod documents;
 mod error;
 mod log;
+mod retention;
 mod tasks;
 mod tokens;
 
@@ -30,9 +31,10 @@ pub use self::{
         postgres::PostgresUrl,
     },
     delivery::{
+        claims::{Claim, LeftBehind},
         consumers::{Backlog, Consumer, DeliveryState, Lane, SeekTo},
         groups::{Pick, Waiting},
-        jobs::{Backoff, JobRun, JobState, NewRun, RunEnd, RunStatus},
+        jobs::{Backoff, JobRun, JobState, NewRun, RunEnd, RunStatus, Settling},
         leases::{DeadLetter, Lease, LeaseRequest, Within},
     },
     documents::{
@@ -44,8 +46,7 @@ pub use self::{
     error::{Result, StoreError},
     log::{
         append::{Commit, CursorMove, NewMessage},
-        drops::{DROP_HOOK, DropNotice},
-        expiry::{Removed, Retention},
+        drops::{DROP_HOOK, DropRow, Held, NewDrop},
         health::{Half, Health},
         messages::{Found, Message, Window},
         parts::PartOutline,
@@ -53,6 +54,12 @@ pub use self::{
         runs::{Run, RunKey, RunTotals},
         search::Query,
         sources::SourceState,
+    },
+    retention::{
+        cleanup::{Cleanup, Removed},
+        expiry::UnreadExpiry,
+        policy::{Keep, Policy, SourcePolicy},
+        removal::Trimmed,
     },
     tasks::{
         held::{HeldTask, Hold},
@@ -93,6 +100,19 @@ impl Store {
     /// Writes a consistent copy of the store to a new file.
     pub async fn backup(&self, to: &Path) -> Result<()> {
         self.backend.backup(to).await
+    }
+
+    /// Fails unless the store takes a write.
+    pub async fn try_a_write(&self) -> Result<()> {
+        self.write(&[], |tx| {
+            tx.execute("UPDATE counters SET value = value WHERE name = 'leapt_at'", &[]).map(drop)
+        })
+        .await
+    }
+
+    /// Makes every process's writes to a SQLite store fail with this reason, or with `None` work again.
+    pub async fn refuse_writes(&self, reason: Option<String>) -> Result<()> {
+        self.write(&[], move |tx| backend::sqlite::refuse_writes(tx.db, reason.as_deref())).await
     }
 
     /// Runs `work` on one snapshot.

@@ -3,7 +3,7 @@
 pub(crate) mod append;
 pub(crate) mod company;
 pub(crate) mod drops;
-pub(crate) mod expiry;
+
 pub(crate) mod health;
 pub(crate) mod messages;
 pub(crate) mod notes;

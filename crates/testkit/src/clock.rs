@@ -19,6 +19,10 @@ impl ManualClock {
         Arc::new(Self(watch::Sender::new(time)))
     }
 
+    pub fn set_back(&self, by: Duration) {
+        self.0.send_modify(|now| *now -= by);
+    }
+
     /// Moves forward, and wakes whatever sleeps until then.
     pub fn advance(&self, by: Duration) {
         self.0.send_modify(|now| *now += by);

@@ -4,7 +4,9 @@ use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_core::{Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig};
+use tidings_core::{
+    Adapter, Fields, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, limits,
+};
 use tidings_io::{http::Url, tls::Trust};
 
 use crate::{
@@ -79,6 +81,7 @@ pub struct BlueskyConfig {
 
 impl SourceConfig for BlueskyConfig {
     const TYPE: &'static str = "bluesky";
+    const KEPT_DAYS: u64 = limits::BRIEFLY_KEPT_DAYS;
 
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
         let trust = match &self.ca_file {
@@ -111,6 +114,17 @@ impl SourceConfig for BlueskyConfig {
         };
         Ok(Adapter {
             stream: Some(Arc::new(stream)),
+            fields: Fields::only(&[
+                "uris",
+                "thread",
+                "url",
+                "authors",
+                "sole_author",
+                "participants",
+                "handles",
+            ])
+            .and(&["languages", "mentions", "links", "tags", "context"])
+            .of_types(&["bluesky_posts"]),
             warnings: self.doubts(),
             ..Adapter::default()
         })

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{
-    Adapter, Glob, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, guardrail::Rule,
+    Adapter, Fields, Glob, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, guardrail::Rule,
 };
 use tidings_hosted::{GatewayConfig, Mode};
 use tidings_io::{
@@ -24,6 +24,9 @@ use crate::{
 };
 
 const GITHUB_COM: &str = "https://api.github.com";
+/// The fields of every record, and of those about an issue or a pull request.
+const OF_ALL: [&str; 3] = ["repo_name", "repo_url", "withheld"];
+const OF_ISSUES: [&str; 6] = ["reason", "subject_type", "subject_url", "number", "author", "state"];
 
 /// Your GitHub notifications, and changes to your pull requests.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -140,6 +143,19 @@ impl SourceConfig for GithubConfig {
 
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
         let rules = self.rules()?;
+        let fields = Fields::only(&OF_ALL)
+            .and(&OF_ISSUES)
+            .and(&[
+                "unread",
+                "actors",
+                "ci_branch",
+                "mention",
+                "mention_by",
+                "mention_at",
+                "mention_url",
+            ])
+            .and(&["head", "review_decision", "changes", "changed_by", "ci"])
+            .of_types(&["github_notification", pulls::RECORD_TYPE]);
         let participating = self.participating.unwrap_or(true);
         let mut warnings = Vec::new();
         if participating && !self.deny_ci_branches.0.is_empty() {
@@ -150,7 +166,7 @@ impl SourceConfig for GithubConfig {
             );
         }
         if self.mode == Mode::Hosted {
-            return self.hosted(Adapter { rules, warnings, ..Adapter::default() }, setup);
+            return self.hosted(Adapter { fields, rules, warnings, ..Adapter::default() }, setup);
         }
         let (repos, actors) = (self.repo_rule()?, self.actor_rule()?);
         let (api, of_connection) = connect(self.token, self.api_url, self.ca_file, setup)?;
@@ -163,7 +179,7 @@ impl SourceConfig for GithubConfig {
             (self.pr_watch == Some(true)).then(|| Watch::new(&api, repos.clone(), authors.clone()));
         let notifications = Notifications::new(api.clone(), participating, repos, actors, authors);
         let pull = Arc::new(Github::new(api, notifications, watch));
-        Ok(Adapter { pull: Some(pull), rules, warnings, ..Adapter::default() })
+        Ok(Adapter { pull: Some(pull), fields, rules, warnings, ..Adapter::default() })
     }
 }
 
@@ -173,8 +189,9 @@ impl SourceConfig for EventsConfig {
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
         let (api, warnings) = connect(self.token, self.api_url, self.ca_file, setup)?;
         let rules = vec![Rule::of("repo_name", globs("repos", &self.repos)?, Vec::new())];
+        let fields = Fields::only(&OF_ALL).and(&["event_type", "action"]);
         let pull = Arc::new(Events::new(api, self.username.filter(|name| !name.is_empty())));
-        Ok(Adapter { pull: Some(pull), rules, warnings, ..Adapter::default() })
+        Ok(Adapter { pull: Some(pull), fields, rules, warnings, ..Adapter::default() })
     }
 }
 
@@ -191,7 +208,16 @@ impl SourceConfig for ReposConfig {
             let problem = format!("{odd:?} is no repository; write owner/name, without patterns");
             return Err(InvalidSetting::new("repos", problem));
         }
-        Ok(Adapter { pull: Some(Arc::new(Repos::new(api, repos))), warnings, ..Adapter::default() })
+        let fields = Fields::only(&OF_ALL)
+            .and(&OF_ISSUES)
+            .and(&["labels"])
+            .of_types(&["github_issue", "github_pr"]);
+        Ok(Adapter {
+            pull: Some(Arc::new(Repos::new(api, repos))),
+            fields,
+            warnings,
+            ..Adapter::default()
+        })
     }
 }
 

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tidings_core::{Batch, Source, SourceError, time};
+use tidings_core::{Batch, Record, Source, SourceError, time};
 use tokio::sync::Mutex;
 
 use crate::{
@@ -133,6 +133,19 @@ impl Source for Events {
             }
         }
         Ok(Batch { cursor: Some(cursor::write(&cursor)?), ..batch })
+    }
+
+    async fn fetch_again(&self, handle: &str) -> Result<Option<Record>, SourceError> {
+        let Some((user, id)) =
+            handle.strip_prefix("users/").and_then(|it| it.split_once("/events#"))
+        else {
+            return Ok(None);
+        };
+        let window = self.window(&Cursor { user: user.into(), ..Cursor::default() }).await;
+        let window = window.map_err(|error| error.or_fix("check `api_url` and `username`"))?;
+        let is_own = user.eq_ignore_ascii_case(&account(&self.api).await?);
+        let event = window.items.iter().find(|event| event.id == id);
+        Ok(event.map(|event| record::of(event, user, &self.api.web_url(&event.repo.name), is_own)))
     }
 
     async fn close(&self) {

@@ -15,7 +15,7 @@ use crate::{
     pulls::{Watch, Watched},
 };
 
-const FIRST_RUN_LOOKBACK: Duration = Duration::from_hours(24);
+pub(crate) const FIRST_RUN_LOOKBACK: Duration = Duration::from_hours(24);
 
 pub(crate) struct Github {
     api: Arc<Api>,
@@ -76,6 +76,12 @@ impl Source for Github {
             None => cursor.pulls.clear(),
         }
         Ok(Batch { cursor: Some(cursor::write(&cursor)?), ..batch })
+    }
+
+    /// A pull request's activity is a difference from a state that has gone, so it is not to be had.
+    async fn fetch_again(&self, handle: &str) -> Result<Option<Record>, SourceError> {
+        let Some(id) = handle.strip_prefix("notifications/threads/") else { return Ok(None) };
+        self.parts.lock().await.0.as_at_first_sight(id).await.map(Some)
     }
 
     async fn close(&self) {

@@ -12,14 +12,14 @@ use std::{cmp::Reverse, collections::HashSet, sync::Arc};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use tidings_core::{Batch, Record, SourceError, guardrail::Rule};
+use tidings_core::{Batch, Record, SourceError, guardrail::Rule, time};
 
 pub(crate) use self::position::Position;
 use self::{details::Details, position::Revision};
 use crate::{
     api::{self, AT_ONCE, Api, Failure, Pace, Page},
     audience::{Audience, Authors},
-    github::{account, admits_repo},
+    github::{FIRST_RUN_LOOKBACK, account, admits_repo},
     wire::Thread,
 };
 
@@ -70,6 +70,16 @@ impl Notifications {
     pub(crate) async fn check(&self) -> Result<(), SourceError> {
         let url = self.api.url(&["notifications"], &[("per_page", "1")]);
         self.api.page::<Thread>(url, None).await.map(drop).map_err(|error| error.or_fix(REMEDY))
+    }
+
+    /// One thread, whatever the rules say of its repository.
+    pub(crate) async fn as_at_first_sight(&self, id: &str) -> Result<Record, SourceError> {
+        let thread = self.api.get(self.api.url(&["notifications", "threads", id], &[])).await;
+        let thread: Thread = thread.map_err(|error| error.or_fix(REMEDY))?;
+        let account = account(&self.api).await?;
+        let audience = Audience { account: &account, authors: &self.authors };
+        let since = time::before(thread.updated_at, FIRST_RUN_LOOKBACK);
+        Ok(self.in_detail(&thread, Revision::default(), since, audience).await?.record)
     }
 
     pub(crate) fn end_run(&mut self) {
@@ -225,6 +235,16 @@ impl Notifications {
         if !admits_repo(&self.repos, &thread.repository.full_name) {
             return Ok(self.bare(thread, last, Vec::new(), audience));
         }
+        self.in_detail(thread, last, since, audience).await
+    }
+
+    async fn in_detail(
+        &self,
+        thread: &Thread,
+        last: Revision,
+        since: Timestamp,
+        audience: Audience<'_>,
+    ) -> Result<Reading, SourceError> {
         Ok(match Details::read(&self.api, thread, &last, since, audience).await? {
             Ok((details, revision)) => {
                 let record = record::of(thread, &self.repo_url(thread), Ok(&details), audience);

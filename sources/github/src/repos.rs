@@ -141,6 +141,17 @@ impl Source for Repos {
         Ok(Batch { cursor: Some(cursor::write(&cursor)?), ..batch })
     }
 
+    async fn fetch_again(&self, handle: &str) -> Result<Option<Record>, SourceError> {
+        let Some((repo, number)) =
+            handle.strip_prefix("repos/").and_then(|it| it.split_once("/issues/"))
+        else {
+            return Ok(None);
+        };
+        let issue = self.api.get(self.api.repo_url(repo, &["issues", number], &[])).await;
+        let issue = issue.map_err(|failure| failure.or_fix("check that it still exists"))?;
+        Ok(Some(record(&issue, repo, &self.api.web_url(repo), &account(&self.api).await?)))
+    }
+
     async fn close(&self) {
         *self.listing.lock().await = None;
         self.api.close().await;

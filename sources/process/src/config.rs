@@ -11,7 +11,9 @@ use std::{
 use regex::RegexSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_core::{Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig};
+use tidings_core::{
+    Adapter, Fields, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, limits,
+};
 use tidings_io::{program::Program, shell::Shell};
 
 use crate::{
@@ -77,6 +79,7 @@ pub struct CommandConfig {
 
 impl SourceConfig for ProcessConfig {
     const TYPE: &'static str = "process";
+    const KEPT_DAYS: u64 = limits::BRIEFLY_KEPT_DAYS;
 
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
         let level = self.permission.or(self.watch.is_none().then_some(Level::ReadOnly));
@@ -88,7 +91,17 @@ impl SourceConfig for ProcessConfig {
             self.max_bytes_per_hour.map_or(BYTES_PER_HOUR, u64::from),
         );
 
-        let mut adapter = Adapter::default();
+        let fields = Fields::only(&[
+            "command",
+            "task_id",
+            "owner",
+            "lines",
+            "lines_omitted",
+            "status",
+            "exit_code",
+        ])
+        .of_types(&["process_start", "process_output", "process_exit"]);
+        let mut adapter = Adapter { fields, ..Adapter::default() };
         if let Some(argv) = &self.watch {
             adapter.stream = Some(Arc::new(Watch {
                 program: program("watch", argv, place.clone(), setup)?,

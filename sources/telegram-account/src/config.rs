@@ -4,7 +4,9 @@ use std::{net::SocketAddrV4, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_core::{Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig};
+use tidings_core::{
+    Adapter, Fields, Holds, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig,
+};
 
 use crate::{
     network::{Mtproto, Network},
@@ -68,6 +70,16 @@ impl AccountConfig {
             session: SessionFile::new(&setup.logins, &setup.name),
             network,
         }));
-        Ok(Adapter { pull: Some(account.clone()), login: Some(account), ..Adapter::default() })
+        let fields =
+            Fields::only(&["chat_id", "chat_title", "sender_id", "sender_name", "message_id"])
+                .and(&["reply_to_message_id", "message_thread_id", "forwarded_from"])
+                .with("outgoing", Holds::mark())
+                .of_types(&["telegram_message"]);
+        Ok(Adapter {
+            fields,
+            pull: Some(account.clone()),
+            login: Some(account),
+            ..Adapter::default()
+        })
     }
 }

@@ -14,7 +14,7 @@ mod parse;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Clock, Source, SourceError};
+use tidings_core::{Batch, Clock, Record, Source, SourceError};
 use tidings_io::http::{Client, Url};
 use tokio::sync::Mutex;
 
@@ -60,6 +60,12 @@ impl Source for Feed {
             cursor: Some(cursor.to_string()),
             ..Batch::default()
         })
+    }
+
+    async fn fetch_again(&self, handle: &str) -> Result<Option<Record>, SourceError> {
+        let listing = self.read(&mut Cursor::read(None, &self.url), &mut Vec::new()).await?;
+        let mut records = listing.into_iter().flat_map(|listing| listing.records);
+        Ok(records.find(|record| record.handle.as_deref() == Some(handle)))
     }
 
     async fn close(&self) {

@@ -14,7 +14,11 @@ use tidings_engine::{
 use tidings_ops::{outcome::Reply, table};
 use tidings_server::mcp;
 
-use crate::{door::CommandLine, output::Output};
+use super::connect::Client;
+use crate::{
+    door::{CommandLine, is_in_job},
+    output::Output,
+};
 
 #[derive(Args)]
 pub(crate) struct Agent {
@@ -27,10 +31,17 @@ pub(crate) struct Agent {
 }
 
 impl Agent {
+    /// A client that a job starts may bring the owner's own set-up, and must still read as that job.
+    fn scope(self) -> tidings_engine::Result<Scope> {
+        let of_job = std::env::var("TIDINGS_CONSUMER").ok().filter(|_| is_in_job());
+        let named = self.consumer.filter(|name| of_job.is_none() || !Client::reads_as(name));
+        Scope::agent(&self.name, named.or(of_job))
+    }
+
     pub(super) async fn serve_mcp(self, door: CommandLine, is_channel: bool) -> Result<()> {
         let (home, loaded) = (door.home.clone(), Arc::new(layers(&door.home)?));
         let engine = &door.without_secrets().engine().await?;
-        let inbox = engine.inbox(Scope::agent(&self.name, self.consumer)?);
+        let inbox = engine.inbox(self.scope()?);
         let mut upkeep = Daemon::default();
         upkeep.keep_house(engine, move || layers(&home).is_ok_and(|now| now == *loaded));
         let served = match is_channel {
@@ -49,7 +60,7 @@ impl Agent {
         arguments: &str,
         out: Output,
     ) -> Result<()> {
-        let inbox = engine.inbox(Scope::agent(&self.name, self.consumer)?);
+        let inbox = engine.inbox(self.scope()?);
         let tool = table::tool(&inbox, tool).map_err(|error| Error::Invalid(error.to_string()))?;
         let arguments = serde_json::from_str(arguments).map_err(|error| {
             Error::Invalid(format!("the arguments must be a JSON object: {error}"))

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::json;
 use tidings_config::{Home, Purpose};
+use tidings_engine::Engine;
 
 use crate::output::Output;
 
@@ -18,16 +19,39 @@ pub(crate) enum Client {
     Http,
 }
 
-pub(super) fn run(home: &Home, client: Client, out: Output) -> Result<()> {
+impl Client {
+    /// Each reads as a consumer of its own, so that none takes another's messages.
+    fn consumer(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "claude-code",
+            Self::ClaudeDesktop => "claude-desktop",
+            Self::Codex => "codex",
+            Self::Cursor => "cursor",
+            Self::Http => "my-agent",
+        }
+    }
+
+    pub(super) fn reads_as(consumer: &str) -> bool {
+        Self::value_variants().iter().any(|client| client.consumer() == consumer)
+    }
+}
+
+pub(super) async fn run(home: &Home, engine: &Engine, client: Client, out: Output) -> Result<()> {
+    let consumer = client.consumer();
+    engine.operator("operator").add_client(consumer).await?;
     let tidings = home.command_line()?;
     let in_shell = shlex::try_join(tidings.iter().map(String::as_str))?;
-    let (command, args) = (json!(tidings[0]), json!([&tidings[1..], &["mcp".into()]].concat()));
+    let (command, args) = (
+        json!(tidings[0]),
+        json!([&tidings[1..], &["mcp", "--consumer", consumer].map(String::from)].concat()),
+    );
     let servers =
         format!("{:#}", json!({"mcpServers": {"tidings": {"command": command, "args": args}}}));
     let (place, setup) = match client {
-        Client::ClaudeCode => {
-            ("Run this:", format!("claude mcp add --scope user tidings -- {in_shell} mcp"))
-        }
+        Client::ClaudeCode => (
+            "Run this:",
+            format!("claude mcp add --scope user tidings -- {in_shell} mcp --consumer {consumer}"),
+        ),
         Client::ClaudeDesktop => (
             "Merge this into claude_desktop_config.json (Settings, Developer, Edit Config), and restart the app:",
             servers,
@@ -49,7 +73,7 @@ pub(super) fn run(home: &Home, client: Client, out: Output) -> Result<()> {
                 ),
             };
             let setup = format!(
-                "TOKEN=$({in_shell} token create my-agent)\n\
+                "TOKEN=$({in_shell} token create {consumer} --consumer {consumer})\n\
                  curl -X POST -H \"Authorization: Bearer $TOKEN\" {url}/api/tools/list_sources\n\
                  # An MCP client takes {url}/mcp, with the same header."
             );
@@ -60,5 +84,5 @@ pub(super) fn run(home: &Home, client: Client, out: Output) -> Result<()> {
     if !out.json {
         eprintln!("{place}");
     }
-    out.print(json!({"instructions": place, "setup": setup}), &setup)
+    out.print(json!({"instructions": place, "setup": setup, "consumer": consumer}), &setup)
 }

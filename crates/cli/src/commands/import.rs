@@ -87,7 +87,11 @@ pub(super) async fn run(
     let plain = |source: &SourceSpec| SourceSpec {
         drop_hook: None,
         condense: None,
-        adapter: Adapter { extras: Extras::default(), ..source.adapter.clone() },
+        adapter: Adapter {
+            extras: Extras::default(),
+            fields: Default::default(),
+            ..source.adapter.clone()
+        },
         ..source.clone()
     };
     let specs: BTreeMap<&str, SourceSpec> =

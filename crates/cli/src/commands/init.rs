@@ -86,7 +86,7 @@ pub(super) fn run(home: &Home, with_processor: bool, out: Output) -> Result<()> 
         "{} {}.\n\nNext:\n  \
          tidings add imap                        connect a mailbox\n  \
          tidings serve                           keep collecting\n  \
-         claude mcp add tidings -- tidings mcp   let Claude Code read it\n\n{offer}",
+         tidings connect claude-code | sh        let Claude Code read it\n\n{offer}",
         if created { "Wrote" } else { "Kept" },
         home.config.display()
     );

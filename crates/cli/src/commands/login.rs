@@ -7,7 +7,10 @@ use async_trait::async_trait;
 use console::Term;
 use tidings_core::{Person, Secret, SourceError};
 use tidings_engine::{Error, inbox::Inbox};
-use tidings_ops::{entries::intake::Runs, outcome::Reply};
+use tidings_ops::{
+    entries::{intake, sources::Selected},
+    outcome::Reply,
+};
 use tokio::task::spawn_blocking;
 
 use crate::{browser, output::Output};
@@ -27,8 +30,8 @@ pub(super) async fn run(inbox: Inbox, source: &str, no_browser: bool, out: Outpu
     login.log_in(&terminal).await.with_context(|| format!("{name} was not logged in"))?;
     terminal.tell(&format!("Logged {name} in."));
     // A run that succeeds also ends the backoff of a daemon that was failing for want of the login.
-    let runs = inbox.sync(Some(name)).await?;
-    out.reply(Reply::new(Runs { results: runs }, inbox.zone())).await
+    let runs = intake::sync(inbox.clone(), Selected { source: Some(name.clone()) }).await?;
+    out.reply(Reply::new(runs, inbox.zone())).await
 }
 
 /// Speaks on standard error, which leaves standard output to the result.

@@ -33,14 +33,17 @@ pub(super) async fn run(home: &Home, to: &str, out: Output) -> Result<()> {
         bar.set_position(total - waiting);
     }
     drop(bar);
+    let moved = format!("it has moved to {url}; set `store:` in the config to that database");
+    from.refuse_writes(Some(moved)).await?;
     if from.head().await? != target.head().await? {
+        from.refuse_writes(None).await?;
         bail!(
             "messages arrived during the copy, so it is incomplete; stop Tidings, empty {url}, and run this again"
         );
     }
 
     let text = format!(
-        "Copied {} to {url}, and the counts agree.\nNow set `store:` in the config to that database. {} is left as it was.",
+        "Copied {} to {url}, and the counts agree.\nNow set `store:` in the config to that database. {} can still be read, and takes no more writes.",
         count(copied.values().sum(), "row"),
         home.database().display()
     );

@@ -7,7 +7,10 @@ use std::{env, fs, path::PathBuf};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde_json::json;
-use tidings_config::{Home, file::replace_file};
+use tidings_config::{
+    Home, Purpose,
+    file::{local_path, replace_file},
+};
 
 use crate::output::Output;
 
@@ -52,9 +55,17 @@ pub(super) fn run(home: &Home, manager: Option<Manager>, install: bool, out: Out
             )
         }
     };
+    let of_unit =
+        |name: &str| env::var(name).ok().filter(|_| ["PATH", "HOME", "USER"].contains(&name));
+    let loads = tidings_config::build(home, Purpose::Everything, tidings_config::layers(home)?, &of_unit).map(drop).with_context(|| {
+        let local = local_path(&home.config);
+        format!("the daemon would not start, since a unit has none of this shell's variables; put their values in {}", local.display())
+    });
     if !install {
+        loads.unwrap_or_else(|error| tracing::warn!("{error:#}"));
         return out.print(json!({"unit": unit, "path": path}), &unit);
     }
+    loads?;
     home.create()?;
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder)

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use tidings_core::Glob;
+
 use super::translation::Translation;
 use crate::{
     error::ConfigError,
@@ -108,7 +110,31 @@ pub(super) fn translate(
         out.warn(&hosted, OUR_GATEWAY);
     }
     model(root, variable, out)?;
+    keep_sets(&mut out.sources, false);
     debounce(root)
+}
+
+/// There any brackets are a set. Such a pattern gains its spelling here, and still matches itself.
+fn keep_sets(node: &mut Node, is_patterns: bool) {
+    let spelling = |node: &Node| {
+        let ours = Glob::spelling_of_shells(node.text().filter(|_| is_patterns)?)?;
+        Some(Node { value: Value::Text(ours), place: node.place.clone() })
+    };
+    if let Some(ours) = spelling(node) {
+        node.value = Value::List(vec![node.clone(), ours]);
+    } else if let Value::List(items) = &mut node.value {
+        items.extend(Vec::from_iter(items.iter().filter_map(spelling)));
+    } else if let Value::Map(entries) = &mut node.value {
+        for (key, node) in entries {
+            keep_sets(
+                node,
+                is_patterns
+                    || key == "repos"
+                    || key.starts_with("allow")
+                    || key.starts_with("deny"),
+            );
+        }
+    }
 }
 
 /// One source for each of `accounts`, with the section's other keys.

@@ -1,6 +1,6 @@
 //! A job's `run_if`.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +9,11 @@ use tidings_engine::{Routes, check_name, jobs::Filter};
 use tidings_github::{GithubConfig, PrActivityGate};
 use tidings_hosted::Mode;
 
-use crate::{error::ConfigError, routes::selected, tree::Node};
+use crate::{
+    error::ConfigError,
+    routes::{ConsumerConfig, selected},
+    tree::Node,
+};
 
 const PR_ACTIVITY_KEYS: [&str; 3] = ["author", "ignore_actors", "force_run_after_hours"];
 
@@ -49,16 +53,23 @@ impl RunIf {
         job: &Node,
         id: &str,
         sources: &[&str],
-        routes: &Routes,
+        consumers: &BTreeMap<String, ConsumerConfig>,
+        routes: &mut Routes,
     ) -> Result<Self, ConfigError> {
         let list = job.get("run_if");
         let written: Vec<GateConfig> = list.map(Node::read).transpose()?.unwrap_or_default();
         let mut named = written.iter().filter_map(|gate| gate.consumer.as_deref());
-        let consumer = named.next().unwrap_or(id);
+        let consumer = &*named.next().unwrap_or(id).to_owned();
         check_name(consumer).map_err(|problem| job.error_at("run_if", problem))?;
         if named.any(|other| other != consumer) {
             return Err(job.error_at("run_if", "a job reads as one consumer; make a job for each"));
         }
+
+        // A `target` adds to what a job reads.
+        if consumers.get(consumer).is_none_or(|named| named.sources.0.is_empty()) {
+            routes.subscribe_to_all(consumer);
+        }
+        let is_aimed_at_it = |name: &String| consumer == id && routes.is_target_of(id, name);
 
         let mut run_if = Self { consumer: consumer.to_owned(), ..Self::default() };
         for (gate, node) in written.into_iter().zip(list.map_or(&[][..], Node::items)) {
@@ -72,9 +83,11 @@ impl RunIf {
                     if let Some(key) = PR_ACTIVITY_KEYS.iter().find(|key| node.get(key).is_some()) {
                         return Err(node.error_at(key, "only a github_pr_activity gate takes this"));
                     }
-                    let subscribed =
-                        all.filter(|name| routes.is_subscribed(&run_if.consumer, name));
-                    run_if.gates.push(picked.unwrap_or_else(|| subscribed.collect()));
+                    let reads = |name: &String| match &picked {
+                        Some(picked) => picked.contains(name) || is_aimed_at_it(name),
+                        None => routes.is_subscribed(consumer, name),
+                    };
+                    run_if.gates.push(all.filter(reads).collect());
                 }
                 GateKind::GithubPrActivity => {
                     let mut sources = picked.unwrap_or_else(|| all.collect());

@@ -45,3 +45,12 @@ fn up_to_end_of_domain(address: &str) -> &str {
     let rest = domain.find([' ', ',', ';']).map_or(0, |end| domain.len() - end);
     address[..address.len() - rest].trim_end_matches('.')
 }
+
+/// Each word with an `@` in it, in lower case. That is more than there are, and takes linear time.
+pub(super) fn likely(written: &str) -> Vec<String> {
+    let words = written.split(|it: char| it.is_whitespace() || "<>(),;:\"".contains(it));
+    words
+        .filter(|word| word.contains('@'))
+        .map(|word| up_to_end_of_domain(word).to_lowercase())
+        .collect()
+}

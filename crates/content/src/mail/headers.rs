@@ -44,7 +44,7 @@ impl<'a> Headers<'a> {
         }
         for field in &mut fields {
             let parse: fn(&'a [u8]) -> HeaderValue<'a> = match field.name {
-                Name::From | Name::To | Name::Cc => |value| address::parse(value),
+                Name::From | Name::To | Name::Cc | Name::ReplyTo => |value| address::parse(value),
                 Name::Date => |value| MessageStream::new(value).parse_date(),
                 Name::MessageId | Name::InReplyTo | Name::References | Name::ContentId => {
                     |value| MessageStream::new(value).parse_id()
@@ -99,9 +99,33 @@ impl<'a> Headers<'a> {
             .filter_map(|address| line(&address.to_lowercase(), NAME_CHARS))
     }
 
+    /// Whatever looks like an address in those of the headers that are too long to be parsed.
+    pub(super) fn addresses_past_limit(&self, name: &'static str) -> Vec<String> {
+        let long = self.each_written(name).filter(|written| written.len() > FIELD_BYTES);
+        long.flat_map(|written| address::likely(&String::from_utf8_lossy(written))).collect()
+    }
+
+    /// All that the headers of this name say, if that is more than a record shows of them.
+    pub(super) fn past_limit(&self, name: &'static str) -> Option<Vec<String>> {
+        let is_more = self.all(name).count() > 1 || self.written(name)?.len() > LINE_CHARS;
+        let whole = |written: &[u8]| {
+            let decoded = |piece: &[u8]| {
+                let piece = [piece, b"\n"].concat();
+                line(MessageStream::new(&piece).parse_unstructured().as_text()?, usize::MAX)
+            };
+            written.trim_ascii().chunks(FIELD_BYTES).filter_map(decoded).collect()
+        };
+        is_more.then(|| self.each_written(name).map(whole).collect())
+    }
+
+    /// When the last server on its way took it in.
+    pub(super) fn received_at(&self) -> Option<Timestamp> {
+        let stamp = self.written("Received")?.rsplit(|&byte| byte == b';').next()?;
+        time_of(&MessageStream::new(stamp).parse_date())
+    }
+
     pub(super) fn timestamp(&self) -> Option<Timestamp> {
-        let date = self.value("Date")?.as_datetime().filter(|date| date.is_valid())?;
-        Timestamp::from_second(date.to_timestamp()).ok()
+        time_of(self.value("Date")?)
     }
 
     pub(super) fn message_id(&self) -> Option<String> {
@@ -205,7 +229,11 @@ impl<'a> Headers<'a> {
     }
 
     fn written(&self, name: &'static str) -> Option<&'a [u8]> {
-        self.all(name).next().map(|field| written(self.raw, field))
+        self.each_written(name).next()
+    }
+
+    pub(super) fn each_written(&self, name: &'static str) -> impl Iterator<Item = &'a [u8]> {
+        self.all(name).map(|field| written(self.raw, field))
     }
 
     /// The value as written, with its encoded words decoded.
@@ -213,6 +241,10 @@ impl<'a> Headers<'a> {
         let written = self.written(name).filter(|written| written.len() <= FIELD_BYTES)?;
         line(MessageStream::new(written).parse_unstructured().as_text()?, LINE_CHARS)
     }
+}
+
+fn time_of(date: &HeaderValue<'_>) -> Option<Timestamp> {
+    Timestamp::from_second(date.as_datetime().filter(|date| date.is_valid())?.to_timestamp()).ok()
 }
 
 fn written<'a>(raw: &'a [u8], field: &Header<'_>) -> &'a [u8] {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{
     Span, SpanRelativeTo, Timestamp,
-    civil::{Date, DateTime},
+    civil::{Date, DateTime, Weekday},
     fmt::{rfc2822, strtime},
     tz::TimeZone,
 };
@@ -20,7 +20,7 @@ pub enum TimeError {
     NotATime(String),
     #[error("{0:?} is not a duration; write it like 45s, 15m, 1h30m or 2d")]
     NotADuration(String),
-    #[error("{0:?} is neither a time nor an age; write it like 2026-03-14, today or 6h")]
+    #[error("{0:?} is neither a time nor an age; write it like 2026-03-14, today, monday or 6h")]
     NotATimeOrAge(String),
 }
 
@@ -124,21 +124,50 @@ pub fn parse_duration(text: &str) -> Result<Duration, TimeError> {
         .ok_or_else(|| TimeError::NotADuration(shorten(text, 60).into_owned()))
 }
 
-/// Reads a time, an age such as `6h`, `today` or `yesterday`.
+/// Reads a time, an age such as `6h`, `today`, `yesterday`, or a weekday, which is the latest such day.
 pub fn parse_since(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Timestamp, TimeError> {
     let words = text.trim().to_lowercase();
-    let today = zone.to_datetime(now).date();
     let midnight =
         |day: Date| day.to_zoned_datetime(zone.clone()).ok().map(|start| start.timestamp());
-    let relative = match words.as_str() {
-        "today" => midnight(today),
-        "yesterday" => today.yesterday().ok().and_then(midnight),
-        age => parse_duration(age.trim_end_matches("ago")).ok().map(|age| super::before(now, age)),
-    };
+    let age =
+        || parse_duration(words.trim_end_matches("ago")).ok().map(|age| super::before(now, age));
+    let relative = day_named(&words, zone.to_datetime(now).date()).and_then(midnight).or_else(age);
     relative.map_or_else(|| parse_timestamp(text, zone), Ok).map_err(|error| match error {
         TimeError::NotATime(text) => TimeError::NotATimeOrAge(text),
         other => other,
     })
+}
+
+/// The end of a period from `since`. A day stands for its start, so that `yesterday` until
+/// `today` is one day. A day until that same day is the whole of it, rather than nothing.
+pub fn parse_until(
+    text: &str,
+    since: Option<Timestamp>,
+    now: Timestamp,
+    zone: &TimeZone,
+) -> Result<Timestamp, TimeError> {
+    let until = parse_since(text, now, zone)?;
+    let next_day =
+        || zone.to_datetime(until).tomorrow().ok().and_then(|next| zone.to_timestamp(next).ok());
+    let is_whole_day =
+        since == Some(until) && zone.to_datetime(until).time() == jiff::civil::Time::midnight();
+    Ok(next_day().filter(|_| is_whole_day).unwrap_or(until))
+}
+
+fn day_named(words: &str, today: Date) -> Option<Date> {
+    const WEEKDAYS: [&str; 7] =
+        ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+    let (name, latest) = match words.strip_prefix("last ") {
+        Some(name) => (name.trim_start(), today.yesterday().ok()?),
+        None if words == "today" => return Some(today),
+        None if words == "yesterday" => return today.yesterday().ok(),
+        None => (words, today),
+    };
+    let (_, weekday) = WEEKDAYS
+        .iter()
+        .zip(Weekday::Monday.cycle_forward())
+        .find(|(full, _)| name.len() >= 3 && full.starts_with(name))?;
+    latest.tomorrow().ok()?.nth_weekday(-1, weekday).ok()
 }
 
 #[cfg(test)]
@@ -208,6 +237,13 @@ mod tests {
         let now = "2026-03-14T01:00:00Z".parse().unwrap();
         let zone = TimeZone::fixed(jiff::tz::offset(-5));
         let since = |text| parse_since(text, now, &zone).unwrap().to_string();
+        assert_eq!(since("Monday"), "2026-03-09T05:00:00Z");
+        assert_eq!(since("fri"), "2026-03-13T05:00:00Z");
+        assert_eq!(since("last friday"), "2026-03-06T05:00:00Z");
+        let until =
+            |from, to| parse_until(to, since(from).parse().ok(), now, &zone).unwrap().to_string();
+        assert_eq!(until("yesterday", "today"), "2026-03-13T05:00:00Z");
+        assert_eq!(until("monday", "monday"), "2026-03-10T05:00:00Z");
         assert_eq!(since("2 hours ago"), "2026-03-13T23:00:00Z");
         assert_eq!(since("Today"), "2026-03-13T05:00:00Z");
         assert_eq!(since("yesterday"), "2026-03-12T05:00:00Z");

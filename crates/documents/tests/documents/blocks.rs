@@ -220,8 +220,8 @@ async fn a_sources_block_comes_once_a_batch_answers_to_its_source_and_expires() 
         json!([{"label": "@chat/u1", "content": "Dana\nkind\nunsure", "truncated": false}])
     );
 
-    rig.clock.advance(Duration::from_hours(8 * 24));
-    rig.engine.clean_up().await.unwrap();
+    rig.clock.advance(Duration::from_hours(91 * 24));
+    rig.engine.clean_up(tidings_engine::storage::Cleanup::Asked).await.unwrap();
     assert!(note("late").await.as_str().unwrap().contains("there is no block"));
     assert_eq!(content(&rig).await, "private");
 }

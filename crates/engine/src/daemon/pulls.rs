@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use tidings_core::time;
 use tidings_store::{Half, Health};
 
-use crate::{Engine, Result, SourceSpec};
+use crate::{Engine, Result, SourceSpec, health::backoff_until};
 
 /// Other processes run sources too, so what is due is read again at least this often.
-pub(super) const LOOK_AGAIN: Duration = Duration::from_secs(30);
+pub(crate) const LOOK_AGAIN: Duration = Duration::from_secs(30);
 
 pub(super) async fn follow_schedule(engine: Engine, source: SourceSpec) -> Result<()> {
     let mut watch = engine.store.watch([source.name.as_str()]);
@@ -34,7 +34,11 @@ pub(super) async fn follow_schedule(engine: Engine, source: SourceSpec) -> Resul
     }
 }
 
-async fn due_at(engine: &Engine, source: &SourceSpec, since: Timestamp) -> Result<Timestamp> {
+pub(crate) async fn due_at(
+    engine: &Engine,
+    source: &SourceSpec,
+    since: Timestamp,
+) -> Result<Timestamp> {
     if engine.store.source(&source.name).await?.paused {
         return Ok(Timestamp::MAX);
     }
@@ -44,12 +48,12 @@ async fn due_at(engine: &Engine, source: &SourceSpec, since: Timestamp) -> Resul
         health.last_success_at.filter(|&last| last <= time::after(engine.clock.now(), LOOK_AGAIN));
     let scheduled = last_run
         .map_or(Timestamp::MIN, |last| source.schedule.next_after(last, &engine.settings.zone));
-    Ok(retry_at(&health, since).unwrap_or(scheduled))
+    Ok(retry_at(&health, since, engine.clock.now()).unwrap_or(scheduled))
 }
 
 /// When a failing part may be tried again. A failure from before `since` that needed a person is
 /// retried at once: they have just restarted or reloaded us, and may well have fixed it.
-pub(super) fn retry_at(health: &Health, since: Timestamp) -> Option<Timestamp> {
+pub(super) fn retry_at(health: &Health, since: Timestamp, now: Timestamp) -> Option<Timestamp> {
     let maybe_fixed = health.remedy.is_some() && health.last_error_at < Some(since);
-    health.backoff_until.map(|until| if maybe_fixed { since } else { until })
+    backoff_until(health, now).map(|until| if maybe_fixed && since <= now { since } else { until })
 }

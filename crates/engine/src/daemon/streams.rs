@@ -83,8 +83,9 @@ async fn stay_connected(
 /// the two share their credentials, so there has been a new login.
 async fn back_off(engine: &Engine, source: &SourceSpec, since: Timestamp) -> Result<()> {
     let stream = engine.health_of(source, Half::Stream).await?;
-    let Some(until) = retry_at(&stream, since) else { return Ok(()) };
-    while engine.clock.now() < until {
+    while let Some(until) = retry_at(&stream, since, engine.clock.now())
+        && engine.clock.now() < until
+    {
         engine.clock.sleep_until(until.min(time::after(engine.clock.now(), LOOK_AGAIN))).await;
         if stream.remedy.is_some()
             && engine.health_of(source, Half::Pull).await?.last_success_at > stream.last_error_at

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tidings_core::time;
+use tidings_core::{text, time};
 use tidings_store::{Half, Health};
 
 use crate::SourceSpec;
@@ -24,6 +24,7 @@ pub enum Standing {
     Retrying,
     Failing,
     Overdue,
+    DroppingEverything,
     WaitingForGateway,
     NoCredential,
     Paused,
@@ -39,6 +40,7 @@ impl fmt::Display for Standing {
             Self::Retrying => "retrying",
             Self::Failing => "failing",
             Self::Overdue => "overdue",
+            Self::DroppingEverything => "dropping everything",
             Self::WaitingForGateway => "waiting for the gateway",
             Self::NoCredential => "no credential connected",
             Self::Paused => "paused",
@@ -123,7 +125,13 @@ pub struct Report {
 
 impl Report {
     /// Draws the standing, its cause and its remedy from the other fields. `feeder` collects for `source`.
-    pub(super) fn judged(self, source: &SourceSpec, feeder: &SourceSpec) -> Self {
+    /// `dropping` is how many records its rules have dropped, and on which fields, if that is all so far.
+    pub(super) fn judged(
+        self,
+        source: &SourceSpec,
+        feeder: &SourceSpec,
+        dropping: Option<(u64, Vec<String>)>,
+    ) -> Self {
         let standing = match self {
             _ if source.switched_off.is_some() => Standing::Off,
             Self { paused: true, .. } => Standing::Paused,
@@ -134,10 +142,31 @@ impl Report {
             Self { consecutive_failures: 1.., state: State::Healthy, .. } => Standing::Retrying,
             Self { consecutive_failures: 1.., .. } => Standing::Failing,
             Self { overdue: true, .. } => Standing::Overdue,
+            _ if dropping.is_some() => Standing::DroppingEverything,
             Self { gateway: Some(_), .. } => Standing::Connected,
             Self { last_success_at: None, .. } if feeder.dials_out() => Standing::NeverSynced,
             _ => Standing::Healthy,
         };
+        if let Some((dropped, fields)) =
+            dropping.filter(|_| standing == Standing::DroppingEverything)
+        {
+            let cause = format!(
+                "its rule on {} has dropped {}, and let none in",
+                fields.join(" or "),
+                text::count(dropped, "record")
+            );
+            let remedy = format!(
+                "see `tidings dropped {}`, and correct the rule if that is not meant",
+                source.name
+            );
+            return Self {
+                standing,
+                cause: Some(cause),
+                remedy: Some(remedy),
+                state: State::Degraded,
+                ..self
+            };
+        }
         // An error that needs a person ends with its remedy.
         let error = self.last_error.as_deref().map(|error| {
             let cause = self
@@ -178,6 +207,10 @@ impl Report {
             Standing::Overdue | Standing::Paused => {
                 format!("Source {name} is {standing} ({contact}). To fix it, {remedy}.")
             }
+            Standing::DroppingEverything => format!(
+                "Source {name} is {standing}: {}. The owner should {remedy}.",
+                self.cause.as_deref().unwrap_or_default()
+            ),
             Standing::NeverSynced | Standing::NoCredential => {
                 format!("Source {name} has {standing}. To fix it, {remedy}.")
             }

@@ -26,8 +26,10 @@ pub struct Read {
     pub before_seq: Option<i64>,
     /// Page forward from here, oldest first.
     pub after_seq: Option<i64>,
-    /// A time, or an age: today, 6h, 2d.
+    /// Arrived from: a time, today, monday, 6h, 2d.
     pub since: Option<String>,
+    /// Arrived before this.
+    pub until: Option<String>,
     /// No contents.
     pub summaries_only: Option<bool>,
     /// Default 8000.
@@ -47,8 +49,10 @@ pub struct Search {
     pub limit: Option<i64>,
     /// Page back from here.
     pub before_seq: Option<i64>,
-    /// A time, or an age: today, 6h, 2d.
+    /// Arrived from: a time, today, monday, 6h, 2d.
     pub since: Option<String>,
+    /// Arrived before this.
+    pub until: Option<String>,
     /// No contents.
     pub summaries_only: Option<bool>,
     /// Default 8000.
@@ -81,7 +85,8 @@ impl Inbox {
 
     /// Newest first.
     pub async fn search(&self, search: Search) -> Result<Page> {
-        let Search { query, source, limit, before_seq, since, summaries_only, max_tokens } = search;
+        let Search { query, source, limit, before_seq, since, until, summaries_only, max_tokens } =
+            search;
         if query.len() > QUERY_BYTES {
             return Err(Error::Invalid(format!(
                 "the query is over {QUERY_BYTES} bytes; shorten it"
@@ -89,8 +94,16 @@ impl Inbox {
         }
         let query = Query::parse(&query)
             .ok_or_else(|| Error::Invalid("the query has no word in it to search for".into()))?;
-        let read =
-            Read { source, limit, before_seq, after_seq: None, since, summaries_only, max_tokens };
+        let read = Read {
+            source,
+            limit,
+            before_seq,
+            after_seq: None,
+            since,
+            until,
+            summaries_only,
+            max_tokens,
+        };
         let window = self.window(&read)?;
 
         let (store, clock) = (&self.engine.store, &self.engine.clock);
@@ -182,15 +195,24 @@ impl Inbox {
         let before = seq("before_seq", read.before_seq)?;
         let after = seq("after_seq", read.after_seq)?.filter(|_| before.is_none());
         let (now, zone) = (self.engine.clock.now(), &self.engine.settings.zone);
+        let since =
+            read.since.as_deref().map(|since| time::parse_since(since, now, zone)).transpose()?;
+        let until = read
+            .until
+            .as_deref()
+            .map(|until| time::parse_until(until, since, now, zone))
+            .transpose()?;
+        if let Some((since, until)) = since.zip(until).filter(|(since, until)| until < since) {
+            return Err(Error::Invalid(format!(
+                "until is {until:.0}, which is before since, {since:.0}; give dates"
+            )));
+        }
         Ok(Window {
             sources: self.select_names(read.source.as_deref())?,
             after_seq: after.unwrap_or(0),
             before_seq: before.unwrap_or(i64::MAX),
-            since: read
-                .since
-                .as_deref()
-                .map(|since| time::parse_since(since, now, zone))
-                .transpose()?,
+            since,
+            until,
             oldest_first: after.is_some(),
             limit: super::limit(read.limit, 20)?,
         })

@@ -1,18 +1,24 @@
 //! Bringing records in at a caller's word. Whatever the door, the same work follows.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use tidings_core::Record;
+use tidings_core::{Record, time};
 use tidings_store::RunKey;
 
 use super::Inbox;
 use crate::{
     Engine, Error, Result, SourceSpec,
+    access::Caller,
+    daemon::pulls,
     intake::{Prepared, RunReport, Tally},
+    news,
     tasks::Mark,
 };
+
+/// How long a poll waits for the sources that it runs.
+const POLL_PATIENCE: Duration = Duration::from_secs(4);
 
 /// A push of any length, which is a run of its own. Batches can be prepared on one thread while
 /// another commits them.
@@ -22,6 +28,14 @@ pub struct Pushing {
     source: SourceSpec,
     started_at: Timestamp,
     mark: Mark,
+}
+
+/// What a poll has found of its sources, with no daemon to run them.
+pub(super) struct Collected {
+    /// Of those that may have more.
+    pub(super) notices: Vec<String>,
+    /// When a poll that waits is to look again.
+    pub(super) due_at: Timestamp,
 }
 
 impl Inbox {
@@ -37,8 +51,46 @@ impl Inbox {
         Ok(sources.iter().map(|source| source.name.clone()).zip(reports).collect())
     }
 
+    /// With no daemon, runs those of the sources that are due, and waits a short while for them. What takes
+    /// longer goes on for as long as this process does.
+    pub(super) async fn collect_what_is_due(&self, names: &[String]) -> Result<Collected> {
+        let (engine, mut collected) =
+            (&self.engine, Collected { notices: Vec::new(), due_at: Timestamp::MAX });
+        let mut sources =
+            Vec::from_iter(self.visible().filter(|source| names.contains(&source.name)));
+        sources.retain(|source| source.is_pulled() || source.lacks_a_variable);
+        if sources.is_empty() || engine.is_served().await? {
+            return Ok(collected);
+        }
+
+        let mut runs = Vec::new();
+        for source in sources {
+            if let Some(why) = &source.switched_off {
+                collected.notices.push(format!(
+                    "Nothing collects for source {}: {why}. To fix it, start `tidings serve`.",
+                    source.name
+                ));
+            } else if pulls::due_at(engine, source, Timestamp::MIN).await? <= engine.clock.now() {
+                let (inbox, spec) = (self.clone(), source.clone());
+                runs.push((&source.name, tokio::spawn(async move { inbox.sync_one(&spec).await })));
+            }
+        }
+        let deadline = time::after(engine.clock.now(), POLL_PATIENCE);
+        for (name, run) in runs {
+            let is_done = tokio::select! {
+                biased;
+                report = run => report??.skipped.is_none(),
+                () = engine.clock.sleep_until(deadline) => false,
+            };
+            collected.notices.extend((!is_done).then(|| {
+                format!("Source {name} is slow to fetch, so messages may be missing. Poll again, or run `tidings sync`.")
+            }));
+        }
+        Ok(Collected { due_at: time::after(engine.clock.now(), pulls::LOOK_AGAIN), ..collected })
+    }
+
     async fn sync_one(&self, source: &SourceSpec) -> Result<RunReport> {
-        let mark = self.engine.mark(source).await?;
+        let mark = self.engine.mark().await?;
         let report = self.engine.sync(source, &*self.progress).await?;
         self.engine.follow_up(source, mark, report.tally).await?;
         Ok(report)
@@ -49,10 +101,15 @@ impl Inbox {
         let sources = self.collecting(selector)?;
         refuse_if_relayed(&sources)?;
         for source in sources.iter().filter(|source| !source.adapter.is_relayed) {
-            self.engine
-                .store
-                .set_paused(&self.engine.settings.feeder_of(source).name, paused)
-                .await?;
+            let (store, name) = (&self.engine.store, &self.engine.settings.feeder_of(source).name);
+            if paused && self.scope.caller != Caller::Owner && !store.source(name).await?.paused {
+                let news = format!(
+                    "Source {name} was paused by {}, and collects nothing until `tidings resume {name}`",
+                    self.caller()
+                );
+                self.engine.announce(news::SOURCE_PAUSED, name, news).await?;
+            }
+            store.set_paused(name, paused).await?;
         }
         Ok(())
     }
@@ -71,7 +128,7 @@ impl Inbox {
     /// Stores records, all of them or none, and returns once they are durable.
     pub async fn push(&self, source: &str, records: Vec<Record>) -> Result<Tally> {
         let source = self.select_one(source)?;
-        let mark = self.engine.mark(source).await?;
+        let mark = self.engine.mark().await?;
         let tally = self.engine.push(source, records).await?;
         self.engine.follow_up(source, mark, tally).await?;
         Ok(tally)
@@ -80,7 +137,7 @@ impl Inbox {
     pub async fn begin_push(&self, source: &str) -> Result<Pushing> {
         let source = self.select_one(source)?;
         source.check_takes_pushes()?;
-        let (mark, started_at) = (self.engine.mark(source).await?, self.engine.clock.now());
+        let (mark, started_at) = (self.engine.mark().await?, self.engine.clock.now());
         Ok(Pushing { engine: self.engine.clone(), source: source.clone(), started_at, mark })
     }
 }

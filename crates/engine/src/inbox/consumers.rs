@@ -43,15 +43,14 @@ impl Inbox {
             .or(self.scope.consumer.as_deref())
             .map(|name| self.consumer(Some(name)))
             .transpose()?;
-        let mut rows = Vec::new();
+        let (mut rows, idle_for) = (Vec::new(), self.engine.store.idle_consumers_kept_for().await?);
         for consumer in self.engine.store.consumers().await? {
             if consumer.name.starts_with('@') || only.is_some_and(|only| only != consumer.name) {
                 continue;
             }
             let lanes = self.lanes(&consumer.name, None)?;
             let backlogs = self.engine.store.backlogs(lanes.clone()).await?;
-            let expiry =
-                time::after(consumer.last_seen_at, self.engine.settings.retention.consumers);
+            let expiry = idle_for.map(|idle_for| time::after(consumer.last_seen_at, idle_for));
             rows.extend(lanes.into_iter().zip(backlogs).map(|(lane, backlog)| ConsumerRow {
                 consumer: consumer.name.clone(),
                 source: lane.source,
@@ -61,7 +60,7 @@ impl Inbox {
                 dead_letters: backlog.dead,
                 session_id: consumer.last_reader.clone(),
                 updated_at: consumer.last_seen_at,
-                expires_at: (!consumer.declared).then_some(expiry),
+                expires_at: expiry.filter(|_| !consumer.declared),
             }));
         }
         Ok(rows)
@@ -90,7 +89,7 @@ impl Inbox {
     ) -> Result<u64> {
         let consumer = self.consumer(consumer)?;
         let lanes = self.lanes(consumer, source)?;
-        self.engine.store.greet(consumer, None).await?;
+        self.engine.store.greet(consumer, None, Vec::new()).await?;
         self.engine.store.seek(lanes.clone(), to).await?;
         Ok(self.engine.store.backlogs(lanes).await?.iter().map(|backlog| backlog.unread).sum())
     }

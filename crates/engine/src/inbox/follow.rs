@@ -89,7 +89,7 @@ impl Inbox {
     pub async fn news_after(&self, seq: i64) -> Result<Option<(i64, Vec<(String, u64)>)>> {
         let (store, consumer) = (&self.engine.store, self.consumer(None)?);
         let lanes = self.lanes(consumer, None)?;
-        store.greet(consumer, None).await?;
+        store.greet(consumer, None, Vec::new()).await?;
         let (states, backlogs) = (store.sources().await?, store.backlogs(lanes.clone()).await?);
         let waking = lanes
             .iter()

@@ -59,8 +59,10 @@ impl Inbox {
         Ok(self.engine.store.thread(source, thread, *seq, limit, |_| true).await?)
     }
 
-    pub fn expiry(&self, message: &Message) -> Timestamp {
-        time::after(message.created_at, self.engine.settings.retention.messages)
+    /// When it goes, unless a consumer in use has yet to read it.
+    pub async fn expiry(&self, message: &Message) -> Result<Timestamp> {
+        let kept_for = self.engine.store.kept_for(&message.source).await?;
+        Ok(kept_for.map_or(Timestamp::MAX, |kept_for| time::after(message.created_at, kept_for)))
     }
 
     /// The newest runs, from just after `before` in that order.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Deref, path::Path};
 use tidings_store::{JobRun, Lane, ModelUse, SeekTo, SourceState};
 
 use super::Inbox;
-use crate::{Engine, Result, access::Scope, jobs::JobRunRow};
+use crate::{DEFAULT_CONSUMER, Engine, Result, access::Scope, jobs::JobRunRow};
 
 /// An inbox whose caller has proved to be the operator. No scope binds it.
 #[derive(Clone)]
@@ -100,7 +100,13 @@ impl Operator {
 
     /// Makes a consumer exist, at the newest message if it is new.
     pub async fn add_consumer(&self, name: &str) -> Result<()> {
-        Ok(self.engine.store.greet(name, None).await.map(drop)?)
+        Ok(self.engine.store.greet(name, None, Vec::new()).await.map(drop)?)
+    }
+
+    /// Declares a consumer for a client. If it is new, it starts with what the default consumer has unread.
+    pub async fn add_client(&self, name: &str) -> Result<()> {
+        let sources = self.lanes(name, None)?.into_iter().map(|lane| lane.source).collect();
+        Ok(self.engine.store.add_client(name, DEFAULT_CONSUMER, sources).await?)
     }
 
     /// Every name that has positions, Tidings' own among them.

@@ -144,6 +144,13 @@ impl Budget {
         Ok(Self { tokens: tokens - FRAME_TOKENS - spent, notices, summaries_only, now })
     }
 
+    /// With one more notice, which matters more than the room that it takes.
+    pub(crate) fn noting(mut self, notice: String) -> Self {
+        self.tokens -= estimate_tokens(&notice) + 8;
+        self.notices.push(notice);
+        self
+    }
+
     pub(super) fn unlimited(now: Timestamp) -> Self {
         Self { tokens: usize::MAX, notices: Vec::new(), summaries_only: false, now }
     }
@@ -348,7 +355,7 @@ impl fmt::Display for Framed<'_> {
 
 /// Empty values, and those that only repeat the summary or serve machines, cost tokens for nothing.
 fn is_worth_showing(key: &str, value: &Value, summary: &str) -> bool {
-    key != "message_id"
+    !["message_id", "in_reply_to"].contains(&key)
         && match value {
             Value::Null | Value::Bool(false) => false,
             Value::String(text) => !(text.is_empty() || text.len() > 8 && summary.contains(text)),

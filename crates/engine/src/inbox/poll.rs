@@ -5,11 +5,10 @@ use std::{fmt, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidings_core::{text::count, time};
-use tidings_store::{Backlog, LeaseRequest, Store, Within};
-use tokio::runtime::Handle;
+use tidings_store::{Backlog, Lane, Lease, LeaseRequest, Within};
 
-use super::{Budget, Inbox, MAX_LIMIT, Page};
-use crate::Result;
+use super::{Budget, Handed, Inbox, MAX_LIMIT, Page, Unconfirmed, collect::Collected};
+use crate::{Result, news::Untold, select::SYSTEM_SOURCE};
 
 /// The lease behind a plain poll, which only has to last while the reply is written.
 const PLAIN_LEASE: Duration = Duration::from_secs(30);
@@ -61,98 +60,88 @@ impl fmt::Display for Acked {
     }
 }
 
-/// The lease behind a plain poll, to be settled when it is known what became of the reply.
-/// Dropping it returns the messages.
-#[must_use]
-pub struct Unconfirmed(Option<(Store, String)>);
-
-impl Unconfirmed {
-    /// Acknowledges the messages if their reply was written out, and returns them at once if not.
-    pub async fn settle(mut self, written: bool) {
-        let Some((store, receipt)) = self.0.take() else { return };
-        let outcome = match written {
-            true => store.ack(&receipt, None).await.map(drop),
-            false => store.give_back(&receipt).await,
-        };
-        if let Err(error) = outcome {
-            tracing::warn!("a poll was not settled, so its messages will come again: {error}");
-        }
-    }
-}
-
-impl Drop for Unconfirmed {
-    fn drop(&mut self) {
-        if let (Some((store, receipt)), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
-            // If this fails or never runs, the lease lapses by itself.
-            runtime.spawn(async move { store.give_back(&receipt).await });
-        }
-    }
-}
-
 impl Inbox {
     /// Hands out unread messages, waiting for some if asked to.
     pub async fn poll(&self, poll: Poll) -> Result<(Page, Option<Unconfirmed>)> {
         let (store, clock) = (&self.engine.store, &self.engine.clock);
-        let consumer = self.consumer(poll.consumer.as_deref())?;
+        let consumer = self.consumer_to_take_as(poll.consumer.as_deref())?;
         let lanes = self.lanes(consumer, poll.source.as_deref())?;
         let limit = super::limit(poll.limit, 50)?;
         let wait = super::seconds("wait_seconds", poll.wait_seconds, LONGEST_WAIT)?;
         let lease = super::seconds("lease_seconds", poll.lease_seconds, LONGEST_LEASE)?;
         // A bad budget is refused before the wait rather than after it.
         Budget::new(poll.max_tokens, Vec::new(), false, clock.now())?;
+        let request = LeaseRequest {
+            lanes: lanes.clone(),
+            limit: if poll.limit_is_per_source { MAX_LIMIT } else { limit },
+            limit_per_source: limit,
+            duration: lease.unwrap_or(PLAIN_LEASE),
+            max_deliveries: Some(self.engine.settings.max_deliveries),
+            only: None,
+            fence: None,
+        };
 
         let deadline = time::after(clock.now(), wait.unwrap_or_default());
+        let may_wait = || clock.now() < deadline && !self.stop.is_cancelled();
         let sources: Vec<String> = lanes.iter().map(|lane| lane.source.clone()).collect();
         let mut watch = store.watch(sources.iter().filter(|_| wait.is_some()).map(String::as_str));
-        let welcome = self.greet(consumer, Some(self.reader()), &sources).await?;
+        // It is in use for all that it is subscribed to, whichever source it asks for today.
+        let read = [self.lanes(consumer, None)?, lanes.clone()].concat();
+        let welcome = self.greet(consumer, Some(self.reader()), &sources, read).await?;
         loop {
+            let Collected { notices: uncollected, due_at } =
+                self.collect_what_is_due(&sources).await?;
             let backlogs = store.backlogs(lanes.clone()).await?;
             let has_news = backlogs.iter().any(|backlog| backlog.unread > 0 || backlog.lost > 0);
-            if !has_news && clock.now() < deadline {
+            if !has_news && may_wait() {
                 let lapse = backlogs.iter().filter_map(|backlog| backlog.next_lapse).min();
                 let until =
                     lapse.map_or(deadline, |lapse| time::after(clock.now(), lapse).min(deadline));
                 tokio::select! {
                     () = watch.changed() => continue,
-                    () = clock.sleep_until(until) => continue,
+                    () = self.stop.cancelled() => continue,
+                    () = clock.sleep_until(until.min(due_at)) => continue,
                 }
             }
 
-            let mut notices = backlog_notices(consumer, &backlogs);
-            notices.extend(welcome.clone());
-            notices.extend(self.engine.health_notices(&sources).await?);
-            let budget = Budget::new(poll.max_tokens, notices, false, clock.now())?;
-            if !has_news {
-                return Ok((budget.page(Vec::new(), 0, 0), None));
-            }
-            self.engine.await_tasks(&sources).await?;
-            let request = LeaseRequest {
-                lanes: lanes.clone(),
-                limit: if poll.limit_is_per_source { MAX_LIMIT } else { limit },
-                limit_per_source: limit,
-                duration: lease.unwrap_or(PLAIN_LEASE),
-                max_deliveries: Some(self.engine.settings.max_deliveries),
-                only: None,
-                fence: None,
+            let untold = match sources.iter().any(|source| source == SYSTEM_SOURCE) {
+                true => Untold::default(),
+                false => self.engine.untold(consumer, &self.scope).await?,
             };
-            let taken = store.lease(request, budget.fits()).await?;
-            let reports_loss = taken.backlogs.iter().any(|backlog| backlog.lost > 0);
-            if taken.messages.is_empty() && !reports_loss && clock.now() < deadline {
+            let mut notices = backlog_notices(consumer, &backlogs);
+            notices.extend(welcome.clone().into_iter().chain(uncollected));
+            notices.extend(
+                self.engine.health_notices(&sources).await?.into_iter().chain(untold.notices()),
+            );
+            let budget = Budget::new(poll.max_tokens, notices, false, clock.now())?;
+
+            let mut taken = Lease::default();
+            if has_news {
+                self.engine.await_tasks(&sources).await?;
+                taken = store.lease(request.clone(), budget.fits()).await?;
+            }
+            let Lease { messages, receipt, backlogs } = taken;
+            if messages.is_empty() && backlogs.iter().all(|backlog| backlog.lost == 0) && may_wait()
+            {
                 // A competing poll got there first.
                 continue;
             }
-            let receipt = (!taken.messages.is_empty()).then_some(taken.receipt);
-            let mut page = budget.page(
-                taken.messages,
-                0,
-                taken.backlogs.iter().map(|backlog| backlog.unread).sum(),
-            );
+
+            let plain = messages.iter().filter(|_| lease.is_none());
+            let plain = plain
+                .map(|message| {
+                    (self.engine.settings.routes.lane(consumer, &message.source), message.seq)
+                })
+                .collect();
+            let mut page =
+                budget.page(messages, 0, backlogs.iter().map(|backlog| backlog.unread).sum());
+            page.receipt =
+                Some(receipt.clone()).filter(|_| lease.is_some() && !page.messages.is_empty());
+            let telling = untold.told_by(&page.notices);
+            let unconfirmed =
+                Handed { store: store.clone(), receipt, messages: plain, telling }.unconfirmed();
             self.engine.attach_blocks(&mut page).await?;
-            if lease.is_some() {
-                page.receipt = receipt;
-                return Ok((page, None));
-            }
-            return Ok((page, receipt.map(|receipt| Unconfirmed(Some((store.clone(), receipt))))));
+            return Ok((page, unconfirmed));
         }
     }
 
@@ -180,8 +169,9 @@ impl Inbox {
         consumer: &str,
         reader: Option<String>,
         sources: &[String],
+        polls: Vec<Lane>,
     ) -> Result<Option<String>> {
-        if !self.engine.store.greet(consumer, reader).await? {
+        if !self.engine.store.greet(consumer, reader, polls).await? {
             return Ok(None);
         }
         let states = self.engine.store.sources().await?;

@@ -102,7 +102,7 @@ impl Inbox {
     pub async fn list_sources(&self, list: ListSources) -> Result<SourceList> {
         let consumer = self.consumer(list.consumer.as_deref())?;
         let names = self.select_names(None)?;
-        let welcome = self.greet(consumer, None, &names).await?;
+        let welcome = self.greet(consumer, None, &names, Vec::new()).await?;
         let backlogs = self.engine.store.backlogs(self.all_lanes(consumer)).await?;
         let health = self.engine.health().await?;
 
@@ -184,11 +184,9 @@ impl Inbox {
 impl Engine {
     /// A sentence for each of the sources whose silence may not mean that nothing is new.
     pub(crate) async fn health_notices(&self, names: &[String]) -> Result<Vec<String>> {
-        let sources = self
-            .settings
-            .sources
-            .iter()
-            .filter(|source| source.collects() && names.contains(&source.name));
+        let sources = self.settings.sources.iter().filter(|source| {
+            (source.collects() || source.has_rules()) && names.contains(&source.name)
+        });
         let sources: Vec<&SourceSpec> = sources.collect();
         if sources.is_empty() {
             return Ok(Vec::new());

@@ -21,6 +21,7 @@ pub(crate) fn make_visible(record: &mut Record) {
         hidden += removed;
     }
     hidden += strip(&mut record.summary) + strip_map(&mut record.metadata);
+    strip_map(&mut record.in_full);
     for Part { name, media_type, text, problem, .. } in &mut record.parts {
         hidden += strip(text);
         for line in [name, media_type].into_iter().chain(problem) {

@@ -5,18 +5,16 @@ use std::{collections::BTreeMap, time::Duration};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use tidings_core::{
-    Batch, Beyond, Posted, Priority, Refusal, Sink, SourceError, chat::Channel, text::count, time,
+    Batch, Beyond, Posted, Refusal, Sink, SourceError, chat::Channel, text::count, time,
 };
-use tidings_store::{CursorMove, Fence, Half};
+use tidings_store::{CursorMove, Fence, Half, Trimmed};
 use tokio::sync::Mutex;
 
-use super::Tally;
-use crate::{Engine, Result, SourceSpec, health::brief};
+use super::{Tally, drops};
+use crate::{Engine, Result, SourceSpec, health::brief, news};
 
 /// Contact is written down no more often than this.
 const CONTACT_SLACK: Duration = Duration::from_mins(1);
-/// A source past its cap loses this share of it at once, so that not every message brings a notice.
-const TRIMMED_SHARE: u64 = 10;
 
 impl Engine {
     /// Commits a source's batch with its cursor, provided that `cursor` is still the stored one.
@@ -40,9 +38,11 @@ impl Engine {
         let live: Vec<_> =
             records.extract_if(.., |record| record.channel == Channel::Live).collect();
         let mut own = self.prepare(source, records, run_started_at);
-        for dropped in dropped {
-            super::note_drop(&mut own.0, source, dropped, self.clock.now());
-        }
+        own.0.drops.extend(
+            dropped
+                .into_iter()
+                .map(|dropped| drops::note(source, dropped, false, self.clock.now())),
+        );
         own.0.cursor = moved_to.clone().map(|to| CursorMove { from: cursor.clone(), to });
         (own.0.notes, own.0.fence) = (notes, fence);
         let live_source =
@@ -59,22 +59,21 @@ impl Engine {
     }
 
     async fn keep_to_cap(&self, source: &SourceSpec) -> Result<()> {
-        let Some(most) = source.max_unread else { return Ok(()) };
-        let removed =
-            self.store.trim_unread(&source.name, most, most - most / TRIMMED_SHARE).await?;
-        if removed == 0 {
+        let Some(cap) = source.max_unread else { return Ok(()) };
+        let Some(Trimmed { unread, most }) = self.store.trim_unread(&source.name, cap).await?
+        else {
             return Ok(());
-        }
+        };
         let gap = format!(
             "Over {most} of its messages were unread, so Tidings removed the oldest {}. Read it more often, or raise max_stored_messages.",
-            count(removed, "message")
+            count(unread, "message")
         );
         self.announce_gap(source, &gap).await
     }
 
     async fn announce_gap(&self, source: &SourceSpec, gap: &str) -> Result<()> {
         let news = format!("Source {} has a gap\n{gap}", source.name);
-        self.announce("source_gap", ("source", &source.name), Priority::High, news).await
+        self.announce(news::SOURCE_GAP, &source.name, news).await
     }
 
     /// Hands a request to a source's receiver, and returns the text to answer with.
@@ -161,7 +160,7 @@ impl Sink for StoreSink {
     async fn alive(&self) -> Result<(), SourceError> {
         let Some(fence) = &self.fence else { return Ok(()) };
         let (mut contact, now) = (self.contact.lock().await, self.engine.clock.now());
-        if contact.noted_at.is_none_or(|at| time::between(at, now) >= CONTACT_SLACK) {
+        if contact.noted_at.is_none_or(|at| time::apart(at, now) >= CONTACT_SLACK) {
             let beyond = &contact.beyond;
             let failure = beyond.as_ref().and_then(|beyond| beyond.failure.as_ref());
             let has_credential = beyond.as_ref().map(|beyond| beyond.has_credential);

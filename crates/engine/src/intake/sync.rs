@@ -69,6 +69,8 @@ impl Engine {
             pull.validate_cursor(cursor)
                 .map_err(|problem| Error::Invalid(format!("source {name}: {problem}")))?;
         }
+        // A cursor is opaque, so any change may be a step back, over messages that have expired.
+        self.store.forget_removed(name).await?;
         Ok(self.store.set_cursor(name, cursor).await?)
     }
 

@@ -61,7 +61,7 @@ impl Job {
         if self.reply { self.max_tokens / 4 } else { 0 }
     }
 
-    fn notes_owner(&self) -> String {
+    pub(super) fn notes_owner(&self) -> String {
         format!("@job {}", self.id)
     }
 }
@@ -81,7 +81,10 @@ impl Engine {
         let Some(Shown { source, thread: Some(thread), seq, .. }) = first else {
             return Ok(Vec::new());
         };
-        let heard = self.store.thread(source, thread, *seq, MOST_TURNS, |_| true).await?;
+        let mut heard = self.store.thread(source, thread, *seq, MOST_TURNS, |_| true).await?;
+        // Or a message that the job fails on would spoil every later turn.
+        let failed_on = self.store.failed_on(job.lanes.clone()).await?;
+        heard.retain(|message| !failed_on.contains(&message.seq));
         let since = heard.first().map_or(*seq, |oldest| oldest.seq);
         // Twice what is shown, so that a long one is still seen to be cut once it is trimmed.
         let said = self
@@ -149,7 +152,7 @@ impl Engine {
         Ok(())
     }
 
-    async fn note(&self, job: &Job, key: &str) -> Result<Option<String>> {
+    pub(super) async fn note(&self, job: &Job, key: &str) -> Result<Option<String>> {
         Ok(self.store.notes(&job.notes_owner(), vec![key.to_owned()]).await?.remove(key))
     }
 }

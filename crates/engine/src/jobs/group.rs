@@ -14,6 +14,8 @@ use super::{Job, chat::conversation};
 pub(super) struct Choice {
     pub(super) group: String,
     pub(super) only: Option<Pick>,
+    /// What waits in the group, if that has been looked at.
+    pub(super) members: Vec<Waiting>,
     /// Messages that no run is to get now: each with how long it waits, or `None` if it never will be.
     pub(super) put_off: Vec<(Waiting, Option<Duration>)>,
 }
@@ -32,17 +34,16 @@ pub(super) fn choose(job: &Job, state: &JobState, waiting: Vec<Waiting>, now: Ti
     let chosen = waking()
         .filter(|(group, _)| wait(group).is_zero())
         .min_by_key(|(group, _)| state.backoffs.contains_key(group));
+    let members =
+        waiting.iter().filter(|(group, _)| chosen.is_some_and(|chosen| chosen.0 == *group));
+    let members: Vec<Waiting> = members.map(|(_, message)| message.clone()).collect();
     let pick = match chosen {
         Some((_, Waiting { source, value: Value::String(thread), .. }))
             if job.group_by.as_deref() == Some(THREAD_KEY) =>
         {
             Pick::Thread { source: job.reply.then(|| source.clone()), thread: thread.clone() }
         }
-        _ => {
-            let members =
-                waiting.iter().filter(|(group, _)| chosen.is_some_and(|chosen| chosen.0 == *group));
-            Pick::Seqs(members.map(|(_, message)| message.seq).collect())
-        }
+        _ => Pick::Seqs(members.iter().map(|message| message.seq).collect()),
     };
 
     let has_work: HashSet<&String> = waking().map(|(group, _)| group).collect();
@@ -53,6 +54,7 @@ pub(super) fn choose(job: &Job, state: &JobState, waiting: Vec<Waiting>, now: Ti
     Choice {
         group: chosen.map(|(group, _)| group.clone()).unwrap_or_default(),
         only: Some(pick),
+        members,
         put_off: waits.filter(|(_, wait)| *wait != Some(Duration::ZERO)).collect(),
     }
 }

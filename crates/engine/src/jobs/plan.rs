@@ -1,5 +1,7 @@
 //! Decides whether a job starts now. It is a pure function of what the store holds and the time.
 
+use std::time::Duration;
+
 use jiff::{Timestamp, tz::TimeZone};
 use tidings_core::{Priority, time};
 use tidings_store::{Backlog, JobState};
@@ -19,6 +21,12 @@ pub(super) struct Facts {
     pub(super) has_work: bool,
     /// The highest priority that waits, if every gate is open.
     pub(super) urgency: Option<Priority>,
+    /// Whether its schedule would start it now.
+    pub(super) opens_gates: bool,
+    /// Whether a critical message waits that starts it between the times of its schedule.
+    has_alarm: bool,
+    /// Whether messages wait that had no part in its failures.
+    pub(super) has_untried: bool,
     /// When messages that are leased or held back become unread.
     pub(super) next_lapse: Timestamp,
     pub(super) limited_until: Timestamp,
@@ -26,12 +34,7 @@ pub(super) struct Facts {
 }
 
 impl Facts {
-    pub(super) fn new(
-        job: &Job,
-        backlogs: &[Backlog],
-        limited_until: Timestamp,
-        now: Timestamp,
-    ) -> Self {
+    pub(super) fn new(job: &Job, backlogs: &[Backlog], now: Timestamp) -> Self {
         let is_open = |gate: &Vec<String>| {
             job.lanes
                 .iter()
@@ -46,8 +49,13 @@ impl Facts {
             has_work: urgency.is_some(),
             urgency: urgency.filter(|_| job.gates.iter().all(is_open)),
             next_lapse: next_lapse.map_or(Timestamp::MAX, |lapse| time::after(now, lapse)),
-            limited_until,
+            limited_until: Timestamp::MIN,
             overdue_at: None,
+            opens_gates: false,
+            has_untried: false,
+            has_alarm: job.lanes.iter().zip(backlogs).any(|(lane, backlog)| {
+                backlog.urgency == Some(Priority::Critical) && job.alarms.contains(&lane.source)
+            }),
         }
     }
 }
@@ -57,13 +65,23 @@ pub(super) enum Next {
     /// With the cause.
     Run(&'static str),
     Wait(Timestamp),
+    /// It is due, but has used up its runs.
+    Limited(Timestamp),
+}
+
+pub(super) fn longest_wait(group: &str) -> Duration {
+    Duration::from_hours(if group == WHOLE_JOB { 1 } else { 24 })
 }
 
 /// Says what comes next, and brings the job's timers up to date as if that is done.
 pub(super) fn next(job: &Job, zone: &TimeZone, state: &mut JobState, facts: &Facts) -> Next {
     let Facts { now, urgency, .. } = *facts;
-    if urgency.is_none() {
-        state.burst_at = None;
+    // Timers that lie too far ahead were set by a clock that has since been set back.
+    state.burst_at = state.burst_at.filter(|&at| urgency.is_some() && at <= now);
+    for (group, backoff) in &mut state.backoffs {
+        if time::between(now, backoff.until) > longest_wait(group) {
+            backoff.until = now;
+        }
     }
     if !facts.has_work {
         // A failed group's messages are held back, and are still owed their retry. If none is held
@@ -75,14 +93,14 @@ pub(super) fn next(job: &Job, zone: &TimeZone, state: &mut JobState, facts: &Fac
 
     let tick = job.schedule.as_ref().map(|schedule| {
         let last = state.scheduled_at.get_or_insert(now);
-        let gate_shut = urgency.is_none() && !job.gates.is_empty();
-        if *last > now || (gate_shut && schedule.next_after(*last, zone) <= now) {
+
+        if *last > now || (!facts.opens_gates && schedule.next_after(*last, zone) <= now) {
             *last = now;
         }
         schedule.next_after(*last, zone)
     });
-    let debounce = match urgency.filter(|_| job.on_delivery) {
-        Some(Priority::Critical) => Some(std::time::Duration::ZERO),
+    let debounce = match urgency.filter(|_| job.on_delivery || facts.has_alarm) {
+        Some(Priority::Critical) => Some(Duration::ZERO),
         Some(Priority::High) => Some(job.debounce / 4),
         Some(Priority::Normal) => Some(job.debounce),
         Some(Priority::Low) | None => None,
@@ -101,10 +119,13 @@ pub(super) fn next(job: &Job, zone: &TimeZone, state: &mut JobState, facts: &Fac
     else {
         return Next::Wait(Timestamp::MAX);
     };
-    let backoff = state.backoffs.get(WHOLE_JOB).map_or(Timestamp::MIN, |backoff| backoff.until);
-    let start = due.max(backoff).max(facts.limited_until);
-    if start > now {
-        return Next::Wait(start);
+    let backoff = state.backoffs.get(WHOLE_JOB).filter(|_| !facts.has_untried);
+    let ready = backoff.map_or(due, |backoff| backoff.until.max(due));
+    if ready > now {
+        return Next::Wait(ready);
+    }
+    if facts.limited_until > now {
+        return Next::Limited(facts.limited_until);
     }
     if tick.is_some_and(|tick| tick <= now) {
         state.scheduled_at = Some(now);

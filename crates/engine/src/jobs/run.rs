@@ -6,7 +6,7 @@ use serde_json::json;
 use tidings_core::{Priority, time};
 use tidings_io::program::Outcome;
 use tidings_store::{
-    Backlog, Backoff, Fence, JobRun, JobState, NewRun, RunEnd, RunStatus, StoreError,
+    Backlog, Fence, JobRun, JobState, NewRun, RunEnd, RunStatus, Settling, StoreError,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -14,12 +14,12 @@ use super::{
     Input, Job,
     action::Assignment,
     batch::{Handout, LEASE},
+    ending::Ran,
     plan::{OVERDUE, WHOLE_JOB},
 };
-use crate::{Engine, Result, schedule::Doubling, tasks::OUTPUT};
+use crate::{Engine, Error, Result, tasks::OUTPUT};
 
 pub(super) const MANUAL: &str = "manual";
-const QUICK_GROUP_RETRIES: u32 = 1;
 const STORE_RETRY: Duration = Duration::from_millis(500);
 
 impl Engine {
@@ -36,13 +36,12 @@ impl Engine {
         let before = self.store.backlogs(job.lanes.clone()).await?;
         let batch = match job.input {
             Input::None => None,
-            _ => Some(self.lease_batch(job, &state, fence.clone()).await?),
+            _ => Some(self.lease_batch(job, &state, &before, fence.clone()).await?),
         };
         let receipt = batch.as_ref().and_then(|batch| batch.receipt.clone());
         let group = batch.as_ref().map_or(WHOLE_JOB, |batch| &batch.group).to_owned();
-        let ungated =
-            cause == OVERDUE || (job.gates.is_empty() && matches!(cause, "schedule" | MANUAL));
-        let empty = batch.is_some() && receipt.is_none() && !ungated;
+        let is_forced = cause == OVERDUE || (job.gates.is_empty() && cause == MANUAL);
+        let empty = batch.is_some() && receipt.is_none() && !is_forced;
         state.burst_at = None;
         let others_owed = state.backoffs.keys().any(|failed| *failed != group);
         state.draining = others_owed || batch.as_ref().is_some_and(|batch| batch.leaves_work);
@@ -65,6 +64,7 @@ impl Engine {
                 .map(|message| message.seq)
                 .max()
                 .filter(|_| job.reply),
+            is_critical: before.iter().any(|backlog| backlog.urgency == Some(Priority::Critical)),
         };
         tracing::info!(
             "job {}: starting on {cause}, with {}",
@@ -73,6 +73,9 @@ impl Engine {
         );
         let id = self.store.begin_job_run(run, fence.clone()).await?;
         let assignment = self.assignment(job, id, batch.as_ref());
+        if job.input == Input::Plain {
+            self.remember_output(&assignment.text).await?;
+        }
         let Outcome { output, mut error } = tokio::select! {
             outcome = self.perform(job, &job.action, &assignment, abort) => outcome,
             never = self.keep_leased(receipt.as_deref(), &fence) => match never {},
@@ -93,62 +96,32 @@ impl Engine {
                 .then(|| format!("it read nothing; have it poll as consumer {}", job.consumer));
             state.draining = has_work(&after);
         }
-        state.draining |= error.is_some();
-
-        let was_tried = status != RunStatus::Interrupted;
-        let news = was_tried
-            .then(|| self.update_backoff(job, &mut state, group, error.as_deref()))
-            .flatten();
-
         let is_to_send =
             job.has_audience() && status == RunStatus::Succeeded && !output.trim().is_empty();
         let task = is_to_send.then_some(OUTPUT.name);
-        let end = RunEnd { status, finished_at: self.clock.now(), output, error, task };
+        let end = RunEnd {
+            status,
+            finished_at: self.clock.now(),
+            output,
+            error,
+            task,
+            batch: Settling::Returned,
+        };
+        let ran =
+            Ran { id, group, batch, suspects: before.iter().map(|backlog| backlog.failed).sum() };
         // The work is done, so a store that is away is waited for. Losing the lock ends the wait.
-        loop {
-            match self.store.end_job_run(id, end.clone(), state.clone(), fence.clone()).await {
-                Err(StoreError::Unavailable(_)) if !abort.is_cancelled() => {
+        let news = loop {
+            match self.end_run(job, &ran, end.clone(), state.clone(), fence.clone()).await {
+                Err(Error::Store(StoreError::Unavailable(_))) if !abort.is_cancelled() => {
                     tokio::time::sleep(STORE_RETRY).await
                 }
                 ended => break ended?,
             }
-        }
-        if let Some((kind, priority, news)) = news {
-            self.announce(kind, ("job", &job.id), priority, news).await?;
+        };
+        for (kind, news) in news {
+            self.announce(kind, &job.id, news).await?;
         }
         Ok(true)
-    }
-
-    /// Returns what the owner should hear: only that the job began to fail, or stopped failing.
-    fn update_backoff(
-        &self,
-        job: &Job,
-        state: &mut JobState,
-        group: String,
-        error: Option<&str>,
-    ) -> Option<(&'static str, Priority, String)> {
-        let was_failing = !state.backoffs.is_empty();
-        let failures = state.backoffs.remove(&group).map_or(0, |backoff| backoff.failures);
-        let Some(error) = error else {
-            let recovered = was_failing && state.backoffs.is_empty();
-            return recovered.then(|| {
-                ("job_recovery", Priority::Normal, format!("Job {} works again", job.id))
-            });
-        };
-        let mut wait = Doubling::PATIENT.wait(failures + 1);
-        if group != WHOLE_JOB && failures >= QUICK_GROUP_RETRIES {
-            // Groups that keep failing share half of the job's runs, and leave the rest to the others.
-            let failing = state.backoffs.len() as f64 + 1.0;
-            wait = wait
-                .max(Duration::from_hours(2).mul_f64(failing / f64::from(job.max_runs_per_hour)));
-        }
-        tracing::warn!("job {}: {error}; trying again in {}", job.id, time::rough(wait));
-        state.backoffs.insert(
-            group,
-            Backoff { failures: failures + 1, until: time::after(self.clock.now(), wait) },
-        );
-        (!was_failing)
-            .then(|| ("job_failure", Priority::High, format!("Job {} is failing\n{error}", job.id)))
     }
 
     fn assignment(&self, job: &Job, run: i64, batch: Option<&Handout>) -> Assignment {
@@ -178,7 +151,11 @@ impl Engine {
         }
         let seqs: Vec<i64> =
             page.iter().flat_map(|page| &page.messages).map(|message| message.seq).collect();
-        let work = if seqs.is_empty() { format!("run {run}") } else { format!("{seqs:?}") };
+        let work = match batch.map(|batch| batch.reached.offset) {
+            _ if seqs.is_empty() => format!("run {run}"),
+            Some(offset @ 1..) => format!("{seqs:?} from {offset}"),
+            _ => format!("{seqs:?}"),
+        };
         Assignment {
             run,
             seqs,
@@ -213,6 +190,7 @@ impl Engine {
             output: String::new(),
             error: Some("the process that was running it died".into()),
             task: None,
+            batch: Settling::Returned,
         };
         Ok(self.store.end_job_run(run.id, end, state, fence).await?)
     }

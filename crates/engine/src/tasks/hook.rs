@@ -1,4 +1,4 @@
-//! Tells a source's hook of the records that one batch has dropped. It is not tried again.
+//! Tells a source's hook of the records that one batch has dropped.
 
 use std::time::Duration;
 
@@ -6,8 +6,8 @@ use futures::FutureExt;
 use tidings_core::{text::count, time};
 use tidings_store::{DROP_HOOK, Ending, Task};
 
-use super::kind::{Kind, sources_that};
-use crate::{Engine, Result};
+use super::kind::{Kind, MOST_TRIES, sources_that};
+use crate::{Engine, Result, news, schedule::Doubling};
 
 const TIME_LIMIT: Duration = Duration::from_mins(1);
 
@@ -20,7 +20,7 @@ pub(super) const HOOK: Kind = Kind {
     work: |engine, task| call(engine, task).boxed(),
 };
 
-async fn call(engine: &Engine, Task { key: source, payload, .. }: &Task) -> Result<Ending> {
+async fn call(engine: &Engine, Task { key: source, payload, tries, .. }: &Task) -> Result<Ending> {
     let Some(hook) = engine.settings.source(source).and_then(|source| source.drop_hook.as_ref())
     else {
         return Ok(Ending::Done);
@@ -30,11 +30,19 @@ async fn call(engine: &Engine, Task { key: source, payload, .. }: &Task) -> Resu
         engine.clock.sleep_until(deadline).await;
         format!("ran for over {} s", TIME_LIMIT.as_secs())
     };
-    if let Some(error) = hook.run(payload.as_bytes(), &[], too_slow).await.error {
-        let drops = count(payload.lines().count() as u64, "drop");
+    let Some(error) = hook.run(payload.as_bytes(), &[], too_slow).await.error else {
+        return Ok(Ending::Done);
+    };
+    let drops = count(payload.lines().count() as u64, "drop");
+    if tries + 1 < MOST_TRIES {
         tracing::warn!(
-            "{source}: the drop hook failed on {drops}, and is not tried again: {error}"
+            "{source}: the drop hook failed on {drops}, and will be tried again: {error}"
         );
+        return Ok(Ending::TryAgainIn(Doubling::PATIENT.wait(tries + 1)));
     }
+    let news = format!(
+        "The drop hook of source {source} was never told of {drops}\nIt failed {MOST_TRIES} times: {error}"
+    );
+    engine.announce(news::HOOK_FAILURE, source, news).await?;
     Ok(Ending::Done)
 }

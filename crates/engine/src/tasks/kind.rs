@@ -8,6 +8,9 @@ use tidings_store::{Ending, Task};
 
 use crate::{Engine, Result, Settings, SourceSpec};
 
+/// How often a task that hands something to a program or a service is tried, over about an hour.
+pub(super) const MOST_TRIES: u32 = 8;
+
 pub(crate) struct Kind {
     /// It is stored, so it never changes.
     pub(crate) name: &'static str,

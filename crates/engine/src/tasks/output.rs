@@ -3,18 +3,16 @@
 use std::time::Duration;
 
 use futures::FutureExt;
-use tidings_core::Priority;
 use tidings_store::{Ending, JobRun, Task};
 use tokio_util::sync::CancellationToken;
 
-use super::kind::Kind;
+use super::kind::{Kind, MOST_TRIES};
 use crate::{
     Engine, Result,
     jobs::{Action, Assignment, Job},
+    news,
     schedule::Doubling,
 };
-
-const TRIES: u32 = 8;
 
 pub(crate) const OUTPUT: Kind = Kind {
     name: "job_output",
@@ -35,6 +33,9 @@ async fn send(engine: &Engine, task: &Task) -> Result<Ending> {
     let reply = engine.reply_to(&run.group_key).filter(|_| job.reply);
     if let Some(reply) = &reply {
         finish_answers(engine, job, reply, task, &run).await?;
+    }
+    if job.notify.is_some() {
+        engine.remember_output(&run.output).await?;
     }
     // The reply goes first, since it alone remembers what it has sent already.
     for action in reply.iter().chain(&job.notify) {
@@ -76,13 +77,13 @@ async fn deliver(engine: &Engine, job: &Job, action: &Action, run: &JobRun) -> O
 /// The owner hears of the first failure and of the last.
 async fn after_failure(engine: &Engine, task: &Task, error: &str) -> Result<Ending> {
     let (Task { key: job, number: run, .. }, tries) = (task, task.tries + 1);
-    let is_last = tries >= TRIES;
+    let is_last = tries >= MOST_TRIES;
     if tries == 1 || is_last {
         let next = if is_last { "That was the last try" } else { "It will be tried again" };
         let news = format!(
             "Job {job} could not send the output of run {run}\n{error}\n{next}; `tidings jobs log {job}` has it."
         );
-        engine.announce("job_failure", ("job", job), Priority::High, news).await?;
+        engine.announce(news::JOB_FAILURE, job, news).await?;
     }
     Ok(if is_last { Ending::Done } else { Ending::TryAgainIn(Doubling::PATIENT.wait(tries)) })
 }

@@ -11,9 +11,10 @@ use tidings_core::{
 };
 use tidings_engine::{
     SourceSpec,
+    inbox::Poll,
     jobs::{Action, Input, Job},
 };
-use tidings_store::Lane;
+use tidings_store::{Lane, SeekTo};
 use tokio_util::sync::CancellationToken;
 
 use crate::rig::{HOUR, MINUTE, Rig, as_consumer, record};
@@ -187,7 +188,7 @@ async fn only_unread_messages_count_toward_the_cap_and_trimming_is_announced() {
         ..Batch::default()
     };
     scene.receive(observed(0..50)).await;
-    assert_eq!(scene.0.poll(as_consumer("inbox")).await.messages.len(), 50);
+    assert_eq!(scene.0.inbox().seek(None, None, SeekTo::End).await, Ok(0));
     scene.receive(observed(50..150)).await;
     assert_eq!(scene.0.summaries("room:observed").await.len(), 150);
 
@@ -195,6 +196,10 @@ async fn only_unread_messages_count_toward_the_cap_and_trimming_is_announced() {
     let kept = scene.0.summaries("room:observed").await;
     assert_eq!((kept.len(), kept[0].as_str()), (90, "61"));
     assert_eq!(scene.0.summaries("tidings").await, ["Source room:observed has a gap"]);
+
+    scene.0.poll(Poll { limit: Some(1), ..as_consumer("inbox") }).await;
+    scene.receive(observed(151..400)).await;
+    assert_eq!(scene.0.summaries("room:observed").await.len(), 339, "a consumer is in use");
 }
 
 #[tokio::test]

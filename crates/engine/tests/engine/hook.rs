@@ -46,7 +46,7 @@ async fn it_runs_once_a_batch_and_hears_of_each_id_and_time_once_without_content
 }
 
 #[tokio::test]
-async fn a_hook_that_fails_or_is_missing_is_not_tried_again() {
+async fn a_hook_that_fails_or_is_missing_is_tried_eight_times_and_then_told_of() {
     let rig = rig_with_hook("echo >> runs; exit 3").await;
     rig.push([from_eve("1", 0)]).await;
     run_hook(&rig).await;
@@ -61,8 +61,15 @@ async fn a_hook_that_fails_or_is_missing_is_not_tried_again() {
     .await;
     rig.push([from_eve("2", 0)]).await;
     assert_eq!(rig.store.row_counts().await.unwrap()["tasks"], 1);
-    run_hook(&rig).await;
-    assert_eq!(rig.store.row_counts().await.unwrap()["tasks"], 0);
+    for left in [1, 1, 1, 1, 1, 1, 1, 0] {
+        run_hook(&rig).await;
+        assert_eq!(rig.store.row_counts().await.unwrap()["tasks"], left);
+        rig.clock.advance(60 * MINUTE);
+    }
+    assert_eq!(
+        rig.summaries("tidings").await,
+        ["The drop hook of source a was never told of 1 drop"]
+    );
 }
 
 #[tokio::test]

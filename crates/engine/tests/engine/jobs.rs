@@ -5,21 +5,30 @@ use tidings_engine::{
     Error,
     jobs::{Action, Filter, Input, Job},
 };
-use tidings_store::TaskQueue;
+use tidings_store::{Cleanup, TaskQueue};
 use tidings_testkit::{eventually, is_running};
 use tokio_util::sync::CancellationToken;
 
 use crate::rig::{HOUR, MINUTE, Rig, SECOND, as_consumer, record, tagged};
 
 /// Logs its batch, and fails if the batch has "poison" in it and there is no cure.
-const AGENT: &str = "tee -a batches | { ! grep -q poison || [ -e cure ]; }";
+pub(crate) const AGENT: &str = "tee -a batches | { ! grep -q poison || [ -e cure ]; }";
 /// Stays running until it is told to go on.
 const SLOW_AGENT: &str =
     "cat >> batches; echo $$ > pid; until [ -e go ] || [ ! -e pid ]; do sleep 0.01; done";
 
-async fn rig_with(agent: &'static str, adjust: impl FnOnce(&mut Job)) -> Rig {
-    Rig::new(|settings, script| {
-        settings.routes.declare("j");
+pub(crate) async fn rig_with(agent: &'static str, adjust: impl FnOnce(&mut Job)) -> Rig {
+    rig_on(None, agent, adjust).await
+}
+
+pub(crate) async fn rig_on(
+    url: Option<String>,
+    agent: &'static str,
+    adjust: impl FnOnce(&mut Job),
+) -> Rig {
+    Rig::on(url, |settings, script| {
+        settings.routes.add_job("j", ["a".into()], true);
+        settings.sends_output = true;
         let mut job =
             Job::new("j", "j", vec![settings.routes.lane("j", "a")], Action::Run(script(agent)));
         (job.input, job.notify) =
@@ -31,7 +40,7 @@ async fn rig_with(agent: &'static str, adjust: impl FnOnce(&mut Job)) -> Rig {
 }
 
 /// Does all that is due now, as the daemon would, and returns how long until more is.
-async fn tend(rig: &Rig) -> Duration {
+pub(crate) async fn tend(rig: &Rig) -> Duration {
     loop {
         let next = rig
             .engine
@@ -48,7 +57,7 @@ async fn tend(rig: &Rig) -> Duration {
 }
 
 /// Lets time pass, tending the job whenever it asks to be.
-async fn pass(rig: &Rig, mut time: Duration) {
+pub(crate) async fn pass(rig: &Rig, mut time: Duration) {
     loop {
         let step = tend(rig).await.min(time);
         if step.is_zero() {
@@ -60,7 +69,7 @@ async fn pass(rig: &Rig, mut time: Duration) {
 }
 
 /// The summaries in each batch that the agent has had.
-fn batches(rig: &Rig) -> Vec<String> {
+pub(crate) fn batches(rig: &Rig) -> Vec<String> {
     let summaries = |batch: &serde_json::Value| -> Vec<String> {
         batch["messages"]
             .as_array()
@@ -72,7 +81,7 @@ fn batches(rig: &Rig) -> Vec<String> {
     rig.json_lines("batches").iter().map(|batch| summaries(batch).join(",")).collect()
 }
 
-async fn unread(rig: &Rig) -> u64 {
+pub(crate) async fn unread(rig: &Rig) -> u64 {
     rig.engine.job_status(rig.engine.job("j").unwrap()).await.unwrap().unread
 }
 
@@ -101,7 +110,7 @@ async fn a_burst_of_fifty_gives_one_run_a_minute_after_its_first() {
 async fn a_quiet_week_gives_no_run_and_then_failures_back_off_and_lose_nothing() {
     let rig = rig_with(AGENT, |job| job.schedule = Some("0 * * * *".parse().unwrap())).await;
     pass(&rig, 7 * 24 * HOUR).await;
-    rig.engine.clean_up().await.unwrap();
+    rig.engine.clean_up(Cleanup::Asked).await.unwrap();
     assert!(batches(&rig).is_empty());
 
     rig.push([record("poison")]).await;
@@ -202,7 +211,7 @@ async fn a_backlog_is_worked_off_within_limits_that_survive_a_restart() {
         (job.max_tokens, job.max_runs_per_hour, job.max_runs_per_day) = (500, 2, Some(3))
     })
     .await;
-    rig.push((0..5).map(|n| Record::new("", format!("{n}\n{}", "word ".repeat(80))))).await;
+    rig.push((0..5).map(|n| Record::new("", format!("{n}\n{}", "word ".repeat(50))))).await;
     for (time, runs) in
         [(2 * MINUTE, 2), (50 * MINUTE, 2), (10 * MINUTE, 3), (22 * HOUR, 3), (2 * HOUR, 5)]
     {
@@ -217,13 +226,14 @@ async fn a_backlog_is_worked_off_within_limits_that_survive_a_restart() {
 async fn runs_missed_while_the_machine_slept_happen_once() {
     let rig = rig_with(AGENT, |job| {
         (job.schedule, job.on_delivery, job.gates) =
-            (Some("0 7 * * *".parse().unwrap()), false, Vec::new())
+            (Some("0 7 * * *".parse().unwrap()), false, Vec::new());
+        job.input = Input::None;
     })
     .await;
     tend(&rig).await;
     rig.clock.advance(5 * 24 * HOUR);
     assert_eq!(tend(&rig).await, 21 * HOUR + 30 * MINUTE);
-    assert_eq!(batches(&rig), [""]);
+    assert_eq!(rig.engine.job_log(None, 9).await.unwrap().len(), 1);
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ use tidings_engine::{
     Error,
     inbox::{Ack, GetMessage, ListSources, Page, Poll, Read, Search, estimate_tokens},
 };
+use tidings_store::{Cleanup, Keep};
 use tidings_testkit::eventually;
 
 use crate::rig::{HOUR, MINUTE, Rig, as_consumer, push_source, record, summaries, tagged};
@@ -153,7 +154,11 @@ async fn a_long_poll_returns_on_arrival_on_a_lapse_and_at_its_deadline() {
 
 #[tokio::test]
 async fn a_new_or_returning_consumer_is_told_what_lies_behind_it_and_what_was_lost() {
-    let rig = Rig::plain().await;
+    let rig = Rig::new(|settings, _| {
+        (settings.sources[0].keep, settings.idle_consumers) =
+            (Keep::as_told(168 * HOUR), Keep::as_told(48 * HOUR))
+    })
+    .await;
     rig.push([record("1"), record("2")]).await;
     assert!(
         rig.poll(as_consumer("visitor")).await.notices[0]
@@ -163,7 +168,7 @@ async fn a_new_or_returning_consumer_is_told_what_lies_behind_it_and_what_was_lo
 
     rig.push([record("3")]).await;
     rig.clock.advance(72 * HOUR);
-    rig.engine.clean_up_if_due().await.unwrap();
+    rig.engine.clean_up(Cleanup::Asked).await.unwrap();
     let list =
         rig.inbox().list_sources(ListSources { consumer: Some("visitor".into()) }).await.unwrap();
     assert!(
@@ -172,7 +177,7 @@ async fn a_new_or_returning_consumer_is_told_what_lies_behind_it_and_what_was_lo
     );
 
     rig.clock.advance(120 * HOUR);
-    rig.engine.clean_up_if_due().await.unwrap();
+    rig.engine.clean_up(Cleanup::Asked).await.unwrap();
     assert!(rig.poll(Poll::default()).await.notices[0].starts_with("3 messages expired unread"));
 }
 

@@ -15,23 +15,33 @@ use tidings_engine::{
     inbox::{Inbox, Page, Poll, Read},
     intake::Tally,
 };
-use tidings_store::Store;
-use tidings_testkit::ManualClock;
+use tidings_store::{PostgresUrl, Store};
+use tidings_testkit::{ManualClock, Postgres};
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 pub(crate) const MINUTE: Duration = Duration::from_mins(1);
 pub(crate) const HOUR: Duration = Duration::from_hours(1);
+pub(crate) const DAY: Duration = Duration::from_hours(24);
 
 pub(crate) struct Rig {
     pub(crate) engine: Engine,
     pub(crate) store: Store,
     pub(crate) clock: Arc<ManualClock>,
     pub(crate) folder: TempDir,
+    /// Of its PostgreSQL database, if it has one.
+    url: Option<String>,
 }
 
 impl Rig {
     /// Starts with one push source, `a`. `configure` may make scripts that run in the rig's folder.
     pub(crate) async fn new(
+        configure: impl FnOnce(&mut Settings, &dyn Fn(&str) -> Program),
+    ) -> Self {
+        Self::on(None, configure).await
+    }
+
+    pub(crate) async fn on(
+        url: Option<String>,
         configure: impl FnOnce(&mut Settings, &dyn Fn(&str) -> Program),
     ) -> Self {
         let (folder, clock) = (TempDir::new().unwrap(), ManualClock::new());
@@ -43,12 +53,13 @@ impl Rig {
         };
         let mut settings = Settings { sources: vec![push_source("a")], ..Settings::default() };
         configure(&mut settings, &script);
-        let store = Store::sqlite(&folder.path().join("tidings.db"), clock.clone()).await.unwrap();
+        let store = open(&folder, url.as_deref(), clock.clone()).await;
         Self {
             engine: Engine::new(store.clone(), clock.clone(), settings).await.unwrap(),
             store,
             clock,
             folder,
+            url,
         }
     }
 
@@ -56,14 +67,17 @@ impl Rig {
         Self::new(|_, _| ()).await
     }
 
-    /// Starts again on the same file, keeping nothing in memory.
+    /// Starts again on the same store, keeping nothing in memory.
     pub(crate) async fn restart(&mut self) {
+        self.engine = self.another_process(|_| ()).await;
+    }
+
+    pub(crate) async fn another_process(&self, change: impl FnOnce(&mut Settings)) -> Engine {
         let mut settings = self.engine.settings().clone();
         settings.sources.retain(|source| source.name != "tidings");
-        self.store = Store::sqlite(&self.folder.path().join("tidings.db"), self.clock.clone())
-            .await
-            .unwrap();
-        self.engine = Engine::new(self.store.clone(), self.clock.clone(), settings).await.unwrap();
+        change(&mut settings);
+        let store = open(&self.folder, self.url.as_deref(), self.clock.clone()).await;
+        Engine::new(store, self.clock.clone(), settings).await.unwrap()
     }
 
     pub(crate) fn inbox(&self) -> Inbox {
@@ -118,6 +132,21 @@ impl Rig {
     pub(crate) fn write(&self, name: &str) {
         fs::write(self.folder.path().join(name), "").unwrap();
     }
+}
+
+async fn open(folder: &TempDir, url: Option<&str>, clock: Arc<ManualClock>) -> Store {
+    match url {
+        Some(url) => {
+            Store::postgres(&PostgresUrl::parse(url, folder.path()).unwrap(), Some(clock)).await
+        }
+        None => Store::sqlite(&folder.path().join("tidings.db"), clock).await,
+    }
+    .unwrap()
+}
+
+/// What to give [`Rig::on`] for each store.
+pub(crate) fn both_stores() -> [Option<String>; 2] {
+    [None, Some(Postgres::shared().database())]
 }
 
 pub(crate) fn push_source(name: &str) -> SourceSpec {

@@ -1,7 +1,7 @@
 use tidings_core::{Batch, Clock, SourceError, time};
 use tidings_engine::{
     health::{Report, State},
-    inbox::Poll,
+    inbox::{Poll, Read},
     intake::RunReport,
 };
 use tidings_testkit::eventually;
@@ -142,15 +142,19 @@ async fn a_source_that_nothing_runs_does_not_pass_for_healthy() {
         ..Batch::default()
     })]))
     .await;
-    assert!(rig.poll(Poll::default()).await.notices[0].contains("has never been synced"));
+    assert!(
+        rig.inbox().read(Read::default()).await.unwrap().notices[0]
+            .contains("has never been synced")
+    );
     sync(&rig).await;
     assert_eq!(rig.summaries("tidings").await, ["Source pull has a gap"]);
     rig.clock.advance(20 * MINUTE);
-    assert!(rig.poll(Poll::default()).await.notices.is_empty());
+    assert!(rig.inbox().read(Read::default()).await.unwrap().notices.is_empty());
 
     rig.clock.advance(10 * MINUTE);
     assert_eq!(health(&rig).await.state, State::Degraded);
     assert!(
-        rig.poll(Poll::default()).await.notices[0].contains("is overdue (last contact 30m ago)")
+        rig.inbox().read(Read::default()).await.unwrap().notices[0]
+            .contains("is overdue (last contact 30m ago)")
     );
 }

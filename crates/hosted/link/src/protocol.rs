@@ -92,7 +92,13 @@ struct Whole {
     #[serde(skip)]
     raw: Option<Vec<u8>>,
     timestamp: Option<Timestamp>,
+    #[serde(skip)]
+    arrived_at: Option<Timestamp>,
     metadata: Metadata,
+    #[serde(skip)]
+    in_full: Metadata,
+    #[serde(skip)]
+    essence: Option<String>,
     thread: Option<String>,
     handle: Option<String>,
     #[serde(skip)]

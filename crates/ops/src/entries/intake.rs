@@ -41,7 +41,6 @@ pub(crate) fn ops() -> Vec<Op> {
                 answer: of_one,
             })
             .command("sync [source]")
-            .collecting()
             .going_on_alone()
             .form(),
         Op::scoped("push", Can::Push, "Store a record, or an array of them", push)

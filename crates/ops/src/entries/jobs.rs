@@ -179,6 +179,7 @@ fn row(job: &JobStatus, zone: &TimeZone) -> [String; 6] {
         (0, Some(_)) => " (it has used up its runs)".into(),
         (failures, _) => format!(" (after {})", count(failures.into(), "failure")),
     };
+    let last = if job.unsent_outputs > 0 { last + ", output not sent" } else { last };
     let starts = if starts.is_empty() { "by hand".into() } else { starts.join(", ") };
     [
         job.id.clone(),

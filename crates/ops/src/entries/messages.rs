@@ -166,11 +166,13 @@ async fn list(inbox: Inbox, list: List) -> Result<Listed> {
         (None, Some(seq)) => (inbox.message(seq).await?.timestamp, seq),
         (None, None) => (Timestamp::MAX, i64::MAX),
     };
-    let messages = inbox.by_time(&sources, before, limit + 1).await?;
-    Ok(Listed {
-        has_more: messages.len() > limit,
-        messages: messages.iter().take(limit).map(Item::from).collect(),
-    })
+    let mut messages = inbox.by_time(&sources, before, limit + 1).await?;
+    let has_more = messages.len() > limit;
+    // A client that pages by `before` alone would skip the rest of a timestamp that a page had cut.
+    let next = messages.get(limit).map(|next| next.timestamp);
+    let whole = messages.iter().take_while(|message| Some(message.timestamp) != next).count();
+    messages.truncate(if whole > 0 && list.before_seq.is_none() { whole } else { limit });
+    Ok(Listed { has_more, messages: messages.iter().map(Item::from).collect() })
 }
 
 impl Outcome for Listed {
@@ -224,7 +226,7 @@ async fn get(inbox: Inbox, Named { source, id }: Named) -> Result<Whole> {
     };
     Ok(Whole {
         item: Item::from(&message),
-        expires_at: inbox.expiry(&message),
+        expires_at: inbox.expiry(&message).await?,
         processed_content: message.condensed,
         raw_content: raw.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
         content: message.content,

@@ -10,7 +10,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use tidings_core::text::count;
-use tidings_engine::{Error, Result, inbox::Operator, storage::Removed};
+use tidings_engine::{
+    Error, Result,
+    inbox::Operator,
+    storage::{Cleanup, Removed},
+};
 
 use crate::{
     op::{Method::Post, Nothing, Op, Secrets},
@@ -38,15 +42,25 @@ pub(crate) fn ops() -> Vec<Op> {
 struct Cleaned {
     messages_removed: u64,
     consumers_removed: u64,
+    /// The clock has leapt by over 180 days, so nothing is removed for a day.
+    clock_in_doubt: bool,
 }
 
 async fn clean_up(operator: Operator, _: Nothing) -> Result<Cleaned> {
-    let Removed { messages, consumers } = operator.engine().clean_up().await?;
-    Ok(Cleaned { messages_removed: messages, consumers_removed: consumers })
+    let Removed { messages, consumers, doubts_the_clock, .. } =
+        operator.engine().clean_up(Cleanup::Asked).await?;
+    Ok(Cleaned {
+        messages_removed: messages,
+        consumers_removed: consumers,
+        clock_in_doubt: doubts_the_clock,
+    })
 }
 
 impl Outcome for Cleaned {
     fn text(&self, _: &TimeZone) -> String {
+        if self.clock_in_doubt {
+            return "Removed nothing: the clock has leapt by over 180 days. If it is right, cleanup goes on in a day.".into();
+        }
         format!(
             "Removed {} and {}.",
             count(self.messages_removed, "expired message"),

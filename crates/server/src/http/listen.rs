@@ -3,13 +3,20 @@
 use std::time::Duration;
 
 use axum::{Router, serve::Listener};
-use hyper::server::conn::http1;
+use hyper::{
+    Request,
+    body::Incoming,
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::wire::{LastReply, Wire};
 
 /// How long a connection may take over a request's headers, or stay idle between requests.
 const HEADER_DEADLINE: Duration = Duration::from_mins(2);
@@ -22,7 +29,14 @@ pub async fn listen(mut listener: TcpListener, router: Router, stopping: Cancell
     while let Some((socket, _)) =
         stopping.run_until_cancelled(Listener::accept(&mut listener)).await
     {
-        let (service, stopping) = (TowerToHyperService::new(router.clone()), stopping.clone());
+        let (routes, stopping) = (TowerToHyperService::new(router.clone()), stopping.clone());
+        let last_reply = LastReply::default();
+        let of_connection = last_reply.clone();
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            of_connection.take();
+            request.extensions_mut().insert(of_connection.clone());
+            routes.call(request)
+        });
         connections.spawn(async move {
             if let Err(error) = socket.set_nodelay(true) {
                 tracing::debug!("replies on one connection may be delayed: {error}");
@@ -30,7 +44,8 @@ pub async fn listen(mut listener: TcpListener, router: Router, stopping: Cancell
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(HEADER_DEADLINE);
             let mut connection = std::pin::pin!(
-                http.serve_connection(TokioIo::new(socket), service).with_upgrades()
+                http.serve_connection(TokioIo::new(Wire::new(socket, last_reply)), service)
+                    .with_upgrades()
             );
             let served = match stopping.run_until_cancelled(connection.as_mut()).await {
                 Some(served) => served,

@@ -27,6 +27,7 @@ use crate::{
 pub(crate) async fn serve(State(app): State<Arc<App>>, request: Request) -> Result<Response> {
     let (parts, body) = request.into_parts();
     let (headers, unsent) = (parts.headers.clone(), Unsent::default());
+    let last_reply = parts.extensions.get().cloned();
     let inbox = guard::authenticate(&app, &headers).await?;
     let body = guard::read_body(&headers, body, REQUEST_BYTES).await?;
 
@@ -54,7 +55,11 @@ pub(crate) async fn serve(State(app): State<Arc<App>>, request: Request) -> Resu
         .headers()
         .get(header::CONTENT_TYPE)
         .is_some_and(|kind| kind == "text/event-stream");
-    Ok(confirming(if is_stream { while_allowed(response, app, headers) } else { response }, polls))
+    Ok(confirming(
+        if is_stream { while_allowed(response, app, headers) } else { response },
+        polls,
+        last_reply,
+    ))
 }
 
 /// Ends a stream at a stop, at a reload, and before anything is sent to a token that has been revoked.

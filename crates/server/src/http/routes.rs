@@ -26,6 +26,7 @@ use tidings_ops::{
 use super::{
     error::{ApiError, Result},
     guard,
+    wire::LastReply,
 };
 use crate::{
     mcp::client::REQUEST_BYTES,
@@ -79,7 +80,7 @@ async fn call(
     } else {
         while_awaited(op, app, inbox, &parts, arguments).await?
     };
-    Ok(render(reply, &route.answer))
+    Ok(render(reply, &route.answer, &parts))
 }
 
 async fn call_tool(State(app): State<Arc<App>>, request: Request) -> Result<Response> {
@@ -89,7 +90,7 @@ async fn call_tool(State(app): State<Arc<App>>, request: Request) -> Result<Resp
     let tool = table::tool(&inbox, &name)?;
     tool.admit(inbox.scope())?;
     let arguments = tool.bind(guard::query_pairs(&parts)?, object_in(&parts, body).await?)?;
-    Ok(render(while_awaited(&tool, app, inbox, &parts, arguments).await?, &Answer::Json))
+    Ok(render(while_awaited(&tool, app, inbox, &parts, arguments).await?, &Answer::Json, &parts))
 }
 
 async fn object_in(parts: &Parts, body: Body) -> Result<Object> {
@@ -128,7 +129,7 @@ pub(crate) fn detached(
     async { Ok(call.await.map_err(Error::from)?.ok_or_else(ApiError::stopping)??) }
 }
 
-fn render(mut reply: Reply, answer: &Answer) -> Response {
+fn render(mut reply: Reply, answer: &Answer, request: &Parts) -> Response {
     let response = match answer {
         Answer::Json => Json(reply.data()).into_response(),
         Answer::Reshaped(reshape, _) => Json::<Value>(reshape(reply.data())).into_response(),
@@ -136,20 +137,32 @@ fn render(mut reply: Reply, answer: &Answer) -> Response {
             ([(header::CONTENT_TYPE, *media_type)], reply.text()).into_response()
         }
     };
-    confirming(response, Vec::from_iter(reply.unconfirmed.take()))
+    confirming(
+        response,
+        Vec::from_iter(reply.unconfirmed.take()),
+        request.extensions.get().cloned(),
+    )
 }
 
 /// Acknowledges plain polls once the body has gone to the socket. If the client leaves sooner,
 /// they are dropped, which returns their messages.
-pub(super) fn confirming(response: Response, polls: Vec<Unconfirmed>) -> Response {
+pub(super) fn confirming(
+    response: Response,
+    polls: Vec<Unconfirmed>,
+    last_reply: Option<LastReply>,
+) -> Response {
     if polls.is_empty() {
         return response;
     }
-    let confirm = stream::iter(polls).filter_map(async |poll| {
-        // The server flushes what it holds when the body makes it wait.
-        tokio::task::yield_now().await;
-        poll.settle(true).await;
-        None
+    let confirm = stream::iter(polls).filter_map(move |poll| {
+        let last_reply = last_reply.clone();
+        async move {
+            // The server flushes what it holds when the body makes it wait.
+            tokio::task::yield_now().await;
+            last_reply.iter().for_each(|reply| reply.add(poll.handed()));
+            poll.settle(true).await;
+            None
+        }
     });
     response.map(|body| Body::from_stream(body.into_data_stream().chain(confirm)))
 }

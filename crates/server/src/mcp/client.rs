@@ -38,15 +38,15 @@ pub(crate) enum Line {
     /// One request, with its `Mcp-Name` header.
     Http(Option<String>),
     Stdio(Subscribed, CancellationToken),
-    Channel,
+    Channel(CancellationToken),
 }
 
 impl Line {
     /// Cancelled when the input has ended. A request that stays open would else hold up the exit.
     pub(super) fn ended(&self) -> CancellationToken {
         match self {
-            Self::Stdio(_, ended) => ended.clone(),
-            _ => CancellationToken::new(),
+            Self::Stdio(_, ended) | Self::Channel(ended) => ended.clone(),
+            Self::Http(_) => CancellationToken::new(),
         }
     }
 }

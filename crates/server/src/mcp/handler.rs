@@ -37,7 +37,7 @@ impl ServerHandler for Handler {
             .enable_resources_subscribe();
         let mut offers = offers.enable_tools().build();
         let mut instructions = INSTRUCTIONS.to_owned();
-        if matches!(self.line, Line::Channel) {
+        if matches!(self.line, Line::Channel(_)) {
             offers.experimental =
                 Some([(channel::CAPABILITY.to_owned(), Default::default())].into());
             offers.resources = Some(Default::default());

@@ -29,14 +29,15 @@ pub async fn serve_stdio(inbox: Inbox) -> io::Result<()> {
 
 /// The same, as a channel of Claude Code, which is told when there is something to poll.
 pub async fn serve_channel(inbox: Inbox) -> io::Result<()> {
-    serve(inbox, Line::Channel).await
+    serve(inbox, Line::Channel(CancellationToken::new())).await
 }
 
 async fn serve(inbox: Inbox, line: Line) -> io::Result<()> {
     let (unsent, settling) = (Unsent::default(), TaskTracker::new());
-    let is_channel = matches!(line, Line::Channel);
+    let is_channel = matches!(line, Line::Channel(_));
     let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
         .with_max_line_length(REQUEST_BYTES);
+    let inbox = inbox.stopped_by(line.ended());
     let transport = Confirming {
         lines,
         unsent: unsent.clone(),
@@ -82,11 +83,13 @@ impl Transport<RoleServer> for Confirming {
             JsonRpcMessage::Response(response) => self.unsent.lock().remove(&response.id),
             _ => None,
         };
+        // Closing the input is how a client shuts its server down, so it may well be reading no more.
+        let is_listening = !self.ended.is_cancelled();
         let (write, settling) = (self.lines.send(message), self.settling.clone());
         async move {
             let written = write.await;
             if let Some(poll) = poll {
-                settling.spawn(poll.settle(written.is_ok()));
+                settling.spawn(poll.settle(is_listening && written.is_ok()));
             }
             written
         }

@@ -26,7 +26,7 @@ pub(super) async fn show(visit: Visit, _: Nothing) -> Result<Response> {
             @for section in sections { (section) }
             @if rows.iter().all(|lane| lane.session_id.is_none()) {
                 section { (nothing("No agent has read anything yet", html! {
-                    "Connect one with " code { "claude mcp add tidings -- tidings mcp" } ", or try " code { "tidings poll" } "."
+                    "Connect one with " code { "tidings connect claude-code" } ", or try " code { "tidings poll" } "."
                 })) }
             }
         }

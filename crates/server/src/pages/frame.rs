@@ -12,15 +12,17 @@ pub(super) enum Tab {
     Overview,
     Inbox,
     Runs,
+    Dropped,
     Consumers,
     Documents,
     Approvals,
 }
 
-const TABS: [(Tab, &str, &str); 6] = [
+const TABS: [(Tab, &str, &str); 7] = [
     (Tab::Overview, "Overview", "/sources"),
     (Tab::Inbox, "Inbox", "/sources/inbox"),
     (Tab::Runs, "Runs", "/sources/runs"),
+    (Tab::Dropped, "Dropped", "/sources/dropped"),
     (Tab::Consumers, "Consumers", "/sources/consumers"),
     (Tab::Documents, "Documents", "/sources/documents"),
     (Tab::Approvals, "Approvals", "/sources/approvals"),

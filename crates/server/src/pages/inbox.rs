@@ -70,6 +70,7 @@ async fn listing(visit: &Visit, view: &View) -> Result<Listing> {
         });
     };
     let search = Search {
+        until: None,
         query,
         source: view.source.clone(),
         limit: Some(PAGE as i64),

@@ -60,7 +60,7 @@ pub(super) async fn detail(visit: &Visit, seq: i64) -> Result<Markup> {
     let for_agent =
         visit.inbox.get_message(GetMessage { seq, ..GetMessage::default() }).await?.to_string();
     let hidden = message.metadata.get(HIDDEN_KEY).and_then(|hidden| hidden.as_u64());
-    let expiry = visit.inbox.expiry(&message);
+    let expiry = visit.inbox.expiry(&message).await?;
     Ok(html! {
         article.detail {
             (back)

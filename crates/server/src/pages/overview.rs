@@ -8,7 +8,7 @@ use tidings_core::{text::count, time};
 use tidings_engine::{
     SourceSpec,
     health::{Report, Standing},
-    storage::{RunTotals, SourceState},
+    storage::{Message, RunTotals, SourceState},
 };
 use tidings_ops::op::Nothing;
 
@@ -20,6 +20,7 @@ use super::{
 use crate::http::error::Result;
 
 const HOURS: u64 = 24;
+const TROUBLES_SHOWN: usize = 20;
 
 struct Row<'a> {
     source: &'a SourceSpec,
@@ -54,7 +55,11 @@ pub(super) async fn show(visit: Visit, _: Nothing) -> Result<Response> {
     let unread = visit.inbox.consumers(Some(tidings_engine::DEFAULT_CONSUMER)).await?;
     let figures = [
         ("Came in, last day", number(sum(|row| row.total(|hour| hour.ingested))), "/sources/inbox"),
-        ("Kept out, last day", number(sum(|row| row.total(|hour| hour.dropped))), "/sources/runs"),
+        (
+            "Kept out, last day",
+            number(sum(|row| row.total(|hour| hour.dropped))),
+            "/sources/dropped",
+        ),
         (
             "Unread by inbox",
             number(unread.iter().map(|lane| lane.unread).sum()),
@@ -63,12 +68,15 @@ pub(super) async fn show(visit: Visit, _: Nothing) -> Result<Response> {
         ("Edits to approve", number(visit.inbox.count_approvals().await?), "/sources/approvals"),
         ("Stored", size(sum(|row| row.state.bytes)), "/sources/inbox"),
     ];
+    let (slips, troubles) =
+        (visit.inbox.engine().slips().await?, visit.inbox.engine().troubles().await?);
     let is_unused = rows.iter().all(|row| !row.source.collects() && row.state.messages() == 0);
     let body = html! {
         div id="overview" data-live {
             div.figures {
                 @for (label, figure, path) in figures { a href=(path) { span { (label) } strong { (figure) } } }
             }
+            @if !(slips.is_empty() && troubles.is_empty()) { (news(&visit, &slips, &troubles)) }
             section {
                 header {
                     h2 { "Sources" }
@@ -87,6 +95,23 @@ pub(super) async fn show(visit: Visit, _: Nothing) -> Result<Response> {
         }
     };
     visit.page(Tab::Overview, body).await
+}
+
+fn news(visit: &Visit, slips: &[String], troubles: &[Message]) -> Markup {
+    html! {
+        section id="news" {
+            header { h2 { "Needs a look" } }
+            table {
+                @for slip in slips { tbody { tr { td.wide colspan="2" { (slip) } } } }
+                @for trouble in troubles.iter().take(TROUBLES_SHOWN) {
+                    tbody { tr {
+                        td.wide { bdi { (trouble.content.replace('\n', ": ")) } }
+                        td.dim { (visit.when(trouble.created_at)) }
+                    } }
+                }
+            }
+        }
+    }
 }
 
 fn table(visit: &Visit, rows: &[Row]) -> Markup {
@@ -160,7 +185,10 @@ fn standing_pill(standing: Standing) -> Markup {
     let tone = match standing {
         Standing::Healthy | Standing::Connected => "good",
         Standing::NeverSynced | Standing::NoCredential | Standing::Paused | Standing::Off => "calm",
-        Standing::Retrying | Standing::Overdue | Standing::WaitingForGateway => "warn",
+        Standing::Retrying
+        | Standing::Overdue
+        | Standing::DroppingEverything
+        | Standing::WaitingForGateway => "warn",
         Standing::Failing => "bad",
     };
     pill(tone, &standing.to_string())

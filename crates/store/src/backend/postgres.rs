@@ -31,6 +31,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("postgres/migrations/0005_recent_edits.sql"),
     include_str!("postgres/migrations/0006_search_mends.sql"),
     include_str!("postgres/migrations/0007_tasks_and_threads.sql"),
+    include_str!("postgres/migrations/0008_retention.sql"),
 ];
 const POOL_SIZE: usize = 8;
 const RESERVE_SIZE: usize = 2;
@@ -148,13 +149,8 @@ impl Backend for Postgres {
     }
 
     async fn is_locked(&self, name: &str) -> Result<bool> {
-        let (sql, name) =
-            ("SELECT count(*) FROM locks WHERE name = $1 AND expires_at > $2", name.to_owned());
-        let is_held = move |tx: &mut Tx| {
-            let now = tx.now;
-            tx.one(sql, &values![name, now])
-        };
-        self.database.transact(Access::Read, is_held).await
+        let name = name.to_owned();
+        self.database.transact(Access::Read, move |tx| tenure::is_held(tx, &name)).await
     }
 
     async fn stirred(&self) {

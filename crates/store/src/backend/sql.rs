@@ -1,8 +1,9 @@
 //! Transactions, and the values that pass between them and either database.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, time::Duration};
 
 use jiff::Timestamp;
+use tidings_core::time;
 
 use crate::{Fence, Result, StoreError, backend::Connection};
 
@@ -69,6 +70,18 @@ impl ToValue for Timestamp {
 impl FromValue for Timestamp {
     fn from_value(value: Value<'static>) -> Option<Self> {
         Self::from_microsecond(i64::from_value(value)?).ok()
+    }
+}
+
+impl ToValue for Duration {
+    fn to_value(&self) -> Value<'_> {
+        Value::Int(self.as_micros().try_into().unwrap_or(i64::MAX))
+    }
+}
+
+impl FromValue for Duration {
+    fn from_value(value: Value<'static>) -> Option<Self> {
+        u64::from_value(value).map(Self::from_micros)
     }
 }
 
@@ -228,6 +241,23 @@ impl<'a> Tx<'a> {
 
     pub(crate) fn counter(&mut self, name: &str) -> Result<i64> {
         self.one("SELECT value FROM counters WHERE name = $1", &values![name])
+    }
+
+    /// A counter that holds a time.
+    pub(crate) fn time(&mut self, name: &str) -> Result<Timestamp> {
+        self.one("SELECT value FROM counters WHERE name = $1", &values![name])
+    }
+
+    pub(crate) fn set_to_now(&mut self, name: &str) -> Result<()> {
+        let now = self.now;
+        self.execute("UPDATE counters SET value = $2 WHERE name = $1", &values![name, now])
+            .map(drop)
+    }
+
+    /// Nothing is ever put off for longer than a day, so what is due after this was timed by a clock
+    /// that has since been set back.
+    pub(crate) fn horizon(&self) -> Timestamp {
+        time::after(self.now, Duration::from_hours(25))
     }
 
     /// Takes `count` numbers from a counter, and returns the first.

@@ -20,7 +20,7 @@ use self::{connection::Database, writer::Writer};
 use crate::{
     Fence, Lock, Result, StoreError,
     backend::{
-        Access, Backend, Work,
+        Access, Backend, Connection, Work,
         lock::Grip,
         sql::{Tx, values},
     },
@@ -34,6 +34,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("sqlite/migrations/0005_recent_edits.sql"),
     include_str!("sqlite/migrations/0006_index_apart.sql"),
     include_str!("sqlite/migrations/0007_tasks_and_threads.sql"),
+    include_str!("sqlite/migrations/0008_retention.sql"),
 ];
 const READERS: usize = 4;
 /// How often to ask whether another process has committed. Asking takes microseconds.
@@ -147,12 +148,31 @@ impl Backend for Sqlite {
     async fn backup(&self, to: &Path) -> Result<()> {
         let (path, to) = (self.path.clone(), to.to_string_lossy().into_owned());
         spawn_blocking(move || {
-            use crate::backend::Connection;
             Database::open(&path)?.execute("VACUUM INTO $1", &values![to])?;
-            Database::open(Path::new(&to))?.run(index::DISOWN)
+            let mut copy = Database::open(Path::new(&to))?;
+            refuse_writes(&mut copy, None)?;
+            copy.run(index::DISOWN)
         })
         .await?
     }
+}
+
+/// By triggers, which cost other stores nothing and bind the processes that have it open already.
+pub(crate) fn refuse_writes(database: &mut dyn Connection, reason: Option<&str>) -> Result<()> {
+    for (table, _) in database.tables()? {
+        for change in ["INSERT", "UPDATE", "DELETE"] {
+            let trigger = format!("refuse_{change}_{table}");
+            database.execute(&format!("DROP TRIGGER IF EXISTS {trigger}"), &[])?;
+            if let Some(reason) = reason.map(|reason| reason.replace('\'', "''")) {
+                let refusal = format!("BEGIN SELECT RAISE(ABORT, '{reason}'); END");
+                database.execute(
+                    &format!("CREATE TRIGGER {trigger} BEFORE {change} ON {table} {refusal}"),
+                    &[],
+                )?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn migrate(database: &mut Database, path: &Path) -> Result<()> {

@@ -5,8 +5,9 @@ use std::{collections::HashMap, time::Duration};
 use jiff::Timestamp;
 use tidings_core::{Metadata, Priority, time};
 
+use super::claims;
 use crate::{
-    Result, Store,
+    Message, Result, Store,
     backend::{
         Region,
         sql::{AnyOf, Tx, columns, values},
@@ -44,6 +45,8 @@ pub struct Backlog {
     pub unread: u64,
     pub leased: u64,
     pub dead: u64,
+    /// How many of those that are unread or leased a job has failed on.
+    pub failed: u64,
     /// Messages that expired unread since the consumer was last told.
     pub lost: u64,
     /// The highest priority among the unread messages that may wake an agent.
@@ -92,41 +95,22 @@ pub(crate) struct Position {
 columns!(Position: seq, ordinal, lost);
 
 impl Store {
-    /// Makes these the declared consumers, creating at the head of the log those that are new.
-    pub async fn declare(&self, mut names: Vec<String>) -> Result<()> {
-        names.sort();
-        names.dedup();
-        let declared = self.consumers().await?.into_iter().filter(|consumer| consumer.declared);
-        if declared.map(|consumer| consumer.name).eq(names.iter().cloned()) {
-            return Ok(());
-        }
-        self.write(&[Region::Deliveries], move |tx| {
-            let now = tx.now;
-            let undeclare =
-                "UPDATE consumers SET declared = 0, last_seen_at = $1 WHERE declared = 1";
-            tx.execute(undeclare, &values![now])?;
-            for name in &names {
-                create(tx, name)?;
-            }
-            tx.execute(
-                "UPDATE consumers SET declared = 1 WHERE name = ANY($1)",
-                &values![AnyOf(&names)],
-            )
-            .map(drop)
-        })
-        .await
-    }
-
-    /// Notes that a consumer is in use. Returns whether it was created, at the head of the log.
-    pub async fn greet(&self, name: &str, reader: Option<String>) -> Result<bool> {
+    /// Notes that a consumer has been heard from, and that it `polls` these lanes. Returns whether it was
+    /// created, at the head of the log.
+    pub async fn greet(
+        &self,
+        name: &str,
+        reader: Option<String>,
+        polls: Vec<Lane>,
+    ) -> Result<bool> {
         let name = name.to_owned();
-        let (sought, reading) = (name.clone(), reader.clone());
+        let (sought, reading, polling) = (name.clone(), reader.clone(), polls.clone());
         let noted = self.read(move |tx| {
             let sql = format!("SELECT {} FROM consumers WHERE name = $1", Consumer::COLUMNS);
             Ok(tx.first::<Consumer>(&sql, &values![sought])?.is_some_and(|known| {
                 time::between(known.last_seen_at, tx.now) < SEEN_SLACK
                     && (reading.is_none() || reading == known.last_reader)
-            }))
+            }) && claims::are_fresh(tx, &polling)?)
         });
         if noted.await? {
             return Ok(false);
@@ -134,7 +118,35 @@ impl Store {
         self.write(&[Region::Deliveries], move |tx| {
             let created = create(tx, &name)?;
             touch(tx, &name, reader.as_deref())?;
+            claims::renew(tx, &polls)?;
             Ok(created)
+        })
+        .await
+    }
+
+    /// The first `limit` messages of a source that a consumer has not been told of.
+    pub async fn untold(
+        &self,
+        consumer: &str,
+        source: &'static str,
+        limit: usize,
+    ) -> Result<Vec<Message>> {
+        let consumer = consumer.to_owned();
+        let sql = "SELECT told_seq FROM consumers c JOIN sources s ON head_seq > told_seq WHERE c.name = $1 AND s.name = $2";
+        self.read(move |tx| {
+            let Some(told) = tx.first(sql, &values![consumer, source])? else {
+                return Ok(Vec::new());
+            };
+            let seqs = messages::seqs_after(tx, source, told, limit)?;
+            messages::load(tx, &seqs, |_| true)
+        })
+        .await
+    }
+
+    pub async fn set_told(&self, consumer: String, seq: i64) -> Result<()> {
+        let sql = "UPDATE consumers SET told_seq = $2 WHERE name = $1";
+        self.write(&[Region::Deliveries], move |tx| {
+            tx.execute(sql, &values![consumer, seq]).map(drop)
         })
         .await
     }
@@ -225,6 +237,7 @@ impl Store {
             for lane in &lanes {
                 let Lane { consumer, source } = lane;
                 create(tx, consumer)?;
+                claims::forget_leaving(tx, consumer)?;
                 let ordinal = messages::ordinal_at(tx, source, seq)?;
                 let next = messages::seqs_after(tx, source, seq, 1)?.pop();
                 // Resting just before the next stored message leaves expired ones behind.
@@ -242,9 +255,10 @@ impl Store {
 
 /// Creates a consumer unless it exists. It gets no position in a source that has stored nothing,
 /// and a missing position is the start: so it misses nothing of a source that is added later.
-fn create(tx: &mut Tx, name: &str) -> Result<bool> {
+pub(super) fn create(tx: &mut Tx, name: &str) -> Result<bool> {
     let now = tx.now;
-    let sql = "INSERT INTO consumers (name, last_seen_at) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    let sql = "INSERT INTO consumers (name, last_seen_at, told_seq)
+        SELECT $1, $2, value FROM counters WHERE name = 'seq' ON CONFLICT DO NOTHING";
     if tx.execute(sql, &values![name, now])? == 0 {
         return Ok(false);
     }
@@ -256,8 +270,9 @@ fn create(tx: &mut Tx, name: &str) -> Result<bool> {
 
 pub(crate) fn touch(tx: &mut Tx, name: &str, reader: Option<&str>) -> Result<()> {
     let now = tx.now;
-    let sql = "UPDATE consumers SET last_seen_at = $2, last_reader = coalesce($3, last_reader)
-        WHERE name = $1";
+    // Never back, or a clock that is behind for a moment would make it look idle.
+    let sql = "UPDATE consumers SET last_reader = coalesce($3, last_reader),
+        last_seen_at = CASE WHEN last_seen_at < $2 THEN $2 ELSE last_seen_at END WHERE name = $1";
     tx.execute(sql, &values![name, now, reader]).map(drop)
 }
 
@@ -270,7 +285,7 @@ pub(crate) fn save_position(tx: &mut Tx, lane: &Lane, position: &Position) -> Re
     tx.execute(sql, &values![lane.consumer, lane.source, seq, ordinal, lost]).map(drop)
 }
 
-fn consumers_of(lanes: &[Lane]) -> Vec<&str> {
+pub(super) fn consumers_of(lanes: &[Lane]) -> Vec<&str> {
     let mut consumers: Vec<&str> = lanes.iter().map(|lane| lane.consumer.as_str()).collect();
     consumers.sort_unstable();
     consumers.dedup();
@@ -298,22 +313,24 @@ pub(crate) fn backlogs(tx: &mut Tx, lanes: &[Lane]) -> Result<Vec<Backlog>> {
             count(*) FILTER (WHERE due_at <= $2 AND last_try = 0),
             count(*) FILTER (WHERE due_at > $2),
             count(*) FILTER (WHERE due_at <= $2 AND last_try = 1),
+            count(*) FILTER (WHERE failures > 0 AND last_try = 0),
             max(urgency) FILTER (WHERE due_at <= $2 AND last_try = 0),
             min(due_at) FILTER (WHERE due_at > $2 AND last_try = 0)
         FROM deliveries WHERE consumer = ANY($1) GROUP BY consumer, source";
-    type Outstanding = ((u64, u64, u64), Option<Priority>, Option<Timestamp>);
+    type Outstanding = ((u64, u64, u64, u64), Option<Priority>, Option<Timestamp>);
     let outstanding: HashMap<Lane, Outstanding> =
         tx.all(sql, &values![AnyOf(&consumers_of(lanes)), now])?.into_iter().collect();
 
     let backlog = |(lane, position): (&Lane, Position)| {
         let source = sources.get(&lane.source);
-        let ((lapsed, leased, dead), urgency, next_due) =
+        let ((lapsed, leased, dead, failed), urgency, next_due) =
             outstanding.get(lane).copied().unwrap_or_default();
         Backlog {
             position: position.seq,
             unread: source.map_or(0, |source| source.head_ordinal - position.ordinal) + lapsed,
             leased,
             dead,
+            failed,
             lost: position.lost,
             urgency: urgency.max(source.and_then(|source| source.urgency_after(position.seq))),
             next_lapse: next_due.map(|due| time::between(now, due)),

@@ -36,6 +36,10 @@ pub struct Waiting {
     pub quiet: bool,
     /// Its thread, or its value of the metadata key that was asked for. Null if it has none.
     pub value: Value,
+    /// How many runs of a job have failed with it.
+    pub failures: u32,
+    /// The part of their batch that it has gone to, once that has been split.
+    pub piece: Option<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,17 +82,34 @@ impl Store {
             let column = if key.is_some() { "metadata" } else { "thread" };
             let sql =
                 format!("SELECT seq, source, quiet, {column} FROM messages WHERE seq = ANY($1)");
-            let mut found = HashMap::new();
+            let (mut found, failed) = (HashMap::new(), failed(tx, &request.lanes)?);
             tx.db.scan(&sql, &values![AnyOf(&seqs)], &mut |mut row| {
                 let (seq, source, quiet) = (row.take()?, row.take()?, row.take()?);
                 let value = match &key {
                     Some(key) => row.take::<Metadata>()?.remove(key).unwrap_or_default(),
                     None => row.take::<Option<String>>()?.into(),
                 };
-                found.insert(seq, Waiting { seq, source, quiet, value });
+                let (failures, piece) = failed.get(&seq).copied().unwrap_or_default();
+                found.insert(seq, Waiting { seq, source, quiet, value, failures, piece });
                 Ok(())
             })?;
             Ok(seqs.iter().filter_map(|seq| found.remove(seq)).collect())
+        })
+        .await
+    }
+
+    /// The messages in the lanes that a job has failed on, dead letters among them.
+    pub async fn failed_on(&self, lanes: Vec<Lane>) -> Result<HashSet<i64>> {
+        self.read(move |tx| Ok(failed(tx, &lanes)?.into_keys().collect())).await
+    }
+
+    /// Puts the pieces of failed batches together again, as one that has failed twice.
+    pub async fn merge_pieces(&self, lanes: Vec<Lane>) -> Result<()> {
+        let sql = "UPDATE deliveries SET piece = 0, failures = 2 WHERE consumer = $1 AND source = $2 AND piece IS NOT NULL";
+        self.write(&[Region::Deliveries], move |tx| {
+            lanes.iter().try_for_each(|lane| {
+                tx.execute(sql, &values![lane.consumer, lane.source]).map(drop)
+            })
         })
         .await
     }
@@ -133,16 +154,25 @@ impl Store {
     }
 }
 
+/// The failures and the piece of each message that a job has failed on, by seq.
+fn failed(tx: &mut Tx, lanes: &[Lane]) -> Result<HashMap<i64, (u32, Option<i64>)>> {
+    let sql = "SELECT seq, failures, piece FROM deliveries WHERE consumer = $1 AND source = $2 AND failures > 0";
+    let mut failed = HashMap::new();
+    for Lane { consumer, source } in lanes {
+        failed.extend(tx.all::<(i64, (u32, Option<i64>))>(sql, &values![consumer, source])?);
+    }
+    Ok(failed)
+}
+
 /// Moves each lane's position past these messages, and leaves all that it passes unread.
 pub(super) fn open_through(tx: &mut Tx, lanes: &[Lane], named: &[(&str, i64)]) -> Result<()> {
-    let now = tx.now;
     let sql = "INSERT INTO deliveries (consumer, source, seq, urgency, due_at, tries, last_try)
-        SELECT $1, source, seq, CASE quiet WHEN 0 THEN priority END, $5, 0, 0 FROM messages
+        SELECT $1, source, seq, CASE quiet WHEN 0 THEN priority END, 0, 0, 0 FROM messages
         WHERE source = $2 AND seq > $3 AND seq <= $4";
     for (lane, position) in lanes.iter().zip(consumers::positions(tx, lanes)?) {
         let own = named.iter().filter(|(source, _)| *source == lane.source);
         if let Some(seq) = own.map(|&(_, seq)| seq).max().filter(|&seq| seq > position.seq) {
-            tx.execute(sql, &values![lane.consumer, lane.source, position.seq, seq, now])?;
+            tx.execute(sql, &values![lane.consumer, lane.source, position.seq, seq])?;
             let ordinal = messages::ordinal_at(tx, &lane.source, seq)?;
             consumers::save_position(tx, lane, &Position { seq, ordinal, ..position })?;
         }

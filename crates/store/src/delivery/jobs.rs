@@ -8,7 +8,7 @@ use crate::{
     Fence, Result, Store,
     backend::{
         Region,
-        sql::{FromValue, ToValue, Tx, Value, columns, values},
+        sql::{AnyOf, FromValue, ToValue, Tx, Value, columns, values},
     },
     delivery::{consumers, leases},
     tasks::queue::{self, NewTask},
@@ -67,6 +67,8 @@ pub struct NewRun {
     pub consumer: Option<String>,
     /// If it answers in a conversation, the newest message that it is given.
     pub answers_seq: Option<i64>,
+    /// Whether it counts against the allowance for critical messages.
+    pub is_critical: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -77,6 +79,21 @@ pub struct RunEnd {
     pub error: Option<String>,
     /// The kind of task to queue for it, such as sending its output.
     pub task: Option<&'static str>,
+    pub batch: Settling,
+}
+
+/// What becomes of a run's batch.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Settling {
+    Acknowledged,
+    /// It is unread again, through no fault of its own.
+    Returned,
+    /// It is unread again with one more failure, and these lists of seqs are each a piece.
+    Failed {
+        pieces: Vec<Vec<i64>>,
+    },
+    /// It is a dead letter.
+    SetAside,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -134,9 +151,7 @@ impl Store {
                 started_at,
                 messages,
                 receipt,
-                consumer,
-                answers_seq,
-            } = run;
+                consumer, answers_seq, is_critical } = run;
             let row = values![
                 id,
                 job,
@@ -145,11 +160,9 @@ impl Store {
                 RunStatus::Running,
                 started_at,
                 messages,
-                receipt,
-                answers_seq
-            ];
+                receipt, answers_seq, is_critical];
             let columns =
-                "id, job, cause, group_key, status, started_at, messages, receipt, answers_seq";
+                "id, job, cause, group_key, status, started_at, messages, receipt, answers_seq, is_critical";
             tx.db.insert("job_runs", columns, &[row.into()], "")?;
             if let Some(consumer) = consumer {
                 consumers::touch(tx, &consumer, Some(&format!("job {job}, run {id}")))?;
@@ -159,8 +172,7 @@ impl Store {
         .await
     }
 
-    /// Logs the end of a run with the job's new state. Its lease is acknowledged if it succeeded,
-    /// and given back if not.
+    /// Logs the end of a run with the job's new state, and settles its lease.
     pub async fn end_job_run(
         &self,
         id: i64,
@@ -170,7 +182,7 @@ impl Store {
     ) -> Result<()> {
         self.write(&[Region::Deliveries], move |tx| {
             tx.check(&fence)?;
-            let RunEnd { status, finished_at, output, error, task } = end;
+            let RunEnd { status, finished_at, output, error, task, batch } = end;
             let sql = "UPDATE job_runs SET status = $2, finished_at = $3, output = $4, error = $5
                 WHERE id = $1 RETURNING job, receipt";
             let (job, receipt): (String, Option<String>) =
@@ -178,12 +190,8 @@ impl Store {
             if let Some(kind) = task {
                 queue::add(tx, NewTask { kind, key: &job, number: id, hold: None, payload: "" })?;
             }
-            match receipt {
-                Some(receipt) if status == RunStatus::Succeeded => {
-                    leases::settle(tx, &receipt).map(drop)?
-                }
-                Some(receipt) => leases::give_back(tx, &receipt)?,
-                None => {}
+            if let Some(receipt) = receipt {
+                settle(tx, &receipt, batch)?;
             }
             save_state(tx, &job, &state)
         })
@@ -236,12 +244,58 @@ impl Store {
         self.read(move |tx| tx.all(&sql, &values![job, before_id, limit])).await
     }
 
-    /// When the job's `nth` newest run started, counting from 1.
-    pub async fn nth_last_start(&self, job: &str, nth: u32) -> Result<Option<Timestamp>> {
-        let sql = "SELECT started_at FROM job_runs WHERE job = $1 ORDER BY started_at DESC LIMIT 1 OFFSET $2";
+    /// When the job's `nth` newest run up to `now` started, counting from 1: of those that were for a
+    /// critical message, of the others, or of all.
+    pub async fn nth_last_start(
+        &self,
+        job: &str,
+        nth: u32,
+        is_critical: Option<bool>,
+        now: Timestamp,
+    ) -> Result<Option<Timestamp>> {
+        let sql = "SELECT started_at FROM job_runs WHERE job = $1 AND started_at <= $4 AND is_critical = coalesce($3, is_critical)
+            ORDER BY started_at DESC LIMIT 1 OFFSET $2";
         let job = job.to_owned();
-        self.read(move |tx| tx.first(sql, &values![job, nth.saturating_sub(1)])).await
+        self.read(move |tx| tx.first(sql, &values![job, nth.saturating_sub(1), is_critical, now]))
+            .await
     }
+
+    /// How many runs have failed since the last that succeeded, if the log has one that did.
+    pub async fn failures_since_success(&self, job: &str) -> Result<Option<u32>> {
+        let job = job.to_owned();
+        self.read(move |tx| {
+            let sql = "SELECT max(id) FROM job_runs WHERE job = $1 AND status = $2";
+            let success: Option<i64> = tx.one(sql, &values![job, RunStatus::Succeeded])?;
+            let sql = "SELECT count(*) FROM job_runs WHERE job = $1 AND status = $2 AND id > $3";
+            success.map(|id| tx.one(sql, &values![job, RunStatus::Failed, id])).transpose()
+        })
+        .await
+    }
+}
+
+fn settle(tx: &mut Tx, receipt: &str, batch: Settling) -> Result<()> {
+    match batch {
+        Settling::Acknowledged => return leases::settle(tx, receipt).map(drop),
+        Settling::Returned => {}
+        Settling::Failed { pieces } => {
+            tx.execute(
+                "UPDATE deliveries SET failures = failures + 1 WHERE receipt = $1",
+                &values![receipt],
+            )?;
+            // Every piece is owed a run, even one that holds nothing that wakes.
+            let sql = "UPDATE deliveries SET piece = $2, urgency = coalesce(urgency, 0) WHERE receipt = $1 AND seq = ANY($3)";
+            for piece in pieces.iter().filter(|piece| !piece.is_empty()) {
+                tx.execute(sql, &values![receipt, piece[0], AnyOf(piece)])?;
+            }
+        }
+        Settling::SetAside => {
+            tx.execute(
+                "UPDATE deliveries SET last_try = 1, tries = failures + 1 WHERE receipt = $1",
+                &values![receipt],
+            )?;
+        }
+    }
+    leases::give_back(tx, receipt)
 }
 
 fn save_state(tx: &mut Tx, job: &str, state: &JobState) -> Result<()> {

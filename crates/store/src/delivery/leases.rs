@@ -9,7 +9,7 @@
 //! | passed     | no         | unread      |
 //! | passed     | yes        | dead letter |
 //!
-//! So nothing has to run for a lease to lapse.
+//! So nothing has to run for a lease to lapse. What is due at once has a `due_at` of 0, which no clock is behind.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -162,17 +162,52 @@ impl Store {
     /// Makes unread at once whatever [`Store::put_off`] is holding back in the lanes.
     pub async fn recall(&self, lanes: Vec<Lane>) -> Result<()> {
         self.write(&[Region::Deliveries], move |tx| {
-            let now = tx.now;
-            let sql = "UPDATE deliveries SET due_at = $3 WHERE consumer = $1 AND source = $2 AND receipt IS NULL";
-            lanes.iter().try_for_each(|lane| tx.execute(sql, &values![lane.consumer, lane.source, now]).map(drop))
+            let sql = "UPDATE deliveries SET due_at = 0 WHERE consumer = $1 AND source = $2 AND receipt IS NULL";
+            lanes.iter().try_for_each(|lane| tx.execute(sql, &values![lane.consumer, lane.source]).map(drop))
         })
         .await
     }
 
-    /// Ends a lease now, as though it had lapsed.
-    pub async fn give_back(&self, receipt: &str) -> Result<()> {
-        let receipt = receipt.to_owned();
-        self.write(&[Region::Deliveries], move |tx| give_back(tx, &receipt)).await
+    /// Undoes a lease whose messages never reached their reader, even if it has been acknowledged.
+    /// Each is given as its lane and its seq.
+    pub async fn take_back(&self, receipt: String, mut handed: Vec<(Lane, i64)>) -> Result<()> {
+        let sql = "INSERT INTO deliveries (consumer, source, seq, urgency, due_at, tries, last_try)
+            SELECT $1, source, seq, CASE quiet WHEN 0 THEN priority END, 0, 0, 0 FROM messages WHERE seq = $2
+                AND seq <= (SELECT seq FROM positions WHERE consumer = $1 AND source = messages.source)
+            ON CONFLICT (consumer, source, seq) DO UPDATE SET due_at = 0, receipt = NULL, last_try = 0,
+                tries = deliveries.tries - 1 WHERE deliveries.receipt = $3";
+        handed.sort();
+        self.write(&[Region::Deliveries], move |tx| {
+            for (lane, seq) in &handed {
+                tx.execute(sql, &values![lane.consumer, seq, receipt])?;
+            }
+            handed
+                .chunk_by(|a, b| a.0 == b.0)
+                .try_for_each(|of_one| tx.announce(&of_one[0].0.source))
+        })
+        .await
+    }
+
+    /// Ends the leases that were timed by a clock that has since been set back.
+    pub async fn end_leases_from_the_future(&self) -> Result<()> {
+        let sql = "SELECT DISTINCT source FROM deliveries WHERE due_at > $1 ORDER BY source";
+        let stuck = move |tx: &mut Tx| {
+            let horizon = tx.horizon();
+            tx.all::<String>(sql, &values![horizon])
+        };
+        if self.read(stuck).await?.is_empty() {
+            return Ok(());
+        }
+        self.write(&[Region::Deliveries], move |tx| {
+            let (now, horizon) = (tx.now, tx.horizon());
+            stuck(tx)?.iter().try_for_each(|source| tx.announce(source))?;
+            tx.execute(
+                "UPDATE deliveries SET due_at = $1 WHERE due_at > $2",
+                &values![now, horizon],
+            )
+            .map(drop)
+        })
+        .await
     }
 
     /// The oldest `limit` dead letters in the lanes.
@@ -200,7 +235,7 @@ impl Store {
         lanes.sort();
         self.write(&[Region::Deliveries], move |tx| {
             let now = tx.now;
-            let sql = "UPDATE deliveries SET tries = 0, last_try = 0, receipt = NULL
+            let sql = "UPDATE deliveries SET tries = 0, last_try = 0, receipt = NULL, failures = 0, piece = NULL
                 WHERE consumer = $1 AND source = $2 AND last_try = 1 AND due_at <= $3
                     AND seq = coalesce($4, seq)";
             let mut retried = 0;
@@ -297,10 +332,8 @@ pub(crate) fn settle(tx: &mut Tx, receipt: &str) -> Result<u64> {
 }
 
 pub(crate) fn give_back(tx: &mut Tx, receipt: &str) -> Result<()> {
-    let now = tx.now;
     announce_sources(tx, receipt)?;
-    tx.execute("UPDATE deliveries SET due_at = $2 WHERE receipt = $1", &values![receipt, now])
-        .map(drop)
+    tx.execute("UPDATE deliveries SET due_at = 0 WHERE receipt = $1", &values![receipt]).map(drop)
 }
 
 fn announce_sources(tx: &mut Tx, receipt: &str) -> Result<()> {

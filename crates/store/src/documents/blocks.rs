@@ -7,6 +7,7 @@ use crate::{
     Archive, Result,
     backend::sql::{AnyOf, Tx, columns, values},
     documents::versions,
+    log::messages,
 };
 
 /// The source under which the versions of blocks are kept. No real source's name starts with `@`.
@@ -102,8 +103,13 @@ pub(crate) fn attach(tx: &mut Tx, attachments: &[Attachment]) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn expire(tx: &mut Tx, referred_by: Timestamp) -> Result<()> {
-    let labels: Vec<String> = tx
-        .all("DELETE FROM blocks WHERE referred_at <= $1 RETURNING label", &values![referred_by])?;
+/// Removes a source's blocks that were last referred to by a time, and by no message that it still has.
+pub(crate) fn expire(tx: &mut Tx, source: &str, referred_by: Timestamp) -> Result<()> {
+    let oldest = messages::seqs_after(tx, source, 0, 1)?;
+    let oldest =
+        tx.first("SELECT created_at FROM messages WHERE seq = ANY($1)", &values![AnyOf(&oldest)])?;
+    let sql = "DELETE FROM blocks WHERE owner = $1 AND referred_at <= $2 AND referred_at < $3 RETURNING label";
+    let labels: Vec<String> =
+        tx.all(sql, &values![format!("@{source}"), referred_by, oldest.unwrap_or(Timestamp::MAX)])?;
     labels.iter().try_for_each(|label| versions::forget(tx, BLOCKS, label))
 }

@@ -6,7 +6,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use tidings_core::{Note, Part, Priority, time};
 
 use crate::{
-    Attachment, DropNotice, Fence, Result, RunKey, SourceState, Store, StoreError,
+    Attachment, Fence, NewDrop, Result, RunKey, SourceState, Store, StoreError,
     backend::{
         Region,
         sql::{AnyOf, Tx, columns, values},
@@ -30,6 +30,8 @@ pub struct NewMessage {
     pub content: String,
     pub raw: Option<Vec<u8>>,
     pub timestamp: Timestamp,
+    /// When its service took it in, unless that is its timestamp.
+    pub arrived_at: Option<Timestamp>,
     /// A JSON object.
     pub metadata: String,
     pub thread: Option<String>,
@@ -40,6 +42,8 @@ pub struct NewMessage {
     pub version: Option<String>,
     /// Equal for two records of one id exactly when the later one brings no news.
     pub hash: Vec<u8>,
+    /// Equal for two copies of one item under different ids. It is remembered among the ids, and is like none.
+    pub essence: Option<String>,
     /// The kind of task to queue for it, if it is stored.
     pub task: Option<&'static str>,
 }
@@ -64,10 +68,7 @@ pub struct Commit {
     /// The blocks that the messages refer to.
     pub blocks: Vec<Attachment>,
     pub notes: Vec<Note>,
-    /// For each dropped record, the field of the rule that dropped it.
-    pub dropped_on: Vec<String>,
-    /// What to queue for the drop hook.
-    pub drop_notices: Vec<DropNotice>,
+    pub drops: Vec<NewDrop>,
     pub cursor: Option<CursorMove>,
     pub fence: Option<Fence>,
 }
@@ -80,8 +81,7 @@ impl Commit {
             messages: Vec::new(),
             blocks: Vec::new(),
             notes: Vec::new(),
-            dropped_on: Vec::new(),
-            drop_notices: Vec::new(),
+            drops: Vec::new(),
             cursor: None,
             fence: None,
         }
@@ -96,6 +96,7 @@ pub struct CursorMove {
 }
 
 /// The memory of an id, which outlives its messages.
+#[derive(Clone)]
 struct Sighting {
     revision: u32,
     seq: i64,
@@ -158,10 +159,10 @@ fn apply(tx: &mut Tx, run: &RunKey, commits: &[Commit]) -> Result<Vec<u64>> {
             }
             state.cursor = Some(to.clone());
         }
-        state.dropped += commit.dropped_on.len() as u64;
+        state.dropped += commit.drops.len() as u64;
         blocks::attach(tx, &commit.blocks)?;
         notes::save(tx, source, &commit.notes)?;
-        drops::queue(tx, source, &commit.drop_notices)?;
+        drops::note(tx, source, &commit.drops)?;
     }
     let messages: Vec<_> = commits.iter().flat_map(|commit| &commit.messages).collect();
     let mut is_news = append(tx, run, &messages, &mut state)?.into_iter();
@@ -188,7 +189,10 @@ pub(crate) fn append(
     if batch.is_empty() {
         return Ok(Vec::new());
     }
-    let ids: Vec<&str> = batch.iter().map(|message| message.id.as_str()).collect();
+    let ids: Vec<&str> = batch
+        .iter()
+        .flat_map(|message| message.essence.as_deref().into_iter().chain([message.id.as_str()]))
+        .collect();
     let sql = format!(
         "SELECT id, {} FROM sightings WHERE source = $1 AND id = ANY($2)",
         Sighting::COLUMNS
@@ -203,6 +207,12 @@ pub(crate) fn append(
     let mut is_news = vec![false; batch.len()];
     for (&message, is_news) in batch.iter().zip(&mut is_news) {
         let last = sighted.get(message.id.as_str()).or_else(|| stored.get(&message.id));
+        let essence = message.essence.as_deref().filter(|_| last.is_none());
+        if essence
+            .is_some_and(|essence| sighted.contains_key(essence) || stored.contains_key(essence))
+        {
+            continue;
+        }
         let version = message.version.clone().or_else(|| last?.version.clone());
         let sighting = match last {
             Some(last) if last.hash == message.hash || is_older(&version, &last.version) => {
@@ -220,6 +230,7 @@ pub(crate) fn append(
                 Sighting { revision, seq, hash: message.hash.clone(), version, seen_at: now }
             }
         };
+        sighted.extend(essence.map(|essence| (essence, sighting.clone())));
         sighted.insert(&message.id, sighting);
     }
 
@@ -266,11 +277,12 @@ fn insert_messages(tx: &mut Tx, source: &str, placed: &[(&NewMessage, Place)]) -
             m.summary,
             m.handle,
             m.metadata,
-            m.content
+            m.content,
+            m.arrived_at
         ])
     });
     let columns = "seq, source, ordinal, revision, size, created_at, id, timestamp, priority,
-        quiet, has_parts, thread, record_type, summary, handle, metadata, content";
+        quiet, has_parts, thread, record_type, summary, handle, metadata, content, arrived_at";
     tx.db.insert("messages", columns, &rows.collect::<Vec<_>>(), "")?;
 
     let originals = placed.iter().filter(|(m, _)| m.raw.is_some());

@@ -31,6 +31,7 @@ impl Commit {
         self.cursor.is_none()
             && self.fence.is_none()
             && self.blocks.is_empty()
+            && self.drops.iter().all(|dropped| dropped.held.is_none())
             && self.messages.iter().map(NewMessage::size).sum::<u64>() <= SMALL_BYTES
     }
 }

@@ -55,8 +55,9 @@ pub struct Window {
     pub sources: Vec<String>,
     pub after_seq: i64,
     pub before_seq: i64,
-    /// The earliest `timestamp`.
+    /// The period in which they arrived at their service, without its end.
     pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
     pub oldest_first: bool,
     pub limit: usize,
 }
@@ -69,9 +70,15 @@ impl Window {
             after_seq: 0,
             before_seq: i64::MAX,
             since: None,
+            until: None,
             oldest_first: false,
             limit,
         }
+    }
+
+    pub(crate) fn period(&self) -> Option<(Timestamp, Timestamp)> {
+        self.since.or(self.until)?;
+        Some((self.since.unwrap_or(Timestamp::MIN), self.until.unwrap_or(Timestamp::MAX)))
     }
 }
 
@@ -186,18 +193,21 @@ impl Store {
     }
 }
 
-/// With `since`, adding 0 to `seq` steers both planners to the index on time. The cost then
+/// The seqs of a period. Adding 0 to `seq` steers both planners to the indexes on time. The cost then
 /// follows the messages in the period rather than those in the store.
-const SINCE: &str = "source = $1 AND seq + 0 > $2 AND seq + 0 < $3 AND timestamp >= $4";
+const PERIOD: &str = "(SELECT seq FROM messages WHERE source = $1 AND seq + 0 > $2 AND seq + 0 < $3
+        AND timestamp >= $4 AND timestamp < $5 AND arrived_at IS NULL
+    UNION ALL SELECT seq FROM messages WHERE source = $1 AND seq + 0 > $2 AND seq + 0 < $3
+        AND arrived_at >= $4 AND arrived_at < $5) period";
 
 fn first_seqs(tx: &mut Tx, source: &str, window: &Window) -> Result<Vec<i64>> {
     let Window { after_seq, before_seq, limit, .. } = window;
     let source_is = tx.db.source_is();
     let order = if window.oldest_first { "ASC" } else { "DESC" };
-    match window.since {
-        Some(since) => tx.all(
-            &format!("SELECT seq FROM messages WHERE {SINCE} ORDER BY seq + 0 {order} LIMIT $5"),
-            &values![source, after_seq, before_seq, since, limit],
+    match window.period() {
+        Some((since, until)) => tx.all(
+            &format!("SELECT seq FROM {PERIOD} ORDER BY seq + 0 {order} LIMIT $6"),
+            &values![source, after_seq, before_seq, since, until, limit],
         ),
         None => tx.all(
             &format!(
@@ -211,9 +221,9 @@ fn first_seqs(tx: &mut Tx, source: &str, window: &Window) -> Result<Vec<i64>> {
 
 fn count(tx: &mut Tx, source: &str, window: &Window) -> Result<u64> {
     let Window { after_seq, before_seq, .. } = *window;
-    if let Some(since) = window.since {
-        let sql = format!("SELECT count(*) FROM messages WHERE {SINCE}");
-        return tx.one(&sql, &values![source, after_seq, before_seq, since]);
+    if let Some((since, until)) = window.period() {
+        let sql = format!("SELECT count(*) FROM {PERIOD}");
+        return tx.one(&sql, &values![source, after_seq, before_seq, since, until]);
     }
     let through = ordinal_at(tx, source, before_seq.saturating_sub(1))?;
     Ok(through.saturating_sub(ordinal_at(tx, source, after_seq)?))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use tidings_core::{Note, time};
 
 use crate::{
@@ -58,13 +59,10 @@ impl Store {
         self.write(&[], move |tx| save(tx, &owner, &notes)).await
     }
 
-    pub(crate) async fn remove_expired_notes(&self) -> Result<()> {
+    pub(crate) async fn remove_notes_expired_by(&self, time: Timestamp) -> Result<()> {
         let sql = "DELETE FROM notes WHERE expires_at <= $1
             AND (owner, key) IN (SELECT owner, key FROM notes WHERE expires_at <= $1 LIMIT $2)";
-        let remove = move |tx: &mut Tx| {
-            let now = tx.now;
-            tx.execute(sql, &values![now, EXPIRED_AT_ONCE])
-        };
+        let remove = move |tx: &mut Tx| tx.execute(sql, &values![time, EXPIRED_AT_ONCE]);
         while self.write(&[], remove).await? > 0 {}
         Ok(())
     }

@@ -39,6 +39,8 @@ pub(crate) fn reword(tx: &mut Tx, task: &Task, reworded: Reworded) -> Result<()>
         timestamp,
         priority,
         quiet,
+        arrived_at: tx.one("SELECT arrived_at FROM messages WHERE seq = $1", &values![seq])?,
+        essence: None,
         version: None,
         task: None,
     };

@@ -168,7 +168,7 @@ impl Store {
 
 pub(crate) fn count(tx: &mut Tx, run: &RunKey, commits: &[Commit], ingested: u64) -> Result<()> {
     let RunKey { source, started_at } = run;
-    let dropped_on = commits.iter().flat_map(|commit| &commit.dropped_on);
+    let dropped_on = commits.iter().flat_map(|commit| &commit.drops).map(|dropped| &dropped.field);
     let dropped = dropped_on.clone().count();
     let fetched = commits.iter().map(|commit| commit.messages.len()).sum::<usize>() + dropped;
     if fetched == 0 {

@@ -93,15 +93,16 @@ impl Store {
             let (query, matching) = tx.db.matching(&query);
             let sql = format!(
                 "SELECT hit.seq FROM ({matching}) hit CROSS JOIN messages m
-                 WHERE m.seq = hit.seq AND m.source = $2 AND hit.seq > $3 AND hit.seq < $4 AND m.timestamp >= $5
-                 ORDER BY hit.seq DESC LIMIT $6"
+                 WHERE m.seq = hit.seq AND m.source = $2 AND hit.seq > $3 AND hit.seq < $4
+                    AND coalesce(m.arrived_at, m.timestamp) >= $5 AND coalesce(m.arrived_at, m.timestamp) < $7
+                ORDER BY hit.seq DESC LIMIT $6"
             );
             let Window { after_seq, before_seq, limit, .. } = window;
-            let since = window.since.unwrap_or(jiff::Timestamp::MIN);
+            let (since, until) = window.period().unwrap_or((jiff::Timestamp::MIN, jiff::Timestamp::MAX));
             let mut seqs: Vec<i64> = Vec::new();
             for source in &window.sources {
                 let most = limit + COUNTED_BEYOND;
-                seqs.extend(tx.all::<i64>(&sql, &values![query, source, after_seq, before_seq, since, most])?);
+                seqs.extend(tx.all::<i64>(&sql, &values![query, source, after_seq, before_seq, since, most, until])?);
             }
             seqs.sort_unstable_by(|a, b| b.cmp(a));
             let messages = messages::load(tx, &seqs[..limit.min(seqs.len())], fits)?;

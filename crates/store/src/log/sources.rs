@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use tidings_core::Priority;
 
 use crate::{
@@ -88,6 +89,11 @@ impl Store {
             save(tx, &source, &state)
         })
         .await
+    }
+
+    /// Forgets the ids of the messages that have gone, so that they are news if they are fetched again.
+    pub async fn forget_removed(&self, source: &str) -> Result<()> {
+        self.remove_sightings(source, Timestamp::MAX).await
     }
 
     pub async fn set_paused(&self, source: &str, paused: bool) -> Result<()> {

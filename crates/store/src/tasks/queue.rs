@@ -64,7 +64,7 @@ pub enum Ending {
 }
 
 const ONE: &str = "kind = $1 AND key = $2 AND number = $3";
-const DUE: &str = "kind = $1 AND key = $2 AND hold IS NULL AND due_at <= $3
+const DUE: &str = "kind = $1 AND key = $2 AND hold IS NULL AND (due_at <= $3 OR due_at > $7)
     AND (number >= $4 OR tries > 0) AND number <= $5 ORDER BY number LIMIT $6";
 
 impl Store {
@@ -80,8 +80,8 @@ impl Store {
             (queue.clone(), numbers.clone().into_inner());
         let sql = format!("SELECT {} FROM tasks WHERE {DUE}", Task::COLUMNS);
         self.read(move |tx| {
-            let now = tx.now;
-            tx.all(&sql, &values![kind, key, now, first, last, limit])
+            let (now, horizon) = (tx.now, tx.horizon());
+            tx.all(&sql, &values![kind, key, now, first, last, limit, horizon])
         })
         .await
     }
@@ -95,6 +95,13 @@ impl Store {
             Ok(due.map(|due| time::between(tx.now, due)))
         })
         .await
+    }
+
+    /// How many of a queue's tasks have failed, and wait for another try.
+    pub async fn count_failing_tasks(&self, queue: &TaskQueue) -> Result<u64> {
+        let TaskQueue { kind, key } = queue.clone();
+        let sql = "SELECT count(*) FROM tasks WHERE kind = $1 AND key = $2 AND tries > 0";
+        self.read(move |tx| tx.one(sql, &values![kind, key])).await
     }
 
     /// The numbers of the tasks that are before this one in its queue, due or not.

@@ -5,7 +5,9 @@ use std::{fs, time::Duration};
 use futures::future::try_join_all;
 use tempfile::TempDir;
 use tidings_core::Clock;
-use tidings_store::{Commit, JobState, LeaseRequest, NewRun, RunEnd, RunStatus, StoreError};
+use tidings_store::{
+    Commit, JobState, LeaseRequest, NewRun, RunEnd, RunStatus, Settling, StoreError,
+};
 use tidings_testkit::{ManualClock, Postgres};
 
 use crate::fixture::{Fixture, MINUTE, Place, contents, lanes, message, request};
@@ -15,7 +17,7 @@ async fn nodes_that_start_together_migrate_once() {
     for place in [Place::Folder(TempDir::new().unwrap()), Place::Url(Postgres::shared().database())]
     {
         let nodes = try_join_all((0..6).map(|_| place.open(ManualClock::new()))).await.unwrap();
-        assert_eq!(nodes[5].row_counts().await.unwrap()["counters"], 7);
+        assert_eq!(nodes[5].row_counts().await.unwrap()["counters"], 8);
     }
 }
 
@@ -75,6 +77,7 @@ async fn a_node_that_lost_its_lease_can_neither_commit_nor_acknowledge() {
     let (started_at, job) = (f.clock.now(), "j".to_owned());
     let run = NewRun {
         answers_seq: None,
+        is_critical: false,
         job,
         cause: "manual",
         group_key: String::new(),
@@ -90,6 +93,7 @@ async fn a_node_that_lost_its_lease_can_neither_commit_nor_acknowledge() {
     let commit =
         |fence| Commit { fence: Some(fence), ..f.commit_of("a", vec![message("late", "late")]) };
     let end = RunEnd {
+        batch: Settling::Acknowledged,
         status: RunStatus::Succeeded,
         finished_at: f.clock.now(),
         output: String::new(),

@@ -2,18 +2,18 @@ use std::time::Duration;
 
 use tidings_core::{Clock, Note, Part, block::Renewal};
 use tidings_store::{
-    Attachment, Awaits, Backoff, Block, Commit, CursorMove, DROP_HOOK, DocumentKey, Draft,
-    DropNotice, Ending, Half, Health, HeldTask, Hold, JobState, NewMessage, NewRun, NewVersion,
-    Payer, Query, Token, Usage, Version, Window,
+    Attachment, Awaits, Backoff, Block, Commit, CursorMove, DROP_HOOK, DocumentKey, Draft, Ending,
+    Half, Health, HeldTask, Hold, JobState, NewDrop, NewMessage, NewRun, NewVersion, Payer, Query,
+    Token, Usage, Version, Window,
 };
 
-use crate::fixture::{Fixture, contents, message};
+use crate::fixture::{Fixture, contents, declare, message};
 
 /// Puts a row in every table.
 async fn fill(f: &Fixture) {
     let (store, now) = (&f.store, f.clock.now());
     let lock = store.try_lock("everything").await.unwrap().unwrap();
-    store.declare(vec!["c".into()]).await.unwrap();
+    declare(store, &["c"]).await;
     f.add("a", &["purged"]).await;
     store.purge("a").await.unwrap();
     let messages = (0..2500).map(|n| NewMessage {
@@ -35,8 +35,7 @@ async fn fill(f: &Fixture) {
             renewal: Renewal::Never,
         }],
         notes: vec![Note::new("key", "value", Duration::MAX)],
-        dropped_on: vec!["from".into()],
-        drop_notices: vec![DropNotice { key: "k".into(), line: "{}".into() }],
+        drops: vec![NewDrop { key: "k".into(), line: Some("{}".into()), ..NewDrop::default() }],
         cursor: Some(CursorMove { from: None, to: "cursor".into() }),
         ..f.commit_of("a", messages.collect())
     };
@@ -100,6 +99,7 @@ async fn fill(f: &Fixture) {
         receipt: None,
         consumer: None,
         answers_seq: None,
+        is_critical: false,
     };
     store.begin_job_run(run, lock.fence()).await.unwrap();
     store
@@ -122,7 +122,7 @@ async fn every_table_is_copied() {
     for (table, rows) in &counts {
         assert!(*rows > 0, "`fill` must put a row in the table {table}");
     }
-    to.store.declare(vec!["inbox".into()]).await.unwrap();
+    declare(&to.store, &["inbox"]).await;
     assert_eq!(from.store.copy_to(&to.store, drop).await.unwrap(), counts);
 
     let everything = async |f: &Fixture| {

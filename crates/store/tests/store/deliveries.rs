@@ -19,8 +19,8 @@ on_both!(
 
 async fn a_consumer_starts_at_the_head_and_misses_no_later_source(f: Fixture) {
     f.add("a", &["before"]).await;
-    assert!(f.store.greet("c", None).await.unwrap());
-    assert!(!f.store.greet("c", Some("a client".into())).await.unwrap());
+    assert!(f.store.greet("c", None, Vec::new()).await.unwrap());
+    assert!(!f.store.greet("c", Some("a client".into()), Vec::new()).await.unwrap());
     f.add("added later", &["first of its source"]).await;
     f.add("a", &["after"]).await;
 
@@ -102,8 +102,8 @@ async fn uncounted_leases_never_make_dead_letters(f: Fixture) {
     f.add("a", &["1"]).await;
     for _ in 0..6 {
         let uncounted = LeaseRequest { max_deliveries: None, ..request(lanes("c", &["a"]), 1) };
-        let lease = f.store.lease(uncounted, |_| true).await.unwrap();
-        f.store.give_back(&lease.receipt).await.unwrap();
+        f.store.lease(uncounted, |_| true).await.unwrap();
+        f.clock.advance(MINUTE);
     }
     f.lease("c", 1).await;
     f.clock.advance(MINUTE);
@@ -152,7 +152,7 @@ async fn waking_metadata_is_that_of_unread_messages_of_one_type(f: Fixture) {
     let batch =
         [("leased", "x", false), ("other", "y", false), ("quiet", "x", true), ("new", "x", false)];
     f.commit("a", batch.map(|(id, record_type, quiet)| typed(id, record_type, quiet)).into()).await;
-    f.store.greet("c", None).await.unwrap();
+    f.store.greet("c", None, Vec::new()).await.unwrap();
     f.store.seek(lanes("c", &["a"]), SeekTo::Start).await.unwrap();
     f.lease("c", 1).await;
 

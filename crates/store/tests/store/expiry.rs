@@ -1,6 +1,6 @@
-use tidings_store::Removed;
+use tidings_store::Cleanup;
 
-use crate::fixture::{DAY, Fixture, RETENTION, contents, message};
+use crate::fixture::{DAY, Fixture, contents, declare, message};
 
 on_both!(
     seqs_are_never_reused,
@@ -11,7 +11,7 @@ on_both!(
 );
 
 async fn seqs_are_never_reused(f: Fixture) {
-    f.store.declare(vec!["c".into()]).await.unwrap();
+    declare(&f.store, &["c"]).await;
     f.add("a", &["1", "2"]).await;
     let lease = f.lease("c", 10).await;
     f.store.ack(&lease.receipt, None).await.unwrap();
@@ -22,13 +22,14 @@ async fn seqs_are_never_reused(f: Fixture) {
 }
 
 async fn what_expires_unread_is_reported_once(f: Fixture) {
-    f.store.declare(vec!["c".into()]).await.unwrap();
+    declare(&f.store, &["c"]).await;
     f.add("a", &["acknowledged", "leased", "untouched"]).await;
     f.store.ack(&f.lease("c", 1).await.receipt, None).await.unwrap();
     f.lease("c", 1).await;
     f.clock.advance(7 * DAY);
     f.add("a", &["fresh"]).await;
-    assert_eq!(f.store.clean_up(RETENTION).await.unwrap(), Removed { messages: 3, consumers: 0 });
+    let removed = f.store.clean_up(Cleanup::Asked).await.unwrap();
+    assert_eq!((removed.messages, removed.consumers, removed.unread[0].expired), (3, 0, 2));
 
     let lease = f.lease("c", 10).await;
     assert_eq!((contents(&lease.messages), lease.backlogs[0].lost), (vec!["fresh"], 2));
@@ -36,23 +37,24 @@ async fn what_expires_unread_is_reported_once(f: Fixture) {
 }
 
 async fn an_id_is_remembered_for_ninety_days_from_its_last_sighting(f: Fixture) {
+    declare(&f.store, &[]).await;
     f.add("a", &["listed again", "gone"]).await;
     for (days, text, stored) in [(60, "listed again", 0), (60, "listed again", 0), (0, "gone", 1)] {
         f.clock.advance(days * DAY);
-        f.store.clean_up(RETENTION).await.unwrap();
+        f.store.clean_up(Cleanup::Asked).await.unwrap();
         assert_eq!(f.add("a", &[text]).await, stored, "{text}");
     }
 }
 
 async fn only_idle_undeclared_consumers_expire(f: Fixture) {
-    f.store.declare(vec!["declared".into(), "dropped from the config".into()]).await.unwrap();
-    f.store.declare(vec!["declared".into()]).await.unwrap();
+    declare(&f.store, &["declared", "dropped from the config"]).await;
+    declare(&f.store, &["declared"]).await;
     for name in ["idle", "busy"] {
-        f.store.greet(name, None).await.unwrap();
+        f.store.greet(name, None, Vec::new()).await.unwrap();
     }
     f.clock.advance(3 * DAY);
-    f.store.greet("busy", None).await.unwrap();
-    f.store.clean_up(RETENTION).await.unwrap();
+    f.store.greet("busy", None, Vec::new()).await.unwrap();
+    f.store.clean_up(Cleanup::Asked).await.unwrap();
 
     let names: Vec<String> =
         f.store.consumers().await.unwrap().into_iter().map(|consumer| consumer.name).collect();
@@ -60,10 +62,11 @@ async fn only_idle_undeclared_consumers_expire(f: Fixture) {
 }
 
 async fn a_long_run_of_messages_expires_whole(f: Fixture) {
+    declare(&f.store, &[]).await;
     f.commit("a", (0..1200).map(|n| message(&n.to_string(), "text")).collect()).await;
     f.store.index_some().await.unwrap();
     f.clock.advance(8 * DAY);
-    assert_eq!(f.store.clean_up(RETENTION).await.unwrap().messages, 1200);
+    assert_eq!(f.store.clean_up(Cleanup::Asked).await.unwrap().messages, 1200);
 
     let state = f.store.source("a").await.unwrap();
     assert_eq!((state.messages(), state.bytes, state.ingested()), (0, 0, 1200));

@@ -3,15 +3,13 @@ use std::{path::Path, sync::Arc, time::Duration};
 use tempfile::TempDir;
 use tidings_core::Clock;
 use tidings_store::{
-    Backlog, Commit, Lane, Lease, LeaseRequest, Message, NewMessage, PostgresUrl, Retention,
-    RunKey, Store, Task, TaskQueue, Window,
+    Backlog, Claim, Commit, Keep, Lane, Lease, LeaseRequest, Message, NewMessage, Policy,
+    PostgresUrl, RunKey, SourcePolicy, Store, Task, TaskQueue, Window,
 };
 use tidings_testkit::{ManualClock, Postgres};
 
 pub(crate) const MINUTE: Duration = Duration::from_mins(1);
 pub(crate) const DAY: Duration = Duration::from_hours(24);
-pub(crate) const RETENTION: Retention =
-    Retention { messages: Duration::from_hours(7 * 24), consumers: Duration::from_hours(2 * 24) };
 
 pub(crate) struct Fixture {
     pub(crate) store: Store,
@@ -123,4 +121,26 @@ pub(crate) fn request(lanes: Vec<Lane>, limit: usize) -> LeaseRequest {
 
 pub(crate) fn contents(messages: &[Message]) -> Vec<&str> {
     messages.iter().map(|message| message.content.as_str()).collect()
+}
+
+/// One for sources `a` and `b`. Each of its consumers reads both.
+pub(crate) fn policy(keep: Keep, consumers: &[&str]) -> Policy {
+    let source = |name: &str| SourcePolicy {
+        name: name.into(),
+        keep,
+        rules: Some("none".into()),
+        is_for_all: true,
+    };
+    let lanes = consumers.iter().flat_map(|consumer| lanes(consumer, &["", "a", "b"]));
+    Policy {
+        config: "tidings.yaml".into(),
+        sources: vec![source("a"), source("b")],
+        idle_consumers: Keep::as_told(2 * DAY),
+        claims: lanes.map(|lane| Claim { is_job: lane.consumer == "job", lane }).collect(),
+    }
+}
+
+/// With messages kept for a week, by the owner's word.
+pub(crate) async fn declare(store: &Store, consumers: &[&str]) {
+    store.state_policy(policy(Keep::as_told(7 * DAY), consumers)).await.unwrap();
 }

@@ -2,7 +2,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use tidings_core::Clock;
 use tidings_store::{
-    Commit, CursorMove, DROP_HOOK, DropNotice, Ending, NewMessage, StoreError, Window,
+    Commit, CursorMove, DROP_HOOK, Ending, NewDrop, NewMessage, StoreError, Window,
 };
 
 use crate::fixture::{Fixture, MINUTE, contents, message};
@@ -126,9 +126,14 @@ async fn listing_by_time_skips_none_that_share_a_timestamp(f: Fixture) {
 
 async fn drops_wait_for_their_hook_and_are_queued_once(f: Fixture) {
     for keys in [["x", "y", "x"], ["y", "z", "z"]] {
-        let drop_notices =
-            keys.map(|key| DropNotice { key: key.into(), line: key.to_uppercase() }).to_vec();
-        f.store.commit(Commit { drop_notices, ..f.commit_of("a", Vec::new()) }).await.unwrap();
+        let drops = keys
+            .map(|key| NewDrop {
+                key: key.into(),
+                line: Some(key.to_uppercase()),
+                ..NewDrop::default()
+            })
+            .to_vec();
+        f.store.commit(Commit { drops, ..f.commit_of("a", Vec::new()) }).await.unwrap();
     }
     let other = Fixture { store: f.other_node().await, ..f };
     let (tasks, lock) = (other.tasks(DROP_HOOK).await, other.store.lock("hook").await.unwrap());
@@ -144,7 +149,7 @@ async fn run_totals_cover_exactly_their_period(f: Fixture) {
     f.add("a", &["early"]).await;
     f.clock.advance(90 * MINUTE);
     let commit = Commit {
-        dropped_on: vec!["from".into(), "from".into()],
+        drops: vec![NewDrop { field: "from".into(), ..NewDrop::default() }; 2],
         ..f.commit_of("a", vec![message("late", "late"), message("early", "early")])
     };
     f.store.commit(commit.clone()).await.unwrap();

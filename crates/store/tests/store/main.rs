@@ -21,10 +21,12 @@ macro_rules! on_both {
 mod backends;
 mod copy;
 mod deliveries;
+mod drops;
 mod expiry;
 mod fixture;
 mod log;
 mod model;
+mod retention;
 mod search;
 mod tasks;
 mod threads;

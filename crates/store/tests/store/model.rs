@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use tidings_store::{Retention, SeekTo};
+use tidings_store::{Cleanup, Keep, SeekTo};
 
-use crate::fixture::{Fixture, MINUTE, lanes, message, request};
+use crate::fixture::{Fixture, MINUTE, lanes, message, policy, request};
 
 on_both!(random_operations_agree_with_the_model);
 
@@ -70,11 +70,12 @@ impl Model {
 
 async fn random_operations_agree_with_the_model(f: Fixture) {
     let (mut model, mut receipts) = (Model::default(), vec![String::new()]);
+    f.store.state_policy(policy(Keep::as_told(Duration::from_secs(TTL)), &[])).await.unwrap();
     let mut random = fastrand::Rng::with_seed(7);
     for step in 0..1500 {
         // New consumers keep arriving, so that late starts are tried too.
         let consumer = format!("c{}", step / 400 + random.u32(0..2));
-        f.store.greet(&consumer, None).await.unwrap();
+        f.store.greet(&consumer, None, Vec::new()).await.unwrap();
         model.consumers.entry(consumer.clone()).or_default();
         let lanes = lanes(&consumer, &SOURCES);
 
@@ -135,13 +136,7 @@ async fn random_operations_agree_with_the_model(f: Fixture) {
                 f.clock.advance(Duration::from_secs(seconds));
             }
             18 => {
-                f.store
-                    .clean_up(Retention {
-                        messages: Duration::from_secs(TTL),
-                        consumers: Duration::MAX,
-                    })
-                    .await
-                    .unwrap();
+                f.store.clean_up(Cleanup::Asked).await.unwrap();
                 model.expire();
             }
             _ => {

@@ -152,7 +152,7 @@ async fn words_leave_the_index_though_their_remover_never_reached_it() {
         index.query_row("SELECT count(*) FROM search(?)", [word], |row| row.get(0)).unwrap()
     };
     index.execute_batch("BEGIN IMMEDIATE").unwrap();
-    assert_eq!(f.store.trim_unread("a", 1, 1).await, Ok(1));
+    assert_eq!(f.store.trim_unread("a", 1).await.unwrap().unwrap().unread, 1);
     index.execute_batch("ROLLBACK").unwrap();
     assert_eq!(rows("secret"), 1);
     f.other_node().await.index_some().await.unwrap();

@@ -1,7 +1,7 @@
 use tidings_core::Part;
 use tidings_store::{Ending, NewMessage, Query, Reworded, TaskQueue, Window};
 
-use crate::fixture::{Fixture, MINUTE, contents, message};
+use crate::fixture::{Fixture, MINUTE, contents, declare, message};
 
 on_both!(
     tasks_end_in_place_or_as_a_revision_and_leave_with_their_messages,
@@ -15,7 +15,7 @@ fn queue(kind: &'static str) -> TaskQueue {
 
 async fn tasks_end_in_place_or_as_a_revision_and_leave_with_their_messages(f: Fixture) {
     let (store, lock) = (&f.store, f.store.lock("tasks").await.unwrap());
-    store.declare(vec!["c".into()]).await.unwrap();
+    declare(store, &["c"]).await;
     let kinds =
         [("taken", "image"), ("long", "condense"), ("fresh", "image"), ("left", "condense")];
     let batch = kinds.map(|(id, kind)| NewMessage {

@@ -1,7 +1,7 @@
 use tidings_core::Part;
 use tidings_store::{LeaseRequest, NewMessage, Pick};
 
-use crate::fixture::{Fixture, MINUTE, contents, lanes, message, request};
+use crate::fixture::{Fixture, MINUTE, contents, declare, lanes, message, request};
 
 on_both!(
     a_thread_is_read_in_order_however_much_lies_between,
@@ -35,7 +35,7 @@ async fn a_thread_is_read_in_order_however_much_lies_between(f: Fixture) {
 }
 
 async fn a_lease_of_one_thread_leaves_what_it_passes_unread(f: Fixture) {
-    f.store.declare(vec!["c".into()]).await.unwrap();
+    declare(&f.store, &["c"]).await;
     talk(&f, ["y1", "x1"]).await;
     talk(&f, (0..1500).map(|number| format!("z{number}"))).await;
     talk(&f, ["x2", "y2"]).await;
@@ -47,7 +47,7 @@ async fn a_lease_of_one_thread_leaves_what_it_passes_unread(f: Fixture) {
 }
 
 async fn what_is_put_off_comes_back_or_counts_as_read(f: Fixture) {
-    f.store.declare(vec!["c".into()]).await.unwrap();
+    declare(&f.store, &["c"]).await;
     talk(&f, ["x1", "y1", "z1", "x2"]).await;
     let waiting = f.store.waiting(request(lanes("c", &["a"]), 10), None).await.unwrap();
     assert_eq!(Vec::from_iter(waiting.iter().map(|message| &message.value)), ["x", "y", "z", "x"]);

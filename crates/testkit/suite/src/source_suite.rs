@@ -14,6 +14,9 @@ const BATCH_SIZE: usize = 4;
 /// A service that the suite can fill and break. Items are known by a marker in their content.
 #[async_trait]
 pub trait Upstream: Sized + Sync {
+    /// Whether its source can fetch a record again by its handle.
+    const FETCHES_AGAIN: bool = false;
+
     /// Starts with no items.
     async fn start() -> Self;
 
@@ -49,6 +52,7 @@ macro_rules! source_suite {
             drains_a_backlog_oldest_first
             loses_nothing_to_a_failure_mid_batch
             passes_a_bad_item
+            fetches_a_record_again_if_it_can
             gives_up_on_a_stall
         );
     };
@@ -67,6 +71,7 @@ pub async fn all<U: Upstream>() {
     drains_a_backlog_oldest_first::<U>().await;
     loses_nothing_to_a_failure_mid_batch::<U>().await;
     passes_a_bad_item::<U>().await;
+    fetches_a_record_again_if_it_can::<U>().await;
     gives_up_on_a_stall::<U>().await;
 }
 
@@ -116,6 +121,14 @@ pub async fn passes_a_bad_item<U: Upstream>() {
     assert!(records.last().unwrap().content.contains(&marker(1)));
     assert!(records.len() == 3 || !inbox.contents().gaps.is_empty(), "it vanished in silence");
     assert_eq!(inbox.sync().await.unwrap(), []);
+}
+
+pub async fn fetches_a_record_again_if_it_can<U: Upstream>() {
+    let (upstream, inbox) = begin::<U>(0..3).await;
+    let first = inbox.sync().await.unwrap().remove(1);
+    let again = upstream.source().fetch_again(&first.handle.unwrap_or_default()).await.unwrap();
+    let again = again.map(|again| (again.id, again.content));
+    assert_eq!(again, U::FETCHES_AGAIN.then_some((first.id, first.content)));
 }
 
 pub async fn gives_up_on_a_stall<U: Upstream>() {

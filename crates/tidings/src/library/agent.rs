@@ -46,7 +46,10 @@ impl Agent {
             lease_seconds: Some(LEASE.as_secs_f64()),
             ..Poll::default()
         };
-        let (page, _) = self.inbox.poll(poll).await.public()?;
+        let (page, news) = self.inbox.poll(poll).await.public()?;
+        if let Some(news) = news {
+            news.settle(true).await;
+        }
         Ok(Delivery {
             inbox: self.inbox.clone(),
             messages: page.messages.iter().cloned().map(Message::of).collect(),

@@ -71,7 +71,8 @@ async fn nothing_is_lost_or_doubled_while_nodes_die_or_freeze_and_the_database_r
     let home = Home::with(&json!({
         "store": postgres.database(),
         "max_deliveries": 100,
-        "sources": {"events": {"type": "push", "target": "team"}, "tasks": {"type": "push", "target": "j"}},
+        "sources": {"events": {"type": "push", "target": "team"}, "tasks": {"type": "push"}},
+        "consumers": {"j": {"sources": "tasks"}},
         "groups": {"team": {"members": ["ada", "bob"], "deliver": "shared"}},
         "jobs": [{"id": "j", "run": ["sh", "-c", agent], "debounce_seconds": 0}],
     }));

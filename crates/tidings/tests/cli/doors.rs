@@ -49,6 +49,13 @@ fn steps() -> Vec<(&'static str, Value, &'static str)> {
         ("metrics", json!({}), "tidings_"),
         ("explain", json!({"source": "ci", "records": [record]}), r#""kept":true"#),
         ("push", json!({"source": "ci", "records": [record]}), r#""records_ingested":1"#),
+        (
+            "push",
+            json!({"source": "ci", "records": [{"id": "noise", "content": "x", "metadata": {"kind": "noise"}}]}),
+            r#""records_dropped":1"#,
+        ),
+        ("dropped", json!({"source": "ci"}), "matches deny pattern"),
+        ("release", json!({"ids": [1]}), r#""seq""#),
         ("messages", json!({"source": "ci", "limit": 9}), "late"),
         ("get", json!({"source": "ci", "id": "late"}), "late"),
         ("set_cursor", json!({"source": "orders", "cursor": "page-1"}), "page-1"),
@@ -76,7 +83,7 @@ fn steps() -> Vec<(&'static str, Value, &'static str)> {
         ("reload", json!({}), "reloaded"),
         ("cleanup", json!({}), "messages_removed"),
         ("backup", json!({"file": "copy.db"}), "copy.db"),
-        ("purge", json!({"source": "ci"}), r#""deleted":5"#),
+        ("purge", json!({"source": "ci"}), r#""deleted":6"#),
         ("shell", json!({"command": "echo hello"}), "hello"),
         ("file_list", json!({}), "todo.md"),
         ("file_search", json!({"query": "milk"}), "todo.md"),
@@ -126,7 +133,7 @@ fn seeded_home() -> Home {
     let home = Home::with(&json!({
         "max_deliveries": 1,
         "sources": {
-            "ci": {"type": "push"},
+            "ci": {"type": "push", "deny": {"kind": "noise"}, "hold_dropped": true},
             "orders": {"type": "command", "run": ["echo", r#"{"cursor": "page-7"}"#], "schedule": "36500d"},
             "notes": {"type": "file", "paths": ["notes"], "permission_rules": [
                 {"pattern": "plan.md", "permission": "human"}, {"pattern": "*", "permission": "admin"},

@@ -1,6 +1,7 @@
 //! The real binary, against real servers and real clients.
 #![allow(clippy::unwrap_used)]
 
+mod arrival;
 mod bluesky;
 mod chaos;
 mod cluster;
@@ -10,6 +11,7 @@ mod demo;
 mod discord;
 mod documents;
 mod doors;
+mod drops;
 mod events;
 mod fuzz;
 mod github;
@@ -25,6 +27,9 @@ mod pages;
 mod peers;
 mod process;
 mod push;
+mod readers;
+mod retention;
+mod rules;
 mod serve;
 mod setting_up;
 mod slack;

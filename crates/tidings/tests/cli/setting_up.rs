@@ -18,27 +18,30 @@ fn parsed_by_python(expression: &str, text: &str) -> Value {
 }
 
 #[test]
-fn each_client_is_given_the_same_command() {
+fn each_client_is_given_the_command_with_its_own_consumer() {
     let home = Home::empty();
     let folder = home.path(AWKWARD).to_str().unwrap().to_owned();
     let setup = |client| home.run(&["connect", client, "--home", &folder]).stdout;
-    let server = json!({"command": BINARY, "args": ["--home", folder, "mcp"]});
+    let server = |client| json!({"command": BINARY, "args": ["--home", folder, "mcp", "--consumer", client]});
     for client in ["claude-desktop", "cursor"] {
         assert_eq!(
             serde_json::from_str::<Value>(&setup(client)).unwrap()["mcpServers"]["tidings"],
-            server
+            server(client)
         );
     }
     assert_eq!(
         parsed_by_python("tomllib.loads(text)", &setup("codex"))["mcp_servers"]["tidings"],
-        server
+        server("codex")
     );
     let script =
         format!("claude() {{ shift 6; printf '%s\\n' \"$@\"; }}; {}", setup("claude-code"));
     let words =
         String::from_utf8(Command::new("sh").args(["-c", &script]).output().unwrap().stdout)
             .unwrap();
-    assert_eq!(words.lines().collect::<Vec<_>>(), [BINARY, "--home", &folder, "mcp"]);
+    assert_eq!(
+        words.lines().collect::<Vec<_>>(),
+        [BINARY, "--home", &folder, "mcp", "--consumer", "claude-code"]
+    );
 
     let server = home.serve();
     assert!(home.run(&["connect", "http"]).stdout.contains(&format!("{}/mcp", server.api.url)));
@@ -110,4 +113,24 @@ fn the_config_is_shown_without_secrets_and_checked_without_a_store() {
     assert_eq!(again.json(&["config", "show"])["sources"], shown["sources"]);
     home.write("tidings.local.yaml", "sources: {mail: {pasword: hunter2}}");
     assert_eq!(home.run(&["config", "check"]).code, Some(2));
+}
+
+#[test]
+fn no_unit_is_installed_for_a_config_that_needs_this_shells_variables() {
+    let home =
+        Home::with(&json!({"sources": {"ci": {"type": "webhook", "secret": "${HOOK_SECRET}"}}}));
+    let ran = home
+        .command(&["service", "--install"])
+        .env("HOOK_SECRET", "x")
+        .env("XDG_CONFIG_HOME", home.path(""))
+        .env("HOME", home.path(""))
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&ran.stderr);
+    assert!(
+        !ran.status.success()
+            && said.contains("HOOK_SECRET")
+            && said.contains("tidings.local.yaml"),
+        "{said}"
+    );
 }

@@ -128,6 +128,16 @@ impl fmt::Display for Attachment {
     }
 }
 
+/// The metadata of every chat's records.
+pub(crate) const KEYS: [&str; 6] = [
+    CONVERSATION_ID_KEY,
+    CONVERSATION_TITLE_KEY,
+    SENDER_ID_KEY,
+    SENDER_KEY,
+    "message_id",
+    PLACE_KEY,
+];
+
 impl Message {
     pub fn into_record(self, record_type: &str) -> Record {
         let mut lines: Vec<String> = self.attachments.iter().map(Attachment::to_string).collect();
@@ -138,15 +148,9 @@ impl Message {
         let id = format!("{}:{}", self.conversation.id, self.id);
         let (thread, handle) =
             (self.place.clone(), format!("{} {}", self.conversation.id, self.id));
-        let common = [
-            (CONVERSATION_ID_KEY, self.conversation.id),
-            (CONVERSATION_TITLE_KEY, title),
-            (SENDER_ID_KEY, self.sender.id),
-            (SENDER_KEY, name),
-            ("message_id", self.id),
-            (PLACE_KEY, self.place),
-        ];
-        let common = common.into_iter().map(|(key, value)| (key.to_owned(), value.into()));
+        let values = [self.conversation.id, title, self.sender.id, name, self.id, self.place];
+        let common =
+            KEYS.into_iter().zip(values).map(|(key, value)| (key.to_owned(), value.into()));
         Record {
             record_type: record_type.into(),
             summary,

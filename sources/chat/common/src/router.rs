@@ -7,13 +7,13 @@ use std::{
 
 use jiff::Timestamp;
 use tidings_core::{
-    Adapter, Batch, InvalidSetting, Note, Record, Sink, SourceError,
+    Adapter, Batch, Fields, InvalidSetting, Note, Record, Sink, SourceError,
     chat::{Channel, Chat, Voice},
     text::shorten,
 };
 
 use crate::{
-    Grant, Kind, Message, Never, Policy, Route, Service,
+    Grant, Kind, Message, Never, Policy, Route, Service, message,
     policy::speaks_to_bot,
     settings::LEAST_STORED,
     thread::{self, Span},
@@ -54,6 +54,9 @@ impl Router {
                 voice,
                 max_unread: self.grant.max_stored_messages.max(LEAST_STORED),
             }),
+            fields: Fields::only(&message::KEYS)
+                .and(self.service.fields)
+                .of_types(&[self.service.record_type]),
             rules: self.policy.deny_rules(),
             warnings: self.warnings(),
             ..Adapter::default()

@@ -11,6 +11,8 @@ pub(crate) const LEAST_STORED: u64 = 100;
 pub struct Service {
     /// Such as `slack_message`.
     pub record_type: &'static str,
+    /// The keys that its records have besides those of every chat.
+    pub fields: &'static [&'static str],
     /// What its users call conversations in keys: `channels` or `chats`.
     pub conversations: &'static str,
     /// Its key for those who may use the live route, such as `allow_users`.

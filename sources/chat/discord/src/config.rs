@@ -14,6 +14,7 @@ const DISCORD_COM: &str = "https://discord.com/api";
 
 const DISCORD: Service = Service {
     record_type: "discord_message",
+    fields: &["guild_id", "thread_id", "reply_to_message_id"],
     conversations: "channels",
     users_key: "allow_users",
     is_id: |pattern| Id::written(pattern).is_some(),

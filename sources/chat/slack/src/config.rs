@@ -14,6 +14,7 @@ use crate::{api::Api, bot::Bot, events_api::EventsApi, socket_mode::SocketMode, 
 const SLACK_COM: &str = "https://slack.com/api";
 pub(crate) const SERVICE: Service = Service {
     record_type: "slack_message",
+    fields: &["thread_ts", "subtype"],
     conversations: "channels",
     users_key: "allow_users",
     is_id,

@@ -11,6 +11,7 @@ use crate::{api::Api, stream::Bot};
 
 pub(crate) const TELEGRAM: Service = Service {
     record_type: "telegram_message",
+    fields: &["reply_to_message_id", "message_thread_id", "forwarded_from"],
     conversations: "chats",
     users_key: "allowed_users",
     is_id,

@@ -98,6 +98,14 @@ fn route(world: &World, path: &str, request: &Request) -> Result<Option<Found>, 
     let found = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
         ["user"] => one(request, "/user", shapes::account(Timestamp::UNIX_EPOCH)),
         ["notifications"] => notifications(world, request),
+        ["notifications", "threads", id] => {
+            let Some((&id, thread)) =
+                world.threads.iter().find(|(known, _)| known.to_string() == id)
+            else {
+                return Ok(None);
+            };
+            one(request, "thread", shapes::thread(id, thread, world.checks_replies))
+        }
         ["search", "issues"] => search(world, request),
         ["users", ACCOUNT, "events"] => {
             let window = world.events.iter().rev().take(300).collect();

@@ -65,6 +65,8 @@ impl<F> Fake<F> {
 
 #[async_trait]
 impl<F: Feed> Upstream for Fake<F> {
+    const FETCHES_AGAIN: bool = true;
+
     async fn start() -> Self {
         Self { github: FakeGithub::start().await, items: Mutex::default(), feed: PhantomData }
     }

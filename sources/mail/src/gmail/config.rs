@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_content::mail::{ReadMail, Reader};
 use tidings_core::{
-    Adapter, Extras, InvalidSetting, Login, OneOrMany, Secret, Setup, SourceConfig,
+    Adapter, Extras, Holds, InvalidSetting, Login, OneOrMany, Secret, Setup, SourceConfig,
 };
 
 use super::{gog::Gog, mailbox::Mailbox, quota::Quota, records::Mapper, rest::Rest, source::Gmail};
@@ -109,11 +109,14 @@ impl SourceConfig for GmailConfig {
             own_addresses: [vec![account.clone()], self.own_addresses.0].concat(),
             trusted_receivers: self.trusted_receivers.0,
         }));
+        let fields =
+            mapper.0.fields().and(&["labels"]).with("account", Holds::one_of([&*self.account], ""));
         let lookback = Duration::from_hours(24 * u64::from(self.initial_lookback_days));
         let pull = Gmail::new(self.account, mailbox, mapper.clone(), lookback, setup.clock.clone());
         Ok(Adapter {
             pull: Some(Arc::new(pull)),
             login,
+            fields,
             extras: Extras::of::<ReadMail>(Arc::new(move |raw| mapper.sample(raw))),
             warnings,
             ..Adapter::default()

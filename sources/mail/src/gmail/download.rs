@@ -77,7 +77,7 @@ impl Backlog for Run {
     }
 }
 
-async fn whole(mailbox: Arc<dyn Mailbox>, id: String) -> Download<String, Mail> {
+pub(super) async fn whole(mailbox: Arc<dyn Mailbox>, id: String) -> Download<String, Mail> {
     let mut message = match mailbox.message(&id, Format::Raw).await {
         Ok(Some(message)) if is_wanted(&message) => message,
         Ok(_) => return Download::Skipped,

@@ -28,7 +28,12 @@ impl Mapper {
         (record.id, record.handle) = (record_id, Some(id));
         // The sender writes the Date header, and Gmail this.
         record.timestamp = message.arrived().or(record.timestamp);
-        record.quiet |= message.has_label(&["SENT", "DRAFT"]);
+        record.arrived_at = message.arrived().or(record.arrived_at);
+        // A web form that sends through the account is in Sent too, and is someone else's news.
+        let is_from_a_form =
+            message.has_label(&["INBOX"]) && record.metadata.contains_key("reply_to");
+        record.quiet |=
+            message.has_label(&["DRAFT"]) || message.has_label(&["SENT"]) && !is_from_a_form;
         if let Some(thread) = message.thread_id {
             parsed.set_thread(thread);
         }

@@ -3,17 +3,20 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Clock, Source, SourceError, time};
+use tidings_core::{Batch, Clock, Record, Source, SourceError, time};
 use tokio::sync::Mutex;
 
 use super::{
     cursor::Cursor,
-    download::Run,
+    download::{self, Run},
     listing::{self, Listing},
     mailbox::{Labels, Mailbox},
     records::Mapper,
 };
-use crate::{backlog, off_thread};
+use crate::{
+    backlog::{self, Download, Taken},
+    off_thread,
+};
 
 pub(super) struct Gmail {
     account: String,
@@ -50,6 +53,17 @@ impl Source for Gmail {
         }
         batch.cursor = Some(cursor.to_text());
         Ok(batch)
+    }
+
+    async fn fetch_again(&self, handle: &str) -> Result<Option<Record>, SourceError> {
+        let taken = match download::whole(self.mailbox.clone(), handle.to_owned()).await {
+            Download::Whole(mail, _) => Taken { id: handle.to_owned(), mail, unread: None },
+            Download::Skipped | Download::TooLarge => return Ok(None),
+            Download::Failed(_, why) => return Err(SourceError::Retry(why)),
+            Download::Halted(error) => return Err(error),
+        };
+        let (mapper, labels) = (self.mapper.clone(), self.mailbox.labels().await?);
+        off_thread(move || mapper.record(taken, &labels)).await.map(Some)
     }
 
     async fn close(&self) {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_content::mail::Reader;
 use tidings_core::{
-    Adapter, Extras, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, Stream,
+    Adapter, Extras, Holds, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, Stream,
     guardrail::Rule,
 };
 use tidings_io::tls::Trust;
@@ -140,6 +140,18 @@ impl SourceConfig for ImapConfig {
             own_addresses: [vec![self.username.clone()], self.own_addresses.0].concat(),
             trusted_receivers: self.trusted_receivers.0,
         };
+        let matched = match (&*self.r#match.sender_contains.0, &*self.r#match.attachment_contains.0)
+        {
+            ([], []) => Holds::one_of([false], "`match` has no text to look for"),
+            _ => Holds::flag(),
+        };
+        let fields = (reader.fields())
+            .with("account", Holds::one_of([&*self.username], ""))
+            .with("label", Holds::one_of([&*reader.label], ""))
+            .with("mailbox", Holds::one_of(account.mailboxes.clone(), "`mailbox` names no other"))
+            .with("matched", matched)
+            .with("seen", Holds::flag())
+            .with("answered", Holds::flag());
         let mapper = Arc::new(Mapper { reader, account: self.username, matching: self.r#match });
         let mut extras = Extras::of(mapper.clone().for_samples(account.mailboxes[0].clone()));
         if let Some(pass) = self.vision.build(mapper.clone(), &mut warnings) {
@@ -151,6 +163,7 @@ impl SourceConfig for ImapConfig {
             stream: idle,
             login,
             extras,
+            fields,
             rules,
             warnings,
             ..Adapter::default()

@@ -9,7 +9,7 @@ use tidings_core::{SourceError, limits::INPUT_BYTES};
 use super::{
     cursor::Failing,
     listing::Listing,
-    mailbox::{Mail, Mails},
+    mailbox::{Mail, Mails, WHOLE},
     records::Place,
     run::{Fetcher, Run},
 };
@@ -35,7 +35,7 @@ impl Backlog for OpenMailbox<'_> {
 
     fn describe(&self, &uid: &u32) -> String {
         let Listing { mailbox, position, .. } = &*self.listing;
-        Place { mailbox, uidvalidity: position.uidvalidity, uid }.to_string()
+        Place { mailbox: mailbox.into(), uidvalidity: position.uidvalidity, uid }.to_string()
     }
 
     fn failing(&self) -> Option<(&u32, u32)> {
@@ -57,7 +57,7 @@ impl Backlog for OpenMailbox<'_> {
                 return Ok(stream::iter([Download::TooLarge]).boxed());
             }
             uids = uids.get(..fitting(uids.iter().map(size))).unwrap_or(uids);
-            failure = run.fetch(uids, "FLAGS INTERNALDATE BODY.PEEK[]", &mut mails).await;
+            failure = run.fetch(uids, WHOLE, &mut mails).await;
             has_answer = has_body;
         }
 

@@ -15,6 +15,9 @@ use super::connection::{Answer, Connection, Refusal, quoted};
 /// The most UIDs in one command, which keeps its line under the 8,000 bytes that servers take.
 pub(super) const UIDS_PER_COMMAND: usize = 700;
 
+/// What is fetched of a mail. Peeking leaves it unseen.
+pub(super) const WHOLE: &str = "FLAGS INTERNALDATE BODY.PEEK[]";
+
 /// A mailbox at the moment that it was opened.
 pub(super) struct Opened {
     pub uidvalidity: u32,

@@ -1,8 +1,8 @@
 //! Adds to a mail's record what only the IMAP server and the source's settings know.
 
-use std::{fmt, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tidings_content::mail::{self, ParsedMail, ReadMail, Reader};
 use tidings_core::{OneOrMany, Record};
 
@@ -11,9 +11,9 @@ use crate::backlog::{Taken, unread_id};
 
 /// Names a mail within its account; as JSON, it is a record's handle. A UID is never reused under
 /// one UIDVALIDITY, so a stale place names no mail rather than another.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Place<'a> {
-    pub mailbox: &'a str,
+    pub mailbox: Cow<'a, str>,
     pub uidvalidity: u32,
     pub uid: u32,
 }
@@ -38,7 +38,7 @@ impl Mapper {
         taken: Taken<u32, Mail>,
     ) -> Record {
         let Taken { id: uid, mut mail, unread } = taken;
-        let place = Place { mailbox, uidvalidity, uid };
+        let place = Place { mailbox: mailbox.into(), uidvalidity, uid };
         let bytes = mail.bytes.take().unwrap_or_default();
         let mut parsed = match unread {
             None => self.reader.parse(bytes),
@@ -68,6 +68,7 @@ impl Mapper {
 
         let mut record = parsed.into_record();
         record.timestamp = record.timestamp.or(mail.arrived);
+        record.arrived_at = mail.arrived.or(record.arrived_at);
         record.quiet |= has("\\Draft");
         let facts = [
             ("account", self.account.as_str().into()),

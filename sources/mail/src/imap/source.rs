@@ -6,15 +6,18 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Source, SourceError};
-use tokio::sync::Mutex;
+use tidings_core::{Batch, Record, Source, SourceError};
+use tokio::{sync::Mutex, task::spawn_blocking};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
+    connection::Refusal,
     cursor::Cursor,
+    mailbox::{Mails, WHOLE},
+    records::Place,
     run::{Fetcher, Run, Step, log_out},
 };
-use crate::cut_short;
+use crate::{backlog::Taken, cut_short};
 
 pub(super) struct Imap {
     fetcher: Arc<Fetcher>,
@@ -66,6 +69,27 @@ impl Source for Imap {
         }
         *self.kept.lock().await = kept;
         Ok(batch)
+    }
+
+    async fn fetch_again(&self, handle: &str) -> Result<Option<Record>, SourceError> {
+        let Ok(Place { mailbox, uidvalidity, uid }) = serde_json::from_str(handle) else {
+            return Ok(None);
+        };
+        let (mut connection, _) = self.fetcher.account.connect().await?;
+        let mut mails = Mails::new();
+        if connection.examine(&mailbox).await??.uidvalidity == uidvalidity {
+            let answer = connection.fetch(&[uid], WHOLE, &mut mails).await?;
+            answer.map_err(|Refusal(why)| {
+                connection.failed(format!("refused to send the mail: {why}"))
+            })?;
+        }
+        log_out(connection).await;
+        let Some(mail) = mails.remove(&uid).filter(|mail| mail.bytes.is_some()) else {
+            return Ok(None);
+        };
+        let (mapper, taken) = (self.fetcher.mapper.clone(), Taken { id: uid, mail, unread: None });
+        let read = spawn_blocking(move || mapper.record(&mailbox, uidvalidity, taken));
+        read.await.map(Some).map_err(cut_short)
     }
 
     async fn close(&self) {

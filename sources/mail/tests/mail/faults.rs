@@ -145,6 +145,8 @@ impl Imap {
 
 #[async_trait]
 impl Upstream for Imap {
+    const FETCHES_AGAIN: bool = true;
+
     async fn start() -> Self {
         Self(FakeImap::start().await)
     }

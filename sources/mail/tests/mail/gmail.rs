@@ -71,6 +71,8 @@ impl<const GOG: bool> Account<GOG> {
 
 #[async_trait]
 impl<const GOG: bool> Upstream for Account<GOG> {
+    const FETCHES_AGAIN: bool = true;
+
     async fn start() -> Self {
         let account = Self::logged_out().await;
         if let Some(login) = account.adapter(json!({})).login {

@@ -28,7 +28,8 @@ fn a_mail_becomes_a_record() {
             "from": "Zoë <Zoe@Example.NET>", "from_address": "zoe@example.net",
             "from_addresses": ["zoe@example.net"],
             "to": ["me@example.org"], "cc": ["bob@example.net", "cy@example.net"],
-            "subject": "Café", "message_id": "3@example.net", "thread_id": "1@example.net",
+            "subject": "Café", "message_id": "3@example.net",
+            "in_reply_to": "1@example.net", "thread_id": "1@example.net",
             "list_id": "lunch.example.net",
             "automated": false, "from_self": false, "sender_verified": false,
         })

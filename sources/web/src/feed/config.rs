@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_core::{Adapter, InvalidSetting, Setup, SourceConfig};
+use tidings_core::{Adapter, Fields, InvalidSetting, Setup, SourceConfig};
 use tidings_io::{http::Client, tls::Trust};
 
 use super::{Feed, download};
@@ -33,6 +33,9 @@ impl SourceConfig for FeedConfig {
         };
         let client = Client::new(trust, download::LIMITS);
         let feed = Feed { url, client, clock: setup.clock.clone(), open: Default::default() };
-        Ok(Adapter { pull: Some(Arc::new(feed)), ..Adapter::default() })
+        let fields =
+            Fields::only(&["title", "link", "authors", "categories", "attachments", "problem"])
+                .of_types(&["feed_entry"]);
+        Ok(Adapter { pull: Some(Arc::new(feed)), fields, ..Adapter::default() })
     }
 }

@@ -29,6 +29,8 @@ impl Site {
 
 #[async_trait]
 impl Upstream for Site {
+    const FETCHES_AGAIN: bool = true;
+
     async fn start() -> Self {
         let staller = FakeHttp::start(|_| Answer::Stall).await;
         let nginx = Nginx::start(&format!(

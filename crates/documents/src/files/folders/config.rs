@@ -8,7 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{
-    Adapter, Extras, InvalidSetting, OneOrMany, Setup, SourceConfig, block::Permission,
+    Adapter, Extras, Fields, InvalidSetting, OneOrMany, Setup, SourceConfig, block::Permission,
 };
 
 use super::{
@@ -117,6 +117,7 @@ impl SourceConfig for FileConfig {
         };
         Ok(Adapter {
             extras: Extras::of::<dyn DocumentSource>(Arc::new(folders)),
+            fields: Fields::only(&["path", "change", "from_version", "version"]),
             warnings,
             ..Adapter::default()
         })

@@ -16,11 +16,18 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::Database;
 use crate::{
     Fence, Lock, Result,
-    backend::{Access, lock::Grip, sql::values},
+    backend::{
+        Access,
+        lock::Grip,
+        sql::{Tx, values},
+    },
 };
 
 const LEASE: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
+
+/// A tenure that ends later than this was timed by a clock that has since been set back.
+const TOO_FAR: Duration = Duration::from_mins(1);
 
 struct Tenure {
     lost: CancellationToken,
@@ -34,14 +41,15 @@ pub(super) async fn take(database: Arc<Database>, name: &str) -> Result<Option<L
     let taken = database.transact(Access::Write(&[]), move |tx| {
         let (now, until) = (tx.now, time::after(tx.now, LEASE));
         // Looking first spares the many nodes that wait a write each time they ask.
-        let held = "SELECT turn FROM locks WHERE name = $1 AND expires_at > $2";
-        if tx.first::<i64>(held, &values![name, now])?.is_some() {
+        if is_held(tx, &name)? {
             return Ok(None);
         }
         let sql = "INSERT INTO locks (name, turn, expires_at) VALUES ($1, 1, $3)
             ON CONFLICT (name) DO UPDATE SET turn = locks.turn + 1, expires_at = $3
-            WHERE locks.expires_at <= $2 RETURNING turn";
-        Ok(tx.first(sql, &values![name, now, until])?.map(|turn| Fence { name, turn }))
+            WHERE locks.expires_at <= $2 OR locks.expires_at > $4 RETURNING turn";
+        Ok(tx
+            .first(sql, &values![name, now, until, time::after(now, TOO_FAR)])?
+            .map(|turn| Fence { name, turn }))
     });
     let Some(fence) = taken.await? else { return Ok(None) };
 
@@ -58,6 +66,14 @@ pub(super) async fn take(database: Arc<Database>, name: &str) -> Result<Option<L
         }
     });
     Ok(Some(Lock { fence, grip: Box::new(Tenure { lost, done: done.drop_guard(), keeper }) }))
+}
+
+pub(super) fn is_held(tx: &mut Tx, name: &str) -> Result<bool> {
+    let (sql, now) = (
+        "SELECT count(*) FROM locks WHERE name = $1 AND expires_at > $2 AND expires_at <= $3",
+        tx.now,
+    );
+    tx.one(sql, &values![name, now, time::after(now, TOO_FAR)])
 }
 
 /// Counts from before each request, so this node gives up no later than the database does.

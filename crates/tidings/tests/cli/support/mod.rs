@@ -13,7 +13,7 @@ use std::{
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tidings_testkit::Dovecot;
+use tidings_testkit::{Dovecot, Postgres, TestMail};
 
 pub(crate) use self::{
     browser::{Browser, ENTER},
@@ -52,6 +52,16 @@ impl Home {
         let home = Self::empty();
         home.write("tidings.yaml", config.to_string());
         home
+    }
+
+    /// One on each store.
+    pub(crate) fn on_both(config: &Value) -> [Self; 2] {
+        let on_postgres = Self::with(config);
+        on_postgres.write(
+            "tidings.local.yaml",
+            json!({"store": Postgres::shared().database()}).to_string(),
+        );
+        [Self::with(config), on_postgres]
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -123,6 +133,11 @@ impl Home {
             texts.into_iter().map(|text| format!("{}\n", record(&text.to_string()))).collect();
         let ran = self.run_with_input(&["push", source, "--format", "jsonl"], &lines);
         assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+    }
+
+    pub(crate) fn push_mail(&self, source: &str, mail: &TestMail) -> Value {
+        self.write("mail.eml", mail.bytes());
+        self.json(&["push", source, "mail.eml"])
     }
 
     /// Every message in a source, oldest first.

@@ -12,6 +12,7 @@ use tidings_core::{
 
 const SERVICE: Service = Service {
     record_type: "test_message",
+    fields: &[],
     conversations: "channels",
     users_key: "allow_users",
     is_id: |text| text.starts_with(['C', 'U']) && text[1..].parse::<u8>().is_ok(),

@@ -1,0 +1,39 @@
+//! The fields of a mail, for rules.
+
+use tidings_core::{Fields, Holds, THREAD_KEY};
+
+use super::Reader;
+
+impl Reader {
+    pub fn fields(&self) -> Fields {
+        let senders = "from_addresses";
+        let verified = match self.trusted_receivers.as_slice() {
+            [] => Holds::one_of(
+                [false],
+                "no sender is verified until `trusted_receivers` names your mail server",
+            ),
+            _ => Holds::flag(),
+        };
+        Fields::only(&[
+            "subject",
+            "attachments",
+            "message_id",
+            "in_reply_to",
+            THREAD_KEY,
+            "list_id",
+            "unverified_reason",
+            "problem",
+        ])
+        .of_types(&[self.record_type])
+        .with("from", Holds::Sender { bare: "from_address", all: senders })
+        .with("from_address", Holds::Addresses { all: senders })
+        .with(senders, Holds::Addresses { all: senders })
+        .with("to", Holds::Addresses { all: "to" })
+        .with("cc", Holds::Addresses { all: "cc" })
+        .with("reply_to", Holds::Addresses { all: "reply_to" })
+        .with("automated", Holds::flag())
+        .with("from_self", Holds::flag())
+        .with("sender_verified", verified)
+        .with("placeholder", Holds::mark())
+    }
+}
