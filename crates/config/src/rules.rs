@@ -54,7 +54,12 @@ pub(crate) fn build(
         // Where the sender chooses the metadata, a field may hold anything, whatever its name.
         let misfit = rule.misfit().filter(|_| fields.is_complete() || field == "source");
         if let Some(flaw) = rule.contradiction().or(misfit) {
-            return Err(written.error(flaw));
+            let lists = ["allow", "deny"]
+                .into_iter()
+                .filter_map(|list| Some((source.get(list)?.get(field)?, patterns(list).ok()?)));
+            let mut quoted =
+                lists.filter(|(_, all)| all.iter().any(|it| flaw.starts_with(&format!("{it:?}"))));
+            return Err(quoted.next().map_or(written, |(list, _)| list).error(&flaw));
         }
         rules.push(rule);
     }

@@ -121,8 +121,9 @@ impl Reader {
         let is_own = |address: &String| {
             self.own_addresses.iter().any(|own| own.trim().to_lowercase() == *address)
         };
-        // A web form sends from its owner's address, and names whoever filled it in.
-        let is_for_another = headers.addresses("Reply-To").any(|address| !is_own(&address));
+        // A web form sends from its owner's address, and names whoever filled it in. A list names itself.
+        let is_for_another = headers.list_id().is_none()
+            && headers.addresses("Reply-To").any(|address| !is_own(&address));
         let claims_self = address.as_ref().is_some_and(is_own) && !is_for_another;
         // The account's own copies never pass its receiver, and so carry no verdict at all.
         let disowned = verifies && verdict.is_err() && headers.authentication_results().is_some();

@@ -96,9 +96,11 @@ fn class(inside: &str) -> Option<String> {
     let negated = inside.strip_prefix('!');
     let members = members(negated.unwrap_or(inside))?;
     let ranges = (negated.unwrap_or(inside).chars().count() - members.len()) / 2;
-    let singles = members.len() - ranges;
-    // In `[ci-skip]` and `[e-mail]`, the hyphen joins two words.
-    let is_words = singles > 1 && inside.chars().all(|it| it.is_alphabetic() || it == '-');
+    // In `[ci-skip]` and `[k8s-users]`, the hyphen joins two words. `[a-zäöü]` adds to an alphabet.
+    let is_ascii = members.iter().any(|(low, high)| low != high && low.is_ascii());
+    let letters = members.iter().filter(|(low, high)| low == high && low.is_alphanumeric());
+    let is_spelt_out = ranges == members.len();
+    let is_words = !is_spelt_out && letters.filter(|(it, _)| it.is_ascii() == is_ascii).count() > 1;
     if negated.is_none() && !matches!(inside, "[" | "*" | "?") && (ranges == 0 || is_words) {
         return None;
     }
@@ -155,6 +157,10 @@ mod tests {
             ("[SPAM]*", "Meeting at 3", false),
             ("*[bot]", "robert", false),
             ("[ci-skip]*", "just a note", false),
+            ("[acme/api-server]*", "Meeting at 3", false),
+            ("[k8s-users]*", "Urgent: call me", false),
+            ("[почта-список]*", "совет", false),
+            ("[a-zäöü]x", "öx", true),
             ("[a-z0-9_]x", "_x", true),
             ("[!ab]", "c", true),
             ("a[*]", "ab", false),

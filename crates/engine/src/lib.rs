@@ -101,3 +101,6 @@ impl Engine {
         Ok(self.store.head().await.map(drop)?)
     }
 }
+
+/// Ends the name of a client's consumer, where a job has the plain one.
+pub const CLIENT_SUFFIX: &str = "-client";

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::json;
 use tidings_config::{Home, Purpose};
-use tidings_engine::Engine;
+use tidings_engine::{CLIENT_SUFFIX, Engine};
 
 use crate::output::Output;
 
@@ -32,13 +32,14 @@ impl Client {
     }
 
     pub(super) fn reads_as(consumer: &str) -> bool {
-        Self::value_variants().iter().any(|client| client.consumer() == consumer)
+        Self::value_variants()
+            .iter()
+            .any(|client| client.consumer() == consumer.trim_end_matches(CLIENT_SUFFIX))
     }
 }
 
 pub(super) async fn run(home: &Home, engine: &Engine, client: Client, out: Output) -> Result<()> {
-    let consumer = client.consumer();
-    engine.operator("operator").add_client(consumer).await?;
+    let consumer = &*engine.operator("operator").add_client(client.consumer()).await?;
     let tidings = home.command_line()?;
     let in_shell = shlex::try_join(tidings.iter().map(String::as_str))?;
     let (command, args) = (

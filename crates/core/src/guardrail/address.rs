@@ -17,8 +17,15 @@ pub(super) fn has_name(glob: &Glob) -> bool {
     glob.as_str().contains([' ', '<', '>'])
 }
 
+/// Whether it is one of the senders that a machine writes with no domain.
+pub(super) fn is_local(glob: &Glob) -> bool {
+    ["mailer-daemon", "postmaster", "root"]
+        .iter()
+        .any(|name| glob.as_str().eq_ignore_ascii_case(name))
+}
+
 /// Such as `example.net`, `@example.net` or `*.example.net`.
-fn is_domain(glob: &Glob) -> bool {
+pub(super) fn is_domain(glob: &Glob) -> bool {
     let written = glob.as_str();
     let ending = written.rsplit_once('.').map(|(_, ending)| ending);
     written.starts_with('@')

@@ -11,18 +11,29 @@ impl Rule {
         let covers = |deny: &Glob, allow: &Glob| {
             deny.as_str() == "*"
                 || deny.as_str().eq_ignore_ascii_case(allow.as_str())
-                || allow.is_literal() && deny.matches(allow.as_str())
+                || allow.is_literal() && !self.is_a_domain(allow) && deny.matches(allow.as_str())
+                || allow.as_str().contains('@')
+                    && self.is_a_domain(deny)
+                    && deny.is_literal()
+                    && address::matches(deny, allow.as_str())
         };
         let is_denied = |allow| self.deny.iter().any(|deny| covers(deny, allow));
         (!self.allow.is_empty() && self.allow.iter().all(is_denied))
             .then(|| "no record could pass, since deny wins and has all that allow has".into())
     }
 
+    fn is_a_domain(&self, glob: &Glob) -> bool {
+        matches!(self.holds, Holds::Sender { .. } | Holds::Addresses { .. })
+            && address::is_domain(glob)
+    }
+
     /// Why it cannot work, on a field that holds nothing but what [`Holds`] says.
     pub fn misfit(&self) -> Option<String> {
         let mut patterns =
             self.allow.iter().chain(&self.deny).filter(|glob| !glob.as_str().is_empty());
-        let is_no_address = |glob: &Glob| glob.is_literal() && !address::is_pattern(glob);
+        let is_no_address = |glob: &Glob| {
+            glob.is_literal() && !address::is_pattern(glob) && !address::is_local(glob)
+        };
         match &self.holds {
             Holds::Text => None,
             Holds::Addresses { .. } => {

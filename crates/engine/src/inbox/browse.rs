@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::access::Caller;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{text::count, time};
@@ -77,8 +78,8 @@ impl Inbox {
     /// Newest first, or oldest first after `after_seq`.
     pub async fn read(&self, read: Read) -> Result<Page> {
         let window = self.window(&read)?;
-        self.engine.await_tasks(&window.sources).await?;
-        let budget = self.budget(&read, &window, None).await?;
+        let notices = self.bring_up_to_date(&window).await?;
+        let budget = self.budget(&read, &window, notices).await?;
         let Found { messages, remaining } = self.engine.store.browse(window, budget.fits()).await?;
         Ok(budget.page(messages, 0, remaining))
     }
@@ -107,7 +108,7 @@ impl Inbox {
         let window = self.window(&read)?;
 
         let (store, clock) = (&self.engine.store, &self.engine.clock);
-        self.engine.await_tasks(&window.sources).await?;
+        let mut notices = self.bring_up_to_date(&window).await?;
         let deadline = time::after(clock.now(), CATCH_UP);
         let catch_up = async {
             while store.index_some().await? > 0 {}
@@ -124,7 +125,8 @@ impl Inbox {
                 count(unindexed, "message")
             )
         });
-        let budget = self.budget(&read, &window, notice).await?;
+        notices.extend(notice);
+        let budget = self.budget(&read, &window, notices).await?;
         let Found { messages, remaining } = store.search(query, window, budget.fits()).await?;
         Ok(budget.page(messages, 0, remaining))
     }
@@ -218,8 +220,20 @@ impl Inbox {
         })
     }
 
-    async fn budget(&self, read: &Read, window: &Window, notice: Option<String>) -> Result<Budget> {
-        let notices = notice.into_iter().chain(self.engine.health_notices(&window.sources).await?);
+    /// Returns notices. An agent has no `tidings sync` to run first, so its sources are run for it.
+    async fn bring_up_to_date(&self, window: &Window) -> Result<Vec<String>> {
+        let notices = match self.scope.caller {
+            Caller::Owner => Vec::new(),
+            Caller::Agent | Caller::Token => {
+                self.collect_what_is_due(&window.sources).await?.notices
+            }
+        };
+        self.engine.await_tasks(&window.sources).await?;
+        Ok(notices)
+    }
+
+    async fn budget(&self, read: &Read, window: &Window, notices: Vec<String>) -> Result<Budget> {
+        let notices = notices.into_iter().chain(self.engine.health_notices(&window.sources).await?);
         Budget::new(
             read.max_tokens,
             notices.collect(),

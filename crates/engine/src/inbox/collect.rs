@@ -46,6 +46,9 @@ impl Inbox {
             Some(_) => refuse_if_relayed(&sources)?,
             None => sources.retain(|source| source.is_pulled()),
         }
+        if sources.is_empty() {
+            self.engine.mark().await?;
+        }
         let runs: Vec<_> = sources.iter().map(|source| self.sync_one(source)).collect();
         let reports = try_join_all(runs).await?;
         Ok(sources.iter().map(|source| source.name.clone()).zip(reports).collect())
@@ -83,7 +86,7 @@ impl Inbox {
                 () = engine.clock.sleep_until(deadline) => false,
             };
             collected.notices.extend((!is_done).then(|| {
-                format!("Source {name} is slow to fetch, so messages may be missing. Poll again, or run `tidings sync`.")
+                format!("Source {name} is slow to fetch, so messages may be missing. `tidings sync` waits for it, and `tidings serve` keeps it up to date.")
             }));
         }
         Ok(Collected { due_at: time::after(engine.clock.now(), pulls::LOOK_AGAIN), ..collected })

@@ -104,9 +104,15 @@ impl Operator {
     }
 
     /// Declares a consumer for a client. If it is new, it starts with what the default consumer has unread.
-    pub async fn add_client(&self, name: &str) -> Result<()> {
-        let sources = self.lanes(name, None)?.into_iter().map(|lane| lane.source).collect();
-        Ok(self.engine.store.add_client(name, DEFAULT_CONSUMER, sources).await?)
+    /// Returns its name, which is never a job's.
+    pub async fn add_client(&self, name: &str) -> Result<String> {
+        let mut name = name.to_owned();
+        while self.engine.settings.routes.is_a_jobs(&name) {
+            name += crate::CLIENT_SUFFIX;
+        }
+        let sources = self.lanes(&name, None)?.into_iter().map(|lane| lane.source).collect();
+        self.engine.store.add_client(&name, DEFAULT_CONSUMER, sources).await?;
+        Ok(name)
     }
 
     /// Every name that has positions, Tidings' own among them.

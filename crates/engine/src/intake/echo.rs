@@ -5,7 +5,9 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use tidings_core::{Metadata, Note, chat::Channel};
+use jiff::Timestamp;
+use tidings_content::mail::Reader;
+use tidings_core::{Metadata, Note, Priority, chat::Channel, time};
 use tidings_store::{Commit, NewMessage, StoreError};
 
 use crate::{Engine, Result, select::SYSTEM_SOURCE};
@@ -15,6 +17,8 @@ pub(crate) const OWN_OUTPUT_KEY: &str = "own_output";
 const NOTES: &str = "@output";
 /// It may not be collected until a laptop wakes.
 const REMEMBERED_FOR: Duration = Duration::from_hours(7 * 24);
+/// Words that anyone might write are ours only if they arrive this soon.
+const PROMPTLY: Duration = Duration::from_mins(10);
 const MOST_REMEMBERED: usize = 10_000;
 /// An output is known by this many of its first letters, and by how many it has.
 const OPENING: usize = 200;
@@ -23,17 +27,47 @@ const WRAPPING: usize = 300;
 /// A shorter output could be a part of anyone's mail, so it counts only as the whole of one.
 const TELLING: usize = 24;
 
-/// Without links, since a mail's last line of those is left out of its content.
+/// The letters and digits or, in a text that has none, the symbols.
 fn letters(text: &str) -> impl Iterator<Item = char> {
-    let words = text.split_whitespace().filter(|word| !word.contains("://"));
-    words.flat_map(str::chars).filter(|character| character.is_alphanumeric())
+    let has_letters = text.chars().any(char::is_alphanumeric);
+    text.chars().filter(move |it| it.is_alphanumeric() || !has_letters && !it.is_whitespace())
+}
+
+/// What would be stored of an output that is sent as a mail of this type.
+fn as_mail(output: &str, content_type: &str) -> String {
+    let reader = Reader {
+        label: String::new(),
+        record_type: "",
+        own_addresses: Vec::new(),
+        trusted_receivers: Vec::new(),
+    };
+    let mail = format!("Subject: Output\nContent-Type: {content_type}; charset=utf-8\n\n{output}");
+    below_heading(&reader.read(mail.into_bytes()).content).to_owned()
+}
+
+fn below_heading(mail: &str) -> &str {
+    mail.split_once("\n\n").map_or(mail, |(_, body)| body)
+}
+
+struct Sent {
+    letters: usize,
+    at: Timestamp,
 }
 
 impl Engine {
     pub(crate) async fn remember_output(&self, output: &str) -> Result<()> {
-        let opening: String = letters(output).take(OPENING).collect();
-        let note = Note::new(opening, letters(output).count().to_string(), REMEMBERED_FOR);
-        Ok(self.store.save_notes(NOTES.into(), vec![note]).await?)
+        let forms =
+            [as_mail(output, "text/html"), as_mail(output, "text/plain"), output.to_owned()];
+        let now = self.clock.now();
+        let openings = BTreeMap::from_iter(forms.iter().map(|form| {
+            (
+                String::from_iter(letters(form).take(OPENING)),
+                format!("{} {now}", letters(form).count()),
+            )
+        }));
+        let notes =
+            openings.into_iter().map(|(opening, sent)| Note::new(opening, sent, REMEMBERED_FOR));
+        Ok(self.store.save_notes(NOTES.into(), notes.collect()).await?)
     }
 
     /// An echo is stored and can be read, but wakes nobody. What a person says to a bot is never one.
@@ -48,7 +82,11 @@ impl Engine {
         if messages.is_empty() {
             return Ok(());
         }
-        let outputs = self.store.notes_under(NOTES, "", MOST_REMEMBERED).await?;
+        let notes = self.store.notes_under(NOTES, "", MOST_REMEMBERED).await?;
+        let outputs = BTreeMap::from_iter(notes.into_iter().filter_map(|(opening, note)| {
+            let (letters, at) = note.split_once(' ')?;
+            Some((opening, Sent { letters: letters.parse().ok()?, at: at.parse().ok()? }))
+        }));
         for message in
             messages.into_iter().filter(|message| !outputs.is_empty() && is_echo(message, &outputs))
         {
@@ -62,24 +100,27 @@ impl Engine {
     }
 }
 
-fn is_echo(message: &NewMessage, outputs: &BTreeMap<String, String>) -> bool {
+fn is_echo(message: &NewMessage, outputs: &BTreeMap<String, Sent>) -> bool {
     let has = |key: &str| message.metadata.contains(&format!("\"{key}\":"));
     let is_mail = message.raw.is_some() && has("from_address");
-    let below_heading = message.content.split_once("\n\n").filter(|_| is_mail);
-    let body = below_heading.map_or(&*message.content, |(_, body)| body);
-    let is_within = |length: &String, more: usize| {
-        length.parse().is_ok_and(|length: usize| letters(body).nth(length + more).is_none())
-    };
+    // A reply is somebody's own, whatever it quotes. So is an alarm.
+    let is_anothers =
+        if is_mail { has("in_reply_to") } else { message.priority == Priority::Critical };
+    if is_anothers {
+        return false;
+    }
+    let body = if is_mail { below_heading(&message.content) } else { &message.content };
+    let is_within = |sent: &Sent, more: usize| letters(body).nth(sent.letters + more).is_none();
 
     let opening: String = letters(body).take(OPENING).collect();
-    if !opening.is_empty() && outputs.get(&opening).is_some_and(|length| is_within(length, 0)) {
-        return true;
-    }
-    // A reply that quotes our words is somebody's own.
-    is_mail && !has("in_reply_to") && {
-        let start: String = letters(body).take(WRAPPING + OPENING).collect();
-        outputs.iter().any(|(opening, length)| {
-            opening.len() >= TELLING && start.contains(opening) && is_within(length, WRAPPING)
-        })
-    }
+    let arrived_at = message.arrived_at.unwrap_or(message.timestamp);
+    let is_whole_and_prompt =
+        |sent: &Sent| is_within(sent, 0) && time::apart(sent.at, arrived_at) <= PROMPTLY;
+    !opening.is_empty() && outputs.get(&opening).is_some_and(is_whole_and_prompt)
+        || is_mail && {
+            let start: String = letters(body).take(WRAPPING + OPENING).collect();
+            outputs.iter().any(|(opening, sent)| {
+                opening.len() >= TELLING && start.contains(opening) && is_within(sent, WRAPPING)
+            })
+        }
 }

@@ -31,7 +31,7 @@ impl Engine {
         let Ran { id, group, batch, suspects } = ran;
         let (was_failing, mut news) = (!state.backoffs.is_empty() || *suspects > 0, Vec::new());
         if let Some(batch) = batch {
-            end.batch = self.settling(job, batch, end.status).await?;
+            end.batch = self.settling(job, batch, end.status, &state).await?;
         }
         state.draining |=
             end.error.is_some() || (batch.is_some() && end.batch == Settling::Returned);
@@ -69,7 +69,13 @@ impl Engine {
         Ok(news)
     }
 
-    async fn settling(&self, job: &Job, batch: &Handout, status: RunStatus) -> Result<Settling> {
+    async fn settling(
+        &self,
+        job: &Job,
+        batch: &Handout,
+        status: RunStatus,
+        state: &JobState,
+    ) -> Result<Settling> {
         let since_success = || self.store.failures_since_success(&job.id);
         match status {
             RunStatus::Succeeded => {}
@@ -81,8 +87,13 @@ impl Engine {
         // Two good runs in a row suggest that it was the job that was broken, so the rest need no run each.
         let is_piece =
             batch.leaves_suspects && batch.failures.iter().any(|(_, failures)| *failures > 0);
-        if is_piece && since_success().await? == Some(0) {
-            self.store.merge_pieces(job.lanes.clone()).await?;
+        let failed_in_a_row =
+            state.backoffs.get(&batch.group).map_or(0, |backoff| backoff.failures);
+        if is_piece && failed_in_a_row > failure::LONGEST_RUN_OF_BAD_LUCK {
+            // A good run that ends an outage clears them of its failures.
+            self.store.merge_pieces(job.lanes.clone(), 0).await?;
+        } else if is_piece && since_success().await? == Some(0) {
+            self.store.merge_pieces(job.lanes.clone(), failure::SPLIT_AT).await?;
         }
         if let Some(telling) = &batch.telling {
             self.store.set_told(telling.consumer.clone(), telling.to).await?;

@@ -16,11 +16,11 @@ use super::{
 use crate::schedule::Doubling;
 
 /// A batch is split at this failure, so that one mishap does not change what the next try gets.
-const SPLIT_AT: u32 = 2;
+pub(super) const SPLIT_AT: u32 = 2;
 /// A message is a dead letter no sooner than at this failure.
 const DEAD_AT: u32 = 3;
 /// After more failures in a row than this, it may be the job that is broken.
-const LONGEST_RUN_OF_BAD_LUCK: u32 = 4;
+pub(super) const LONGEST_RUN_OF_BAD_LUCK: u32 = 4;
 const QUICK_GROUP_RETRIES: u32 = 1;
 
 /// The seqs for the next run, of those that wait. `None` if no batch has been split.
@@ -43,10 +43,9 @@ pub(super) fn has_untried(waiting: &[Waiting]) -> bool {
 pub(super) fn settling(batch: &[(i64, u32)], since_success: Option<u32>) -> Settling {
     if let (&[(_, failures)], Some(in_a_row)) = (batch, since_success) {
         let others_succeeded_meanwhile = failures > in_a_row;
-        if failures + 1 >= DEAD_AT
-            && others_succeeded_meanwhile
-            && in_a_row < LONGEST_RUN_OF_BAD_LUCK
-        {
+        // One that has failed often, perhaps in an outage, must be the first to fail after the success.
+        let is_telling = in_a_row == 0 || failures + 1 == DEAD_AT;
+        if failures + 1 >= DEAD_AT && others_succeeded_meanwhile && is_telling {
             return Settling::SetAside;
         }
     }

@@ -40,7 +40,7 @@ async fn the_good_messages_get_through_once_wherever_the_bad_ones_are() {
         let (mut bad, mut good): (Vec<_>, Vec<_>) =
             (0..16).map(name).partition(|name| name.contains("poison"));
         // Among so many, a job that is broken cannot be ruled out until more has come.
-        for n in 16..16 + bad.len() / 3 {
+        for n in 16..15 + bad.len() {
             rig.push([record(&name(n))]).await;
             good.push(name(n));
             pass(&rig, 3 * HOUR).await;
@@ -104,6 +104,17 @@ async fn a_job_that_fails_on_everything_makes_no_dead_letters_and_catches_up_in_
         let after = &batches(&rig)[before..];
         assert_eq!(after.join(",").split(',').count(), 36);
         assert!(after.len() <= 4, "{after:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_quota_that_is_renewed_and_runs_out_again_makes_no_dead_letters() {
+    let rig = rig_with("cat >> batches; rm ticket", |_| ()).await;
+    rig.push((0..6).map(|n| record(&n.to_string()))).await;
+    for _ in 0..3 {
+        pass(&rig, DAY).await;
+        assert!(dead_letters(&rig).await.is_empty());
+        rig.write("ticket");
     }
 }
 

@@ -83,3 +83,37 @@ async fn timers_that_were_set_two_days_ahead_are_not_waited_for() {
     pass(&rig, 2 * MINUTE).await;
     assert_eq!(batches(&rig), ["poison", "poison"]);
 }
+
+#[tokio::test]
+async fn an_output_is_known_in_any_mail_that_carries_it_and_in_nobody_elses_message() {
+    let html = "<h1>Digest</h1><p>Two of today's mails need an <b>answer</b>.</p>";
+    for (output, headers, later, is_ours) in [
+        (html, "Content-Type: text/html", DAY, true),
+        ("https://example.net/1", "X: y", MINUTE, true),
+        ("✅", "X: y", MINUTE, true),
+        ("Done.\n\nUnsubscribe: https://example.net/u", "X: y", MINUTE, true),
+        ("Done.", "In-Reply-To: <1@example.net>", MINUTE, false),
+        ("Done.", "X: y", DAY, false),
+    ] {
+        let rig = rig_with("cat output", |_| ()).await;
+        std::fs::write(rig.folder.path().join("output"), output).unwrap();
+        rig.push([record("news")]).await;
+        pass(&rig, MINUTE).await;
+        rig.clock.advance(later);
+        let reader = tidings_content::mail::Reader {
+            label: "mail".into(),
+            record_type: "mail",
+            own_addresses: Vec::new(),
+            trusted_receivers: Vec::new(),
+        };
+        rig.push([reader
+            .read(format!("From: ann@example.net\nSubject: Hello\n{headers}\n\n{output}").into())])
+            .await;
+        let last = rig.inbox().message(rig.inbox().head().await.unwrap()).await.unwrap();
+        assert_eq!(
+            format!("{:?}", last.metadata).contains("own_output"),
+            is_ours,
+            "{output} {headers}"
+        );
+    }
+}

@@ -103,12 +103,12 @@ impl Store {
         self.read(move |tx| Ok(failed(tx, &lanes)?.into_keys().collect())).await
     }
 
-    /// Puts the pieces of failed batches together again, as one that has failed twice.
-    pub async fn merge_pieces(&self, lanes: Vec<Lane>) -> Result<()> {
-        let sql = "UPDATE deliveries SET piece = 0, failures = 2 WHERE consumer = $1 AND source = $2 AND piece IS NOT NULL";
+    /// Puts the pieces of failed batches together again, as one that has failed so often.
+    pub async fn merge_pieces(&self, lanes: Vec<Lane>, failures: u32) -> Result<()> {
+        let sql = "UPDATE deliveries SET piece = 0, failures = $3 WHERE consumer = $1 AND source = $2 AND piece IS NOT NULL";
         self.write(&[Region::Deliveries], move |tx| {
             lanes.iter().try_for_each(|lane| {
-                tx.execute(sql, &values![lane.consumer, lane.source]).map(drop)
+                tx.execute(sql, &values![lane.consumer, lane.source, failures]).map(drop)
             })
         })
         .await

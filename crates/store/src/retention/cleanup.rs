@@ -55,6 +55,8 @@ pub(super) struct Round {
     pub(super) now: Timestamp,
     /// The time by which things expire.
     pub(super) as_of: Timestamp,
+    /// The time by which a reader has been away. After a gap it makes up only a day a day.
+    pub(super) witnessed: Timestamp,
     pub(super) waits_for_notice: bool,
 }
 
@@ -89,7 +91,9 @@ impl Store {
             let dropped_by = ago(drops::LISTED_FOR.min(kept.keep_for));
             self.write(&[Region::Log], move |tx| drops::expire(tx, &source, dropped_by)).await?;
         }
-        if let Some(idle_since) = policies.get(CONSUMERS).map(|kept| ago(kept.keep_for)) {
+        if let Some(idle_since) =
+            policies.get(CONSUMERS).map(|kept| time::before(round.witnessed, kept.keep_for))
+        {
             removed.consumers = self
                 .write(&[Region::Deliveries], move |tx| remove_consumers(tx, idle_since))
                 .await?;
@@ -117,7 +121,12 @@ fn begin(tx: &mut Tx, cleanup: Cleanup) -> Result<Option<Round>> {
     }
     let is_routine = cleanup == Cleanup::Routine;
     let as_of = if is_routine { now.min(time::after(last, BELIEVED)) } else { now };
-    Ok(Some(Round { now, as_of, waits_for_notice: is_routine }))
+    let before =
+        Some(tx.time("witnessed_at")?).filter(|&at| at > Timestamp::UNIX_EPOCH).unwrap_or(last);
+    let step = time::between(last, now).saturating_mul(2).min(BELIEVED);
+    let witnessed = if is_routine { as_of.min(time::after(before, step)) } else { now };
+    tx.execute("UPDATE counters SET value = $1 WHERE name = 'witnessed_at'", &values![witnessed])?;
+    Ok(Some(Round { now, as_of, witnessed, waits_for_notice: is_routine }))
 }
 
 fn remove_consumers(tx: &mut Tx, idle_since: Timestamp) -> Result<u64> {

@@ -21,6 +21,8 @@ use crate::{
 const HELD_FOR: Duration = Duration::from_hours(365 * 24);
 /// How long before unread messages expire that is announced.
 const NOTICE: Duration = Duration::from_hours(24);
+/// A consumer that was in use this recently is still told of what it is about to lose.
+const LATELY: Duration = Duration::from_hours(7 * 24);
 const WALKED_AT_ONCE: usize = 2000;
 
 /// What a cleanup has found of one source's unread messages.
@@ -57,12 +59,14 @@ impl Store {
     ) -> Result<(u64, UnreadExpiry)> {
         let (name, is_owners_word) = (source.to_owned(), kept.said_by.is_some());
         let readers = self.read(move |tx| {
-            let in_use = claims::in_use(tx, &name, round.as_of)?;
+            let in_use = claims::in_use(tx, &name, round.witnessed)?;
+            let was_in_use =
+                !claims::in_use(tx, &name, time::before(round.witnessed, LATELY))?.is_empty();
             let is_in_use = !in_use.is_empty();
             let readers = if is_in_use { in_use } else { claims::in_use_or_not(tx, &name)? };
-            Ok((claims::first_unread(tx, &readers)?, readers, is_in_use))
+            Ok((claims::first_unread(tx, &readers)?, readers, is_in_use, was_in_use))
         });
-        let (first_unread, readers, is_in_use) = readers.await?;
+        let (first_unread, readers, is_in_use, was_in_use) = readers.await?;
         let read_through = first_unread.map_or(i64::MAX, |seq| seq - 1);
         let held_after = if is_in_use && !is_owners_word { read_through } else { i64::MAX };
 
@@ -75,11 +79,12 @@ impl Store {
             true => read_through.max(warned_seq),
             false => i64::MAX,
         };
-        let through = self.due_at(round.as_of, source, kept, held_after).await?.min(may_go);
+        let through =
+            self.due_at(round, Duration::ZERO, source, kept, held_after).await?.min(may_go);
         let soon = if is_notice_running {
             0
         } else {
-            self.due_at(time::after(round.as_of, notice), source, kept, held_after).await?
+            self.due_at(round, notice, source, kept, held_after).await?
         };
 
         let expired = self.most_unread(readers.clone(), through).await?;
@@ -87,7 +92,7 @@ impl Store {
         let (name, referred_by) = (source.to_owned(), time::before(round.as_of, kept.keep_for));
         self.write(&[Region::Log], move |tx| blocks::expire(tx, &name, referred_by)).await?;
         let (expiring, matters) =
-            (self.most_unread(readers, soon).await?, is_owners_word || is_in_use);
+            (self.most_unread(readers, soon).await?, is_owners_word || was_in_use);
         Ok((
             removed,
             UnreadExpiry {
@@ -101,17 +106,20 @@ impl Store {
         ))
     }
 
-    /// The last seq that has expired at a time, if those after `held_after` wait for a reader.
+    /// The last seq that has expired so long after a round, if those after `held_after` wait for a reader.
     async fn due_at(
         &self,
-        at: Timestamp,
+        round: Round,
+        later: Duration,
         source: &str,
         kept: &Kept,
         held_after: i64,
     ) -> Result<i64> {
+        let (at, witnessed) =
+            (time::after(round.as_of, later), time::after(round.witnessed, later));
         let due = self.last_stored_by(source, time::before(at, kept.keep_for), held_after).await?;
         let overdue = self
-            .last_stored_by(source, time::before(at, kept.keep_for.max(HELD_FOR)), i64::MAX)
+            .last_stored_by(source, time::before(witnessed, kept.keep_for.max(HELD_FOR)), i64::MAX)
             .await?;
         Ok(due.max(overdue))
     }

@@ -14,6 +14,7 @@ on_both!(
     another_config_leaves_a_jobs_claim_alone,
     routine_cleanup_announces_unread_messages_a_day_before_they_go,
     a_clock_that_jumps_ahead_and_back_removes_nothing_and_blocks_nothing,
+    a_clock_that_stays_wrong_for_days_does_not_put_a_reader_out_of_use,
     waits_that_a_wrong_clock_has_timed_are_over,
     forgetting_what_has_gone_lets_it_in_again_and_nothing_else,
     a_cap_waits_for_a_consumer_in_use_up_to_a_ceiling,
@@ -162,6 +163,22 @@ async fn a_clock_that_jumps_ahead_and_back_removes_nothing_and_blocks_nothing(f:
 
     f.add("a", &["after"]).await;
     assert!(f.after(10).await.is_empty());
+}
+
+async fn a_clock_that_stays_wrong_for_days_does_not_put_a_reader_out_of_use(f: Fixture) {
+    f.state(DEFAULT, &[]).await;
+    f.polls("c", "a").await;
+    f.add("a", &["unread"]).await;
+    for days in [100, 400] {
+        f.clock.advance(days * DAY);
+        assert_eq!(f.after(10).await, ["unread"]);
+        f.clock.set_back((days + 10) * DAY);
+        f.store.clean_up(Cleanup::Routine).await.unwrap();
+    }
+    f.after(88).await;
+    f.clock.advance(2 * DAY);
+    let last_call = f.store.clean_up(Cleanup::Routine).await.unwrap().unread.remove(0);
+    assert_eq!((last_call.expired, last_call.expiring, last_call.matters), (0, 1, true));
 }
 
 async fn waits_that_a_wrong_clock_has_timed_are_over(f: Fixture) {

@@ -20,7 +20,9 @@ fn unread(home: &Home, consumer: &str) -> u64 {
 
 #[test]
 fn each_client_reads_as_its_own_consumer_from_what_is_unread_unless_a_job_starts_it() {
-    for home in Home::on_both(&json!({"jobs": [{"id": "j", "run": ["true"]}]})) {
+    for home in Home::on_both(
+        &json!({"jobs": [{"id": "j", "run": ["true"]}, {"id": "cursor", "run": ["true"]}]}),
+    ) {
         home.push("local", ["read", "unread"]);
         home.json(&["poll", "--limit", "1"]);
         for client in ["claude-desktop", "cursor"] {
@@ -31,9 +33,12 @@ fn each_client_reads_as_its_own_consumer_from_what_is_unread_unless_a_job_starts
             poll.extend(arguments.iter().map(String::as_str).filter(|&word| word != "mcp"));
             assert_eq!(each(&home.json(&poll)["messages"], "/id"), ["unread"]);
         }
-        let mut in_job = home.command(&["tool", "poll_all_sources", "--consumer", "cursor"]);
+        let mut in_job = home.command(&["tool", "poll_all_sources", "--consumer", "cursor-client"]);
         in_job.env("TIDINGS_JOB", "j").env("TIDINGS_CONSUMER", "j").output().unwrap();
-        assert_eq!([unread(&home, "inbox"), unread(&home, "j")], [1, 0]);
+        assert_eq!(
+            [unread(&home, "inbox"), unread(&home, "j"), unread(&home, "cursor")],
+            [1, 0, 2]
+        );
     }
 }
 

@@ -43,6 +43,8 @@ pub(super) fn record(entry: &Entry, feed: &Feed, address: &Url) -> Record {
         summary: title.clone(),
         content: content.cloned().unwrap_or_default(),
         timestamp: date.and_then(|date| Timestamp::from_second(date.timestamp()).ok()),
+        // A feed can say any date, and often has an entry long after it.
+        arrived_at: Some(Timestamp::MAX),
         metadata: metadata([
             ("title", title.into()),
             ("link", link.clone().into()),

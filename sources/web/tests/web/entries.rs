@@ -68,6 +68,7 @@ async fn the_three_formats_give_one_record() {
         record_type: "feed_entry".into(),
         summary: "Tea & cake".into(),
         timestamp: Some("2026-03-14T09:30:00Z".parse().unwrap()),
+        arrived_at: Some(jiff::Timestamp::MAX),
         metadata: serde_json::from_value(metadata).unwrap(),
         handle: Some("7".into()),
         ..Record::new("7", "Hello, world (https://example.net/about).")
