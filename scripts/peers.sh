@@ -79,3 +79,14 @@ need_conformance_suite() {
   [[ -x $peers/conformance/node_modules/.bin/conformance ]] ||
     npm install --silent --prefix "$peers/conformance" @modelcontextprotocol/conformance@0.2.0-alpha.12
 }
+
+# The agents' clients, and `ip`, by which they get a loopback in their own network namespace.
+need_agent_clients() {
+  need_node
+  PATH=$PATH:/usr/sbin command -v ip >/dev/null || apt_install iproute2
+  cmp -s tests/peers/clients/package.json "$peers/clients/installed.json" && return
+  mkdir -p "$peers/clients"
+  cp tests/peers/clients/package.json "$peers/clients"
+  npm install --silent --prefix "$peers/clients"
+  cp tests/peers/clients/package.json "$peers/clients/installed.json"
+}

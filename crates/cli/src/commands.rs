@@ -67,7 +67,7 @@ pub(crate) enum Own {
         #[arg(long)]
         no_browser: bool,
     },
-    /// Serve MCP on standard input and output
+    /// Serve MCP on standard input and output; with --json, replies have the structured form too
     Mcp {
         #[command(flatten)]
         agent: Agent,
@@ -159,7 +159,7 @@ impl Own {
             Self::Open { no_browser } => {
                 open::run(home, &door.without_secrets().engine().await?, no_browser, out).await
             }
-            Self::Mcp { agent, channel } => agent.serve_mcp(door, channel).await,
+            Self::Mcp { agent, channel } => agent.serve_mcp(home, channel, out).await,
             Self::Connect { client } => {
                 connect::run(home, &door.without_secrets().engine().await?, client, out).await
             }

@@ -50,7 +50,7 @@ impl CommandLine {
     pub(crate) fn for_op(self, op: &Op) -> anyhow::Result<Self> {
         ensure!(
             !(op.takes_a_person && is_in_job()),
-            "a job cannot answer approvals, overrule an agent or reach what was dropped; that takes a person"
+            "a job cannot answer approvals, overrule an agent, erase, or reach what was dropped; that takes a person"
         );
         let purpose = match op.secrets {
             Secrets::Unneeded => Purpose::Agent,

@@ -14,6 +14,7 @@ mod output;
 mod program;
 #[cfg(test)]
 mod references;
+mod reloading;
 mod steward;
 
 pub use self::program::main;

@@ -69,8 +69,18 @@ impl Usage {
         door: CommandLine,
         out: Output,
     ) -> Result<()> {
-        let arguments = self.op.bind(self.texts(root), Map::new())?;
-        let reply = self.op.call(&door.for_op(self.op)?, arguments).await;
+        let (mut arguments, door) =
+            (self.op.bind(self.texts(root), Map::new())?, door.for_op(self.op)?);
+        if self.op.asks_first && arguments.insert(YES.into(), false.into()).is_none() {
+            let plan = self
+                .op
+                .call(&door, arguments.clone())
+                .await
+                .map_err(|error| self.in_its_own_name(error))?;
+            confirm(&plan.text())?;
+        }
+        arguments.extend(self.op.asks_first.then(|| (YES.into(), true.into())));
+        let reply = self.op.call(&door, arguments).await;
         out.reply(reply.map_err(|error| self.in_its_own_name(error))?).await
     }
 
@@ -154,4 +164,16 @@ const ID_PREFIX: &str = "argument ";
 
 fn id(name: &str) -> String {
     format!("{ID_PREFIX}{name}")
+}
+
+const YES: &str = "yes";
+
+fn confirm(plan: &str) -> Result<()> {
+    eprint!("{plan}\nGo on? It cannot be undone. [y/N] ");
+    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+    anyhow::ensure!(
+        ["y", "yes"].contains(&&*answer.trim().to_lowercase()),
+        "nothing was done; --yes skips the question"
+    );
+    Ok(())
 }

@@ -16,6 +16,7 @@ use crate::{home::Home, tree::Node};
 pub struct Config {
     pub store: StoreChoice,
     pub listen: String,
+    pub hooks_listen: Option<String>,
     pub allowed_hosts: Vec<String>,
     /// All its layers as one, in the native form.
     pub(crate) tree: Node,

@@ -16,21 +16,21 @@ use crate::{
     tree::Node,
 };
 
-/// Expands the variables, and translates the tree if it is not ours. Returns the warnings.
+/// Expands the variables, and translates the tree if it is not ours. Returns the warnings, if it was not.
 pub(crate) fn make_native(
     root: &mut Node,
     config: &Path,
     variable: &dyn Fn(&str) -> Option<String>,
-) -> Result<Vec<String>, ConfigError> {
+) -> Result<Option<Vec<String>>, ConfigError> {
     let mut translation =
         Translation { sources: root.blank(), ignored: Vec::new(), warnings: Vec::new() };
-    let program = if nerve::is_its(root) {
+    let program = if nerve::is_its(root, config) {
         nerve::translate(root, config, variable, &mut translation)?;
         "Nerve"
     } else {
         root.expand(variable, false);
         if !pattern::is_its(root) {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         pattern::translate(root, &mut translation)?;
         "Pattern"
@@ -57,5 +57,5 @@ pub(crate) fn make_native(
             ignored.join(", ")
         ));
     }
-    Ok(warnings)
+    Ok(Some(warnings))
 }

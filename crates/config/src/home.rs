@@ -80,8 +80,15 @@ impl Home {
                 .map(str::to_owned)
                 .with_context(|| format!("{} is not UTF-8", path.display()))
         };
-        let mut words =
-            vec![text(&std::env::current_exe()?)?, "--home".into(), text(&self.folder)?];
+        // A program that embeds the library is not `tidings`, and a binary that was replaced has no path.
+        let own = std::env::current_exe()?;
+        let is_ours = own.is_file()
+            && own.file_name().is_some_and(|name| name.to_string_lossy().starts_with("tidings"));
+        let mut words = vec![
+            if is_ours { text(&own)? } else { "tidings".into() },
+            "--home".into(),
+            text(&self.folder)?,
+        ];
         if self.config_was_named {
             words.extend(["--config".into(), text(&self.config)?]);
         }

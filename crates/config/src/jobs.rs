@@ -1,6 +1,7 @@
 //! The `jobs:` section, and the top-level `notify`.
 
 mod action;
+mod agent;
 mod gates;
 #[cfg_attr(not(feature = "documents"), path = "jobs/no_triage.rs")]
 mod triage;
@@ -18,8 +19,8 @@ use tidings_engine::{
     storage::Lane,
 };
 
-pub(crate) use self::action::ActionConfig;
 use self::gates::{GateConfig, RunIf};
+pub(crate) use self::{action::ActionConfig, agent::AgentConfig};
 use crate::{
     error::ConfigError,
     loading::{Loading, Purpose},
@@ -99,7 +100,12 @@ pub(crate) fn build(
         let lanes: Vec<Lane> = read.map(|source| routes.lane(&consumer, source)).collect();
         routes.add_job(&consumer, lanes.iter().map(|lane| lane.source.clone()), is_enabled);
         if loading.purpose == Purpose::Everything && is_enabled {
-            let config: JobConfig = node.read_beside(&keys_of(&schema_of::<ActionConfig>()))?;
+            let config: JobConfig = node.read_beside(
+                &[schema_of::<ActionConfig>(), schema_of::<AgentConfig>()]
+                    .map(|schema| keys_of(&schema))
+                    .concat(),
+            )?;
+            let job_keys = keys_of(&schema_of::<JobConfig>());
             let job = match triage::action(node, loading)? {
                 Some(action) => Job {
                     schedule: (config.on_delivery != Some(true))
@@ -107,14 +113,23 @@ pub(crate) fn build(
                     max_tokens: TRIAGE_TOKENS,
                     ..Job::new(&id, &consumer, lanes, action)
                 },
+                None if node.get("agent").is_some() => {
+                    let reach = agent::Reach {
+                        consumer: &consumer,
+                        lanes: &lanes,
+                        sources: specs,
+                        input: config.input,
+                    };
+                    let action = agent::build(node, &job_keys, reach, loading)?;
+                    Job::new(&id, &consumer, lanes, action)
+                }
                 None => {
-                    let action = node.read_beside(&keys_of(&schema_of::<JobConfig>()))?;
-                    Job::new(&id, &consumer, lanes, action::build(node, action, specs, loading)?)
+                    let action = action::build(node, node.read_beside(&job_keys)?, specs, loading)?;
+                    action::warn_of_relative_paths(node, &action, loading);
+                    Job::new(&id, &consumer, lanes, action)
                 }
             };
-            let notify = node
-                .get("notify")
-                .map(|notify| action::build(notify, notify.read()?, specs, loading));
+            let notify = node.get("notify").map(|notify| action::notify(notify, specs, loading));
             let mut job = Job { filters, force_after, notify: notify.transpose()?, ..job };
             if config.reply {
                 job = replying(job, node, &config)?;
@@ -134,7 +149,7 @@ pub(crate) fn build(
     if let Some(node) = root.get("notify") {
         routes.subscribe(OWNER, SYSTEM_SOURCE);
         if loading.purpose == Purpose::Everything {
-            jobs.push(Job::for_owner(action::build(node, node.read()?, specs, loading)?));
+            jobs.push(Job::for_owner(action::notify(node, specs, loading)?));
         }
     }
     Ok(jobs)

@@ -8,6 +8,7 @@ pub mod file;
 mod foreign;
 mod gateway;
 mod home;
+mod hook;
 mod jobs;
 mod load;
 mod loading;

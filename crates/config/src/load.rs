@@ -57,6 +57,28 @@ pub fn layers(home: &Home) -> Result<Vec<ConfigFile>, ConfigError> {
         .collect())
 }
 
+fn as_one(
+    home: &Home,
+    files: impl IntoIterator<Item = ConfigFile>,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Result<(Node, Option<Vec<String>>), ConfigError> {
+    let mut root = Node::nothing(&home.config);
+    for file in files {
+        root.lay_over(parse::parse(file)?);
+    }
+    let warnings = foreign::make_native(&mut root, &home.config, variable)?;
+    Ok((root, warnings))
+}
+
+impl Config {
+    /// Whether the files still say just this.
+    pub fn is_current(&self, home: &Home) -> bool {
+        let now =
+            layers(home).and_then(|files| as_one(home, files, &|name| std::env::var(name).ok()));
+        now.is_ok_and(|(root, _)| root == self.tree)
+    }
+}
+
 /// Builds a config from its files, weakest first. Nothing dials out.
 pub fn build(
     home: &Home,
@@ -64,16 +86,19 @@ pub fn build(
     files: impl IntoIterator<Item = ConfigFile>,
     variable: &dyn Fn(&str) -> Option<String>,
 ) -> Result<Config, ConfigError> {
-    let mut root = Node::nothing(&home.config);
-    for file in files {
-        root.lay_over(parse::parse(file)?);
-    }
-    let warnings = foreign::make_native(&mut root, &home.config, variable)?;
+    let (root, warnings) = as_one(home, files, variable)?;
     let top: Top = root.read()?;
     let has_model = root.get("model").is_some();
     let keep = retention::told(&root, retention::MESSAGES)?;
-    let mut loading =
-        Loading { home, purpose, has_model, keep, gateways_left: Vec::new(), warnings };
+    let mut loading = Loading {
+        home,
+        purpose,
+        is_foreign: warnings.is_some(),
+        has_model,
+        keep,
+        gateways_left: Vec::new(),
+        warnings: warnings.unwrap_or_default(),
+    };
     let model = model::build(&root, &loading)?;
 
     let (sources, targets) = sources::build(&root, &mut loading)?;
@@ -129,15 +154,16 @@ pub fn build(
         None => StoreChoice::Sqlite,
     };
     let listen = top.listen.unwrap_or_else(|| "127.0.0.1:8900".into());
-    if !listen
-        .rsplit_once(':')
-        .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
-    {
-        return Err(root.error_at("listen", "write it as HOST:PORT, such as 127.0.0.1:8900"));
+    for (key, address) in [("listen", Some(&listen)), ("hooks_listen", top.hooks_listen.as_ref())] {
+        let is_sound = |(host, port): (&str, &str)| !host.is_empty() && port.parse::<u16>().is_ok();
+        if address.is_some_and(|address| !address.rsplit_once(':').is_some_and(is_sound)) {
+            return Err(root.error_at(key, "write it as HOST:PORT, such as 127.0.0.1:8900"));
+        }
     }
     Ok(Config {
         store,
         listen,
+        hooks_listen: top.hooks_listen,
         allowed_hosts: top.allowed_hosts.0,
         tree: root,
         settings,

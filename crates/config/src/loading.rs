@@ -1,12 +1,9 @@
 //! What the parts of a config share while they are built.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use tidings_core::Setup;
-use tidings_engine::{SystemClock, storage::Keep};
+use tidings_core::{Secret, Setup};
+use tidings_engine::{Program, SystemClock, storage::Keep};
 use tidings_hosted::Link;
 
 use crate::{
@@ -26,6 +23,8 @@ pub enum Purpose {
 pub(crate) struct Loading<'a> {
     pub(crate) home: &'a Home,
     pub(crate) purpose: Purpose,
+    /// Whether it is another program's config.
+    pub(crate) is_foreign: bool,
     /// Whether the config names a model, even if this process cannot use it.
     pub(crate) has_model: bool,
     /// The top-level `message_ttl_days`.
@@ -49,9 +48,34 @@ impl Loading<'_> {
         }
     }
 
-    /// A program named with a slash is a path like any other. A bare name is looked up on `PATH`.
-    pub(crate) fn program_path(&self, written: &str) -> PathBuf {
-        if written.contains('/') { self.setup("").path(Path::new(written)) } else { written.into() }
+    /// A program with a job's environment. A name with a slash is a path like any other, and a bare one
+    /// is looked up on `PATH`.
+    pub(crate) fn program(
+        &mut self,
+        node: &Node,
+        name: &str,
+        env: BTreeMap<String, Secret>,
+    ) -> Program {
+        // So that `tidings`, run by it, finds the same inbox.
+        let Home { folder, config, config_was_named, .. } = self.home;
+        let ours = [
+            Some(("TIDINGS_HOME", folder)),
+            config_was_named.then_some(("TIDINGS_CONFIG", config)),
+        ];
+        let ours = ours
+            .into_iter()
+            .flatten()
+            .map(|(name, path)| (name.to_owned(), Secret::new(path.to_string_lossy())));
+        let path =
+            if name.contains('/') { self.setup("").path(Path::new(name)) } else { name.into() };
+        let program = Program { path, env: ours.chain(env).collect(), ..Program::default() };
+        if !program.is_executable() {
+            self.warnings.push(
+                node.error(format!("{} is not an executable program", program.path.display()))
+                    .brief(),
+            );
+        }
+        program
     }
 
     /// Fails at a key that cannot work without a model, if there is none.

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::{
-    jobs::ActionConfig,
+    jobs::{ActionConfig, AgentConfig},
     registry::{REGISTERED_TYPE, SOURCE_TYPES, SourceType, schema_of},
     sources::Common,
     top::Top,
@@ -27,6 +27,7 @@ pub fn schema() -> Value {
     source["allOf"] = kinds().map(of_kind).collect();
     let job = &mut schema["properties"]["jobs"]["items"];
     *job = with_keys_of(job.take(), schema_of::<ActionConfig>().to_value());
+    *job = with_keys_of(job.take(), schema_of::<AgentConfig>().to_value());
     schema["additionalProperties"] = false.into();
     loosen(&mut schema);
     schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();

@@ -13,6 +13,9 @@ use crate::{
 
 const HIDDEN: &str = "[hidden]";
 
+/// The keys that hold a program and its arguments, any of which may be a secret.
+const COMMANDS: [&str; 3] = ["run", "watch", "drop_hook"];
+
 /// It prints as YAML.
 #[derive(Serialize)]
 pub struct Shown(Json);
@@ -61,6 +64,17 @@ fn to_json(node: &Node, under: &str, keys: &Keys, hides: bool) -> Json {
         // A webhook's address is a secret, and is easily written without its `url`.
         Value::Text(text) if under == "webhook" || may_sign_in(text) => HIDDEN.into(),
         Value::Text(text) => text.as_str().into(),
+        Value::List(items) if COMMANDS.contains(&under) => {
+            let word = |(index, item): (usize, &Node)| {
+                to_json(
+                    item,
+                    under,
+                    keys,
+                    hides || index > 0 && !item.text().is_some_and(is_bare_flag),
+                )
+            };
+            items.iter().enumerate().map(word).collect()
+        }
         Value::List(items) => items.iter().map(|item| to_json(item, under, keys, hides)).collect(),
         Value::Map(entries) => {
             let entry = |(key, inner): &(String, Node)| {
@@ -70,6 +84,14 @@ fn to_json(node: &Node, under: &str, keys: &Keys, hides: bool) -> Json {
             };
             entries.iter().map(entry).collect()
         }
+    }
+}
+
+/// Such as `-v` or `--token`, but not `-phunter2` or `--token=hunter2`.
+fn is_bare_flag(word: &str) -> bool {
+    match word.strip_prefix("--") {
+        Some(name) => name.chars().all(|letter| letter.is_ascii_lowercase() || letter == '-'),
+        None => word.starts_with('-') && word.len() == 2,
     }
 }
 

@@ -7,12 +7,12 @@ use serde::{Deserialize, de::IgnoredAny};
 use tidings_content::image::ImagePass;
 use tidings_core::{Adapter, OneOrMany, Priority, chat::Channel, guardrail::Rule};
 use tidings_engine::{
-    Program, SourceSpec, check_name, model::CONDENSE_PROMPT, select::SYSTEM_SOURCE, storage::Keep,
+    SourceSpec, check_name, model::CONDENSE_PROMPT, select::SYSTEM_SOURCE, storage::Keep,
 };
 
 use crate::{
     error::{ConfigError, suggest},
-    gateway,
+    gateway, hook,
     loading::{Loading, Purpose},
     registry::{REGISTERED, REGISTERED_TYPE, SOURCE_TYPES, SourceType, keys_of, schema_of},
     retention, rules,
@@ -53,9 +53,11 @@ pub struct Common {
     _deny: BTreeMap<String, OneOrMany<String>>,
     /// Whether a dropped record's content is kept for a while, for the operator to release.
     hold_dropped: bool,
+    /// Whether the sign-in codes and links in its mail reach agents.
+    reveal_codes: bool,
     /// A program and its arguments, which is told of each dropped record.
     #[serde(rename = "drop_hook")]
-    #[schemars(with = "OneOrMany<String>")]
+    #[schemars(with = "hook::Written")]
     _drop_hook: IgnoredAny,
 }
 
@@ -128,11 +130,14 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         _ => None,
     };
     if switched_off.is_some() && node.unset_variable().is_some() {
+        let unbuilt = SourceSpec::new(name, kind.name, Adapter::default());
+        let schedule = node.text_at("schedule").unwrap_or(kind.schedule).parse();
         return Ok(SourceSpec {
             switched_off,
             lacks_a_variable: enabled,
             keep,
-            ..SourceSpec::new(name, kind.name, Adapter::default())
+            schedule: schedule.unwrap_or_else(|_| unbuilt.schedule.clone()),
+            ..unbuilt
         });
     }
 
@@ -172,11 +177,12 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         schedule: schedule.map_err(|problem: String| node.error_at("schedule", problem))?,
         drop_hook: node
             .get("drop_hook")
-            .map(|hook| drop_hook(hook, has_rules, loading))
+            .map(|hook| hook::build(hook, has_rules, loading))
             .transpose()?
             .flatten(),
         priority: common.priority.unwrap_or_default(),
         holds_dropped: common.hold_dropped,
+        reveals_codes: common.reveal_codes,
         keep,
         switched_off,
         batch_size,
@@ -196,42 +202,4 @@ fn source_type(node: &Node) -> Result<&'static SourceType, ConfigError> {
         .chain([&REGISTERED_TYPE])
         .find(|kind| kind.name.eq_ignore_ascii_case(name.trim()));
     kind.ok_or_else(|| written.error(format!("unknown type `{name}`; {}", suggest(&name, names()))))
-}
-
-/// A hook never stops a source from collecting, so what is wrong with one is only a warning.
-fn drop_hook(
-    node: &Node,
-    has_rules: bool,
-    loading: &mut Loading,
-) -> Result<Option<Program>, ConfigError> {
-    let argv = match node.read::<OneOrMany<String>>() {
-        Ok(OneOrMany(argv)) if argv.is_empty() => return Ok(None),
-        Err(error) if node.unset_variable().is_some() => return Err(error),
-        read => read.unwrap_or_default().0,
-    };
-    let Some((program, args)) =
-        argv.split_first().filter(|(program, _)| !program.trim().is_empty())
-    else {
-        loading.warnings.push(
-            node.error("the hook is off: it must be a list of a program and its arguments").brief(),
-        );
-        return Ok(None);
-    };
-    let hook = Program {
-        path: loading.program_path(program),
-        args: args.to_vec(),
-        inherits_secrets: true,
-        ..Program::default()
-    };
-    if !has_rules {
-        loading.warnings.push(
-            node.error("the hook will never run: the source has no allow or deny rule").brief(),
-        );
-    }
-    if !hook.is_executable() {
-        loading.warnings.push(
-            node.error(format!("{} is not an executable program", hook.path.display())).brief(),
-        );
-    }
-    Ok(Some(hook))
 }

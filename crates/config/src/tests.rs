@@ -182,10 +182,8 @@ fn an_agents_process_needs_none_of_the_secrets() {
 fn a_doubtful_hook_or_pattern_is_a_warning() {
     for (keys, warning, is_on) in [
         ("drop_hook: [sh]", Some("will never run"), true),
-        ("deny: {a: b}, drop_hook: 'sh -c true'", Some("sh -c true is not an executable"), true),
         ("deny: {a: b}, drop_hook: [./hook]", Some("/etc/./hook is not an executable"), true),
-        ("deny: {a: b}, drop_hook: {run: sh}", Some("the hook is off"), false),
-        ("deny: {a: b}, drop_hook: ['', x]", Some("the hook is off"), false),
+        ("deny: {a: b}, drop_hook: {run: sh}", None, true),
         ("deny: {a: b}, drop_hook: []", None, false),
         ("deny: {a: b}, drop_hook: sh", None, true),
         ("deny: {content: '*a*'}", Some("rules do not see"), false),

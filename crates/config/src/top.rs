@@ -12,6 +12,8 @@ use crate::{gateway, jobs, routes, sources::Common};
 pub(crate) struct Top {
     pub(crate) store: Option<Secret>,
     pub(crate) listen: Option<String>,
+    /// A second address, which takes webhooks and nothing else.
+    pub(crate) hooks_listen: Option<String>,
     #[serde(default)]
     pub(crate) allowed_hosts: OneOrMany<String>,
     pub(crate) timezone: Option<String>,

@@ -18,7 +18,14 @@ pub(crate) struct Node {
     pub(crate) place: Place,
 }
 
-#[derive(Clone)]
+/// Wherever they were written.
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
+#[derive(Clone, PartialEq)]
 pub(crate) enum Value {
     Nothing,
     /// Any scalar. Whether it is a number is up to the type that it is read into, so a password

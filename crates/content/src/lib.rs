@@ -2,6 +2,7 @@
 //!
 //! This crate is internal, and its API may change in any release.
 
+pub mod codes;
 pub mod html;
 pub mod image;
 pub mod mail;

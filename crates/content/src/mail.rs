@@ -19,7 +19,9 @@ use std::panic;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use tidings_core::{Metadata, Record, THREAD_KEY, limits::INPUT_BYTES};
+use tidings_core::{
+    Metadata, Record, THREAD_KEY, guardrail::SENDER_FAILED_KEY, limits::INPUT_BYTES,
+};
 
 use self::{
     body::Body,
@@ -33,6 +35,9 @@ pub use self::{
     original::{MailBodies, bodies},
     parsed::{Heading, ParsedMail},
 };
+
+/// The types of the records that are mail.
+pub const RECORD_TYPES: [&str; 3] = ["imap_message", "gmail_message", "mail_message"];
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -126,7 +131,9 @@ impl Reader {
             && headers.addresses("Reply-To").any(|address| !is_own(&address));
         let claims_self = address.as_ref().is_some_and(is_own) && !is_for_another;
         // The account's own copies never pass its receiver, and so carry no verdict at all.
-        let disowned = verifies && verdict.is_err() && headers.authentication_results().is_some();
+        let has_failed = verify::has_failed(headers);
+        let disowned = has_failed
+            || verifies && verdict.is_err() && headers.authentication_results().is_some();
         let problem = body.problem.or_else(|| headers.problem());
         let thread = headers.thread_id();
         let parts: Vec<_> = attachments.iter().map(Attachment::to_part).collect();
@@ -142,7 +149,7 @@ impl Reader {
         let mut addresses = |key, header| {
             list(key, headers.addresses(header).collect(), headers.addresses_past_limit(header))
         };
-        let facts: [(&str, Value); 17] = [
+        let facts: [(&str, Value); 18] = [
             ("from", from.clone().into()),
             ("from_address", address.into()),
             addresses("from_addresses", "From"),
@@ -161,6 +168,7 @@ impl Reader {
             ("automated", headers.is_automated().into()),
             ("from_self", (claims_self && !disowned).into()),
             ("sender_verified", verdict.is_ok().into()),
+            (SENDER_FAILED_KEY, has_failed.then_some(true).into()),
             ("unverified_reason", verdict.err().filter(|_| verifies).into()),
             ("problem", problem.into()),
         ];

@@ -3,10 +3,9 @@
 //! The glob crates are built for paths: they give `/`, `**` and `{` meanings that a subject line
 //! does not have, and fold case in ASCII only.
 
-use std::borrow::Cow;
-
-use icu_normalizer::ComposingNormalizerBorrowed;
 use regex::{Regex, RegexBuilder};
+
+use crate::text::composed;
 
 /// A pattern with `*` and `?`, matched against a whole value in any letter case and Unicode form.
 ///
@@ -117,14 +116,6 @@ fn members(inside: &str) -> Option<Vec<(char, char)>> {
         rest = after;
     }
     Some(members).filter(|members| !members.is_empty())
-}
-
-fn composed(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() {
-        text.into()
-    } else {
-        ComposingNormalizerBorrowed::new_nfc().normalize(text)
-    }
 }
 
 fn escape(character: char) -> String {

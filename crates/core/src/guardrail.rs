@@ -9,6 +9,11 @@ use serde_json::Value;
 
 use crate::{Glob, GlobError, Holds, Record, text};
 
+/// The metadata key that has every sender's address.
+pub const SENDERS_KEY: &str = "from_addresses";
+/// The one that says that the receiver found the sender to be forged.
+pub const SENDER_FAILED_KEY: &str = "sender_failed";
+
 /// The patterns for one field: a metadata key, `source` or `record_type`.
 #[derive(Debug, Clone)]
 pub struct Rule {
@@ -35,6 +40,7 @@ pub enum Reason<'a> {
     Exempt { record_type: &'a str },
     Denied { value: Cow<'a, str>, pattern: &'a str },
     NotAllowed { values: Vec<Cow<'a, str>> },
+    Forged,
 }
 
 impl Rule {
@@ -109,12 +115,16 @@ impl Rule {
             Some(Reason::Allowed { value, pattern: glob.as_str() })
         };
 
+        let is_on_sender = matches!(self.holds, Holds::Sender { all, .. } | Holds::Addresses { all } if all == SENDERS_KEY);
         let reason = if self.exempt_type == Some(&record.record_type) {
             Reason::Exempt { record_type: &record.record_type }
         } else if let Some(denied) = self.deny.iter().find_map(denies) {
             denied
         } else if self.allow.is_empty() {
             Reason::NotDenied
+        } else if is_on_sender && record.metadata.get(SENDER_FAILED_KEY) == Some(&Value::Bool(true))
+        {
+            Reason::Forged
         } else if let Some(allowed) = self.allow.iter().find_map(allows) {
             allowed
         } else {
@@ -192,7 +202,7 @@ fn collect_values<'a>(value: &'a Value, values: &mut Vec<Cow<'a, str>>) {
 
 impl Verdict<'_> {
     pub fn drops(&self) -> bool {
-        matches!(self.reason, Reason::Denied { .. } | Reason::NotAllowed { .. })
+        matches!(self.reason, Reason::Denied { .. } | Reason::NotAllowed { .. } | Reason::Forged)
     }
 }
 
@@ -208,6 +218,10 @@ impl fmt::Display for Verdict<'_> {
                 write!(f, "{} matches deny pattern {pattern:?}", shown(value))
             }
             Reason::Exempt { record_type } => write!(f, "{field} is not checked for {record_type}"),
+            Reason::Forged => write!(
+                f,
+                "{field} cannot match the allow list, since the receiver found the sender forged (dmarc=fail)"
+            ),
             Reason::NotDenied => write!(f, "{field} matches no deny pattern"),
             Reason::NotAllowed { values } if values.is_empty() => {
                 write!(f, "{field} is absent, so it cannot match the allow list")

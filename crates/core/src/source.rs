@@ -19,6 +19,8 @@ pub struct Batch {
 
     /// What rules have kept out on the way here, for the run log and the drop hook.
     pub dropped: Vec<Dropped>,
+    /// The records that their authors have deleted, each by its id or its essence. They are erased.
+    pub deleted: Vec<String>,
     /// Changes to what the source remembers, applied in order.
     pub notes: Vec<Note>,
     /// Opaque to all but the source. `None` leaves the stored cursor as it is.

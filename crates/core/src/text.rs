@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use icu_properties::{
     CodePointSetData,
     props::{DefaultIgnorableCodePoint, Emoji, Ideographic},
@@ -139,6 +140,17 @@ pub fn with_links<'a>(text: &str, links: impl IntoIterator<Item = (usize, &'a st
 /// A count and its noun: "1 message", "2 messages".
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// In one Unicode form and with one kind of space, so that what looks the same is the same.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        return text.into();
+    }
+    ComposingNormalizerBorrowed::new_nfc()
+        .normalize(text)
+        .replace(['\u{a0}', '\u{202f}'], " ")
+        .into()
 }
 
 #[cfg(test)]

@@ -88,15 +88,25 @@ impl OutsideChanges {
             Err(Error::NotFound(_)) => Some(String::new()),
             before => before?,
         };
-        let after = document.text_at(to).await?;
+        let after = match document.text_at(to).await {
+            // The operator has erased it.
+            Err(Error::NotFound(_)) => return Ok(None),
+            after => after?,
+        };
         let change = match (&before, &after) {
             _ if before == after || self.0.files.locate(path).is_err() => return Ok(None),
             (None, _) => "created",
             (_, None) => "deleted",
             _ => "modified",
         };
-        let name = path.to_owned();
-        let diff = blocking(move || text::diff(&name, before.as_deref(), after.as_deref())).await?;
+        let (name, summary) = (path.to_owned(), format!("{path} was {change}"));
+        let diff = match after {
+            Some(after) => {
+                blocking(move || text::diff(&name, before.as_deref(), Some(&after))).await?
+            }
+            // It may have been moved out of view.
+            None => summary.clone(),
+        };
         let shown = fit(&diff, DIFF_TOKENS);
         let cut =
             if shown.len() < diff.len() { "\n[cut here; file_diff has the rest]" } else { "" };
@@ -108,7 +118,7 @@ impl OutsideChanges {
         ];
         Ok(Some(Record {
             record_type: "file_change".into(),
-            summary: format!("{path} was {change}"),
+            summary,
             thread: Some(path.to_owned()),
             handle: Some(format!("{from} {to} {path}")),
             metadata: facts.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),

@@ -11,7 +11,10 @@ use tidings_core::Clock;
 use tidings_engine::{
     Error, Result,
     inbox::Inbox,
-    storage::archive::{Archive, DocumentKey, Lock, NewVersion, Version},
+    storage::{
+        HidesPath,
+        archive::{Archive, DocumentKey, Lock, NewVersion, Version},
+    },
 };
 
 use crate::{
@@ -46,9 +49,15 @@ pub(crate) struct Shelf {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) source: String,
     pub(crate) files: Arc<dyn DocumentSource>,
+    /// `None` for the scan, whose findings pass the rules as any record does.
+    pub(crate) hides: Option<HidesPath>,
 }
 
 impl Shelf {
+    pub(crate) fn hides(&self, path: &str) -> bool {
+        self.hides.as_ref().is_some_and(|hides| hides(path))
+    }
+
     pub(crate) fn document(&self, path: &str) -> Document {
         let key = DocumentKey { source: self.source.clone(), path: path.to_owned() };
         Document {
@@ -116,6 +125,15 @@ impl Document {
     /// The version and the text that it has now.
     pub(crate) async fn current(&self) -> Result<(i64, Option<String>)> {
         self.open(async |opened| Ok((opened.version, opened.text.take()))).await
+    }
+
+    /// Whether its owner has deleted it or moved it away, which may have been to hide it.
+    pub(crate) async fn was_taken_away(&self) -> Result<bool> {
+        if self.current().await?.1.is_some() {
+            return Ok(false);
+        }
+        let last = self.store.versions(self.key.clone(), i64::MAX, 1).await?.pop();
+        Ok(last.is_some_and(|last| last.author == OUTSIDE || last.note == STANDS))
     }
 
     /// The text of a version, or `None` if the document did not exist then.
@@ -232,6 +250,20 @@ impl Opened<'_> {
     pub(crate) async fn record_loser(&mut self, text: Option<String>, author: &str) -> Result<()> {
         let credit = |note: &str| Credit { author: author.to_owned(), note: note.to_owned() };
         self.record(vec![(text, credit(LOST)), (self.text.clone(), credit(STANDS))]).await
+    }
+
+    /// Starts the history again from the present text. Returns false, doing nothing, if there is none.
+    pub(crate) async fn forget_the_past(&mut self, author: &str) -> Result<bool> {
+        let Document { store, key, .. } = self.document;
+        if self.text.is_some() {
+            store.forget_versions(key.clone(), Some(i64::MAX)).await?;
+            let credit = Credit {
+                author: author.to_owned(),
+                note: "the versions before were erased".into(),
+            };
+            self.record(vec![(self.text.clone(), credit)]).await?;
+        }
+        Ok(self.text.is_some())
     }
 
     async fn record(&mut self, versions: Vec<(Option<String>, Credit)>) -> Result<()> {

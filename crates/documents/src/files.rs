@@ -36,6 +36,7 @@ fn shelves(inbox: &Inbox, selector: Option<&str>) -> Result<Vec<Shelf>> {
             clock: inbox.clock().clone(),
             source: source.name.clone(),
             files,
+            hides: source.hides.clone(),
         })
     };
     match (sources.iter().filter_map(shelf).collect::<Vec<_>>(), sources.first()) {
@@ -61,6 +62,15 @@ pub async fn whole(inbox: &Inbox, path: &str) -> Result<(i64, String)> {
     Ok((version, crate::text::view(&text.ok_or_else(|| crate::files::folders::not_found(path))?).0))
 }
 
+/// The same as [`editor`], for reaching earlier versions. Only the operator has those of a file that was taken away.
+async fn historian(inbox: &Inbox, source: Option<&str>, path: &str) -> Result<Editor> {
+    let editor = editor(inbox, source, path).await?;
+    if !inbox.scope().is_owner() && editor.document.was_taken_away().await? {
+        return Err(folders::not_found(&editor.document.key.path).into());
+    }
+    Ok(editor)
+}
+
 /// The caller's standing with the file at a path, in the source that is named or that has it.
 pub(crate) async fn editor(inbox: &Inbox, source: Option<&str>, path: &str) -> Result<Editor> {
     if inbox.caller() == OUTSIDE {
@@ -80,6 +90,9 @@ pub(crate) async fn editor(inbox: &Inbox, source: Option<&str>, path: &str) -> R
     let (mut found, mut refusal) = (Vec::new(), None);
     for (attempt, shelf) in attempts {
         match attempt {
+            Ok(located) if shelf.hides(&located.path) => {
+                refusal = refusal.or(Some(folders::not_found(&located.path)))
+            }
             Ok(located) => found.push((located, shelf)),
             Err(error) => refusal = refusal.or(Some(error)),
         }

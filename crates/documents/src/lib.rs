@@ -8,8 +8,9 @@ pub mod blocks;
 mod changes;
 mod document;
 mod edit;
+mod exclusion;
 pub mod files;
-
+pub mod forgetting;
 mod history;
 pub mod owner;
 pub mod reply;
@@ -46,6 +47,7 @@ pub async fn attach(
 ) -> Result<()> {
     settings.extras.put(Arc::new(OwnArchive(store.clone())));
     settings.held_kinds.push(Arc::new(HeldEdits));
+    exclusion::apply(settings);
     for source in &mut settings.sources {
         let Some(files) = documents_of(source).cloned() else { continue };
         if let Some(host) = host {
@@ -66,6 +68,7 @@ pub async fn attach(
             clock: clock.clone(),
             source: source.name.clone(),
             files,
+            hides: None,
         }));
         source.adapter.pull = Some(changes.clone());
         source.adapter.stream = Some(changes);

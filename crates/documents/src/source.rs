@@ -56,6 +56,11 @@ pub struct Listed {
     pub stamp: Option<i64>,
 }
 
+pub struct OnDisk {
+    pub path: String,
+    pub is_excluded: bool,
+}
+
 #[derive(Debug, Clone)]
 pub struct DocumentPolicy {
     pub keep_versions: u32,
@@ -79,6 +84,16 @@ pub trait DocumentSource: Send + Sync {
 
     /// Whether a path starts with the name of one of its own roots.
     fn claims(&self, path: &str) -> bool;
+
+    /// Whether a located path exists for agents, by the settings alone. It does not block.
+    fn shows(&self, _path: &str) -> bool {
+        true
+    }
+
+    /// What a file or a folder of this machine is to it, if it lies within.
+    fn on_disk(&self, _real: &std::path::Path) -> Option<OnDisk> {
+        None
+    }
 
     /// Confines a path as an agent wrote it. Nothing need exist there yet.
     fn locate(&self, path: &str) -> Result<Located, DocumentError>;

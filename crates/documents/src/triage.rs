@@ -61,7 +61,7 @@ impl Worker for Triage {
 
 impl Triage {
     async fn sort(&self, engine: &Engine, batch: &Assignment) -> tidings_engine::Result<String> {
-        let inbox = engine.inbox(Scope::agent(&self.owner, None)?);
+        let inbox = engine.inbox(Scope::agent(&self.owner, None, None)?);
         let mut open = Ledger::tasks(&inbox).await?.entries();
         open.retain(Entry::is_open);
         let items = self.ask(engine, batch, &open).await?;

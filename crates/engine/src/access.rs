@@ -66,6 +66,8 @@ pub struct Scope {
     sources: Option<Vec<Glob>>,
     /// `None` for the operator, who may do everything.
     can: Option<BTreeSet<Can>>,
+    /// The only tools that it may call.
+    tools: Option<Vec<String>>,
     pub(crate) caller: Caller,
 }
 
@@ -85,6 +87,7 @@ impl Scope {
             consumer: None,
             sources: None,
             can: None,
+            tools: None,
             caller: Caller::Owner,
         }
     }
@@ -94,11 +97,34 @@ impl Scope {
         Self { caller: Caller::Agent, ..self }
     }
 
-    /// An agent on the operator's own machine, which has every tool and every source.
-    pub fn agent(name: &str, consumer: Option<String>) -> Result<Self> {
+    /// An agent on the operator's own machine, which has every tool.
+    pub fn agent(
+        name: &str,
+        consumer: Option<String>,
+        sources: Option<Vec<String>>,
+    ) -> Result<Self> {
         check_name(name).map_err(Error::Invalid)?;
         let can = [Can::Read, Can::Edit, Can::Control, Can::Shell].into();
-        Self::granted(name, Grant { can, consumer, sources: None }).map(Self::for_an_agent)
+        Self::granted(name, Grant { can, consumer, sources }).map(Self::for_an_agent)
+    }
+
+    pub fn with_only(self, tools: Option<Vec<String>>) -> Self {
+        Self { tools, ..self }
+    }
+
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.tools.as_ref().is_none_or(|tools| tools.iter().any(|tool| tool == name))
+    }
+
+    /// Fails unless it may read by other ways than tools, such as resources and events.
+    pub fn require_free_reading(&self) -> Result<()> {
+        match &self.tools {
+            Some(tools) => Err(Error::Forbidden(format!(
+                "this server has only the tools {}",
+                tools.join(", ")
+            ))),
+            None => self.require(Can::Read),
+        }
     }
 
     /// The bearer of a token.
@@ -106,7 +132,14 @@ impl Scope {
         let globs = sources.map(|sources| sources.iter().map(|source| Glob::new(source)).collect());
         let sources =
             globs.transpose().map_err(|error: GlobError| Error::Invalid(error.to_string()))?;
-        Ok(Self { name: name.to_owned(), consumer, sources, can: Some(can), caller: Caller::Token })
+        Ok(Self {
+            name: name.to_owned(),
+            consumer,
+            sources,
+            can: Some(can),
+            tools: None,
+            caller: Caller::Token,
+        })
     }
 
     pub fn can(&self, what: Can) -> bool {
@@ -121,6 +154,11 @@ impl Scope {
             ))
         };
         self.can(what).then_some(()).ok_or_else(refusal)
+    }
+
+    /// The operator in person, and not a job's command.
+    pub fn is_owner(&self) -> bool {
+        self.caller == Caller::Owner
     }
 
     pub fn is_operator(&self) -> bool {

@@ -73,8 +73,8 @@ impl Daemon {
     }
 
     /// Starts only expiry, indexing, shells and the tasks that no daemon does, for a process that
-    /// serves readers and collects nothing. Such a process is never reloaded, so it leaves the tasks
-    /// alone unless its config `is_current`.
+    /// serves readers and collects nothing. Such a process reloads only when it is called, so it leaves the
+    /// tasks alone unless its config `is_current`.
     pub fn keep_house(
         &mut self,
         engine: &Engine,

@@ -28,11 +28,12 @@ fn halves<'a>(
     let stored = |half, exists: bool| {
         Some((half, records.get(&(source.name.clone(), half)).filter(|_| exists)?))
     };
-    let on = source.dials_out();
-    let pull = stored(Half::Pull, on && source.adapter.pull.is_some());
+    // A process that lacks a variable cannot build the source, so it goes by what others have stored.
+    let has = |half: bool| source.lacks_a_variable || source.dials_out() && half;
+    let pull = stored(Half::Pull, has(source.adapter.pull.is_some()));
     // The halves share their credentials, so a later successful pull disproves a refused login.
     let stream =
-        stored(Half::Stream, on && source.adapter.stream.is_some()).filter(|(_, stream)| {
+        stored(Half::Stream, has(source.adapter.stream.is_some())).filter(|(_, stream)| {
             stream.remedy.is_none()
                 || pull.is_none_or(|(_, pull)| pull.last_success_at <= stream.last_error_at)
         });
@@ -68,6 +69,8 @@ impl Engine {
     fn report(&self, source: &SourceSpec, records: &Records, paused: bool) -> Report {
         let halves = halves(source, records);
         let last_success_at = halves.clone().filter_map(|(_, health)| health.last_success_at).max();
+        let is_pulled =
+            source.adapter.pull.is_some() || halves.clone().any(|(half, _)| half == Half::Pull);
         let worst =
             halves.max_by_key(|&(half, health)| (State::of(half, health), health.failures > 0));
         let mut report = worst.map_or_else(Report::default, |(half, health)| Report {
@@ -79,9 +82,9 @@ impl Engine {
             backoff_until: backoff_until(health, self.clock.now()),
             ..Report::default()
         });
-        let expected = last_success_at.map(|last| match source.adapter.pull {
-            Some(_) => source.schedule.next_after(last, &self.settings.zone),
-            None => last,
+        let expected = last_success_at.map(|last| match is_pulled {
+            true => source.schedule.next_after(last, &self.settings.zone),
+            false => last,
         });
         let expected = report.backoff_until.or(expected);
         report.overdue =

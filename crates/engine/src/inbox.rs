@@ -8,6 +8,7 @@ mod collect;
 mod consumers;
 mod drops;
 mod follow;
+mod forgetting;
 mod logs;
 mod operator;
 mod page;
@@ -58,6 +59,8 @@ pub struct Inbox {
     scope: Arc<Scope>,
     /// The program that the caller says it is using.
     client: Option<String>,
+    /// The most lines that a page of messages may have.
+    most_lines: usize,
     pub(crate) progress: Arc<Progress>,
     /// Ends a job that the caller has started, and a poll that waits.
     pub(crate) stop: CancellationToken,
@@ -69,6 +72,7 @@ impl Engine {
             engine: self.clone(),
             scope: Arc::new(scope),
             client: None,
+            most_lines: usize::MAX,
             progress: Arc::new(|_, _, _| ()),
             stop: CancellationToken::new(),
         }
@@ -78,6 +82,10 @@ impl Engine {
 impl Inbox {
     pub fn through(self, client: &str) -> Self {
         Self { client: Some(client.to_owned()), ..self }
+    }
+
+    pub fn within_lines(self, most_lines: usize) -> Self {
+        Self { most_lines, ..self }
     }
 
     pub fn reporting_to(self, progress: Arc<Progress>) -> Self {

@@ -15,6 +15,7 @@ use std::ops::AddAssign;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
+use tidings_content::{codes, mail};
 pub use tidings_core::PushedRecord;
 use tidings_core::{Adapter, Dropped, Record, guardrail, text};
 use tidings_store::{Attachment, Commit, NewMessage, RunKey};
@@ -82,9 +83,17 @@ impl SourceSpec {
         }
     }
 
+    /// Takes out what no agent, rule or log is to see.
+    pub(crate) fn clean(&self, record: &mut Record) {
+        clean::make_visible(record);
+        if !self.reveals_codes && mail::RECORD_TYPES.contains(&&*record.record_type) {
+            codes::withhold(record);
+        }
+    }
+
     /// Cleans a record, and returns the field of the rule that drops it.
     fn judge(&self, record: &mut Record) -> Option<String> {
-        clean::make_visible(record);
+        self.clean(record);
         let is_known = |key: &String| self.adapter.fields.get(key).is_some();
         debug_assert!(
             record.metadata.keys().all(is_known),
@@ -160,7 +169,7 @@ impl Engine {
 
     /// Says what each rule makes of a record, and stores nothing.
     pub fn explain(source: &SourceSpec, mut record: Record) -> Explanation {
-        clean::make_visible(&mut record);
+        source.clean(&mut record);
         let verdicts = source.all_rules().map(|rule| rule.judge(&source.name, &record));
         let rules: Vec<RuleOutcome> = verdicts
             .map(|verdict| RuleOutcome {

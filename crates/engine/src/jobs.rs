@@ -18,6 +18,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tidings_agents::mentions;
 use tidings_core::{Priority, time};
 use tidings_store::{Fence, JobRun, JobState, Lane, Usage};
 use tokio_util::sync::CancellationToken;
@@ -30,6 +31,7 @@ pub use self::{
 };
 use crate::{
     Engine, Error, Result, Schedule,
+    inbox::Page,
     intake::echo::OWN_OUTPUT_KEY,
     select::SYSTEM_SOURCE,
     tasks::{ALL, OUTPUT, Queue},
@@ -87,6 +89,20 @@ pub enum Input {
     /// The bare contents, for a person.
     #[serde(skip)]
     Plain,
+}
+
+impl Input {
+    /// A batch as it goes to standard input.
+    pub fn of(self, batch: &Page) -> String {
+        match self {
+            Self::Json => mentions::escape_in_json(&serde_json::json!(batch)) + "\n",
+            Self::Plain => Vec::from_iter(
+                batch.messages.iter().map(|message| format!("{}\n", message.content)),
+            )
+            .join("\n"),
+            Self::Text | Self::None => mentions::escape(&batch.to_string()),
+        }
+    }
 }
 
 impl Job {

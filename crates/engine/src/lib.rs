@@ -66,7 +66,11 @@ impl Engine {
         mut settings: Settings,
     ) -> Result<Self> {
         let Storage(store) = storage.into();
-        let keep = settings.keep;
+        let veil = settings
+            .sources
+            .iter()
+            .filter_map(|source| Some((source.name.clone(), source.hides.clone()?)));
+        let (store, keep) = (store.behind(veil.collect()), settings.keep);
         settings.sources.push(SourceSpec {
             keep,
             ..SourceSpec::new(SYSTEM_SOURCE, "system", Adapter::default())

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::tz::TimeZone;
 use tidings_core::{Adapter, Extras, Priority, chat::Channel, guardrail::Rule, limits::KEPT_DAYS};
-use tidings_store::Keep;
+use tidings_store::{HidesPath, Keep};
 
 use crate::{Program, Routes, Schedule, approvals::HeldKind, jobs::Job, model::ModelSettings};
 
@@ -105,6 +105,10 @@ pub struct SourceSpec {
     pub drop_hook: Option<Program>,
     /// Whether the content of a dropped record is kept, for the operator to release.
     pub holds_dropped: bool,
+    /// Whether the sign-in codes and links in its mail reach agents.
+    pub reveals_codes: bool,
+    /// For a source of documents: which paths do not exist for agents.
+    pub hides: Option<HidesPath>,
     pub priority: Priority,
     /// The instructions by which its long records are condensed, if they are.
     pub condense: Option<String>,
@@ -126,6 +130,8 @@ impl SourceSpec {
             lacks_a_variable: false,
             keep: Keep::default_of(KEPT_DAYS),
             holds_dropped: false,
+            reveals_codes: false,
+            hides: None,
             schedule: Schedule::Every(Duration::from_mins(15)),
             batch_size: 50,
             rules: Vec::new(),
@@ -155,6 +161,11 @@ impl SourceSpec {
     /// In the order in which they are checked.
     pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
         self.adapter.rules.iter().chain(&self.rules).filter(|rule| !rule.is_empty())
+    }
+
+    /// Why it is off for every process, and not only for this one.
+    pub fn why_off(&self) -> Option<&String> {
+        self.switched_off.as_ref().filter(|_| !self.lacks_a_variable)
     }
 
     pub fn has_rules(&self) -> bool {

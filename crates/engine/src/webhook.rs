@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tidings_core::{Secret, text};
 use tidings_io::{
-    http::{Client, Limits, Request, Url},
+    http::{Client, Limits, Request, Url, address_for_secrets},
     program::{OUTPUT_BYTES, Outcome},
     standard_webhooks::Key,
     tls::Trust,
@@ -27,6 +27,12 @@ impl Webhook {
     pub fn new(url: &Secret, secret: &Secret) -> Result<Self, String> {
         let url =
             Url::parse(url.expose()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        // The key only signs, but the address may itself be the credential.
+        if let Some(url) =
+            url.as_ref().filter(|url| url.authority().contains('@') || url.query().is_some())
+        {
+            address_for_secrets("url", url.as_str(), "").map_err(|invalid| invalid.problem)?;
+        }
         Ok(Self {
             url: url.ok_or("its url must start with http:// or https://")?,
             key: Key::new(secret.expose()).map_err(|problem| format!("its secret {problem}"))?,

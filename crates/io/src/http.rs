@@ -7,6 +7,7 @@ use std::{net::IpAddr, time::Duration};
 use jiff::Timestamp;
 pub use reqwest::Url;
 use reqwest::{Method, header::HeaderMap, redirect};
+use tidings_core::InvalidSetting;
 use tokio::sync::OnceCell;
 
 use crate::{tls::Trust, with_causes};
@@ -96,6 +97,24 @@ impl Client {
 pub fn is_local(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+/// Reads the setting of an address to which a secret will be sent. `example` is one that would do.
+pub fn address_for_secrets(
+    key: &'static str,
+    written: &str,
+    example: &str,
+) -> Result<Url, InvalidSetting> {
+    let url =
+        Url::parse(written.trim()).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
+    match url {
+        Some(url) if url.scheme() == "https" || is_local(&url) => Ok(url),
+        Some(_) => Err(InvalidSetting::new(
+            key,
+            "a secret would cross the network unencrypted; write https://, or reach it through a tunnel on localhost",
+        )),
+        None => Err(InvalidSetting::new(key, format!("it must be an address like {example}"))),
+    }
 }
 
 async fn exchange(

@@ -55,8 +55,7 @@ pub struct Program {
     pub path: PathBuf,
     pub args: Vec<String>,
     pub cwd: Option<PathBuf>,
-    /// Whether it gets all of our environment, secrets included, as a drop hook does.
-    pub inherits_secrets: bool,
+
     pub env: Vec<(String, Secret)>,
 }
 
@@ -166,19 +165,17 @@ impl Program {
     }
 
     /// `defaults` go over what is inherited, and under its own variables.
-    fn command(&self, defaults: &[(&str, &str)]) -> Command {
+    pub fn command(&self, defaults: &[(&str, &str)]) -> Command {
         let mut command = Command::new(&self.path);
         command.args(&self.args);
         if let Some(cwd) = &self.cwd {
             command.current_dir(cwd);
         }
-        if !self.inherits_secrets {
-            command.env_clear().envs(std::env::vars_os().filter(|(name, _)| {
-                let name = name.to_string_lossy().to_uppercase();
-                INHERITED.contains(&&*name)
-                    || INHERITED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-            }));
-        }
+        command.env_clear().envs(std::env::vars_os().filter(|(name, _)| {
+            let name = name.to_string_lossy().to_uppercase();
+            INHERITED.contains(&&*name)
+                || INHERITED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        }));
         command.envs(defaults.iter().copied());
         command.envs(self.env.iter().map(|(name, value)| (name, value.expose())));
         command

@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tidings_core::Sink;
 
+pub type Excluded = Arc<dyn Fn(&std::path::Path) -> bool + Send + Sync>;
+
 /// Sessions and tasks live in the process that serves the tool, and end with it.
 #[async_trait]
 pub trait Shell: Send + Sync {
@@ -16,6 +18,9 @@ pub trait Shell: Send + Sync {
 
     /// Ends every session and task for good, and returns once their last records are committed.
     async fn close(&self);
+
+    /// Has it refuse to touch some files and folders, each known by its real path.
+    fn keep_from(&self, excluded: Excluded);
 
     /// What may be run, as a sentence for agents.
     fn allows(&self) -> String;

@@ -5,6 +5,7 @@ pub mod consumers;
 #[cfg(feature = "documents")]
 pub mod documents;
 pub mod drops;
+pub mod forget;
 pub mod home;
 pub mod intake;
 pub mod jobs;

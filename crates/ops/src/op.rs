@@ -42,6 +42,8 @@ pub struct Op {
     pub heeds_a_stop: bool,
     /// Whether it overrules or sees past what holds agents back, and so is refused to a job.
     pub takes_a_person: bool,
+    /// Whether it only says what it would do, unless its argument `yes` is true.
+    pub asks_first: bool,
     pub secrets: Secrets,
     /// Whether, within a job, its `consumer` is that job's unless another is named.
     pub acts_as_consumer: bool,
@@ -241,6 +243,7 @@ impl Op {
 
             heeds_a_stop: false,
             takes_a_person: false,
+            asks_first: false,
             secrets: Secrets::IfGiven,
             acts_as_consumer: false,
             for_sources: None,
@@ -282,6 +285,10 @@ impl Op {
 
     pub(crate) fn by_a_person(self) -> Self {
         Self { takes_a_person: true, ..self }
+    }
+
+    pub(crate) fn asking_first(self) -> Self {
+        Self { asks_first: true, ..self }
     }
 
     pub(crate) fn secrets(self, secrets: Secrets) -> Self {
@@ -362,6 +369,12 @@ impl Op {
             Run::Operator(call) => call(door.inbox().await?.operator()?, arguments).await,
             Run::Home(call) => call(door.home()?, arguments).await,
         }
+    }
+
+    /// Whether a call with these arguments edits, runs and controls nothing.
+    pub fn needs_only_read(&self, given: &Object) -> bool {
+        self.needs == Needs::Can(Can::Read)
+            || self.only_reads.is_some_and(|only_reads| only_reads(given))
     }
 
     /// Models and Nerve's clients send "" for what they leave out. Where the operator changes something

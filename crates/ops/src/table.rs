@@ -16,6 +16,7 @@ pub static OPS: LazyLock<Vec<Arc<Op>>> = LazyLock::new(|| {
         entries::drops::ops(),
         entries::runs::ops(),
         entries::messages::ops(),
+        entries::forget::ops(),
         entries::consumers::ops(),
         #[cfg(feature = "documents")]
         entries::documents::ops(),
@@ -54,5 +55,6 @@ pub fn tool(inbox: &Inbox, name: &str) -> Result<Arc<Op>> {
 /// The built-in ones, and those of the sources that the caller sees.
 fn tools(inbox: &Inbox) -> impl Iterator<Item = Arc<Op>> {
     let own = inbox.visible().flat_map(|source| &source.adapter.tools);
-    built_in_tools().cloned().chain(own.map(|tool| Arc::new(entries::own::op(tool))))
+    let all = built_in_tools().cloned().chain(own.map(|tool| Arc::new(entries::own::op(tool))));
+    all.filter(|tool| inbox.scope().has_tool(tool.name))
 }

@@ -10,4 +10,7 @@ mod resources;
 mod stdio;
 mod subscriptions;
 
-pub use self::stdio::{serve_channel, serve_stdio};
+pub use self::{
+    client::{Current, Format, Served},
+    stdio::{serve_channel, serve_stdio},
+};

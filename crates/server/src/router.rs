@@ -13,8 +13,7 @@ use crate::{
     site::App,
 };
 
-pub fn router(app: App) -> Router {
-    let app = Arc::new(app);
+pub fn router(app: Arc<App>) -> Router {
     let router = routes::router()
         .route("/api/events", routing::get(events::follow))
         .route("/openapi.json", routing::get(openapi::serve))
@@ -27,12 +26,19 @@ pub fn router(app: App) -> Router {
         .fallback(async || ApiError::no_route())
         .method_not_allowed_fallback(async || ApiError::wrong_method())
         .layer(middleware::from_fn_with_state(app.clone(), guard::check_host))
-        // A signature proves the sender, by whatever name a tunnel has reached us.
-        .route(
-            "/hooks/{name}",
-            routing::post(hooks::receive).fallback(async || ApiError::wrong_method()),
-        )
-        .with_state(app)
+        .with_state(app.clone())
+        .merge(hooks(app))
+}
+
+/// For an address that strangers can reach.
+pub fn only_hooks(app: Arc<App>) -> Router {
+    hooks(app).fallback(async || ApiError::no_route())
+}
+
+/// A signature proves the sender, by whatever name a tunnel has reached us.
+fn hooks(app: Arc<App>) -> Router {
+    let receive = routing::post(hooks::receive).fallback(async || ApiError::wrong_method());
+    Router::new().route("/hooks/{name}", receive).with_state(app)
 }
 
 async fn healthz(State(app): State<Arc<App>>) -> Result<Json<Value>> {

@@ -71,6 +71,17 @@ pub(crate) trait Backend: Send + Sync {
     async fn stirred(&self);
 
     async fn backup(&self, to: &Path) -> Result<()>;
+
+    /// Overwrites what the files still hold of deleted rows, as far as the database lets a client.
+    async fn scrub(&self, scrub: Scrub) -> Result<()>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scrub {
+    /// Thorough only if that is quick.
+    Usual,
+    /// Also the copies that were left when rows moved, at the cost of writing the whole file again.
+    Thorough,
 }
 
 impl dyn Backend {

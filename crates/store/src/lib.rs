@@ -54,9 +54,11 @@ pub use self::{
         runs::{Run, RunKey, RunTotals},
         search::Query,
         sources::SourceState,
+        veil::{HidesPath, Veil},
     },
     retention::{
         cleanup::{Cleanup, Removed},
+        erasure::Outline,
         expiry::UnreadExpiry,
         policy::{Keep, Policy, SourcePolicy},
         removal::Trimmed,
@@ -75,6 +77,7 @@ pub struct Store {
     backend: Arc<dyn Backend>,
     changes: Arc<Changes>,
     company: Arc<Company>,
+    veil: Option<Arc<Veil>>,
 }
 
 impl Store {
@@ -93,6 +96,7 @@ impl Store {
         Self {
             changes: Arc::new(Changes::start(backend.clone())),
             company: Arc::default(),
+            veil: None,
             backend,
         }
     }
@@ -120,7 +124,18 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.backend.clone().transact(Access::Read, work).await
+        self.backend.clone().transact(Access::Read, self.veiled(work)).await
+    }
+
+    fn veiled<T, W: FnOnce(&mut Tx) -> Result<T>>(
+        &self,
+        work: W,
+    ) -> impl FnOnce(&mut Tx) -> Result<T> + use<T, W> {
+        let veil = self.veil.clone();
+        move |tx| {
+            tx.veil = veil;
+            work(tx)
+        }
     }
 
     /// Runs `work` as one transaction, which is durable when this returns.
@@ -131,7 +146,7 @@ impl Store {
     ) -> Result<T> {
         let work = |tx: &mut Tx| Ok((work(tx)?, tx.announced()));
         let (value, announced) =
-            self.backend.clone().transact(Access::Write(regions), work).await?;
+            self.backend.clone().transact(Access::Write(regions), self.veiled(work)).await?;
         if announced {
             self.changes.look_now();
         }

@@ -12,3 +12,4 @@ pub(crate) mod rewording;
 pub(crate) mod runs;
 pub(crate) mod search;
 pub(crate) mod sources;
+pub(crate) mod veil;

@@ -4,6 +4,7 @@
 //! config of whichever process happens to do it.
 
 pub(crate) mod cleanup;
+pub(crate) mod erasure;
 pub(crate) mod expiry;
 pub(crate) mod policy;
 pub(crate) mod removal;

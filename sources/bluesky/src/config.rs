@@ -7,7 +7,10 @@ use serde::Deserialize;
 use tidings_core::{
     Adapter, Fields, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, limits,
 };
-use tidings_io::{http::Url, tls::Trust};
+use tidings_io::{
+    http::{Url, address_for_secrets},
+    tls::Trust,
+};
 
 use crate::{
     appview::AppView,
@@ -91,6 +94,9 @@ impl SourceConfig for BlueskyConfig {
         };
         let service = |key, written: &Option<String>, default| {
             let base = address(key, written.as_deref(), default)?;
+            if key == "pds_url" && self.app_password.is_some() {
+                address_for_secrets(key, base.as_str(), default)?;
+            }
             Ok(Service::new(base, &trust, setup.clock.clone()))
         };
         let appview = AppView {
@@ -198,14 +204,6 @@ impl BlueskyConfig {
             (
                 self.allow_any_mentions && !(knows_agent || mentions),
                 "allow_any_mentions has no account to go by; set agent_did or mentions",
-            ),
-            (
-                self.handle.is_some()
-                    && self
-                        .pds_url
-                        .as_ref()
-                        .is_some_and(|url| url.to_lowercase().starts_with("http:")),
-                "pds_url starts with http://, so the password travels unencrypted",
             ),
         ];
         doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, doubt)| doubt.into()).collect()

@@ -8,10 +8,7 @@ use tidings_core::{
     Adapter, Fields, Glob, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, guardrail::Rule,
 };
 use tidings_hosted::{GatewayConfig, Mode};
-use tidings_io::{
-    http::{Url, is_local},
-    tls::Trust,
-};
+use tidings_io::{http::address_for_secrets, tls::Trust};
 
 use crate::{
     api::Api,
@@ -169,8 +166,7 @@ impl SourceConfig for GithubConfig {
             return self.hosted(Adapter { fields, rules, warnings, ..Adapter::default() }, setup);
         }
         let (repos, actors) = (self.repo_rule()?, self.actor_rule()?);
-        let (api, of_connection) = connect(self.token, self.api_url, self.ca_file, setup)?;
-        warnings.extend(of_connection);
+        let api = connect(self.token, self.api_url, self.ca_file, setup)?;
         let withholds = self.unlisted_authors == UnlistedAuthors::Withhold;
         let allowed = if withholds { actors.allowed().to_vec() } else { Vec::new() };
         let authors = Authors { allowed, denied: actors.denied().to_vec() };
@@ -187,11 +183,11 @@ impl SourceConfig for EventsConfig {
     const TYPE: &'static str = "github_events";
 
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
-        let (api, warnings) = connect(self.token, self.api_url, self.ca_file, setup)?;
+        let api = connect(self.token, self.api_url, self.ca_file, setup)?;
         let rules = vec![Rule::of("repo_name", globs("repos", &self.repos)?, Vec::new())];
         let fields = Fields::only(&OF_ALL).and(&["event_type", "action"]);
         let pull = Arc::new(Events::new(api, self.username.filter(|name| !name.is_empty())));
-        Ok(Adapter { pull: Some(pull), fields, rules, warnings, ..Adapter::default() })
+        Ok(Adapter { pull: Some(pull), fields, rules, ..Adapter::default() })
     }
 }
 
@@ -199,7 +195,7 @@ impl SourceConfig for ReposConfig {
     const TYPE: &'static str = "github_repos";
 
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
-        let (api, warnings) = connect(self.token, self.api_url, self.ca_file, setup)?;
+        let api = connect(self.token, self.api_url, self.ca_file, setup)?;
         let OneOrMany(repos) = self.repos;
         if repos.is_empty() {
             return Err(InvalidSetting::new("repos", "name at least one, as owner/name"));
@@ -212,36 +208,30 @@ impl SourceConfig for ReposConfig {
             .and(&OF_ISSUES)
             .and(&["labels"])
             .of_types(&["github_issue", "github_pr"]);
-        Ok(Adapter {
-            pull: Some(Arc::new(Repos::new(api, repos))),
-            fields,
-            warnings,
-            ..Adapter::default()
-        })
+        Ok(Adapter { pull: Some(Arc::new(Repos::new(api, repos))), fields, ..Adapter::default() })
     }
 }
 
-/// The client, and any warning about it.
 fn connect(
     token: Option<Secret>,
     api_url: Option<String>,
     ca_file: Option<PathBuf>,
     setup: &Setup,
-) -> Result<(Api, Vec<String>), InvalidSetting> {
-    let is_plain = |url: &Url| {
-        matches!(url.scheme(), "https" | "http")
-            && (url.username(), url.password(), url.query()) == ("", None, None)
-    };
-    let base = api_url.as_deref().unwrap_or(GITHUB_COM).parse().ok().filter(is_plain);
-    let base = base.ok_or_else(|| {
-        let problem = "it must be an address like https://github.example.net/api/v3";
-        InvalidSetting::new("api_url", problem)
-    })?;
-    let warning = (base.scheme() == "http" && !is_local(&base))
-        .then(|| "api_url starts with http://, so the token travels unencrypted".to_owned());
+) -> Result<Api, InvalidSetting> {
+    let base = address_for_secrets(
+        "api_url",
+        api_url.as_deref().unwrap_or(GITHUB_COM),
+        "https://github.example.net/api/v3",
+    )?;
+    if base.authority().contains('@') || base.query().is_some() {
+        return Err(InvalidSetting::new(
+            "api_url",
+            "it must have no login and no query; set `token`",
+        ));
+    }
     let trust = ca_file.map(|path| Trust::ca_file(&setup.path(&path))).transpose();
     let trust = trust.map_err(|error| InvalidSetting::new("ca_file", error))?.unwrap_or_default();
-    Ok((Api::new(base, trust, token, setup.clock.clone()), warning.into_iter().collect()))
+    Ok(Api::new(base, trust, token, setup.clock.clone()))
 }
 
 fn globs(key: &'static str, patterns: &OneOrMany<String>) -> Result<Vec<Glob>, InvalidSetting> {

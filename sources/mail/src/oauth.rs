@@ -14,7 +14,7 @@ use oauth2::{CsrfToken, PkceCodeChallenge, RedirectUrl, Scope};
 use tidings_core::{Clock, Person, Secret, SourceError, time};
 
 pub use self::settings::Provider;
-pub(crate) use self::settings::{Settings, service_url};
+pub(crate) use self::settings::Settings;
 use self::{
     grants::{Grant, GrantFile},
     redirect::Redirect,

@@ -166,7 +166,7 @@ impl ProcessConfig {
         Ok(Policy {
             level,
             listed: listed.map_err(|problem| InvalidSetting::new("allow_commands", problem))?,
-            paths: Paths { allowed, private: setup.private.clone() },
+            paths: Paths { allowed, private: setup.private.clone(), excluded: Default::default() },
             denied: self.custom_denied_patterns.0,
         })
     }

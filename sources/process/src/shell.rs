@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use tidings_core::{Clock, Sink, text, time};
 use tidings_io::{
     program::Program,
-    shell::{CommandState, Executed, Shell, ShellError, Spawned},
+    shell::{CommandState, Excluded, Executed, Shell, ShellError, Spawned},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -122,6 +122,10 @@ impl Shell for LocalShell {
         lock(&self.sink).take();
         self.reporters.close();
         self.reporters.wait().await;
+    }
+
+    fn keep_from(&self, excluded: Excluded) {
+        *lock(&self.policy.paths.excluded) = Some(excluded);
     }
 
     fn allows(&self) -> String {

@@ -32,6 +32,7 @@ const MOST_PAGES: usize = 200;
 #[derive(Default)]
 struct News {
     messages: Vec<types::Message>,
+    deleted: Vec<String>,
     pts: Option<i32>,
     has_more: bool,
     has_gap: bool,
@@ -144,6 +145,7 @@ impl Run {
         }
         cursor.channels.insert(id, Channel { pts: news.pts, ..channel });
         step.messages = news.messages;
+        step.deleted.extend(news.deleted);
         Ok(())
     }
 
@@ -156,10 +158,12 @@ impl Run {
             pts,
             limit: PAGE,
         };
+        let mut deleted = Vec::new();
         let (pts, is_final, messages) = match self.api.call(request).await {
             Ok(ChannelDifference::Empty(it)) => (it.pts, it.r#final, Vec::new()),
             Ok(ChannelDifference::Difference(it)) => {
                 self.directory.learn(it.users, it.chats);
+                deleted = self.deleted(&it.other_updates);
                 (it.pts, it.r#final, written(it.new_messages, it.other_updates))
             }
             Err(failure) if !failure.is_lost_position() => return Err(failure),
@@ -167,7 +171,7 @@ impl Run {
                 return Ok(News { has_gap: true, ..self.news_since(peer, since).await? });
             }
         };
-        Ok(News { messages, pts: Some(pts), has_more: !is_final, has_gap: false })
+        Ok(News { messages, deleted, pts: Some(pts), has_more: !is_final, has_gap: false })
     }
 
     /// The newest page of a channel's history, which also tells its position.
@@ -190,6 +194,7 @@ impl Run {
         page.messages.retain(|it| place_and_time(it).is_none_or(|(.., date)| date >= since));
         page.messages.reverse();
         Ok(News {
+            deleted: Vec::new(),
             has_gap: page.messages.len() >= PAGE as usize,
             messages: written(page.messages, Vec::new()),
             pts: Some(page.pts),

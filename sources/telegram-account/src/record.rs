@@ -11,7 +11,7 @@ use tidings_core::Record;
 
 use crate::{
     content,
-    peers::{Directory, id_of},
+    peers::{Directory, id_of, is_channel},
 };
 
 pub(crate) fn record(message: types::Message, directory: &Directory, own_id: i64) -> Record {
@@ -40,6 +40,7 @@ pub(crate) fn record(message: types::Message, directory: &Directory, own_id: i64
     ];
     let given = metadata.into_iter().filter(|(_, value)| *value != Value::Null);
 
+    let essence = (!is_channel(chat_id)).then(|| essence(own_id, message.id));
     let (attachment, text) = content::of(&message);
     let message = Message {
         id: message.id.to_string(),
@@ -55,8 +56,14 @@ pub(crate) fn record(message: types::Message, directory: &Directory, own_id: i64
     Record {
         metadata: given.map(|(key, value)| (key.to_owned(), value)).collect(),
         quiet: is_own,
+        essence,
         ..message.into_record("telegram_message")
     }
+}
+
+/// Outside channels, an account numbers all its messages together, and a deletion names no chat.
+pub(crate) fn essence(own_id: i64, message: i32) -> String {
+    format!("message {message} of {own_id}")
 }
 
 /// In a forum, a message that answers nobody is sent as a reply to its topic's first.

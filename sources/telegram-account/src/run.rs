@@ -10,6 +10,7 @@ use grammers_tl_types::{
     functions::updates::{GetDifference, GetState},
     types,
 };
+use tidings_chat::record_id;
 use tidings_core::{Batch, SourceError};
 
 use crate::{
@@ -17,13 +18,13 @@ use crate::{
     cursor::Cursor,
     folders::Folders,
     peers::{Directory, Peer, channel_id, id_of, is_channel},
-    record::{record, time},
+    record::{essence, record, time},
     session::Session,
     source::Settings,
 };
 
-/// Telegram's own notices, which hold the codes that log in to the account.
-const SERVICE_NOTIFICATIONS: i64 = 777_000;
+/// Telegram's own notices, which hold the codes that log in to the account, and other services' codes.
+const CHATS_OF_CODES: [i64; 2] = [777_000, 489_000];
 
 pub(crate) struct Run {
     pub api: Api,
@@ -42,6 +43,7 @@ pub(crate) struct Run {
 pub(crate) struct Step {
     pub cursor: Cursor,
     pub messages: Vec<types::Message>,
+    pub deleted: Vec<String>,
     pub gaps: Vec<String>,
 }
 
@@ -65,7 +67,12 @@ impl Run {
 
     pub(crate) async fn step(&mut self, cursor: Option<Cursor>) -> Result<Batch, SourceError> {
         let user = self.session.user;
-        let mut step = Step { cursor: Cursor::default(), messages: Vec::new(), gaps: Vec::new() };
+        let mut step = Step {
+            cursor: Cursor::default(),
+            messages: Vec::new(),
+            deleted: Vec::new(),
+            gaps: Vec::new(),
+        };
         match cursor.filter(|cursor| cursor.user.is_none_or(|owner| owner == user)) {
             Some(cursor) => {
                 step.cursor = cursor;
@@ -73,7 +80,7 @@ impl Run {
             }
             None => self.take_baseline(&mut step.cursor).await?,
         }
-        let Step { mut cursor, messages, gaps } = step;
+        let Step { mut cursor, messages, deleted, gaps } = step;
         cursor.upgraded.extend(&self.directory.upgraded);
         let has_more = !self.is_common_read || self.next_channel(&cursor).is_some();
         Ok(Batch {
@@ -81,6 +88,7 @@ impl Run {
             cursor: Some(Cursor { user: Some(user), part: 0, ..cursor }.to_json()),
             failure: self.put_off.values().next().filter(|_| !has_more).cloned(),
             has_more,
+            deleted,
             gaps,
             ..Batch::default()
         })
@@ -175,6 +183,7 @@ impl Run {
         }
 
         let mut named: BTreeSet<i64> = updates.iter().filter_map(channel_with_news).collect();
+        step.deleted.extend(self.deleted(&updates));
         let messages = written(messages, updates);
         named.extend(messages.iter().map(|it| id_of(&it.peer_id)).filter(|&id| is_channel(id)));
         self.mark_behind(named, since, cursor).await?;
@@ -191,9 +200,22 @@ impl Run {
         Ok(())
     }
 
+    pub(crate) fn deleted(&self, updates: &[Update]) -> Vec<String> {
+        let names = |update: &Update| match update {
+            Update::DeleteMessages(it) => {
+                Vec::from_iter(it.messages.iter().map(|&id| essence(self.session.user, id)))
+            }
+            Update::DeleteChannelMessages(it) => Vec::from_iter(
+                it.messages.iter().map(|id| record_id(channel_id(it.channel_id), id)),
+            ),
+            _ => Vec::new(),
+        };
+        updates.iter().flat_map(names).collect()
+    }
+
     /// Whether the settings take a chat's messages.
     pub(crate) async fn wants(&mut self, chat: &Peer, cursor: &Cursor) -> Result<bool, Failure> {
-        if chat.id == SERVICE_NOTIFICATIONS || self.is_excluded(chat.id, cursor) {
+        if CHATS_OF_CODES.contains(&chat.id) || self.is_excluded(chat.id, cursor) {
             return Ok(false);
         }
         self.folders.hold(&self.api, chat, cursor.date).await

@@ -5,20 +5,16 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use tidings_config::layers;
+use tidings_config::Home;
 use tidings_engine::{
     Engine, Error,
     access::{DEFAULT_AGENT, Scope},
-    daemon::Daemon,
 };
 use tidings_ops::{outcome::Reply, table};
-use tidings_server::mcp;
+use tidings_server::mcp::{self, Format};
 
 use super::connect::Client;
-use crate::{
-    door::{CommandLine, is_in_job},
-    output::Output,
-};
+use crate::{door::is_in_job, output::Output, reloading::Reloading};
 
 #[derive(Args)]
 pub(crate) struct Agent {
@@ -28,6 +24,12 @@ pub(crate) struct Agent {
     /// The only consumer that it may read as
     #[arg(long, env = "TIDINGS_CONSUMER")]
     consumer: Option<String>,
+    /// The only sources that it sees, as names or globs [default: all]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    sources: Option<Vec<String>>,
+    /// The only tools that it has [default: all]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    tools: Option<Vec<String>>,
 }
 
 impl Agent {
@@ -35,20 +37,17 @@ impl Agent {
     fn scope(self) -> tidings_engine::Result<Scope> {
         let of_job = std::env::var("TIDINGS_CONSUMER").ok().filter(|_| is_in_job());
         let named = self.consumer.filter(|name| of_job.is_none() || !Client::reads_as(name));
-        Scope::agent(&self.name, named.or(of_job))
+        Ok(Scope::agent(&self.name, named.or(of_job), self.sources)?.with_only(self.tools))
     }
 
-    pub(super) async fn serve_mcp(self, door: CommandLine, is_channel: bool) -> Result<()> {
-        let (home, loaded) = (door.home.clone(), Arc::new(layers(&door.home)?));
-        let engine = &door.without_secrets().engine().await?;
-        let inbox = engine.inbox(self.scope()?);
-        let mut upkeep = Daemon::default();
-        upkeep.keep_house(engine, move || layers(&home).is_ok_and(|now| now == *loaded));
+    pub(super) async fn serve_mcp(self, home: &Home, is_channel: bool, out: Output) -> Result<()> {
+        let inbox = Arc::new(Reloading::open(home.clone(), self.scope()?).await?);
+        let format = if out.json { Format::Json } else { Format::Text };
         let served = match is_channel {
-            true => mcp::serve_channel(inbox).await,
-            false => mcp::serve_stdio(inbox).await,
+            true => mcp::serve_channel(inbox.clone(), format).await,
+            false => mcp::serve_stdio(inbox.clone(), format).await,
         };
-        upkeep.stop(std::future::ready(())).await;
+        inbox.close().await;
         Ok(served?)
     }
 

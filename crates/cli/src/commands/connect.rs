@@ -6,9 +6,13 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::json;
 use tidings_config::{Home, Purpose};
-use tidings_engine::{CLIENT_SUFFIX, Engine};
+use tidings_engine::{CLIENT_SUFFIX, Engine, access::Can};
+use tidings_ops::{op::Needs, table};
 
 use crate::output::Output;
+
+/// By these, a client that a job has started reads as that job.
+const OF_A_JOB: [&str; 2] = ["TIDINGS_JOB", "TIDINGS_CONSUMER"];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Client {
@@ -16,6 +20,8 @@ pub(crate) enum Client {
     ClaudeDesktop,
     Codex,
     Cursor,
+    Gemini,
+    Opencode,
     Http,
 }
 
@@ -27,6 +33,8 @@ impl Client {
             Self::ClaudeDesktop => "claude-desktop",
             Self::Codex => "codex",
             Self::Cursor => "cursor",
+            Self::Gemini => "gemini",
+            Self::Opencode => "opencode",
             Self::Http => "my-agent",
         }
     }
@@ -60,10 +68,35 @@ pub(super) async fn run(home: &Home, engine: &Engine, client: Client, out: Outpu
         // JSON's strings and arrays are TOML's too.
         Client::Codex => (
             "Add this to ~/.codex/config.toml:",
-            format!("[mcp_servers.tidings]\ncommand = {command}\nargs = {args}"),
+            format!(
+                "[mcp_servers.tidings]\ncommand = {command}\nargs = {args}\nenv_vars = {}",
+                json!(OF_A_JOB)
+            ),
         ),
         Client::Cursor => {
             ("Merge this into ~/.cursor/mcp.json, or a project's .cursor/mcp.json:", servers)
+        }
+        // With no person to ask, it leaves out every tool that is not allowed here.
+        Client::Gemini => {
+            let harmless =
+                table::built_in_tools().filter(|tool| tool.needs == Needs::Can(Can::Read));
+            let allowed = Vec::from_iter(harmless.map(|tool| format!("mcp_tidings_{}", tool.name)));
+            let server = json!({"command": command, "args": args});
+            (
+                "Merge this into ~/.gemini/settings.json:",
+                format!(
+                    "{:#}",
+                    json!({"mcpServers": {"tidings": server}, "tools": {"allowed": allowed}})
+                ),
+            )
+        }
+        Client::Opencode => {
+            let command =
+                Vec::from_iter([&command].into_iter().chain(args.as_array().into_iter().flatten()));
+            (
+                "Merge this into ~/.config/opencode/opencode.json:",
+                format!("{:#}", json!({"mcp": {"tidings": {"type": "local", "command": command}}})),
+            )
         }
         Client::Http => {
             let url = match home.served_at()? {

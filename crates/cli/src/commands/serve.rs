@@ -5,13 +5,13 @@ mod hosting;
 use std::{net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use futures::FutureExt;
+use futures::{FutureExt, future::OptionFuture};
 use serde_json::json;
 use tidings_config::{Config, Home, Purpose};
 use tidings_engine::{Engine, daemon::Daemon, storage::Storage};
 use tidings_server::{
     http::listen,
-    router::router,
+    router::{only_hooks, router},
     site::{App, Site},
 };
 use tokio::{
@@ -76,13 +76,13 @@ pub(crate) async fn serve(
     let storage = home.storage(&config).await?;
     let site = watch::Sender::new(site(home, &config, &storage).await?);
     let address = listen.as_deref().unwrap_or(&config.listen);
-    let listener = TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address}; is Tidings already running?"))?;
+    let listener = bind(address).await?;
+    let for_hooks =
+        OptionFuture::from(config.hooks_listen.as_deref().map(bind)).await.transpose()?;
     let address = listener.local_addr()?;
     if !address.ip().is_loopback() {
         tracing::warn!(
-            "{address} can be reached from other machines, and tokens cross it in plain HTTP; put a TLS proxy in front"
+            "{address} can be reached from other machines, and tokens cross it in plain HTTP; put a TLS proxy in front, or for webhooks alone use `hooks_listen`"
         );
     }
 
@@ -94,11 +94,17 @@ pub(crate) async fn serve(
 
     let (ask_reload, mut reloads) = mpsc::unbounded_channel();
     let stopping = CancellationToken::new();
-    let app = App {
+    let app = Arc::new(App {
         site: site.subscribe(),
         home: Arc::new(Steward::of_the_daemon(home.clone(), ask_reload)),
         stopping: stopping.clone(),
-    };
+    });
+    if let Some(listener) = &for_hooks {
+        tracing::info!("taking webhooks on http://{}", listener.local_addr()?);
+    }
+    let hooks = for_hooks.map(|listener| {
+        tokio::spawn(listen::listen(listener, only_hooks(app.clone()), stopping.clone()))
+    });
     let mut hosting = Hosting::default();
     hosting.run(&config, &site.borrow().engine);
     let server = tokio::spawn(listen::listen(
@@ -142,7 +148,14 @@ pub(crate) async fn serve(
     stopping.cancel();
     daemon.stop(tokio::time::timeout(GRACE, stop_asked()).map(drop)).await;
     server.await?;
+    OptionFuture::from(hooks).await.transpose()?;
     outcome
+}
+
+async fn bind(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}; is Tidings already running?"))
 }
 
 /// Builds all of the new config before any of it takes effect.
@@ -150,6 +163,10 @@ async fn reload(home: &Home, started_with: &Config, storage: &Storage) -> Result
     let config = home.load(Purpose::Everything)?;
     ensure!(config.store == started_with.store, "a change of `store` needs a restart");
     ensure!(config.listen == started_with.listen, "a change of `listen` needs a restart");
+    ensure!(
+        config.hooks_listen == started_with.hooks_listen,
+        "a change of `hooks_listen` needs a restart"
+    );
     let site = site(home, &config, storage).await?;
     Ok((config, site))
 }

@@ -12,8 +12,11 @@ use crate::{
     tree::{Node, Value},
 };
 
-const SECTIONS: [&str; 7] =
-    ["sync", "slack", "telegram", "cron", "memory", "channels", "workspace"];
+const SECTIONS: [&str; 8] =
+    ["sync", "slack", "telegram", "cron", "memory", "channels", "workspace", "anthropic_api_key"];
+const SYNCED: [&str; 6] = ["imap", "gmail", "telegram", "github", "github_events", "github_repos"];
+const CONFIG: &str = "config.yaml";
+const DEFAULT_WORKSPACE: &str = "~/nerve-workspace";
 /// Keys that a source may still have, and that do nothing in Nerve either.
 const LEFTOVERS: [&str; 3] = ["processor", "prompt_hint", "model"];
 const FAST_MODEL: &str = "claude-haiku-4-5";
@@ -22,14 +25,25 @@ const OUR_GATEWAY: &str = "Tidings has a gateway of its own, which does not spea
 
 type Variable<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// A section with a `type` is a source of ours that has lost its indentation.
-pub(super) fn is_its(root: &Node) -> bool {
-    SECTIONS.iter().any(|key| root.get(key).is_some_and(|section| section.get("type").is_none()))
+/// It must set up a source as Nerve does, or be in a file of Nerve's name. A key that is only named like one
+/// of its sections is a slip. So is a section with a `type`: a source of ours that has lost its indentation.
+pub(super) fn is_its(root: &Node, config: &Path) -> bool {
+    let section = |key: &str| root.get(key).filter(|section| section.get("type").is_none());
+    let has = |key, inner: &[&str]| {
+        section(key).is_some_and(|section| inner.iter().any(|it| section.get(it).is_some()))
+    };
+    let has_our_sources = root.get("sources").is_some();
+    has("sync", &SYNCED)
+        || ["slack", "telegram"].into_iter().any(|key| has(key, &["bot_token", "source"]))
+        || !has_our_sources
+            && config.ends_with(CONFIG)
+            && SECTIONS.into_iter().any(|key| section(key).is_some())
+        || !has_our_sources && root.text_at("workspace").is_some()
 }
 
-/// The workspace that Nerve's config in a folder names, if there is one.
+/// The workspace of Nerve's config in a folder, if it has one.
 pub fn workspace_of(folder: &Path) -> Result<Option<PathBuf>, ConfigError> {
-    let path = folder.join("config.yaml");
+    let path = folder.join(CONFIG);
     let mut root = Node::nothing(&path);
     for file in [file::read(&path)?, file::read(&file::local_path(&path))?].into_iter().flatten() {
         root.lay_over(parse(file)?);
@@ -40,9 +54,13 @@ pub fn workspace_of(folder: &Path) -> Result<Option<PathBuf>, ConfigError> {
 
 fn workspace(root: &Node, config: &Path) -> Result<Option<PathBuf>, ConfigError> {
     let written: Option<PathBuf> = root.get("workspace").map(Node::read).transpose()?;
-    Ok(written.map(|written| {
-        tidings_core::resolve_path(config.parent().unwrap_or(Path::new(".")), &written)
-    }))
+    let resolve = |written: &Path| {
+        tidings_core::resolve_path(config.parent().unwrap_or(Path::new(".")), written)
+    };
+    Ok(written
+        .as_deref()
+        .map(resolve)
+        .or_else(|| Some(resolve(Path::new(DEFAULT_WORKSPACE))).filter(|folder| folder.is_dir())))
 }
 
 pub(super) fn translate(
@@ -82,7 +100,9 @@ pub(super) fn translate(
     section("imap", false).map(|source| imap(source, out)).transpose()?;
     section("gmail", true).map(|source| gmail(source, out)).transpose()?;
     section("telegram", true).map(|source| telegram_account(source, out)).transpose()?;
-    github(section("github", true).unwrap_or_else(|| root.blank()), root, out)?;
+    // There it is on unless it is switched off. Whoever has written `sources` has named those that they want.
+    let unwritten = root.get("sources").is_none().then(|| root.blank());
+    section("github", true).or(unwritten).map(|source| github(source, root, out)).transpose()?;
     section("github_events", false)
         .map(|source| out.add("github_events", "github_events", source))
         .transpose()?;

@@ -8,6 +8,9 @@ use tidings_engine::DEFAULT_CONSUMER;
 
 use crate::{error::ConfigError, file, parse::parse, tree::Node};
 
+/// What its prompts expect of the inbox.
+const READING_TOOLS: [&str; 5] =
+    ["list_sources", "poll_source", "poll_all_sources", "read_source", "get_message"];
 const FORCED_AFTER_HOURS: f64 = 8.0;
 
 /// A job's id, and our form of it or why there is none.
@@ -73,6 +76,6 @@ fn translate(id: &str, job: &Node, workspace: &Path) -> Result<Option<Value>, Co
     let polls_by_itself = gates.iter().all(|gate| gate["type"] == "messages");
     Ok(Some(json!({
         "id": id, "enabled": false, "description": job.text_at("description"), "schedule": job.text_at("schedule"), "run_if": gates,
-        "input": if polls_by_itself { "none" } else { "text" }, "run": ["claude", "-p", "--", prompt],
+        "input": if polls_by_itself { "none" } else { "text" }, "agent": "claude-code", "prompt": prompt, "tools": READING_TOOLS,
     })))
 }

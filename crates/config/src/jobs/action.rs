@@ -49,7 +49,31 @@ pub(super) fn build(
             .map(|webhook| Action::Post(Box::new(webhook)))
             .map_err(|problem| node.error_at("webhook", problem)),
         (None, None, Some(chat)) => say(node.toward(&["chat"]), chat, sources),
-        _ => Err(node.error("it needs one of `run`, `webhook` and `chat`, or in a job `triage`")),
+        _ => Err(node
+            .error("it needs one of `run`, `webhook` and `chat`, or in a job `agent` or `triage`")),
+    }
+}
+
+/// It gets our own words rather than a stranger's, so it starts in the config's folder.
+pub(super) fn notify(
+    node: &Node,
+    sources: &[SourceSpec],
+    loading: &mut Loading,
+) -> Result<Action, ConfigError> {
+    let config: ActionConfig = node.read()?;
+    let cwd = Some(config.cwd.clone().unwrap_or_default());
+    build(node, ActionConfig { cwd, ..config }, sources, loading)
+}
+
+pub(super) fn warn_of_relative_paths(node: &Node, action: &Action, loading: &mut Loading) {
+    let Action::Run(Program { args, cwd: None, .. }) = action else { return };
+    let is_beside =
+        |word: &&String| !word.starts_with('/') && loading.folder().join(word).is_file();
+    if let Some(word) = args.iter().find(is_beside) {
+        let problem = format!(
+            "the job starts in an empty folder, so it will not find {word}; write its whole path, or set `cwd`"
+        );
+        loading.warnings.push(node.error_at("run", problem).brief());
     }
 }
 
@@ -77,42 +101,19 @@ fn run(
     env: BTreeMap<String, Secret>,
     loading: &mut Loading,
 ) -> Result<Action, ConfigError> {
-    let Some((program, args)) =
-        argv.split_first().filter(|(program, _)| !program.trim().is_empty())
+    let Some((name, args)) = argv.split_first().filter(|(program, _)| !program.trim().is_empty())
     else {
         return Err(node.error_at("run", "it must be a list of a program and its arguments"));
     };
-    // So that `tidings`, run by the job, finds the same inbox.
-    let home = loading.home;
-    let ours = [
-        Some(("TIDINGS_HOME", &home.folder)),
-        home.config_was_named.then_some(("TIDINGS_CONFIG", &home.config)),
-    ];
-    let ours = ours
-        .into_iter()
-        .flatten()
-        .map(|(name, path)| (name.to_owned(), Secret::new(path.to_string_lossy())));
-    let cwd = loading.setup("").path(&cwd.unwrap_or_default());
-    if !cwd.is_dir() {
+    let cwd = cwd.map(|cwd| loading.setup("").path(&cwd));
+    if let Some(missing) = cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
         loading
             .warnings
-            .push(node.error_at("cwd", format!("{} is not a folder", cwd.display())).brief());
+            .push(node.error_at("cwd", format!("{} is not a folder", missing.display())).brief());
     }
-    let program = Program {
-        path: loading.program_path(program),
+    Ok(Action::Run(Program {
         args: args.to_vec(),
-        cwd: Some(cwd),
-        inherits_secrets: false,
-        env: ours.chain(env).collect(),
-    };
-    if !program.is_executable() {
-        loading.warnings.push(
-            node.error_at(
-                "run",
-                format!("{} is not an executable program", program.path.display()),
-            )
-            .brief(),
-        );
-    }
-    Ok(Action::Run(program))
+        cwd,
+        ..loading.program(node.toward(&["run"]), name, env)
+    }))
 }

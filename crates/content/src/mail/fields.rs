@@ -1,12 +1,15 @@
 //! The fields of a mail, for rules.
 
-use tidings_core::{Fields, Holds, THREAD_KEY};
+use tidings_core::{
+    Fields, Holds, THREAD_KEY,
+    guardrail::{SENDER_FAILED_KEY, SENDERS_KEY},
+};
 
 use super::Reader;
 
 impl Reader {
     pub fn fields(&self) -> Fields {
-        let senders = "from_addresses";
+        let senders = SENDERS_KEY;
         let verified = match self.trusted_receivers.as_slice() {
             [] => Holds::one_of(
                 [false],
@@ -34,6 +37,7 @@ impl Reader {
         .with("automated", Holds::flag())
         .with("from_self", Holds::flag())
         .with("sender_verified", verified)
+        .with(SENDER_FAILED_KEY, Holds::mark())
         .with("placeholder", Holds::mark())
     }
 }

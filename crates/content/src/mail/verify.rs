@@ -44,6 +44,30 @@ pub(super) fn sender(headers: &Headers<'_>, trusted_receivers: &[String]) -> Res
     }
 }
 
+/// Whether the topmost DMARC verdict on this sender is a failure. It need not be from a trusted receiver:
+/// by forging one, a sender could only keep their own mail out.
+pub(super) fn has_failed(headers: &Headers<'_>) -> bool {
+    let is_the_senders = |domain: &str| {
+        headers
+            .addresses("From")
+            .any(|sender| sender.rsplit('@').next().is_some_and(|it| is_within(it, domain)))
+    };
+    let verdict = |header: String| {
+        // A sender can spoil the header, through what it repeats of the envelope.
+        let Some(header) = without_remarks(&header.to_lowercase()) else {
+            return header.to_lowercase().contains("dmarc=fail").then_some(true);
+        };
+        let checks = header.split(';').filter_map(Check::parse);
+        let on_sender = checks
+            .filter(|check| check.method == "dmarc" && check.domain.is_none_or(is_the_senders));
+        on_sender.map(|check| check.result == "fail").max()
+    };
+    headers
+        .each_written("Authentication-Results")
+        .find_map(|header| verdict(String::from_utf8_lossy(header).into_owned()))
+        .unwrap_or(false)
+}
+
 impl<'a> Check<'a> {
     fn parse(clause: &'a str) -> Option<Self> {
         let mut pairs = clause.split_whitespace().filter_map(|word| word.split_once('='));

@@ -1,4 +1,5 @@
 //! Texts in, texts out.
 #![allow(clippy::unwrap_used)]
 
+mod codes;
 mod html;

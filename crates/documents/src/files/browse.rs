@@ -8,14 +8,18 @@ use std::{
 use regex::RegexBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidings_core::{Glob, block::Permission, text::shorten};
+use tidings_core::{
+    Glob,
+    block::Permission,
+    text::{composed, shorten},
+};
 use tidings_engine::{
     Error, Result,
     inbox::{self, Inbox, Quoted, cost_in_reply},
     storage::archive::Awaits,
 };
 
-use super::{editor, shelves};
+use super::{editor, historian, shelves};
 use crate::{
     blocking,
     document::Shelf,
@@ -129,7 +133,12 @@ fn select(shelves: Vec<Shelf>, within: Option<String>) -> Result<Vec<(Shelf, Lis
     };
     let mut found = Vec::new();
     for shelf in shelves {
-        let mut files: Vec<Listed> = shelf.files.list()?.into_iter().filter(is_within).collect();
+        let mut files: Vec<Listed> = shelf
+            .files
+            .list()?
+            .into_iter()
+            .filter(|file| is_within(file) && !shelf.hides(&file.path))
+            .collect();
         files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         found.extend(files.into_iter().map(|file| (shelf.clone(), file)));
     }
@@ -166,7 +175,8 @@ pub async fn search(inbox: &Inbox, search: Search) -> Result<Matches> {
         room(search.max_tokens)?,
         inbox::limit(search.limit, 50)?,
     );
-    let query = RegexBuilder::new(&regex::escape(&search.query)).case_insensitive(true).build();
+    let query =
+        RegexBuilder::new(&regex::escape(&composed(&search.query))).case_insensitive(true).build();
     let query = query.map_err(|_| Error::Invalid("the query is too long".into()))?;
     blocking(move || {
         let (started, mut matches, mut spent) = (Instant::now(), Vec::new(), 0);
@@ -176,7 +186,7 @@ pub async fn search(inbox: &Inbox, search: Search) -> Result<Matches> {
             }
             // What cannot be read as text has no lines to match.
             let Ok(Some(whole)) = shelf.files.read(&path) else { continue };
-            for (line, text) in (1..).zip(text::view(&whole).0.lines()) {
+            for (line, text) in (1..).zip(composed(&text::view(&whole).0).lines()) {
                 let Some(found) = query.find(text) else { continue };
                 let text = shorten(
                     &text[text.floor_char_boundary(found.start().saturating_sub(120))..],
@@ -210,7 +220,10 @@ pub async fn read(inbox: &Inbox, read: ReadFile) -> Result<Window> {
         limit: read.limit.filter(|&limit| limit > 0),
         room: room(read.max_tokens)?,
     };
-    let editor = editor(inbox, read.source.as_deref(), &read.path).await?;
+    let editor = match read.version {
+        Some(_) => historian(inbox, read.source.as_deref(), &read.path).await?,
+        None => editor(inbox, read.source.as_deref(), &read.path).await?,
+    };
     let draft = editor.draft(Awaits::Saving).await?.filter(|_| read.version.is_none());
     let (staged, (version, text)) = match (draft, read.version) {
         (Some((_, draft)), _) => (true, (draft.base, draft.text)),
@@ -231,7 +244,7 @@ pub async fn read(inbox: &Inbox, read: ReadFile) -> Result<Window> {
 }
 
 pub async fn history(inbox: &Inbox, look: Look) -> Result<History> {
-    editor(inbox, look.source.as_deref(), &look.path)
+    historian(inbox, look.source.as_deref(), &look.path)
         .await?
         .document
         .history(look.before_version, look.limit)
@@ -239,7 +252,7 @@ pub async fn history(inbox: &Inbox, look: Look) -> Result<History> {
 }
 
 pub async fn diff(inbox: &Inbox, compare: Compare) -> Result<Diff> {
-    let editor = editor(inbox, compare.source.as_deref(), &compare.path).await?;
+    let editor = historian(inbox, compare.source.as_deref(), &compare.path).await?;
     editor.document.diff(compare.from, compare.to, room(compare.max_tokens)?).await
 }
 

@@ -17,7 +17,9 @@ use tidings_core::{block::Permission, text};
 
 pub use self::config::FileConfig;
 use self::patterns::{Patterns, Visibility};
-use crate::source::{DocumentError, DocumentPolicy, DocumentSource, Listed, Located, OnChange};
+use crate::source::{
+    DocumentError, DocumentPolicy, DocumentSource, Listed, Located, OnChange, OnDisk,
+};
 
 const PATH_BYTES: usize = 1000;
 const NAME_BYTES: usize = 255;
@@ -25,10 +27,16 @@ const NAME_BYTES: usize = 255;
 struct Folders {
     roots: Vec<Root>,
     visibility: Arc<Visibility>,
-    /// Each with its pattern as written.
-    rules: Vec<(String, Patterns, Permission)>,
+    rules: Vec<Rule>,
     default_permission: Permission,
     policy: DocumentPolicy,
+}
+
+struct Rule {
+    written: String,
+    /// As it is written, and in any letter case.
+    patterns: [Patterns; 2],
+    permission: Permission,
 }
 
 struct Root {
@@ -56,7 +64,10 @@ impl Folders {
     /// The root that a document path starts with, and the rest of it.
     fn split<'a>(&self, path: &'a str) -> Option<(&Root, &'a str)> {
         let (name, rest) = path.split_once('/')?;
-        Some((self.roots.iter().find(|root| root.name == name)?, rest))
+        Some((
+            self.roots.iter().find(|root| text::composed(&root.name) == text::composed(name))?,
+            rest,
+        ))
     }
 
     fn place<'a>(&self, path: &'a str) -> Result<(PathBuf, &'a str), DocumentError> {
@@ -101,7 +112,7 @@ impl Folders {
     /// Follows the links in the part of the path that exists.
     fn resolve(&self, path: &str) -> Result<String, DocumentError> {
         let (root, rest) = self.place(path)?;
-        let written = root.join(rest);
+        let written = rest.split('/').fold(root.clone(), |folder, name| entry_of(&folder, name));
         let existing = written
             .ancestors()
             .find(|ancestor| ancestor.symlink_metadata().is_ok())
@@ -160,6 +171,18 @@ impl DocumentSource for Folders {
         self.split(path.trim_start_matches("./")).is_some()
     }
 
+    fn shows(&self, path: &str) -> bool {
+        self.split(path).is_some() && self.visibility.shows(path)
+    }
+
+    fn on_disk(&self, real: &Path) -> Option<OnDisk> {
+        let path = self
+            .roots
+            .iter()
+            .find_map(|root| Root::path_of(&root.name, &root.real().ok()?, real))?;
+        Some(OnDisk { is_excluded: self.visibility.excludes(&path, real.is_dir()), path })
+    }
+
     /// Rules apply to where a path really leads, so no link is a way around one.
     fn locate(&self, asked: &str) -> Result<Located, DocumentError> {
         if asked.len() > PATH_BYTES || asked.split('/').any(|name| name.len() > NAME_BYTES) {
@@ -172,13 +195,17 @@ impl DocumentSource for Folders {
             if self.visibility.shows(&path) { Ok(path) } else { Err(not_found(&spelt)) }
         };
         let path = visible(self.resolve(&visible(spelt.clone())?)?)?;
-        let (permission, rule) =
-            match self.rules.iter().find(|(_, pattern, _)| pattern.covers(&path)) {
-                Some((written, _, permission)) => (*permission, format!("the rule {written:?}")),
+        let first =
+            |case: usize| match self.rules.iter().find(|rule| rule.patterns[case].covers(&path)) {
+                Some(Rule { written, permission, .. }) => {
+                    (*permission, format!("the rule {written:?}"))
+                }
                 None => {
                     (self.default_permission, "default_permission, since no rule matches".into())
                 }
             };
+        let (permission, rule) =
+            std::cmp::min_by_key(first(0), first(1), |&(permission, _)| permission);
         Ok(Located { path, permission, rule })
     }
 
@@ -246,6 +273,18 @@ impl DocumentSource for Folders {
         roots.iter().try_for_each(|(_, root)| watcher.watch(root, depth)).map_err(cannot)?;
         Ok(Box::new(watcher))
     }
+}
+
+/// The entry of that name or, if there is none, one whose name looks the same.
+fn entry_of(folder: &Path, name: &str) -> PathBuf {
+    let (exact, wanted) = (folder.join(name), text::composed(name));
+    if exact.symlink_metadata().is_ok() || name.is_ascii() && !name.contains(' ') {
+        return exact;
+    }
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .find(|entry| text::composed(&entry.file_name().to_string_lossy()) == wanted)
+        .map_or(exact, |entry| entry.path())
 }
 
 pub(crate) fn not_found(path: &str) -> DocumentError {

@@ -187,14 +187,14 @@ async fn a_long_file_is_read_in_windows_and_edited_whole() {
 }
 
 #[tokio::test]
-async fn a_deleted_file_is_restored_as_a_new_version() {
+async fn a_file_that_its_owner_has_deleted_is_restored_only_by_them_as_a_new_version() {
     let rig = Rig::open().await;
     rig.write("ada", json!({"path": "deep/a.md", "content": "precious"})).await;
     fs::remove_dir_all(rig.path("deep")).unwrap();
-    let restored =
-        files::rollback(&rig.agent("bob"), args(json!({"path": "deep/a.md", "version": 1})))
-            .await
-            .unwrap();
+    let first = || args(json!({"path": "deep/a.md", "version": 1}));
+    let refused = files::rollback(&rig.agent("bob"), first()).await;
+    assert!(matches!(refused, Err(tidings_engine::Error::NotFound(_))));
+    let restored = files::rollback(&rig.engine.operator("bob"), first()).await.unwrap();
     assert_eq!((restored.version, &*rig.on_disk("deep/a.md")), (Some(3), "precious"));
     assert_eq!(
         rig.history("deep/a.md").await,

@@ -64,7 +64,7 @@ impl Rig {
     }
 
     pub(crate) fn agent(&self, name: &str) -> Inbox {
-        self.engine.inbox(Scope::agent(name, None).unwrap())
+        self.engine.inbox(Scope::agent(name, None, None).unwrap())
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {

@@ -133,7 +133,7 @@ impl Report {
         dropping: Option<(u64, Vec<String>)>,
     ) -> Self {
         let standing = match self {
-            _ if source.switched_off.is_some() => Standing::Off,
+            _ if source.why_off().is_some() => Standing::Off,
             Self { paused: true, .. } => Standing::Paused,
             Self { gateway: Some(Hosting::Waiting), remedy: None, .. } => {
                 Standing::WaitingForGateway
@@ -144,7 +144,9 @@ impl Report {
             Self { overdue: true, .. } => Standing::Overdue,
             _ if dropping.is_some() => Standing::DroppingEverything,
             Self { gateway: Some(_), .. } => Standing::Connected,
-            Self { last_success_at: None, .. } if feeder.dials_out() => Standing::NeverSynced,
+            Self { last_success_at: None, .. } if feeder.dials_out() || feeder.lacks_a_variable => {
+                Standing::NeverSynced
+            }
             _ => Standing::Healthy,
         };
         if let Some((dropped, fields)) =
@@ -185,7 +187,7 @@ impl Report {
             Standing::NeverSynced => Some(start.into()),
             _ => self.remedy.clone().or_else(|| self.overdue.then(|| start.into())),
         };
-        Self { standing, cause: source.switched_off.clone().or(error), remedy, ..self }
+        Self { standing, cause: source.why_off().cloned().or(error), remedy, ..self }
     }
 
     /// For a reader, if the source's silence may not mean that nothing is new. It holds no error text,

@@ -133,7 +133,8 @@ impl Inbox {
 
     /// One message, or one page of a long one.
     pub async fn get_message(&self, get: GetMessage) -> Result<Page> {
-        let budget = Budget::new(get.max_tokens, Vec::new(), false, self.engine.clock.now())?;
+        let budget = Budget::new(get.max_tokens, Vec::new(), false, self.engine.clock.now())?
+            .within_lines(self.most_lines);
         let (mut message, offset) = (self.message(get.seq).await?, get.offset.unwrap_or(0));
         // A reader may have begun on the original before there was a condensed text.
         message
@@ -240,5 +241,6 @@ impl Inbox {
             read.summaries_only == Some(true),
             self.engine.clock.now(),
         )
+        .map(|budget| budget.within_lines(self.most_lines))
     }
 }

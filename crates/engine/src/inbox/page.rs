@@ -120,6 +120,7 @@ impl From<Message> for Shown {
 #[derive(Debug, Clone)]
 pub(crate) struct Budget {
     tokens: usize,
+    most_lines: usize,
     notices: Vec<String>,
     summaries_only: bool,
     now: Timestamp,
@@ -141,7 +142,17 @@ impl Budget {
             spent += if fits { cost } else { 0 };
             fits
         });
-        Ok(Self { tokens: tokens - FRAME_TOKENS - spent, notices, summaries_only, now })
+        Ok(Self {
+            tokens: tokens - FRAME_TOKENS - spent,
+            most_lines: usize::MAX,
+            notices,
+            summaries_only,
+            now,
+        })
+    }
+
+    pub(super) fn within_lines(self, most_lines: usize) -> Self {
+        Self { most_lines, ..self }
     }
 
     /// With one more notice, which matters more than the room that it takes.
@@ -152,7 +163,13 @@ impl Budget {
     }
 
     pub(super) fn unlimited(now: Timestamp) -> Self {
-        Self { tokens: usize::MAX, notices: Vec::new(), summaries_only: false, now }
+        Self {
+            tokens: usize::MAX,
+            most_lines: usize::MAX,
+            notices: Vec::new(),
+            summaries_only: false,
+            now,
+        }
     }
 
     /// Takes messages while they fit whole. The first is always taken, to be cut if need be.
@@ -216,13 +233,16 @@ impl Budget {
         }
     }
 
-    /// The dearer of the two forms, with the message's share of the trailer.
+    /// The dearest of the two forms and its share of the lines, with the message's share of the trailer.
     fn cost(&self, message: &Shown) -> usize {
         let json =
             serde_json::to_string(message).map_or(usize::MAX / 2, |json| estimate_tokens(&json));
         let framed =
             Framed { message, place: (999, 999), now: self.now, summary_only: self.summaries_only };
-        json.max(estimate_tokens(&framed.to_string()) + estimate_tokens(&message.source)) + 4
+        let text = framed.to_string();
+        let lines =
+            (text.lines().count() + 1).saturating_mul(self.tokens).div_ceil(self.most_lines);
+        json.max(lines).max(estimate_tokens(&text) + estimate_tokens(&message.source)) + 4
     }
 
     fn cut(&self, message: &mut Shown, offset: usize) {

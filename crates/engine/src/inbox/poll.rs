@@ -28,7 +28,7 @@ pub struct Poll {
     /// Default 8000.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub max_tokens: Option<i64>,
-    /// Wait this long if there is nothing yet. Keep it under 50.
+    /// Wait this long if there is nothing yet. Keep it under 25.
     pub wait_seconds: Option<f64>,
     /// The messages return after this long unless acknowledged.
     pub lease_seconds: Option<f64>,
@@ -113,7 +113,8 @@ impl Inbox {
             notices.extend(
                 self.engine.health_notices(&sources).await?.into_iter().chain(untold.notices()),
             );
-            let budget = Budget::new(poll.max_tokens, notices, false, clock.now())?;
+            let budget = Budget::new(poll.max_tokens, notices, false, clock.now())?
+                .within_lines(self.most_lines);
 
             let mut taken = Lease::default();
             if has_news {

@@ -126,7 +126,7 @@ impl Inbox {
                 state: report.state,
                 last_error: report.last_error.clone(),
                 last_contact: report.last_success_at,
-                enabled: source.switched_off.is_none(),
+                enabled: source.why_off().is_none(),
                 paused: report.paused,
             });
         }

@@ -104,7 +104,7 @@ async fn fetch_again(source: &SourceSpec, dropped: &DropRow) -> Result<Record> {
         Error::Unavailable(format!("drop {number}: source {name}: {}", brief(&error)))
     })?;
     let cleaned = fetched.map(|mut record| {
-        clean::make_visible(&mut record);
+        source.clean(&mut record);
         record
     });
     // A stale handle may name something else by now.

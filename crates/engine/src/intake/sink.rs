@@ -26,7 +26,15 @@ impl Engine {
         run_started_at: Timestamp,
         fence: Option<Fence>,
     ) -> Result<Tally> {
-        let Batch { mut records, dropped, notes, gaps, .. } = batch;
+        let Batch { mut records, dropped, notes, gaps, deleted, .. } = batch;
+        if !deleted.is_empty() {
+            records
+                .retain(|record| !record.essence.as_ref().is_some_and(|it| deleted.contains(it)));
+            for channel in self.settings.sources.iter().filter(|other| other.entry == source.entry)
+            {
+                self.store.erase_deleted(&channel.name, deleted.clone()).await?;
+            }
+        }
         // First, so that the cursor never passes a gap that nobody was told of.
         for gap in gaps {
             self.announce_gap(source, &gap).await?;

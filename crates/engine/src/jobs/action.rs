@@ -1,9 +1,12 @@
-//! What a job or a notifier does: run a program, post to a webhook, write in a chat, or do it in-process.
+//! What a job or a notifier does: run a program or an agent, post to a webhook, write in a chat, or do it in-process.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    fs::Permissions, os::unix::fs::PermissionsExt, path::PathBuf, sync::Arc, time::Duration,
+};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
+use tidings_agents::{Agent, mentions};
 use tidings_core::{chat::Voice, time};
 use tidings_io::program::Outcome;
 use tidings_store::JobRun;
@@ -16,9 +19,14 @@ pub(super) const NOTIFY_TIME_LIMIT: Duration = Duration::from_mins(1);
 
 #[derive(Clone)]
 pub enum Action {
+    /// With no `cwd`, it starts in an empty folder.
     Run(Program),
+    Ask(Box<Agent>),
     Post(Box<Webhook>),
-    Say { voice: Arc<dyn Voice>, place: String },
+    Say {
+        voice: Arc<dyn Voice>,
+        place: String,
+    },
     Call(Arc<dyn Worker>),
 }
 
@@ -75,14 +83,25 @@ impl Engine {
         };
         match action {
             Action::Run(program) => {
-                program.run(assignment.text.as_bytes(), &assignment.env, stop).await
+                in_scratch(|folder| async move {
+                    let program =
+                        Program { cwd: program.cwd.clone().or(Some(folder)), ..program.clone() };
+                    program.run(assignment.text.as_bytes(), &assignment.env, stop).await
+                })
+                .await
+            }
+            Action::Ask(agent) => {
+                in_scratch(|folder| async move {
+                    agent.run(&folder, &assignment.text, &assignment.env, stop).await
+                })
+                .await
             }
             Action::Post(webhook) => {
                 webhook
                     .post(
                         &assignment.id,
                         self.clock.now(),
-                        assignment.webhook_body.to_string(),
+                        mentions::escape_in_json(&assignment.webhook_body),
                         stop,
                     )
                     .await
@@ -97,6 +116,23 @@ impl Engine {
             },
         }
     }
+}
+
+/// Does work in a new, private folder, and removes that afterwards.
+async fn in_scratch<F: Future<Output = Outcome>>(work: impl FnOnce(PathBuf) -> F) -> Outcome {
+    let private = Permissions::from_mode(0o700);
+    let folder =
+        match tempfile::Builder::new().prefix("tidings-job-").permissions(private).tempdir() {
+            Ok(folder) => folder,
+            Err(error) => {
+                return Outcome::failed(format!("cannot make a folder to run in: {error}"));
+            }
+        };
+    let outcome = work(folder.path().to_owned()).await;
+    if let Err(error) = folder.close() {
+        tracing::warn!("cannot remove the folder that a job ran in: {error}");
+    }
+    outcome
 }
 
 impl Job {

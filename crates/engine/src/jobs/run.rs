@@ -127,16 +127,7 @@ impl Engine {
     fn assignment(&self, job: &Job, run: i64, batch: Option<&Handout>) -> Assignment {
         let page = batch.map(|batch| &batch.page);
         let group = batch.map(|batch| batch.group.clone()).filter(|group| group != WHOLE_JOB);
-        let stdin = page.map(|page| match job.input {
-            Input::Json => format!("{}\n", json!(page)),
-            Input::Plain => page
-                .messages
-                .iter()
-                .map(|message| format!("{}\n", message.content))
-                .collect::<Vec<_>>()
-                .join("\n"),
-            Input::Text | Input::None => page.to_string(),
-        });
+        let stdin = page.map(|page| job.input.of(page));
         let mut env = vec![
             ("TIDINGS_JOB", job.id.clone()),
             ("TIDINGS_RUN", run.to_string()),

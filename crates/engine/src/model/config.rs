@@ -9,7 +9,10 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{InvalidSetting, Secret, Setup};
-use tidings_io::{http::Url, tls::Trust};
+use tidings_io::{
+    http::{Url, address_for_secrets},
+    tls::Trust,
+};
 
 use super::{
     anthropic::Anthropic,
@@ -77,6 +80,9 @@ impl ModelConfig {
             .ok_or_else(|| {
                 InvalidSetting::new("base_url", "write an address such as http://127.0.0.1:8080/v1")
             })?;
+        if key.is_some() || url.password().is_some() {
+            address_for_secrets("base_url", url.as_str(), vendor)?;
+        }
         // The two vendors disagree on whether a base includes the version, so users write both.
         let base = url.path().trim_end_matches('/');
         let lacks_version =

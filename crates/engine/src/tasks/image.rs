@@ -73,10 +73,14 @@ async fn read(engine: &Engine, task: &Task) -> Result<Ending> {
     let pass = pass.clone();
     let (summary, content) =
         spawn_blocking(move || pass.reword(raw, reply.ok().as_deref())).await?;
-    let mut record =
-        Record { summary, metadata: message.metadata, ..Record::new(message.id, content) };
+    let mut record = Record {
+        summary,
+        metadata: message.metadata,
+        record_type: message.record_type,
+        ..Record::new(message.id, content)
+    };
     record.metadata.insert("image_pass".into(), true.into());
-    clean::make_visible(&mut record);
+    source.clean(&mut record);
     clean::fit_limits(&mut record);
     let Record { summary, content, metadata, .. } = record;
     Ok(Ending::Reworded(Reworded { summary, content, metadata, awaited_for: AWAITED_FOR }))

@@ -60,7 +60,7 @@ async fn an_outage_that_has_ended_is_told_of_and_is_no_trouble() {
 #[tokio::test]
 async fn an_agents_pause_is_news_and_the_owners_is_not() {
     let rig = Rig::new(|settings, _| settings.sources.push(Scripted::new([]).spec())).await;
-    for inbox in [rig.inbox(), rig.engine.inbox(Scope::agent("ada", None).unwrap())] {
+    for inbox in [rig.inbox(), rig.engine.inbox(Scope::agent("ada", None, None).unwrap())] {
         for paused in [true, true, false] {
             inbox.set_paused("pull", paused).await.unwrap();
         }

@@ -55,7 +55,7 @@ impl<T> Packing<T> {
         batch: Batch,
         pack: fn(&Parcel) -> serde_json::Result<Record>,
     ) -> Result<Batch, SourceError> {
-        let Batch { mut records, gaps, .. } = batch;
+        let Batch { mut records, gaps, deleted, .. } = batch;
         // A record that both channels have taken travels once.
         let live = records.extract_if(.., |record| record.channel == Channel::Live);
         let mut live: Vec<_> =
@@ -77,10 +77,11 @@ impl<T> Packing<T> {
         }
         let routes = Routes { observed: false, live: true };
         parcels.extend(live.into_iter().map(|record| Parcel::Record { record, routes }));
+        parcels.extend(deleted.into_iter().map(|id| Parcel::Deleted { id }));
         let records = parcels.iter().map(pack).collect::<Result<_, _>>();
         let records = records
             .map_err(|error| SourceError::Retry(format!("a record cannot be packed: {error}")))?;
-        Ok(Batch { records, gaps: Vec::new(), ..batch })
+        Ok(Batch { records, gaps: Vec::new(), deleted: Vec::new(), ..batch })
     }
 }
 

@@ -57,14 +57,11 @@ impl Link {
         let invalid = |problem: &str| InvalidSetting::new("gateway", problem);
         let GatewayConfig { url, token, ca_file } =
             config.ok_or_else(|| invalid("`mode: hosted` needs `gateway: {url, token}`"))?;
-        let url = format!("{}/gateway/{VERSION}/{provider}", url.trim().trim_end_matches('/'))
-            .parse::<Url>()
-            .ok();
-        let url =
-            url.filter(|url| matches!(url.scheme(), "https" | "http") && url.query().is_none());
-        let url = url.ok_or_else(|| {
-            invalid("its url must be an address like https://gateway.example.net")
-        })?;
+        let url = format!("{}/gateway/{VERSION}/{provider}", url.trim().trim_end_matches('/'));
+        let url = http::address_for_secrets("gateway", &url, "https://gateway.example.net")?;
+        if url.query().is_some() {
+            return Err(invalid("its url must have no query"));
+        }
         let trust = ca_file.map(|path| Trust::ca_file(&setup.path(&path))).transpose();
         let trust = trust.map_err(|error| invalid(&error.to_string()))?.unwrap_or_default();
         Ok(Self {
@@ -73,11 +70,6 @@ impl Link {
             url,
             trust,
         })
-    }
-
-    pub(crate) fn warning(&self) -> Option<String> {
-        (self.url.scheme() == "http" && !http::is_local(&self.url))
-            .then(|| "the gateway's url starts with http://, so the token and the records travel unencrypted".to_owned())
     }
 
     /// Tells the gateway to stop collecting.

@@ -65,6 +65,8 @@ pub enum Parcel {
     },
     /// A loss, as a sentence.
     Gap { text: String },
+    /// The id of a record that its author has deleted.
+    Deleted { id: String },
 }
 
 /// Which routes have taken a record. Only a chat has a live one.

@@ -35,7 +35,7 @@ pub struct Hosted {
 impl Hosted {
     /// Makes this the adapter's one way in.
     pub fn feed(self, mut adapter: Adapter) -> Adapter {
-        adapter.warnings.extend(self.link.warning().into_iter().chain(self.subscription.warning()));
+        adapter.warnings.extend(self.subscription.warning());
         Adapter { stream: Some(Arc::new(self)), is_relayed: true, ..adapter }
     }
 
@@ -100,6 +100,7 @@ impl Hosted {
                 }
                 Parcel::Dropped { record, field } => batch.dropped.push(Dropped { record, field }),
                 Parcel::Gap { text } => batch.gaps.push(text),
+                Parcel::Deleted { id } => batch.deleted.push(id),
             }
         }
         batch

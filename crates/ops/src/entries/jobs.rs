@@ -3,7 +3,6 @@
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use tidings_core::text::{self, count};
 use tidings_engine::{
     Result,
@@ -151,10 +150,7 @@ impl Outcome for Ran {
                 "Job {job} would run with no input, and {} unread.",
                 count(*unread, "message")
             ),
-            How::Dry { input: Input::Json, batch, .. } => {
-                format!("Job {job} would get:\n\n{}", json!(batch))
-            }
-            How::Dry { batch, .. } => format!("Job {job} would get:\n\n{batch}"),
+            How::Dry { input, batch, .. } => format!("Job {job} would get:\n\n{}", input.of(batch)),
         }
     }
 

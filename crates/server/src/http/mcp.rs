@@ -19,21 +19,29 @@ use super::{
     routes::confirming,
 };
 use crate::{
-    mcp::client::{Handler, Line, REQUEST_BYTES, Unsent},
+    mcp::client::{Format, Handler, Line, REQUEST_BYTES, Unsent},
     site::App,
 };
 
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    #[serde(default)]
+    format: Format,
+}
+
 /// No sessions are kept, for either protocol, so any node can answer any request.
 pub(crate) async fn serve(State(app): State<Arc<App>>, request: Request) -> Result<Response> {
-    let (parts, body) = request.into_parts();
+    let (mut parts, body) = request.into_parts();
     let (headers, unsent) = (parts.headers.clone(), Unsent::default());
     let last_reply = parts.extensions.get().cloned();
     let inbox = guard::authenticate(&app, &headers).await?;
+    let Options { format } = guard::params(&mut parts).await?;
     let body = guard::read_body(&headers, body, REQUEST_BYTES).await?;
 
     let line =
         Line::Http(headers.get("mcp-name").and_then(|name| Some(name.to_str().ok()?.to_owned())));
-    let handler = Handler { inbox, unsent: unsent.clone(), line };
+    let handler = Handler { served: Arc::new(inbox), format, unsent: unsent.clone(), line };
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)

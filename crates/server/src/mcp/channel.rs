@@ -3,7 +3,7 @@
 //! A push there is never acknowledged, and may be dropped unseen. So it moves no consumer. Nor does it
 //! hold any outside text, since it lands in the conversation with no warning around it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use rmcp::{
     Peer, RoleServer,
@@ -11,7 +11,8 @@ use rmcp::{
 };
 use serde_json::json;
 use tidings_core::text::count;
-use tidings_engine::inbox::Inbox;
+
+use super::client::Served;
 
 pub(super) const CAPABILITY: &str = "claude/channel";
 pub(super) const INSTRUCTIONS: &str = " A <channel> element from this server says only how many messages are unread. \
@@ -19,11 +20,16 @@ pub(super) const INSTRUCTIONS: &str = " A <channel> element from this server say
 /// Lets a burst be one nudge.
 const GATHER: Duration = Duration::from_secs(2);
 
+/// The config may have gained a source.
+const LOOK_AGAIN: Duration = Duration::from_mins(1);
+
 /// Returns when the client has gone.
-pub(super) async fn nudge(inbox: Inbox, peer: Peer<RoleServer>) {
-    let (mut watch, mut told) = (inbox.watch(), 0);
+pub(super) async fn nudge(served: Arc<dyn Served>, peer: Peer<RoleServer>) {
+    let mut told = 0;
     loop {
         tokio::time::sleep(GATHER).await;
+        let inbox = served.now().await.inbox;
+        let mut watch = inbox.watch();
         match inbox.news_after(told).await {
             Ok(Some((newest, unread))) => {
                 let total: u64 = unread.iter().map(|(_, unread)| unread).sum();
@@ -51,6 +57,7 @@ pub(super) async fn nudge(inbox: Inbox, peer: Peer<RoleServer>) {
                 continue;
             }
         }
-        watch.changed().await;
+        tokio::select! { () = watch.changed() => {}
+        () = tokio::time::sleep(LOOK_AGAIN) => {} }
     }
 }

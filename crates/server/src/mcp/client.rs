@@ -5,7 +5,9 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use async_trait::async_trait;
 use rmcp::{RoleServer, model::RequestId, service::RequestContext};
+use serde::Deserialize;
 use tidings_core::limits;
 use tidings_engine::inbox::{Inbox, Unconfirmed};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -25,11 +27,60 @@ impl Unsent {
     }
 }
 
+/// The inbox under the config as it is at each request.
+#[async_trait]
+pub trait Served: Send + Sync {
+    async fn now(&self) -> Current;
+}
+
+#[derive(Clone)]
+pub struct Current {
+    pub inbox: Inbox,
+    /// Why the config's files cannot be used. The inbox is then under the last that could.
+    pub broken: Option<String>,
+}
+
+#[async_trait]
+impl Served for Inbox {
+    async fn now(&self) -> Current {
+        Current { inbox: self.clone(), broken: None }
+    }
+}
+
+/// What a tool's reply holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// Given both, one client shows a model only the JSON, which is not quoted, and another shows both.
+    #[default]
+    Text,
+    /// The structured form too, for programs.
+    Json,
+}
+
 #[derive(Clone)]
 pub(crate) struct Handler {
-    pub(crate) inbox: Inbox,
+    pub(crate) served: Arc<dyn Served>,
+    pub(crate) format: Format,
     pub(crate) unsent: Unsent,
     pub(crate) line: Line,
+}
+
+impl Handler {
+    pub(super) async fn current(&self) -> Current {
+        let Current { inbox, broken } = self.served.now().await;
+        let is_on_stdio = !matches!(self.line, Line::Http(_));
+        Current {
+            inbox: if is_on_stdio { inbox.stopped_by(self.line.ended()) } else { inbox },
+            broken,
+        }
+    }
+
+    /// The inbox, for what reads it by no tool.
+    pub(super) async fn reading(&self) -> tidings_engine::Result<Inbox> {
+        let inbox = self.current().await.inbox;
+        inbox.scope().require_free_reading().map(|()| inbox)
+    }
 }
 
 /// What the client is connected by, which decides how it can be told of news.

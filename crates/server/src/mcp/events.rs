@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 use tidings_core::time;
 use tidings_engine::{
     Error,
-    access::Can,
     inbox::{Bookmark, Followed, Inbox},
     storage::Message,
 };
@@ -52,7 +51,7 @@ pub(super) async fn answer(
     if !matches!(&*request.method, "events/list" | "events/poll" | "events/stream") {
         return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None));
     }
-    handler.inbox.scope().require(Can::Read).map_err(refusal)?;
+    let inbox = handler.reading().await.map_err(refusal)?;
     if request.method == "events/list" {
         return Ok(list());
     }
@@ -68,7 +67,7 @@ pub(super) async fn answer(
     if asked.name != EVENT {
         return Err(ErrorData::new(NOT_FOUND, format!("the only event is {EVENT}"), None));
     }
-    let inbox = handler.inbox.clone();
+
     let from = asked.cursor.as_deref().map(str::parse).transpose().map_err(refusal)?;
     if request.method == "events/poll" {
         return poll(&inbox, &asked, from).await;

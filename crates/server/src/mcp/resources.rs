@@ -9,7 +9,6 @@ use rmcp::{
 };
 use tidings_engine::{
     Error,
-    access::Can,
     inbox::{Inbox, MAX_TOKENS},
 };
 
@@ -17,12 +16,7 @@ use super::{client::Handler, documents};
 
 const INBOX: &str = "tidings://inbox";
 
-fn reading(handler: &Handler) -> Result<Inbox, ErrorData> {
-    handler.inbox.scope().require(Can::Read).map_err(refusal)?;
-    Ok(handler.inbox.clone())
-}
-
-fn refusal(error: Error) -> ErrorData {
+pub(super) fn refusal(error: Error) -> ErrorData {
     match error {
         Error::NotFound(_) | Error::NoSuchSource(_) => {
             ErrorData::resource_not_found(error.to_string(), None)
@@ -39,7 +33,8 @@ pub(super) async fn list(
     handler: &Handler,
     cursor: Option<String>,
 ) -> Result<ListResourcesResult, ErrorData> {
-    let inbox = reading(handler)?;
+    // Gemini CLI takes no tool from a server that refuses this.
+    let Ok(inbox) = handler.reading().await else { return Ok(ListResourcesResult::default()) };
     let offset = cursor
         .map_or(Ok(0), |cursor| cursor.parse())
         .map_err(|_| ErrorData::invalid_params("that is not a cursor", None))?;
@@ -58,7 +53,7 @@ pub(super) fn is_ours(uri: &str) -> bool {
 }
 
 pub(super) async fn read(handler: &Handler, uri: &str) -> Result<ReadResourceResult, ErrorData> {
-    let inbox = reading(handler)?;
+    let inbox = handler.reading().await.map_err(refusal)?;
     let text = if uri == INBOX {
         inbox.list_sources(Default::default()).await.map_err(refusal)?.to_string()
     } else {
@@ -69,7 +64,7 @@ pub(super) async fn read(handler: &Handler, uri: &str) -> Result<ReadResourceRes
 
 /// A number that changes when the resource does. For the inbox, that is when a message arrives.
 pub(super) async fn version(handler: &Handler, uri: &str) -> Result<i64, ErrorData> {
-    let inbox = reading(handler)?;
+    let inbox = handler.reading().await.map_err(refusal)?;
     if uri != INBOX {
         return Ok(document(&inbox, uri, 1).await?.0);
     }

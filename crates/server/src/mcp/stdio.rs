@@ -1,6 +1,6 @@
 //! MCP on standard input and output.
 
-use std::io;
+use std::{io, sync::Arc};
 
 use rmcp::{
     ErrorData, RoleServer, ServiceExt,
@@ -8,7 +8,6 @@ use rmcp::{
     service::{RxJsonRpcMessage, ServerInitializeError, TxJsonRpcMessage},
     transport::{Transport, async_rw::AsyncRwTransport},
 };
-use tidings_engine::inbox::Inbox;
 use tokio::io::{Stdin, Stdout};
 use tokio_util::{
     sync::CancellationToken,
@@ -17,27 +16,27 @@ use tokio_util::{
 
 use super::{
     channel,
-    client::{Handler, Line, REQUEST_BYTES, Unsent},
+    client::{Format, Handler, Line, REQUEST_BYTES, Served, Unsent},
 };
 
 const DISCOVER: &str = "server/discover";
 
 /// Serves one client until its input ends.
-pub async fn serve_stdio(inbox: Inbox) -> io::Result<()> {
-    serve(inbox, Line::Stdio(Default::default(), CancellationToken::new())).await
+pub async fn serve_stdio(served: Arc<dyn Served>, format: Format) -> io::Result<()> {
+    serve(served, format, Line::Stdio(Default::default(), CancellationToken::new())).await
 }
 
 /// The same, as a channel of Claude Code, which is told when there is something to poll.
-pub async fn serve_channel(inbox: Inbox) -> io::Result<()> {
-    serve(inbox, Line::Channel(CancellationToken::new())).await
+pub async fn serve_channel(served: Arc<dyn Served>, format: Format) -> io::Result<()> {
+    serve(served, format, Line::Channel(CancellationToken::new())).await
 }
 
-async fn serve(inbox: Inbox, line: Line) -> io::Result<()> {
+async fn serve(served: Arc<dyn Served>, format: Format, line: Line) -> io::Result<()> {
     let (unsent, settling) = (Unsent::default(), TaskTracker::new());
     let is_channel = matches!(line, Line::Channel(_));
     let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
         .with_max_line_length(REQUEST_BYTES);
-    let inbox = inbox.stopped_by(line.ended());
+
     let transport = Confirming {
         lines,
         unsent: unsent.clone(),
@@ -45,10 +44,13 @@ async fn serve(inbox: Inbox, line: Line) -> io::Result<()> {
         is_channel,
         ended: line.ended(),
     };
-    match (Handler { inbox: inbox.clone(), unsent: unsent.clone(), line }).serve(transport).await {
+    match (Handler { served: served.clone(), format, unsent: unsent.clone(), line })
+        .serve(transport)
+        .await
+    {
         Ok(service) => {
             let nudging =
-                is_channel.then(|| tokio::spawn(channel::nudge(inbox, service.peer().clone())));
+                is_channel.then(|| tokio::spawn(channel::nudge(served, service.peer().clone())));
             let _nudging = nudging.map(AbortOnDropHandle::new);
             service.waiting().await?;
         }

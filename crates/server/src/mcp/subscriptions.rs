@@ -8,7 +8,7 @@ use rmcp::{
     model::{ResourceUpdatedNotificationParam, SubscriptionFilter},
     service::SubscriptionContext,
 };
-use tidings_engine::{access::Can, storage::Watch};
+use tidings_engine::storage::Watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
@@ -31,7 +31,7 @@ struct Lookout {
 impl Lookout {
     /// A document need not exist yet.
     async fn new(handler: &Handler, uri: &str) -> Self {
-        let watch = handler.inbox.watch();
+        let watch = handler.current().await.inbox.watch();
         // Without the connection's subscriptions, which would otherwise keep themselves alive.
         let handler = Handler { line: Line::Http(None), ..handler.clone() };
         Self {
@@ -57,11 +57,9 @@ impl Lookout {
     }
 }
 
-pub(super) fn accepted(handler: &Handler, asked: &SubscriptionFilter) -> SubscriptionFilter {
+pub(super) fn accepted(asked: &SubscriptionFilter) -> SubscriptionFilter {
     let ours = |uris: &Vec<String>| {
-        let allowed = uris
-            .iter()
-            .filter(|uri| resources::is_ours(uri) && handler.inbox.scope().can(Can::Read));
+        let allowed = uris.iter().filter(|uri| resources::is_ours(uri));
         allowed.take(MOST_RESOURCES).cloned().collect()
     };
     let mut accepted = SubscriptionFilter::default();
@@ -73,6 +71,7 @@ pub(super) async fn listen(
     handler: &Handler,
     context: SubscriptionContext,
 ) -> Result<(), ErrorData> {
+    handler.reading().await.map_err(resources::refusal)?;
     let uris = context.accepted().resource_subscriptions.clone().unwrap_or_default();
     let tell = async |uri: String| -> Result<(), ErrorData> {
         let mut lookout = Lookout::new(handler, &uri).await;

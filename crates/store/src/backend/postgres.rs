@@ -18,7 +18,7 @@ use self::{connection::Session, listener::Listener};
 use crate::{
     Lock, Result, StoreError,
     backend::{
-        Access, Backend, Work,
+        Access, Backend, Scrub, Work,
         sql::{Tx, values},
     },
 };
@@ -155,6 +155,11 @@ impl Backend for Postgres {
 
     async fn stirred(&self) {
         self.listener.stirred().await;
+    }
+
+    /// Its own vacuum frees dead rows, and its WAL is not ours.
+    async fn scrub(&self, _: Scrub) -> Result<()> {
+        Ok(())
     }
 
     async fn backup(&self, _: &Path) -> Result<()> {

@@ -214,12 +214,13 @@ pub(crate) struct Tx<'a> {
     pub(crate) db: &'a mut dyn Connection,
     /// When it began. On PostgreSQL this is the database's clock, so that nodes need not agree.
     pub(crate) now: Timestamp,
+    pub(crate) veil: Option<std::sync::Arc<crate::Veil>>,
     announced: bool,
 }
 
 impl<'a> Tx<'a> {
     pub(crate) fn new(db: &'a mut dyn Connection, now: Timestamp) -> Self {
-        Self { db, now, announced: false }
+        Self { db, now, veil: None, announced: false }
     }
 
     pub(crate) fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {

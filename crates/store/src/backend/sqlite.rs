@@ -20,7 +20,7 @@ use self::{connection::Database, writer::Writer};
 use crate::{
     Fence, Lock, Result, StoreError,
     backend::{
-        Access, Backend, Connection, Work,
+        Access, Backend, Connection, Scrub, Work,
         lock::Grip,
         sql::{Tx, values},
     },
@@ -36,6 +36,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("sqlite/migrations/0007_tasks_and_threads.sql"),
     include_str!("sqlite/migrations/0008_retention.sql"),
 ];
+/// In bytes. Writing such a file again holds other writers up for a few seconds at most.
+const QUICKLY_REWRITTEN: i64 = 256 << 20;
 const READERS: usize = 4;
 /// How often to ask whether another process has committed. Asking takes microseconds.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -143,6 +145,30 @@ impl Backend for Sqlite {
                 return;
             }
         }
+    }
+
+    async fn scrub(&self, scrub: Scrub) -> Result<()> {
+        // The words of a deleted message stay in the index until its pieces are merged.
+        let merge = |tx: &mut Tx| {
+            tx.execute("INSERT INTO search (search) VALUES ('optimize')", &[]).map(drop)
+        };
+        self.indexer.write(Box::new(merge)).await?;
+        let path = self.path.clone();
+        spawn_blocking(move || {
+            let mut database = index::connect(&path)?;
+            for file in ["main", "finder"] {
+                let bytes = database.number(&format!("PRAGMA {file}.page_count"))? * database.number(&format!("PRAGMA {file}.page_size"))?;
+if scrub == Scrub::Thorough || bytes <= QUICKLY_REWRITTEN {
+                    database.run_script(&format!("PRAGMA temp_store = FILE; VACUUM {file}"))?;
+                }
+                if database.number(&format!("PRAGMA {file}.wal_checkpoint(TRUNCATE)"))? != 0 {
+                    let why = "a long read, such as a backup, keeps what was removed in the files; run `tidings cleanup` after it";
+                    return Err(StoreError::Unavailable(format!("{}: {why}", path.display())));
+                }
+            }
+            Ok(())
+        })
+        .await?
     }
 
     async fn backup(&self, to: &Path) -> Result<()> {

@@ -210,6 +210,53 @@ impl Archive {
         self.0.read(move |tx| tx.all(&sql, &values![source, after, limit])).await
     }
 
+    /// Every document whose path passes a test, with how many versions of it are kept and the seqs of the
+    /// messages about it.
+    pub async fn traces(
+        &self,
+        is_wanted: impl Fn(&str) -> bool + Send + 'static,
+    ) -> Result<Vec<(DocumentKey, u64, Vec<i64>)>> {
+        self.0
+            .read(move |tx| {
+                let mut traces = Vec::new();
+                for (source, path) in tx.all::<(String, String)>(
+                    "SELECT source, path FROM documents ORDER BY source, path",
+                    &[],
+                )? {
+                    if is_wanted(&path) {
+                        let versions = tx.one(
+                            &format!("SELECT count(*) FROM versions WHERE {KEY}"),
+                            &values![source, path],
+                        )?;
+                        let seqs = tx.all(
+                            "SELECT seq FROM messages WHERE source = $1 AND thread = $2",
+                            &values![source, path],
+                        )?;
+                        traces.push((DocumentKey { source, path }, versions, seqs));
+                    }
+                }
+                Ok(traces)
+            })
+            .await
+    }
+
+    /// Removes a document's versions before one, and the edits that wait on them. With `None`, all of it.
+    pub async fn forget_versions(&self, key: DocumentKey, before: Option<i64>) -> Result<()> {
+        self.0
+            .write(&[], move |tx| match before {
+                None => forget(tx, &key.source, &key.path),
+                Some(before) => {
+                    release_held(tx, &key.source, &key.path)?;
+                    tx.execute(
+                        &format!("DELETE FROM versions WHERE {KEY} AND version < $3"),
+                        &values![key.source, key.path, before],
+                    )
+                    .map(drop)
+                }
+            })
+            .await
+    }
+
     /// The host that has a source's documents. `claimant` becomes it if there is none yet.
     pub async fn document_host(
         &self,
@@ -263,10 +310,13 @@ pub(crate) fn forget_deleted(tx: &mut Tx, before: Timestamp) -> Result<()> {
         .try_for_each(|(source, path)| forget(tx, source, path))
 }
 
+fn release_held(tx: &mut Tx, source: &str, path: &str) -> Result<()> {
+    let ids = tx.all(&format!("SELECT id FROM held_edits WHERE {KEY}"), &values![source, path])?;
+    ids.into_iter().try_for_each(|id| held::release(tx, id))
+}
+
 pub(crate) fn forget(tx: &mut Tx, source: &str, path: &str) -> Result<()> {
-    for id in tx.all(&format!("SELECT id FROM held_edits WHERE {KEY}"), &values![source, path])? {
-        held::release(tx, id)?;
-    }
+    release_held(tx, source, path)?;
     for table in ["documents", "versions"] {
         tx.execute(&format!("DELETE FROM {table} WHERE {KEY}"), &values![source, path])?;
     }

@@ -18,6 +18,8 @@ use crate::{
 
 /// A sighting is rewritten no more often than this, so re-listing a feed costs no writes.
 pub(crate) const SIGHTING_SLACK: Duration = Duration::from_hours(24);
+/// In place of the hash of a record that its author has deleted. No copy of it is news again.
+pub(crate) const ERASED: &[u8] = b"erased";
 const REPLACE_SIGHTING: &str = "ON CONFLICT (source, id) DO UPDATE SET revision = excluded.revision,
     seq = excluded.seq, hash = excluded.hash, version = excluded.version, seen_at = excluded.seen_at";
 
@@ -215,6 +217,7 @@ pub(crate) fn append(
         }
         let version = message.version.clone().or_else(|| last?.version.clone());
         let sighting = match last {
+            Some(last) if last.hash == ERASED => continue,
             Some(last) if last.hash == message.hash || is_older(&version, &last.version) => {
                 let version =
                     if is_older(&version, &last.version) { last.version.clone() } else { version };

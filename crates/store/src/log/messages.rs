@@ -8,7 +8,7 @@ use tidings_core::{Metadata, Priority};
 use crate::{
     PartOutline, Result, Store,
     backend::sql::{AnyOf, FromValue, ToValue, Tx, Value, columns, values},
-    log::{parts, sources},
+    log::{parts, sources, veil},
 };
 
 /// Few enough that little is read past the end of a budget, even if each is megabytes long.
@@ -277,6 +277,7 @@ fn select(tx: &mut Tx, columns: &str, seqs: &[i64]) -> Result<Vec<Message>> {
     let with_parts: Vec<i64> = rows.iter().filter(|row| row.0).map(|row| row.1.seq).collect();
     let mut messages: Vec<Message> = rows.into_iter().map(|(_, message)| message).collect();
     parts::outline(tx, &mut messages, &with_parts)?;
+    messages.iter_mut().try_for_each(|message| veil::draw(tx, message))?;
     messages.sort_by_cached_key(|message| seqs.iter().position(|&seq| seq == message.seq));
     Ok(messages)
 }

@@ -15,7 +15,7 @@ use crate::{
         Access,
         sql::{Tx, values},
     },
-    log::messages,
+    log::{messages, veil},
 };
 
 /// How much of a message is searchable. PostgreSQL's index holds no more than 1 MB for each.
@@ -102,7 +102,8 @@ impl Store {
             let mut seqs: Vec<i64> = Vec::new();
             for source in &window.sources {
                 let most = limit + COUNTED_BEYOND;
-                seqs.extend(tx.all::<i64>(&sql, &values![query, source, after_seq, before_seq, since, most, until])?);
+                let hits = tx.all(&sql, &values![query, source, after_seq, before_seq, since, most, until])?;
+                seqs.extend(veil::in_view(tx, source, hits)?);
             }
             seqs.sort_unstable_by(|a, b| b.cmp(a));
             let messages = messages::load(tx, &seqs[..limit.min(seqs.len())], fits)?;

@@ -24,10 +24,12 @@ pub struct SourceState {
     pub dropped: u64,
     /// The seq of its newest message, expired or not.
     pub head_seq: i64,
-    /// A source's messages are also numbered 1, 2, 3, and leave only from the old end. So every
-    /// count is the difference of two ordinals.
+    /// A source's messages are also numbered 1, 2, 3, with no gap. So every count
+    /// is the difference of two ordinals.
     pub(crate) head_ordinal: u64,
     pub(crate) removed_ordinal: u64,
+    /// How many have been erased, after which the later ones were numbered again.
+    pub(crate) erased: u64,
     /// For each priority, the seq of the newest message that may wake an agent.
     pub waking_seqs: [i64; 4],
 }
@@ -35,7 +37,7 @@ pub struct SourceState {
 impl SourceState {
     const COLUMNS: &'static str =
         "cursor, paused, bytes, dropped, head_seq, head_ordinal, removed_ordinal,
-        low_seq, normal_seq, high_seq, critical_seq";
+        low_seq, normal_seq, high_seq, critical_seq, erased";
 
     /// How many of its messages are stored.
     pub fn messages(&self) -> u64 {
@@ -44,7 +46,7 @@ impl SourceState {
 
     /// How many messages it has ever stored.
     pub fn ingested(&self) -> u64 {
-        self.head_ordinal
+        self.head_ordinal + self.erased
     }
 
     /// The highest priority among the waking messages after `seq`.
@@ -65,6 +67,7 @@ impl FromRow for SourceState {
             head_ordinal: row.take()?,
             removed_ordinal: row.take()?,
             waking_seqs: [row.take()?, row.take()?, row.take()?, row.take()?],
+            erased: row.take()?,
         })
     }
 }
@@ -133,7 +136,7 @@ pub(crate) fn save(tx: &mut Tx, name: &str, state: &SourceState) -> Result<()> {
     let SourceState { paused, bytes, dropped, head_seq, head_ordinal, removed_ordinal, .. } = state;
     let [low, normal, high, critical] = state.waking_seqs;
     let sql = format!(
-        "UPDATE sources SET ({}) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) WHERE name = $1",
+        "UPDATE sources SET ({}) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) WHERE name = $1",
         SourceState::COLUMNS
     );
     let params = values![
@@ -148,7 +151,8 @@ pub(crate) fn save(tx: &mut Tx, name: &str, state: &SourceState) -> Result<()> {
         low,
         normal,
         high,
-        critical
+        critical,
+        state.erased
     ];
     tx.execute(&sql, &params).map(drop)
 }

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Result, Store,
     backend::{
-        Region,
+        Region, Scrub,
         sql::{AnyOf, Tx, values},
     },
     documents::versions,
@@ -106,6 +106,13 @@ impl Store {
             tx.set_to_now("cleaned_at")
         })
         .await?;
+        match self.scrub(Scrub::Usual).await {
+            // It stays owed, and must not fail the push or the sync that this round came with.
+            Err(error) if cleanup == Cleanup::Routine => {
+                tracing::warn!("cannot clear the files of what has expired: {error}")
+            }
+            scrubbed => scrubbed?,
+        }
         Ok(removed)
     }
 }

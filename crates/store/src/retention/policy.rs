@@ -120,7 +120,7 @@ impl Store {
     pub async fn dropping_everything(&self) -> Result<BTreeMap<String, (u64, Vec<String>)>> {
         let sql =
             "SELECT name, dropped - dropped_before FROM sources JOIN policies ON subject = name
-            WHERE dropped > dropped_before AND head_ordinal = stored_before";
+            WHERE dropped > dropped_before AND head_ordinal + erased = stored_before";
         let fields = "SELECT DISTINCT field FROM (SELECT field FROM drops WHERE source = $1
             ORDER BY number DESC LIMIT $2) latest WHERE field IS NOT NULL ORDER BY field";
         self.read(move |tx| {

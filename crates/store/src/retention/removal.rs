@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::{
     Result, Store,
     backend::{
-        Region,
+        Region, Scrub,
         sql::{AnyOf, Tx, values},
     },
     delivery::claims,
@@ -31,7 +31,8 @@ pub struct Trimmed {
 impl Store {
     /// Removes all that a source has stored so far, and returns how many. Their ids stay known.
     pub async fn purge(&self, source: &str) -> Result<u64> {
-        self.remove_messages(source, self.head().await?).await
+        let removed = self.remove_messages(source, self.head().await?).await?;
+        self.scrub(Scrub::Usual).await.map(|()| removed)
     }
 
     /// Removes a source's oldest messages if it has more than `cap` that no consumer has been handed.
@@ -122,12 +123,8 @@ fn remove_oldest(tx: &mut Tx, source: &str, through_seq: i64) -> Result<u64> {
     }
     let Some(&last) = seqs.last() else { return Ok(0) };
 
-    let removed = tx.execute("DELETE FROM messages WHERE seq = ANY($1)", &values![AnyOf(&seqs)])?;
-    for table in ["originals", "parts", "condensations"] {
-        tx.execute(&format!("DELETE FROM {table} WHERE seq = ANY($1)"), &values![AnyOf(&seqs)])?;
-    }
+    let removed = delete(tx, &seqs)?;
     queue::forget_messages(tx, source, last)?;
-    mends::owe_removal(tx, &seqs)?;
 
     let mut state = sources::find_or_add(tx, source)?;
     state.removed_ordinal += removed;
@@ -135,6 +132,16 @@ fn remove_oldest(tx: &mut Tx, source: &str, through_seq: i64) -> Result<u64> {
     sources::save(tx, source, &state)?;
     count_losses(tx, source, last, state.removed_ordinal)?;
     Ok(removed)
+}
+
+/// Deletes messages with all that belongs to them, and returns how many.
+pub(super) fn delete(tx: &mut Tx, seqs: &[i64]) -> Result<u64> {
+    for table in ["originals", "parts", "condensations"] {
+        tx.execute(&format!("DELETE FROM {table} WHERE seq = ANY($1)"), &values![AnyOf(seqs)])?;
+    }
+    mends::owe_removal(tx, seqs)?;
+    tx.take_numbers("removals", 1)?;
+    tx.execute("DELETE FROM messages WHERE seq = ANY($1)", &values![AnyOf(seqs)])
 }
 
 /// Moves every position past the removed messages, counting those that were never acknowledged.

@@ -17,7 +17,7 @@ async fn nodes_that_start_together_migrate_once() {
     for place in [Place::Folder(TempDir::new().unwrap()), Place::Url(Postgres::shared().database())]
     {
         let nodes = try_join_all((0..6).map(|_| place.open(ManualClock::new()))).await.unwrap();
-        assert_eq!(nodes[5].row_counts().await.unwrap()["counters"], 9);
+        assert_eq!(nodes[5].row_counts().await.unwrap()["counters"], 11);
     }
 }
 

@@ -22,6 +22,7 @@ mod backends;
 mod copy;
 mod deliveries;
 mod drops;
+mod erasure;
 mod expiry;
 mod fixture;
 mod log;

@@ -26,6 +26,8 @@ pub struct Contents {
     pub live: Vec<Record>,
     /// Records whose id was known, and whose content or metadata was not.
     pub revisions: Vec<Record>,
+    /// What the source has said was deleted.
+    pub deleted: Vec<String>,
     /// Each with its value. They never expire.
     pub notes: BTreeMap<String, String>,
     /// Makes every commit fail, as a store that is away would.
@@ -133,6 +135,7 @@ impl Sink for Inbox {
             }
             state.cursor = batch.cursor.or(state.cursor.take());
             state.gaps.extend(batch.gaps);
+            state.deleted.extend(batch.deleted);
         });
         batch.failure.map_or(Ok(()), Err)
     }

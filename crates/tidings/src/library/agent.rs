@@ -35,7 +35,7 @@ pub struct Delivery {
 
 impl Agent {
     pub(super) fn new(engine: &Engine, name: &str) -> Result<Self> {
-        let scope = Scope::agent(name, Some(name.to_owned())).public()?;
+        let scope = Scope::agent(name, Some(name.to_owned()), None).public()?;
         Ok(Self { inbox: engine.inbox(scope) })
     }
 
@@ -82,7 +82,7 @@ impl Agent {
 
     /// Serves those tools over MCP on standard input and output, until the input ends.
     pub async fn serve_mcp(&self) -> Result<()> {
-        mcp::serve_stdio(self.inbox.clone()).await.public()
+        mcp::serve_stdio(std::sync::Arc::new(self.inbox.clone()), mcp::Format::Text).await.public()
     }
 }
 

@@ -74,7 +74,7 @@ async fn nothing_is_lost_or_doubled_while_nodes_die_or_freeze_and_the_database_r
         "sources": {"events": {"type": "push", "target": "team"}, "tasks": {"type": "push"}},
         "consumers": {"j": {"sources": "tasks"}},
         "groups": {"team": {"members": ["ada", "bob"], "deliver": "shared"}},
-        "jobs": [{"id": "j", "run": ["sh", "-c", agent], "debounce_seconds": 0}],
+        "jobs": [{"id": "j", "cwd": ".", "run": ["sh", "-c", agent], "debounce_seconds": 0}],
     }));
     let mut nodes = std::thread::scope(|scope| {
         [(); 3].map(|()| scope.spawn(|| home.serve())).map(|node| node.join().unwrap())
@@ -165,7 +165,7 @@ fn a_migrated_inbox_goes_on_where_it_was() {
 async fn a_job_that_ends_during_a_short_outage_runs_once() {
     let postgres = Postgres::start();
     let agent = "echo > started; until [ -e go ]; do sleep 0.01; done; echo digest; echo $$ > done";
-    let job = json!({"id": "j", "run": ["sh", "-c", agent], "debounce_seconds": 0});
+    let job = json!({"id": "j", "cwd": ".", "run": ["sh", "-c", agent], "debounce_seconds": 0});
     let home = Home::with(&json!({"store": postgres.database(), "jobs": [job]}));
     let _server = home.serve();
     home.push("local", ["work"]);

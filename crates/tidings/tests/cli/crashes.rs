@@ -97,7 +97,7 @@ async fn a_push_that_was_answered_survives_the_daemon() {
 async fn a_job_gets_its_batch_again_if_it_or_the_daemon_is_killed() {
     let agent = "cat >> batches; [ -e go ] || { echo $$ > pid; exec sleep 600; }";
     let home = Home::with(
-        &json!({"jobs": [{"id": "j", "run": ["sh", "-c", agent], "input": "json", "debounce_seconds": 0}]}),
+        &json!({"jobs": [{"id": "j", "cwd": ".", "run": ["sh", "-c", agent], "input": "json", "debounce_seconds": 0}]}),
     );
     let started = async || {
         eventually(async || home.read("pid").ends_with('\n')).await;

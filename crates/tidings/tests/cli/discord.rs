@@ -64,6 +64,25 @@ async fn a_job_answers_in_the_thread_where_it_was_asked() {
     assert_eq!(discord.with(|world| world.said.clone()), [(thread, "a riddle".to_owned())]);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn deleted_messages_are_erased() {
+    let discord = discord().await;
+    let home = collecting(&discord);
+    let _server = home.serve();
+    eventually(async || discord.with(|world| world.identifies == 1)).await;
+    let [one, _, two, three] =
+        ["one", "stays", "two", "three"].map(|text| discord.post(GENERAL, EVE, text).to_string());
+    eventually(async || stored(&home, "discord:observed") == 4).await;
+    let channel = GENERAL.to_string();
+    discord
+        .with(|world| world.dispatch("MESSAGE_DELETE", &json!({"channel_id": channel, "id": one})));
+    discord.with(|world| {
+        world.dispatch("MESSAGE_DELETE_BULK", &json!({"channel_id": channel, "ids": [two, three]}))
+    });
+    eventually(async || stored(&home, "discord:observed") == 1).await;
+    assert_eq!(each(&json!(home.all("discord:observed")), "/content"), ["stays"]);
+}
+
 /// The waits choose where each kill lands; nothing depends on them.
 #[tokio::test(flavor = "multi_thread")]
 async fn killing_the_daemon_during_ten_thousand_messages_loses_none() {

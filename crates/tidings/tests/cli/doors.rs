@@ -56,6 +56,7 @@ fn steps() -> Vec<(&'static str, Value, &'static str)> {
         ),
         ("dropped", json!({"source": "ci"}), "matches deny pattern"),
         ("release", json!({"ids": [1]}), r#""seq""#),
+        ("forget", json!({"from": "nobody@example.net", "yes": true}), r#""erased":true"#),
         ("messages", json!({"source": "ci", "limit": 9}), "late"),
         ("get", json!({"source": "ci", "id": "late"}), "late"),
         ("set_cursor", json!({"source": "orders", "cursor": "page-1"}), "page-1"),

@@ -35,20 +35,27 @@ async fn a_new_user_adds_it_and_reads_each_revision() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn without_a_token_it_takes_the_variable_and_then_asks_gh() {
+async fn without_a_token_it_takes_its_own_hosts_variable_and_then_asks_gh() {
     let github = github().await;
     let source = json!({"type": "github", "api_url": github.api_url()});
     let home = Home::with(&json!({"sources": {"github": source}}));
     let sync = |variable: &str| {
         let mut command = home.command(&["sync", "--json"]);
-        let output = command.env("PATH", home.path("")).env("GH_TOKEN", variable).output().unwrap();
+        let output = command
+            .env("PATH", home.path(""))
+            .env("GH_TOKEN", TOKEN)
+            .env("GH_ENTERPRISE_TOKEN", variable)
+            .output()
+            .unwrap();
         let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
         report["results"]["github"]["error"].as_str().map(str::to_owned)
     };
     assert!(sync("").unwrap().contains("gh auth login --hostname 127.0.0.1"));
     assert_eq!(sync(TOKEN), None);
 
-    let gh = format!("#!/bin/sh\n[ \"$*\" = 'auth token --hostname 127.0.0.1' ] && echo {TOKEN}\n");
+    let gh = format!(
+        "#!/bin/sh\n[ \"$GH_TOKEN$*\" = 'auth token --hostname 127.0.0.1' ] && echo {TOKEN}\n"
+    );
     home.write("gh", gh);
     fs::set_permissions(home.path("gh"), fs::Permissions::from_mode(0o700)).unwrap();
     assert_eq!(sync(""), None);

@@ -105,7 +105,7 @@ fn a_backlog_is_stored_once_and_read_by_the_official_client() {
 #[tokio::test]
 async fn new_mail_reaches_a_waiting_client_and_starts_a_job_but_own_mail_does_not() {
     let dovecot = Dovecot::start();
-    let job = json!({"id": "triage", "run": ["sh", "-c", "cat >> batches"], "input": "json", "debounce_seconds": 0});
+    let job = json!({"id": "triage", "cwd": ".", "run": ["sh", "-c", "cat >> batches"], "input": "json", "debounce_seconds": 0});
     let home = Home::with(&json!({"sources": {"mail": imap_source(&dovecot)}, "jobs": [job]}));
     let server = home.serve();
     eventually(async || {

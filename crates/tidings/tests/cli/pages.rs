@@ -43,7 +43,7 @@ async fn an_owner_reads_searches_and_sees_messages_arrive() {
         ("", "tidings add imap"),
         ("/inbox", "tidings push"),
         ("/runs", "tidings add"),
-        ("/consumers", "tidings mcp"),
+        ("/consumers", "tidings connect"),
         ("/documents", "tidings add file"),
         ("/approvals", "permission_rules"),
     ] {

@@ -15,7 +15,7 @@ use crate::support::{Home, McpClient, each, python, record};
 
 #[tokio::test]
 async fn a_reload_takes_all_of_a_config_or_none_and_lets_a_run_finish() {
-    let job = json!({"id": "j", "debounce_seconds": 0, "run": ["sh", "-c", "echo > started; until [ -e go ]; do sleep 0.01; done"]});
+    let job = json!({"id": "j", "cwd": ".", "debounce_seconds": 0, "run": ["sh", "-c", "echo > started; until [ -e go ]; do sleep 0.01; done"]});
     let config = |more: Value| {
         json!({"sources": {"a": {"type": "push"}, "b": more}, "jobs": [job]}).to_string()
     };
@@ -40,7 +40,7 @@ async fn a_reload_takes_all_of_a_config_or_none_and_lets_a_run_finish() {
 
 #[tokio::test]
 async fn stopping_ends_long_polls_and_gives_back_the_batch_of_a_slow_job() {
-    let job = json!({"id": "j", "debounce_seconds": 0, "run": ["sh", "-c", "echo $$ > pid; exec sleep 600"]});
+    let job = json!({"id": "j", "cwd": ".", "debounce_seconds": 0, "run": ["sh", "-c", "echo $$ > pid; exec sleep 600"]});
     let home = Home::with(&json!({"jobs": [job]}));
     let mut server = home.serve();
     home.push("local", ["work"]);

@@ -29,9 +29,11 @@ fn each_client_is_given_the_command_with_its_own_consumer() {
             server(client)
         );
     }
+    let mut codex = server("codex");
+    codex["env_vars"] = json!(["TIDINGS_JOB", "TIDINGS_CONSUMER"]);
     assert_eq!(
         parsed_by_python("tomllib.loads(text)", &setup("codex"))["mcp_servers"]["tidings"],
-        server("codex")
+        codex
     );
     let script =
         format!("claude() {{ shift 6; printf '%s\\n' \"$@\"; }}; {}", setup("claude-code"));

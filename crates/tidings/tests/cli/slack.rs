@@ -71,12 +71,38 @@ async fn a_new_user_finds_their_id_in_the_log() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_deleted_message_is_erased_from_both_routes_and_so_is_a_threads_first() {
+    let (slack, home) =
+        start(json!({"allow_users": ADA, "source": {"include_handled_messages": true}})).await;
+    let _server = home.serve();
+    greeted(&slack, 1).await;
+    let [first, parent, _] =
+        ["<@U0BOT> oops", "parent", "stays"].map(|text| slack.post(OPS, ADA, text));
+    slack.with(|world| world.edit(OPS, &first, "<@U0BOT> oops again"));
+    settled(&slack).await;
+    assert_eq!(texts(&home, "slack:live").len(), 2);
+    for mut event in [
+        json!({"subtype": "message_deleted", "deleted_ts": first}),
+        json!({"subtype": "message_changed", "message": {"subtype": "tombstone", "ts": parent, "text": "This message was deleted."}}),
+    ] {
+        (event["type"], event["channel"], event["channel_type"]) =
+            ("message".into(), OPS.into(), "channel".into());
+        slack.with(|world| world.emit(&event));
+    }
+    settled(&slack).await;
+    assert_eq!(
+        (texts(&home, OBSERVED), texts(&home, "slack:live").len()),
+        (vec!["stays".into()], 0)
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_job_answers_in_the_thread_and_its_notify_posts_elsewhere() {
     let slack = FakeSlack::start(Arc::new(SystemClock)).await;
     let source = json!({"enabled": true, "allow_channels": OPS});
     let settings = slack.settings(json!({"type": "slack", "allow_users": ADA, "source": source}));
     let job = json!({
-        "id": "bot", "reply": true, "run": ["sh", "-c", "cat > seen; echo '<!here>' $TIDINGS_RUN"],
+        "id": "bot", "cwd": ".", "reply": true, "run": ["sh", "-c", "cat > seen; echo '<!here>' $TIDINGS_RUN"],
         "notify": {"chat": {"source": "slack", "to": DM}},
     });
     let home = Home::with(&json!({"sources": {"slack": settings}, "jobs": [job]}));
@@ -98,7 +124,7 @@ async fn a_job_answers_in_the_thread_and_its_notify_posts_elsewhere() {
     assert_eq!(posts, expected.concat());
     let seen = home.read("seen");
     assert!(
-        ["> @tidings first", "> <!here> 1", "second"].iter().all(|it| seen.contains(it)),
+        [r"> \@tidings first", "> <!here> 1", "second"].iter().all(|it| seen.contains(it)),
         "{seen}"
     );
     assert!(!seen.contains("bystander"), "{seen}");
@@ -231,8 +257,7 @@ const ROUTES: [(&str, &str); 6] = [
     ("Never(Malformed)", "message_10"),
     (
         "Never(Service)",
-        "message_deleted_1_message_deleted message_deleted_1 message_changed_2 message_changed_3
-        message_changed_4 message_channel_archive_1 message_channel_convert_to_public_1
+        "message_channel_archive_1 message_channel_convert_to_public_1
         message_channel_convert_to_public_2 message_channel_join_1 message_channel_name_1
         message_channel_posting_permissions_1 message_channel_topic_1 message_channel_unarchive_1
         message_group_topic_1",

@@ -31,15 +31,12 @@ fn a_bad_setting_is_refused_by_its_key() {
 
 #[test]
 fn a_doubtful_setting_is_a_warning() {
-    let login =
-        json!({"dids": ADA, "handle": "a.test", "app_password": "x", "pds_url": "HTTP://a.test"});
     for (settings, expected) in [
         (json!({"keywords": "rust"}), None),
         (json!({"mentions": ADA, "allow_any_mentions": true}), None),
         (json!({"friends": ADA}), Some("all of Bluesky")),
         (json!({"mentions": ADA}), Some("only friends")),
         (json!({"keywords": "rust", "allow_any_mentions": true}), Some("no account")),
-        (login, Some("unencrypted")),
     ] {
         let warnings = build(settings.clone(), ManualClock::new()).unwrap().warnings;
         assert_eq!(warnings.len(), usize::from(expected.is_some()), "{settings}");

@@ -14,7 +14,7 @@ mod settings;
 mod split;
 mod thread;
 
-pub use message::{Attachment, Kind, Message, Names, Party};
+pub use message::{Attachment, Kind, Message, Names, Party, record_id};
 pub use policy::{Needs, Never, Policy, Route};
 pub use router::Router;
 pub use settings::{Grant, Service};

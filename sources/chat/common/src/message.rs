@@ -145,7 +145,7 @@ impl Message {
         let content = lines.join("\n");
         let (title, name) = (self.conversation.shown(), self.sender.shown());
         let summary = format!("[{title}] {name}: {}", shorten(&one_line(&content), EXCERPT_CHARS));
-        let id = format!("{}:{}", self.conversation.id, self.id);
+        let id = record_id(&self.conversation.id, &self.id);
         let (thread, handle) =
             (self.place.clone(), format!("{} {}", self.conversation.id, self.id));
         let values = [self.conversation.id, title, self.sender.id, name, self.id, self.place];
@@ -164,4 +164,8 @@ impl Message {
             ..Record::new(id, content)
         }
     }
+}
+
+pub fn record_id(conversation: impl std::fmt::Display, message: impl std::fmt::Display) -> String {
+    format!("{conversation}:{message}")
 }

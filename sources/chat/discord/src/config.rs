@@ -1,12 +1,12 @@
 //! The settings of a Discord bot.
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_chat::{Grant, Router, Service};
 use tidings_core::{Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig};
-use tidings_io::http::Url;
+use tidings_io::http::address_for_secrets;
 
 use crate::{api::Api, bot::Bot, wire::Id};
 
@@ -44,12 +44,11 @@ impl SourceConfig for DiscordConfig {
     const IS_CHAT: bool = true;
 
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
-        let base =
-            self.api_url.as_deref().unwrap_or(DISCORD_COM).parse().ok().filter(keeps_secrets);
-        let base = base.ok_or_else(|| {
-            let problem = format!("write an address like {DISCORD_COM}; http:// is for localhost");
-            InvalidSetting::new("api_url", problem)
-        })?;
+        let base = address_for_secrets(
+            "api_url",
+            self.api_url.as_deref().unwrap_or(DISCORD_COM),
+            DISCORD_COM,
+        )?;
         let api = Arc::new(Api::new(base, token(&self.bot_token)?, setup.clock.clone()));
         let (users, channels) = (ids(&self.allow_users), ids(&self.source.allow_channels));
         let router = Router::new(&setup.name, DISCORD, &self.allow_users.0, self.source)?;
@@ -68,12 +67,6 @@ fn token(written: &Secret) -> Result<Secret, InvalidSetting> {
             Err(InvalidSetting::new("bot_token", "paste the token alone, as the Bot page shows it"))
         }
     }
-}
-
-fn keeps_secrets(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-    url.scheme() == "https" || (url.scheme() == "http" && is_local)
 }
 
 fn ids(patterns: &OneOrMany<String>) -> Vec<Id> {

@@ -6,6 +6,7 @@ use std::{mem::take, time::Duration};
 
 use serde::de::DeserializeOwned;
 use serde_json::{json, value::RawValue};
+use tidings_chat::record_id;
 use tidings_core::{Batch, Sink, SourceError, time};
 use tokio::sync::{mpsc, watch};
 
@@ -16,7 +17,7 @@ use crate::{
     directory::Directory,
     gateway::Event,
     message,
-    wire::{Id, Message, Ready},
+    wire::{Deletion, Id, Message, Ready},
 };
 
 /// A quiet connection stores its cursor this often, so that it is not taken for an absence.
@@ -130,6 +131,9 @@ impl<'a> Listener<'a> {
             "MESSAGE_UPDATE" if let Some(message) = self.read::<Message>(name, data) && message.edited_timestamp >= Some(self.horizon()) => {
                 self.route(message, me).await?;
             }
+            "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK" if let Some(Deletion { channel_id, id, ids }) = self.read(name, data) => {
+                self.batch.deleted.extend(ids.into_iter().chain(id).map(|id| record_id(channel_id, id)));
+            }
             "GUILD_CREATE" => match self.read(name, data) {
                 Some(guild) => self.catch_up_on_guild(guild, me).await?,
                 None => self.batch.gaps.push(
@@ -188,8 +192,9 @@ impl<'a> Listener<'a> {
 
     /// Commits if there is more to store than a sequence number, or if it is time to.
     async fn flush(&mut self) -> Result<(), SourceError> {
-        let Batch { records, notes, gaps, .. } = &self.batch;
-        let is_empty = records.is_empty() && notes.is_empty() && gaps.is_empty();
+        let Batch { records, notes, gaps, deleted, .. } = &self.batch;
+        let is_empty =
+            records.is_empty() && notes.is_empty() && gaps.is_empty() && deleted.is_empty();
         if is_empty && time::between(self.cursor.saved_at, self.bot.clock.now()) < SAVE_EVERY {
             return Ok(());
         }

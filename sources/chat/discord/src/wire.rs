@@ -53,6 +53,15 @@ pub(crate) struct Object {
     pub(crate) id: Id,
 }
 
+/// Of one message, or of several.
+#[derive(Deserialize)]
+pub(crate) struct Deletion {
+    pub(crate) channel_id: Id,
+    pub(crate) id: Option<Id>,
+    #[serde(default)]
+    pub(crate) ids: Vec<Id>,
+}
+
 #[derive(Deserialize)]
 pub(crate) struct Ready {
     pub(crate) session_id: String,

@@ -50,11 +50,14 @@ pub(crate) struct Identity {
     pub(crate) enterprise_id: Option<String>,
 }
 
-/// A message that has its names.
-pub(crate) struct Prepared {
-    message: Message,
-    /// What an edit is known by. Its record will not do, since the names in that can change.
-    edit_key: Option<String>,
+pub(crate) enum Prepared {
+    /// One that has its names.
+    Message {
+        message: Box<Message>,
+        /// What an edit is known by. Its record will not do, since the names in that can change.
+        edit_key: Option<String>,
+    },
+    Deleted(String),
 }
 
 impl Bot {
@@ -96,6 +99,9 @@ impl Bot {
     ///
     /// It does not touch the store, so many can run while the posts before them are committed.
     pub(crate) async fn prepare(&self, post: Post) -> Result<Prepared, SourceError> {
+        if let Some(id) = post.deleted() {
+            return Ok(Prepared::Deleted(id));
+        }
         let start = Instant::now();
         let needed = timeout_at(start + NEEDED_NAME_WAIT, self.with_needed_names(post)).await;
         let (mut message, may_be_kept) = needed.map_err(|_| {
@@ -108,7 +114,7 @@ impl Bot {
         if may_be_kept {
             self.make_readable(&mut message, self.identity().await?, start + TITLE_WAIT).await;
         }
-        Ok(Prepared { message, edit_key })
+        Ok(Prepared::Message { message: Box::new(message), edit_key })
     }
 
     /// Routes prepared messages in order, and returns once they are durable.
@@ -118,9 +124,17 @@ impl Bot {
         sink: &dyn Sink,
     ) -> Result<(), SourceError> {
         let mut batch = Batch::default();
-        let edits: Vec<String> = messages.iter().filter_map(|it| it.edit_key.clone()).collect();
+        let mut written = Vec::new();
+        for prepared in messages {
+            match prepared {
+                Prepared::Message { message, edit_key } => written.push((*message, edit_key)),
+                Prepared::Deleted(id) => batch.deleted.push(id),
+            }
+        }
+        let edits: Vec<String> =
+            written.iter().filter_map(|(_, edit_key)| edit_key.clone()).collect();
         let stored = if edits.is_empty() { BTreeMap::new() } else { sink.recall(edits).await? };
-        for Prepared { message, edit_key } in messages {
+        for (message, edit_key) in written {
             let is_known = |key: &String| {
                 stored.contains_key(key) || batch.notes.iter().any(|note| note.key == *key)
             };

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tidings_chat::{Grant, Router, Service};
 use tidings_core::{Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig};
 use tidings_hosted::{GatewayConfig, Mode};
-use tidings_io::http::Url;
+use tidings_io::http::address_for_secrets;
 
 use crate::{api::Api, bot::Bot, events_api::EventsApi, socket_mode::SocketMode, voice::Poster};
 
@@ -63,11 +63,11 @@ impl SourceConfig for SlackConfig {
 
 impl SlackConfig {
     fn connect(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
-        let base = self.api_url.as_deref().unwrap_or(SLACK_COM).parse::<Url>().ok();
-        let base =
-            base.filter(|url| matches!(url.scheme(), "https" | "http")).ok_or_else(|| {
-                InvalidSetting::new("api_url", format!("it must be an address like {SLACK_COM}"))
-            })?;
+        let base = address_for_secrets(
+            "api_url",
+            self.api_url.as_deref().unwrap_or(SLACK_COM),
+            SLACK_COM,
+        )?;
         let api = |key, token: Secret, prefix| {
             if !token.expose().contains(prefix) {
                 let problem = format!("this is another kind of token; use the one with {prefix}");

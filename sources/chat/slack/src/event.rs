@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tidings_chat::{Attachment, Kind, Message, Party};
+use tidings_chat::{Attachment, Kind, Message, Party, record_id};
 
 use crate::{bot::Identity, mrkdwn, ts, voice::thread_place};
 
@@ -30,6 +30,7 @@ pub(crate) struct Post {
     pub(crate) channel_type: Option<ChannelType>,
     #[serde(default)]
     pub(crate) ts: String,
+    deleted_ts: Option<String>,
     thread_ts: Option<String>,
     latest_reply: Option<String>,
     user: Option<String>,
@@ -103,6 +104,16 @@ impl Post {
     /// When it was written or last edited.
     pub(crate) fn changed_at(&self) -> Option<Timestamp> {
         self.edited_at().max(ts::parse(&self.ts))
+    }
+
+    /// The id of the record that it says was deleted. A thread's first message leaves a tombstone.
+    pub(crate) fn deleted(&self) -> Option<String> {
+        let tombstone = [Some(self), self.message.as_deref()]
+            .into_iter()
+            .flatten()
+            .find(|post| post.subtype.as_deref() == Some("tombstone"));
+        let ts = self.deleted_ts.as_ref().or(tombstone.map(|post| &post.ts))?;
+        Some(record_id(self.channel.as_ref()?, ts))
     }
 
     pub(crate) fn replied_at(&self) -> Option<Timestamp> {

@@ -11,7 +11,7 @@ use tidings_core::{
     text::{one_line, shorten},
 };
 use tidings_io::{
-    http::{Client, Limits, Request, Url},
+    http::{Client, Limits, Request, Url, address_for_secrets},
     tls::Trust,
 };
 
@@ -56,10 +56,7 @@ struct Parameters {
 
 impl Api {
     pub(crate) fn new(base: &str, token: &Secret) -> Result<Self, InvalidSetting> {
-        let base = base.parse().ok().filter(|url: &Url| matches!(url.scheme(), "https" | "http"));
-        let base = base.ok_or_else(|| {
-            InvalidSetting::new("api_url", "it must be an address like http://127.0.0.1:8081")
-        })?;
+        let base = address_for_secrets("api_url", base, "http://127.0.0.1:8081")?;
         let token = token.expose().trim();
         let fits = |it: char| it.is_ascii_alphanumeric() || ":_-".contains(it);
         if token.is_empty() || !token.chars().all(fits) {

@@ -1,4 +1,4 @@
-//! Where the token comes from: the config, else `GH_TOKEN`, else the GitHub CLI.
+//! Where the token comes from: the config, else the host's variable, else the GitHub CLI.
 
 use std::{process::Stdio, time::Duration};
 
@@ -23,7 +23,7 @@ impl Token {
     pub(super) async fn get(&self) -> Result<Secret, SourceError> {
         let mut found = self.found.lock().await;
         let at_hand = found.clone().or_else(|| self.configured.clone());
-        let token = match at_hand.or_else(|| unless_blank(&std::env::var("GH_TOKEN").ok()?)) {
+        let token = match at_hand.or_else(|| unless_blank(&std::env::var(self.variable()).ok()?)) {
             Some(token) => token,
             None => self.ask_gh().await?,
         };
@@ -34,14 +34,26 @@ impl Token {
         *self.found.lock().await = None;
     }
 
+    /// As `gh` has it, so that github.com's token goes to no other host.
+    fn variable(&self) -> &'static str {
+        if self.host == "github.com" { "GH_TOKEN" } else { "GH_ENTERPRISE_TOKEN" }
+    }
+
     async fn ask_gh(&self) -> Result<Secret, SourceError> {
         let Self { host, .. } = self;
         let none = |why: String| SourceError::Fix {
             cause: format!("there is no token for {host} ({why})"),
-            remedy: format!("set `token` or GH_TOKEN, or run `gh auth login --hostname {host}`"),
+            remedy: format!(
+                "set `token` or {}, or run `gh auth login --hostname {host}`",
+                self.variable()
+            ),
         };
         let mut gh = Command::new("gh");
         gh.args(["auth", "token", "--hostname", host]).stdin(Stdio::null()).kill_on_drop(true);
+        // Some versions give these for any host that they do not take for an enterprise.
+        if self.variable() != "GH_TOKEN" {
+            gh.env_remove("GH_TOKEN").env_remove("GITHUB_TOKEN");
+        }
         let output = tokio::time::timeout(GH_DEADLINE, gh.output())
             .await
             .map_err(|_| none(format!("gh did not answer in {} s", GH_DEADLINE.as_secs())))?

@@ -26,7 +26,6 @@ fn a_bad_setting_is_refused_by_its_key() {
 #[test]
 fn a_doubtful_setting_is_a_warning() {
     for (settings, warnings) in [
-        (json!({"api_url": "http://github.example.net/api/v3"}), 1),
         (json!({"api_url": "http://[::1]:8080"}), 0),
         (json!({"deny_ci_branches": "main"}), 1),
         (json!({"deny_ci_branches": "main", "participating": false}), 0),

@@ -1,6 +1,6 @@
 //! The settings of a `gmail` source.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,9 +8,10 @@ use tidings_content::mail::{ReadMail, Reader};
 use tidings_core::{
     Adapter, Extras, Holds, InvalidSetting, Login, OneOrMany, Secret, Setup, SourceConfig,
 };
+use tidings_io::{http::address_for_secrets, program::Program};
 
 use super::{gog::Gog, mailbox::Mailbox, quota::Quota, records::Mapper, rest::Rest, source::Gmail};
-use crate::oauth::{self, Provider, service_url};
+use crate::oauth::{self, Provider};
 
 const API_URL: &str = "https://gmail.googleapis.com";
 const SCOPE: &str = "https://www.googleapis.com/auth/gmail.readonly";
@@ -36,6 +37,9 @@ pub struct GmailConfig {
     pub gog_path: Option<PathBuf>,
     /// With gog: the password of its keyring, if that is a file.
     pub keyring_password: Option<Secret>,
+    /// With gog: its variables, besides those that a job gets.
+    #[serde(default)]
+    pub env: BTreeMap<String, Secret>,
     /// How many days of old mail the first run takes. With 0 it takes none.
     #[serde(default = "default_lookback")]
     pub initial_lookback_days: u16,
@@ -135,17 +139,23 @@ impl GmailConfig {
             auth_url: self.auth_url.as_deref(),
             token_url: self.token_url.as_deref(),
         };
-        let base = service_url("api_url", self.api_url.as_deref().unwrap_or(API_URL))?;
+        let base = address_for_secrets(
+            "api_url",
+            self.api_url.as_deref().unwrap_or(API_URL),
+            "https://example.net",
+        )?;
         Ok(Rest::new(self.account.clone(), base, oauth.build(setup)?, quota, setup.clock.clone()))
     }
 
     fn gog(&self, quota: Quota, setup: &Setup) -> Gog {
-        Gog {
-            program: self.gog_path.as_ref().map_or_else(|| "gog".into(), |path| setup.path(path)),
-            account: self.account.clone(),
-            keyring_password: self.keyring_password.clone(),
-            quota,
-        }
+        let password =
+            self.keyring_password.clone().map(|word| ("GOG_KEYRING_PASSWORD".to_owned(), word));
+        let program = Program {
+            path: self.gog_path.as_ref().map_or_else(|| "gog".into(), |path| setup.path(path)),
+            env: self.env.clone().into_iter().chain(password).collect(),
+            ..Program::default()
+        };
+        Gog { program, account: self.account.clone(), quota }
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -95,5 +95,5 @@ pub(super) async fn whole(mailbox: Arc<dyn Mailbox>, id: String) -> Download<Str
 }
 
 fn is_wanted(message: &Message) -> bool {
-    !message.has_label(&[SPAM, "TRASH"])
+    !message.has_label(&[SPAM, "TRASH", "DRAFT"])
 }

@@ -1,10 +1,11 @@
 //! Gmail through the `gog` program, which has a login of its own.
 
-use std::{io, path::PathBuf, process::Stdio};
+use std::{io, process::Stdio};
 
 use async_trait::async_trait;
 use serde::{Deserialize, de::DeserializeOwned};
-use tidings_core::{Secret, SourceError};
+use tidings_core::SourceError;
+use tidings_io::program::Program;
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
     process::Command,
@@ -35,9 +36,8 @@ mod exit {
 }
 
 pub(super) struct Gog {
-    pub program: PathBuf,
+    pub program: Program,
     pub account: String,
-    pub keyring_password: Option<Secret>,
     pub quota: Quota,
 }
 
@@ -124,13 +124,12 @@ impl Gog {
         cost: u32,
     ) -> Result<Option<T>, SourceError> {
         self.quota.spend(cost).await;
-        let mut command = Command::new(&self.program);
+        let mut command = self.program.command(&[]);
         command
             .arg("gmail")
             .args(arguments)
             .args(page.map(|page| format!("--page={page}")))
-            .args(["--account", &self.account, "--json", "--no-input"])
-            .envs(self.keyring_password.iter().map(|word| ("GOG_KEYRING_PASSWORD", word.expose())));
+            .args(["--account", &self.account, "--json", "--no-input"]);
         let late = |_| SourceError::Retry(format!("gog took over {} s", DEADLINE.as_secs()));
         let ran = timeout(DEADLINE, output(command)).await.map_err(late)?;
         let (status, stdout, stderr) = ran.map_err(|error| self.cannot_run(&error))?;
@@ -154,7 +153,7 @@ impl Gog {
     }
 
     fn cannot_run(&self, error: &io::Error) -> SourceError {
-        let cause = format!("cannot run {}: {error}", self.program.display());
+        let cause = format!("cannot run {}: {error}", self.program.path.display());
         match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => {
                 SourceError::Fix { cause, remedy: "install gog, or set `gog_path`".into() }

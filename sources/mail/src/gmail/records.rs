@@ -32,8 +32,7 @@ impl Mapper {
         // A web form that sends through the account is in Sent too, and is someone else's news.
         let is_from_a_form =
             message.has_label(&["INBOX"]) && record.metadata.contains_key("reply_to");
-        record.quiet |=
-            message.has_label(&["DRAFT"]) || message.has_label(&["SENT"]) && !is_from_a_form;
+        record.quiet |= message.has_label(&["SENT"]) && !is_from_a_form;
         if let Some(thread) = message.thread_id {
             parsed.set_thread(thread);
         }

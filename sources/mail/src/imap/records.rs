@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use tidings_content::mail::{self, ParsedMail, ReadMail, Reader};
-use tidings_core::{OneOrMany, Record};
+use tidings_core::{OneOrMany, Record, guardrail::SENDER_FAILED_KEY};
 
 use super::{MatchConfig, mailbox::Mail};
 use crate::backlog::{Taken, unread_id};
@@ -63,7 +63,8 @@ impl Mapper {
         let from = parsed.heading.from.as_deref().unwrap_or_default();
         let mut names =
             parsed.record.parts.iter().map(|part| &part.name).chain(&parsed.content_ids);
-        let matched = contains_any(from, &self.matching.sender_contains)
+        let is_forged = parsed.record.metadata.contains_key(SENDER_FAILED_KEY);
+        let matched = !is_forged && contains_any(from, &self.matching.sender_contains)
             || names.any(|name| contains_any(name, &self.matching.attachment_contains));
 
         let mut record = parsed.into_record();

@@ -1,12 +1,12 @@
 //! The providers, and the keys of a source that choose and describe its OAuth client.
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
 use oauth2::{AuthType, AuthUrl, ClientId, ClientSecret, TokenUrl, basic::BasicClient};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{InvalidSetting, Secret, Setup};
-use tidings_io::http::Url;
+use tidings_io::http::address_for_secrets;
 
 use super::{OAuth, grants::GrantFile, tokens::TokenServer};
 
@@ -77,8 +77,16 @@ impl Settings<'_> {
         let missing = |key| InvalidSetting::new(key, "is missing; copy it from your OAuth client");
         let id = self.client_id.filter(|id| !id.is_empty()).ok_or_else(|| missing("client_id"))?;
         let [consent_page, token_service] = provider.addresses();
-        let auth_url = service_url("auth_url", self.auth_url.unwrap_or(consent_page))?;
-        let token_url = service_url("token_url", self.token_url.unwrap_or(token_service))?;
+        let auth_url = address_for_secrets(
+            "auth_url",
+            self.auth_url.unwrap_or(consent_page),
+            "https://example.net",
+        )?;
+        let token_url = address_for_secrets(
+            "token_url",
+            self.token_url.unwrap_or(token_service),
+            "https://example.net",
+        )?;
         let file = GrantFile::new(&setup.logins, account, &[id, scope, token_url.as_str()]);
 
         let mut client = BasicClient::new(ClientId::new(id.into()))
@@ -99,18 +107,5 @@ impl Settings<'_> {
             clock: setup.clock.clone(),
             log_in_again: format!("run `tidings login {}`", setup.name),
         }))
-    }
-}
-
-/// An address that credentials may be sent to: encrypted, or on this machine.
-pub(crate) fn service_url(key: &'static str, written: &str) -> Result<Url, InvalidSetting> {
-    let url =
-        Url::parse(written).map_err(|e| InvalidSetting::new(key, format!("is no URL: {e}")))?;
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-    match url.scheme() {
-        "https" => Ok(url),
-        "http" if is_local => Ok(url),
-        _ => Err(InvalidSetting::new(key, "must start with https://, unless it is on loopback")),
     }
 }

@@ -1,14 +1,21 @@
 //! Which paths a command below full access may name.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    path::{Component, Path, PathBuf},
+    sync::Mutex,
+};
 
 use tidings_core::text::shorten;
-use tidings_io::shell::ShellError;
+use tidings_io::shell::{Excluded, ShellError};
+
+const MOST_LOOKED_AT: usize = 100_000;
 
 pub(crate) struct Paths {
     pub(crate) allowed: Vec<PathBuf>,
     /// Tidings' own config, store and secrets.
     pub(crate) private: Vec<PathBuf>,
+    /// What the sources of files keep from agents.
+    pub(crate) excluded: Mutex<Option<Excluded>>,
 }
 
 /// How far a command may reach from a path that it is given.
@@ -39,6 +46,18 @@ impl Paths {
                 return Err(refusal("is or holds Tidings' own files; name something else"));
             }
         }
+        if let Some(excluded) = super::lock(&self.excluded).clone() {
+            // A word that names nothing may be a pattern for grep.
+            let is_excluded = match reach {
+                Reach::Itself => path.exists() && excluded(&path),
+                Reach::Beneath => holds(&path, &excluded),
+            };
+            if is_excluded {
+                return Err(refusal(
+                    "is or holds what a file source excludes; name something else",
+                ));
+            }
+        }
         Ok(path)
     }
 
@@ -46,6 +65,22 @@ impl Paths {
         let roots: Vec<_> = self.allowed.iter().map(|root| root.display().to_string()).collect();
         roots.join(", ")
     }
+}
+
+/// Whether anything at or under a path is excluded. A folder that is too large to look through may be.
+fn holds(path: &Path, excluded: &Excluded) -> bool {
+    let mut waiting = vec![path.to_owned()];
+    for _ in 0..MOST_LOOKED_AT {
+        let Some(path) = waiting.pop() else { return false };
+        if excluded(&path) {
+            return true;
+        }
+        if !path.is_symlink() {
+            waiting
+                .extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
+    }
+    true
 }
 
 /// Follows every link in the part that exists. `None` if the rest could lead anywhere: through a

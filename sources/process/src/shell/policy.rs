@@ -178,12 +178,15 @@ fn words(command: &str) -> Result<Vec<String>, ShellError> {
     }
 }
 
-/// The word itself, and what follows an option in it: `--file=PATH`, `-xfPATH`.
+/// The word itself, and what follows an option in it: `--file=PATH`, `-xfPATH`, `HEAD:PATH`.
 fn possible_paths(word: &str) -> impl Iterator<Item = &str> {
     let is_short = word.starts_with('-') && !word.starts_with("--");
     let letters = word.bytes().skip(1).take_while(|byte| is_short && byte.is_ascii_alphanumeric());
     let attached = (2..2 + letters.count()).map(|at| &word[at..]);
-    let values = word.split_once('=').map(|(_, value)| value).into_iter().chain(attached);
+    let values = ['=', ':']
+        .into_iter()
+        .filter_map(|sign| Some(word.split_once(sign)?.1).filter(|value| !value.starts_with("//")))
+        .chain(attached);
     values.filter(|value| !value.is_empty()).chain([word])
 }
 

@@ -127,6 +127,11 @@ impl World {
         self.dialogs.push(id);
     }
 
+    /// It is logged as an edit that leaves nothing.
+    pub(crate) fn delete(&mut self, chat: i64, id: i32) {
+        self.log(chat, grammers_tl_types::types::MessageEmpty { id, peer_id: None }.into(), true);
+    }
+
     pub(crate) fn log(&mut self, chat: i64, message: enums::Message, is_edit: bool) {
         // By two, so that no message has the very date of a state.
         let event = Event { date: self.date + 1, message, is_edit };

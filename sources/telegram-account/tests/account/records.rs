@@ -118,6 +118,27 @@ async fn service_events_and_login_codes_are_never_collected() {
     let inbox = rig.inbox(json!({})).await;
     rig.telegram.with(|world| world.log(GROUP, shapes::service_event(GROUP), false));
     rig.telegram.say(777_000, "Login code: 98765");
+    rig.telegram.say(489_000, "Your code is 43210");
     rig.telegram.say(ADA, "Hello");
     assert_eq!(synced(&inbox).await, ["Hello"]);
+}
+
+#[tokio::test]
+async fn a_deletion_names_its_record_with_or_without_a_chat() {
+    let rig = Rig::new().await;
+    let inbox = rig.inbox(json!({})).await;
+    for chat in [ADA, CHANNEL] {
+        rig.telegram.say(chat, "Oops");
+    }
+    let records = inbox.sync().await.unwrap();
+    for (chat, record) in [ADA, CHANNEL].into_iter().zip(&records) {
+        rig.telegram.with(|world| {
+            world.delete(chat, record.metadata["message_id"].as_i64().unwrap() as i32)
+        });
+    }
+    inbox.sync().await.unwrap();
+    assert_eq!(
+        inbox.contents().deleted,
+        [records[0].essence.clone().unwrap(), records[1].id.clone()]
+    );
 }

@@ -5,7 +5,10 @@ use std::{path::PathBuf, sync::Arc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{Adapter, Fields, InvalidSetting, Setup, SourceConfig};
-use tidings_io::{http::Client, tls::Trust};
+use tidings_io::{
+    http::{Client, address_for_secrets},
+    tls::Trust,
+};
 
 use super::{Feed, download};
 
@@ -26,6 +29,9 @@ impl SourceConfig for FeedConfig {
         let url = self.url.parse().ok().filter(download::is_on_the_web).ok_or_else(|| {
             InvalidSetting::new("url", "it must be an address that starts with https:// or http://")
         })?;
+        if download::has_login(&url) {
+            address_for_secrets("url", &self.url, "")?;
+        }
         let trust = match self.ca_file {
             Some(path) => Trust::ca_file(&setup.path(&path))
                 .map_err(|error| InvalidSetting::new("ca_file", error))?,

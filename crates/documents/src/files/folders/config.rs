@@ -12,8 +12,8 @@ use tidings_core::{
 };
 
 use super::{
-    Folders, Root,
-    patterns::{NEVER_SHOWN, Patterns, Visibility},
+    Folders, Root, Rule,
+    patterns::{Case, NEVER_SHOWN, Patterns, Visibility},
 };
 use crate::source::{DocumentPolicy, DocumentSource, Resolution};
 
@@ -77,10 +77,10 @@ impl SourceConfig for FileConfig {
             hidden: self.include_hidden,
             private: private_paths(&roots, &setup.private),
             include: included
-                .map(Patterns::new)
+                .map(|patterns| Patterns::new(patterns, Case::Exact))
                 .transpose()
                 .map_err(invalid("include_patterns"))?,
-            exclude: Patterns::new(excluded).map_err(invalid("exclude_patterns"))?,
+            exclude: Patterns::new(excluded, Case::Any).map_err(invalid("exclude_patterns"))?,
         };
         let rule = |PermissionRule { pattern, permission }| {
             if pattern.starts_with('!') {
@@ -88,7 +88,9 @@ impl SourceConfig for FileConfig {
                     "{pattern:?} would match nothing; put a rule for the exception first"
                 ));
             }
-            Ok((pattern.clone(), Patterns::new([pattern])?, permission))
+            let patterns =
+                [Patterns::new([&pattern], Case::Exact)?, Patterns::new([&pattern], Case::Any)?];
+            Ok(Rule { written: pattern, patterns, permission })
         };
         let rules = self
             .permission_rules

@@ -8,10 +8,32 @@ pub(super) const NEVER_SHOWN: [&str; 9] =
     ["*~", "*.swp", "*.swx", "*.tmp", "*.tmp.*", ".#*", r"\#*#", "4913", ".goutputstream-*"];
 
 /// Globs with gitignore's habits, each tried with and without the root's name.
-pub(super) struct Patterns(Gitignore);
+pub(super) struct Patterns {
+    globs: Gitignore,
+    case: Case,
+}
+
+/// What keeps an agent out ignores letter case, and what lets it in does not.
+#[derive(Clone, Copy)]
+pub(super) enum Case {
+    Exact,
+    Any,
+}
+
+impl Case {
+    fn spell(self, text: &str) -> String {
+        match self {
+            Self::Exact => text::composed(text).into_owned(),
+            Self::Any => text::composed(text).to_lowercase(),
+        }
+    }
+}
 
 impl Patterns {
-    pub(super) fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, String> {
+    pub(super) fn new(
+        patterns: impl IntoIterator<Item = impl AsRef<str>>,
+        case: Case,
+    ) -> Result<Self, String> {
         let mut builder = GitignoreBuilder::new(".");
         builder.allow_unclosed_class(false);
         for pattern in patterns {
@@ -20,17 +42,18 @@ impl Patterns {
                 return Err(format!("{pattern:?} would match nothing"));
             }
             builder
-                .add_line(None, pattern.trim_start_matches("./"))
+                .add_line(None, &case.spell(pattern.trim_start_matches("./")))
                 .map_err(|error| error.to_string())?;
         }
-        builder.build().map(Self).map_err(|error| error.to_string())
+        builder.build().map(|globs| Self { globs, case }).map_err(|error| error.to_string())
     }
 
     fn matches(&self, path: &str, is_folder: bool) -> bool {
+        let path = &self.case.spell(path);
         let Some((_, inside)) = path.split_once('/') else {
-            return self.0.matched(path, true).is_ignore();
+            return self.globs.matched(path, true).is_ignore();
         };
-        self.0.matched(inside, is_folder).or(self.0.matched(path, is_folder)).is_ignore()
+        self.globs.matched(inside, is_folder).or(self.globs.matched(path, is_folder)).is_ignore()
     }
 
     /// Whether it matches the file, or any folder that the file is in.
@@ -72,10 +95,19 @@ impl Visibility {
         } else {
             self.include.as_ref().is_none_or(|include| include.covers(path))
         };
-        is_plain
-            && (self.hidden || !name.starts_with('.'))
-            && is_wanted
-            && !self.exclude.matches(path, is_folder)
-            && self.private.iter().all(|private| private != path)
+        is_plain && is_wanted && !self.keeps_out(path, is_folder)
+    }
+
+    /// Whether the owner has left it out, or a folder that it is in, rather than not asked for it.
+    pub(super) fn excludes(&self, path: &str, is_folder: bool) -> bool {
+        folders_of(path).skip(1).any(|folder| self.keeps_out(folder, true))
+            || self.keeps_out(path, is_folder)
+    }
+
+    fn keeps_out(&self, path: &str, is_folder: bool) -> bool {
+        let is_hidden = path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
+        is_hidden && !self.hidden
+            || self.exclude.matches(path, is_folder)
+            || self.private.iter().any(|private| private.eq_ignore_ascii_case(path))
     }
 }

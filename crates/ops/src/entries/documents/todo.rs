@@ -35,7 +35,11 @@ pub(super) fn ops() -> [Op; 2] {
 }
 
 fn inbox_of(operator: &Operator, owner: Option<String>) -> Result<Inbox> {
-    Ok(operator.engine().inbox(Scope::agent(owner.as_deref().unwrap_or(DEFAULT_AGENT), None)?))
+    Ok(operator.engine().inbox(Scope::agent(
+        owner.as_deref().unwrap_or(DEFAULT_AGENT),
+        None,
+        None,
+    )?))
 }
 
 #[derive(Deserialize, JsonSchema)]

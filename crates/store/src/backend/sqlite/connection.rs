@@ -31,7 +31,7 @@ impl Database {
             }))?;
             connection.execute_batch(
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;
-                 PRAGMA journal_size_limit = 33554432",
+                 PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = ON",
             )?;
             Ok(Self(connection))
         };

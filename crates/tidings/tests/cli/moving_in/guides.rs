@@ -82,7 +82,10 @@ fn each_of_nerves_loads_as_its_guide_means_it() {
             loaded.iter().rfind(|(example, _)| example.contains(words)).unwrap();
         let list = native["sources"]["github"][key].as_array().unwrap();
         assert!(
-            !list.is_empty() && list.iter().all(|item| example.contains(&item.to_string())),
+            !list.is_empty()
+                && list
+                    .iter()
+                    .all(|item| item == "[hidden]" || example.contains(&item.to_string())),
             "{native}"
         );
     }

@@ -237,5 +237,5 @@ fn gated_jobs_come_over_switched_off() {
         each(&moving.json(&["jobs", "list"])["jobs"], "/consumer"),
         ["inbox", "pulls", "digest"]
     );
-    assert_eq!(moving.json(&["config", "show"])["jobs"][0]["run"][3], "Spend ${5} at most");
+    assert_eq!(moving.json(&["config", "show"])["jobs"][0]["prompt"], "Spend ${5} at most");
 }

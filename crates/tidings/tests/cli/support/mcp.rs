@@ -32,11 +32,27 @@ pub(crate) struct McpClient {
 impl McpClient {
     /// `mode` is `auto` for the newest protocol, or `legacy` for the `initialize` handshake.
     pub(crate) fn stdio(mode: &str, home: &Home) -> Self {
-        Self::start(&[mode, "stdio", BINARY, "mcp", "--home", home.path("").to_str().unwrap()])
+        Self::start(&[
+            mode,
+            "stdio",
+            BINARY,
+            "mcp",
+            "--json",
+            "--home",
+            home.path("").to_str().unwrap(),
+        ])
+    }
+
+    /// One that gets the text form alone.
+    pub(crate) fn plain(home: &Home, flags: &[&str]) -> Self {
+        Self::start(
+            &[&["auto", "stdio", BINARY, "mcp", "--home", home.path("").to_str().unwrap()], flags]
+                .concat(),
+        )
     }
 
     pub(crate) fn http(mode: &str, api: &Api) -> Self {
-        Self::start(&[mode, "http", &format!("{}/mcp", api.url), &api.token])
+        Self::start(&[mode, "http", &format!("{}/mcp?format=json", api.url), &api.token])
     }
 
     fn start(arguments: &[&str]) -> Self {

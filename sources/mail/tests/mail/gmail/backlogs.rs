@@ -31,8 +31,9 @@ async fn read_in_fits<const GOG: bool>(account: &Account<GOG>, inbox: &Inbox, al
         inbox.restart(account.source()).await;
         let Err(error) = inbox.sync().await else { return };
         assert!(matches!(error, SourceError::Wait { .. }), "{error}");
-        // Up to four later mails may have been sent ahead of the one that was refused.
-        assert!(inbox.contents().records.len() + 4 >= before + allowance);
+        // Up to four later mails may have been sent ahead of the one that was refused, and as many
+        // that the run before had asked for.
+        assert!(inbox.contents().records.len() + 8 >= before + allowance);
         assert!(inbox.contents().cursor.unwrap().len() < 300);
     }
 }

@@ -59,13 +59,13 @@ async fn an_attachment_is_a_part_and_only_fetched_mail_has_a_handle() {
 }
 
 #[tokio::test]
-async fn sent_mail_and_drafts_wake_nobody_whatever_their_sender() {
+async fn sent_mail_wakes_nobody_whatever_its_sender_and_drafts_are_not_collected() {
     let account = Direct::start().await;
     for label in ["SENT", "DRAFT", "INBOX"] {
         account.deliver_with(label, &[label], NOW);
     }
     let records = account.inbox().sync().await.unwrap();
-    assert_eq!(records.iter().map(|record| record.quiet).collect::<Vec<_>>(), [true, true, false]);
+    assert_eq!(records.iter().map(|record| record.quiet).collect::<Vec<_>>(), [true, false]);
 }
 
 #[tokio::test]

@@ -105,9 +105,21 @@ impl World {
         let events = &self.events(log)[pts as usize..];
         let events = &events[..events.len().min(self.slice)];
         let of = |is_edit| events.iter().filter(move |it| it.is_edit == is_edit);
-        let edit = |Event { message, .. }| match log {
-            0 => types::UpdateEditMessage { message, pts: 0, pts_count: 1 }.into(),
-            _ => types::UpdateEditChannelMessage { message, pts: 0, pts_count: 1 }.into(),
+        let edit = |Event { message, .. }| match (log, message) {
+            (0, enums::Message::Empty(it)) => {
+                types::UpdateDeleteMessages { messages: vec![it.id], pts: 0, pts_count: 1 }.into()
+            }
+            (_, enums::Message::Empty(it)) => types::UpdateDeleteChannelMessages {
+                channel_id: crate::shapes::CHANNEL_BASE - log,
+                messages: vec![it.id],
+                pts: 0,
+                pts_count: 1,
+            }
+            .into(),
+            (0, message) => types::UpdateEditMessage { message, pts: 0, pts_count: 1 }.into(),
+            (_, message) => {
+                types::UpdateEditChannelMessage { message, pts: 0, pts_count: 1 }.into()
+            }
         };
         let new = of(false).map(|event| event.message.clone()).collect();
         (new, of(true).cloned().map(edit).collect(), pts as usize + events.len())

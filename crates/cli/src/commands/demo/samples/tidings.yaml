@@ -26,5 +26,5 @@ consumers:
 jobs:
   - id: on-call
     debounce_seconds: 3
-    # In real use, an agent: [claude, -p, "Find out what broke"]
+    # In real use, `agent: claude-code` and `prompt: Say what broke.`
     run: [sh, -c, 'echo "Woken with $(grep -c "^### ") messages on standard input."']

@@ -22,7 +22,8 @@ INSERT INTO claims SELECT name, '', '', 0, 0, last_seen_at FROM consumers
     WHERE last_reader IS NOT NULL AND last_reader NOT LIKE 'job %';
 
 UPDATE counters SET value = 0 WHERE name = 'cleaned_at';
-INSERT INTO counters VALUES ('leapt_at', 0), ('witnessed_at', 0);
+INSERT INTO counters VALUES ('leapt_at', 0), ('witnessed_at', 0), ('removals', 0), ('scrubbed', 0);
+ALTER TABLE sources ADD COLUMN erased BIGINT NOT NULL DEFAULT 0;
 
 ALTER TABLE consumers ADD COLUMN told_seq BIGINT NOT NULL DEFAULT 0;
 

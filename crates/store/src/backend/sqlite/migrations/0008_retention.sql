@@ -25,7 +25,8 @@ INSERT INTO claims SELECT name, '', '', 0, 0, last_seen_at FROM consumers
 
 -- The first cleanup waits a day, by when the owner's own config has had its say.
 UPDATE counters SET value = 0 WHERE name = 'cleaned_at';
-INSERT INTO counters VALUES ('leapt_at', 0), ('witnessed_at', 0);
+INSERT INTO counters VALUES ('leapt_at', 0), ('witnessed_at', 0), ('removals', 0), ('scrubbed', 0);
+ALTER TABLE sources ADD COLUMN erased INTEGER NOT NULL DEFAULT 0;
 
 -- The last of Tidings' own messages that it has had as a notice.
 ALTER TABLE consumers ADD COLUMN told_seq INTEGER NOT NULL DEFAULT 0;

@@ -1,0 +1,99 @@
+//! Withholds what would let a mail's reader sign in as its owner: one-time codes, magic links and resets.
+//!
+//! A code looks like an order number, and a magic link like any tracked one. Only the words around them
+//! can tell. What is found anywhere in a mail is then withheld everywhere in it.
+
+mod context;
+mod links;
+mod numbers;
+mod words;
+
+use std::{borrow::Cow, collections::BTreeSet};
+
+use serde_json::Value;
+use tidings_core::Record;
+
+use self::context::Passage;
+
+const CODE_WITHHELD: &str = "[sign-in code withheld]";
+/// No real mail has more, and each costs a pass over the text.
+const MOST_KNOWN: usize = 50;
+
+/// The record keeps its original, for the operator.
+pub fn withhold(record: &mut Record) {
+    let subject = record
+        .metadata
+        .get("subject")
+        .and_then(Value::as_str)
+        .unwrap_or(&record.summary)
+        .to_owned();
+    let mut known = Known::default();
+
+    let parts = record.parts.iter().map(|part| &part.text);
+    for text in [&subject, &record.content].into_iter().chain(parts) {
+        known.learn(text, &subject);
+    }
+    if known.codes.is_empty() && known.links.is_empty() {
+        return;
+    }
+    record.raw.get_or_insert_with(|| record.content.clone().into_bytes());
+    let parts = record.parts.iter_mut().flat_map(|part| [&mut part.text, &mut part.name]);
+    [&mut record.summary, &mut record.content]
+        .into_iter()
+        .chain(parts)
+        .for_each(|text| known.remove_from(text));
+    for key in ["subject", "attachments"] {
+        for map in [&mut record.metadata, &mut record.in_full] {
+            map.get_mut(key).into_iter().for_each(|value| known.remove_from_value(value));
+        }
+    }
+}
+
+/// The secrets that one mail is known to have.
+#[derive(Default)]
+struct Known {
+    /// Without separators, which a mail may have in one place and not in another.
+    codes: BTreeSet<String>,
+    links: BTreeSet<String>,
+}
+
+impl Known {
+    fn learn(&mut self, text: &str, subject: &str) {
+        let passage = Passage::new(text, subject);
+        if !passage.may_hold_secrets() {
+            return;
+        }
+        let (codes, links) = (numbers::codes(&passage), links::secret(&passage));
+        self.codes.extend(codes.into_iter().map(|code| numbers::bare(&text[code])));
+        self.links.extend(links.into_iter().map(|link| text[link].to_owned()));
+    }
+
+    fn remove_from(&self, text: &mut String) {
+        let holds_a_code = |link: &str| {
+            self.codes.iter().take(MOST_KNOWN).any(|code| code.len() >= 6 && link.contains(code))
+        };
+        let without_links =
+            links::LINK.replace_all(text, |found: &regex::Captures| match &found[0] {
+                link if self.links.contains(link) || holds_a_code(link) => links::withheld(link),
+                link => link.to_owned(),
+            });
+        let (mut kept, mut from) = (String::new(), 0);
+        for found in numbers::shaped_like_codes(&without_links) {
+            if self.codes.contains(&numbers::bare(&without_links[found.clone()])) {
+                kept.extend([&without_links[from..found.start], CODE_WITHHELD]);
+                from = found.end;
+            }
+        }
+        if from > 0 || matches!(without_links, Cow::Owned(_)) {
+            *text = kept + &without_links[from..];
+        }
+    }
+
+    fn remove_from_value(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.remove_from(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.remove_from_value(item)),
+            _ => {}
+        }
+    }
+}
