@@ -31,8 +31,8 @@ const SIGN_IN_CODES: &str = concat!(
     r"\b[ms]?tan\b|-tan\b|einmal-?(?:code|kennwort|passwort|pin)|(?:anmelde|verifizierungs|verifikations|sicherheits|authentifizierungs|",
     r"login|freigabe|pruf|uberprufungs|wiederherstellungs)-?code|(?:temporare|vorlaufige)\w* (?:pass|kenn)wort|",
     r"code (?:de |d')(?:connexion|verification|securite|validation|authentification|reinitialisation|recuperation)|",
-    r"(?:code|passe) (?:a usage unique|temporaire|provisoire)|",
-    r"(?:codigo|clave) de (?:verificac|segur|autenticac|inicio de ses|login|validac|recuperac|autorizac)|clave dinamica|",
+    r"(?:code|passe|acces) (?:a usage unique|temporaire|provisoire)|",
+    r"(?:codigo|clave) de (?:verificac|segur|autenticac|inicio de ses|login|validac|recuperac)|clave dinamica|",
     r"(?:contrasena|clave|senha|passe|pin) (?:de (?:un solo uso|uso unico)|tempora|provisori)|",
     r"codice (?:di )?(?:verifica|sicurezza|autenticazione|monouso|otp)|(?:verificatie|beveiligings|inlog)code|",
     r"kod (?:weryfikac|jednorazow|logowania|bezpiecz)|(?:dogrulama|guvenlik) kodu|код (?:подтверждения|для входа|безопасности)|",
@@ -72,7 +72,7 @@ const ERRANDS: &str = concat!(
     r"flight|check-in|meeting|webinar|\berror|\bcommit|\bdoor\b|\bgate\b|wi-?fi|referral|confirmation (?:number|no\b)|numero de confirma|",
     r"bestell|rechnung|sendung|paket|abhol|rabatt|gutschein|warenkorb|buchung|reservier|fehler|aktions|",
     r"commande|facture|colis|suivi|retrait|remise|reduction|panier|erreur|reunion|",
-    r"pedido|carrinho|carrito|oferta|factura|fatura|nota fiscal|seguimiento|rastre|paquete|encomenda|descuento|desconto|frete|cupo[nm]|reserva|vuelo|\bvoo\b|\berro\b|reuniao|",
+    r"pedido|carrinho|carrito|oferta|factura|fatura|nota fiscal|seguimiento|rastre|paquete|encomenda|descuento|rebaja|cesta|comprobante|desconto|frete|cupo[nm]|reserva|vuelo|\bvoo\b|\berro\b|reuniao|",
     r"ordine|fattura|spedizione|sconto|prenotazione|factuur|korting|zamowien|siparis|заказ|скидк|промо|",
     r"注文|請求|配送|荷物|追跡|クーポン|割引|円引|予約|エラー|会議|订单|快递|优惠|주문|쿠폰",
 );
@@ -83,7 +83,7 @@ const OTHERS: &str = concat!(
     r"\bid\b|\bcall|phone|\btel\b|\bfax|version|\bbuild|\bjob|\bport\b|\bpr\b|\brfc|\biso|contract|policy|",
     r"\bkonto|kunden|vertrag|auftrag|vorgang|endung|\bplz|\bhrb|artikel|zweck|client|dossier|contrat|appele\w(?: le)?|",
     r"cuenta|\bconta\b|cliente|empleado|compra|matricula|terminada en|\bfinal|protocolo|chamado|servi[cz]\w+|evento|\bcep|\bsac\b|",
-    r"pipeline|ビルド|商品|会員|お客様|受付|問い?合わ?せ|郵便|電話|窓口",
+    r"pipeline|ビルド|商品|契約|会員|お客様|受付|問い?合わ?せ|郵便|電話|窓口",
 );
 
 cues! {
@@ -107,8 +107,8 @@ cues! {
     FOR = r"\b(?:for|fur|pour|para|per|voor)\b";
     /// After a number that stands on a line of its own.
     ASIDE = r"^ *\(";
-    UNIT = r"^ ?(?:[%€$£円件年点]|(?:eur|usd|gbp|chf|euros?|dollars?|stuck|points?|punkte|users|times|items|units|messages|sms|km|ms|[kmg]b)\b)";
-    TYPE_IT = r"\b(?:enter|type|use|paste|input|copy|key in|composez|copi[ae]\w?|introduza|trage?n?|gib|geben|eingeben|eintippen|saisi\w+|entre[zr]|recopiez|tapez|utilise\w?|introdu\w+|escrib\w|ingres\w|us[ae]|digite|insira|informe|inserisci|voer)\b|введите|入力|输入|입력";
+    UNIT = r"^ ?(?:[%€$£円件年点]|(?:eur|usd|gbp|chf|euros?|dollars?|stuck|points?|punkte|users|logins|times|items|units|messages|sms|km|ms|[kmg]b)\b)";
+    TYPE_IT = r"\b(?:enter|type|use|paste|input|copy|key in|composez|copi[ae]\w?|introduza|trage?n?|gib|geben|eingeben|eintippen|saisi\w+|entre[zr]|recopiez|tapez|utilise\w?|introdu\w+|escrib\w|pon[ea]?|ingres\w|us[ae]|digite|insira|informe|inserisci|voer)\b|введите|入力|输入|입력";
     /// That it is short-lived, or for nobody else.
     SECRECY = concat!(
         r"\d ?min|(?:five|ten|fifteen|thirty|few|zehn|funf|dix|cinq|diez|cinco|dez|quinze|quince) minut|quarter of an hour|\d分[間で以]|\d分钟|\d ?минут|",
