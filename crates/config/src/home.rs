@@ -80,15 +80,7 @@ impl Home {
                 .map(str::to_owned)
                 .with_context(|| format!("{} is not UTF-8", path.display()))
         };
-        // A program that embeds the library is not `tidings`, and a binary that was replaced has no path.
-        let own = std::env::current_exe()?;
-        let is_ours = own.is_file()
-            && own.file_name().is_some_and(|name| name.to_string_lossy().starts_with("tidings"));
-        let mut words = vec![
-            if is_ours { text(&own)? } else { "tidings".into() },
-            "--home".into(),
-            text(&self.folder)?,
-        ];
+        let mut words = vec![text(&binary())?, "--home".into(), text(&self.folder)?];
         if self.config_was_named {
             words.extend(["--config".into(), text(&self.config)?]);
         }
@@ -136,4 +128,13 @@ impl Home {
         }
         Ok(Secret::new(token.trim()))
     }
+}
+
+/// A program that embeds the library is not `tidings`, and a binary that was replaced has no path.
+pub(crate) fn binary() -> PathBuf {
+    let is_ours = |own: &PathBuf| {
+        own.is_file()
+            && own.file_name().is_some_and(|name| name.to_string_lossy().starts_with("tidings"))
+    };
+    std::env::current_exe().ok().filter(is_ours).unwrap_or_else(|| "tidings".into())
 }

@@ -115,6 +115,7 @@ pub fn build(
     let defaults = Settings::default();
     let settings = Settings {
         origin: home.origin(),
+        binary: crate::home::binary(),
         idle_targets: routes::idle_targets(
             &root,
             &top.consumers,

@@ -63,6 +63,12 @@ fn to_json(node: &Node, under: &str, keys: &Keys, hides: bool) -> Json {
         Value::Text(_) if hides || node.place.is_expanded => HIDDEN.into(),
         // A webhook's address is a secret, and is easily written without its `url`.
         Value::Text(text) if under == "webhook" || may_sign_in(text) => HIDDEN.into(),
+        Value::Text(text)
+            if under == "allow_commands"
+                && let Some((program, _)) = text.split_once(' ') =>
+        {
+            format!("{program} {HIDDEN}").into()
+        }
         Value::Text(text) => text.as_str().into(),
         Value::List(items) if COMMANDS.contains(&under) => {
             let word = |(index, item): (usize, &Node)| {

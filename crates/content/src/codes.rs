@@ -11,7 +11,7 @@ mod words;
 use std::{borrow::Cow, collections::BTreeSet};
 
 use serde_json::Value;
-use tidings_core::Record;
+use tidings_core::{Record, THREAD_KEY};
 
 use self::context::Passage;
 
@@ -37,12 +37,18 @@ pub fn withhold(record: &mut Record) {
         return;
     }
     record.raw.get_or_insert_with(|| record.content.clone().into_bytes());
-    let parts = record.parts.iter_mut().flat_map(|part| [&mut part.text, &mut part.name]);
+    record
+        .parts
+        .iter_mut()
+        .map(|part| &mut part.name)
+        .chain(&mut record.thread)
+        .for_each(|name| known.remove_from_name(name));
+    let parts = record.parts.iter_mut().map(|part| &mut part.text);
     [&mut record.summary, &mut record.content]
         .into_iter()
         .chain(parts)
         .for_each(|text| known.remove_from(text));
-    for key in ["subject", "attachments"] {
+    for key in ["subject", "attachments", "message_id", "in_reply_to", "unsubscribe", THREAD_KEY] {
         for map in [&mut record.metadata, &mut record.in_full] {
             map.get_mut(key).into_iter().for_each(|value| known.remove_from_value(value));
         }
@@ -89,9 +95,19 @@ impl Known {
         }
     }
 
+    /// There a code may be glued to anything.
+    fn remove_from_name(&self, name: &mut String) {
+        self.remove_from(name);
+        for code in self.codes.iter().take(MOST_KNOWN).filter(|code| code.len() >= 5) {
+            if let Some(at) = name.to_ascii_lowercase().find(code) {
+                name.replace_range(at..at + code.len(), CODE_WITHHELD);
+            }
+        }
+    }
+
     fn remove_from_value(&self, value: &mut Value) {
         match value {
-            Value::String(text) => self.remove_from(text),
+            Value::String(text) => self.remove_from_name(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.remove_from_value(item)),
             _ => {}
         }

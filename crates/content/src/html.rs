@@ -4,11 +4,14 @@
 //! browser's parse tree in a loop, with just enough CSS to know what shows.
 
 mod css;
+mod grid;
+mod lists;
 mod look;
 mod property;
+mod variables;
 mod writer;
 
-use std::{cell::Cell, time::Instant};
+use std::{cell::Cell, sync::LazyLock, time::Instant};
 
 use ego_tree::{NodeId, iter::Edge};
 use html5ever::{
@@ -58,20 +61,23 @@ pub fn render(source: &str, base: Option<&Url>, deadline: Instant) -> Result<Ren
     let document = parse(source, deadline)?;
     let mut stylesheet = Stylesheet::of(&document);
     let mut writer = Writer::new(base);
-    let mut looks = Vec::new();
+    let mut looks: Vec<(Look, variables::Variables)> = Vec::new();
     let (mut hidden, mut has_image, mut has_words) = (0, false, false);
     for edge in document.tree.root().traverse() {
-        let look = looks.last().copied().unwrap_or(Look::PAGE);
+        let look = looks.last().map_or(Look::PAGE, |&(look, _)| look);
         match edge {
             Edge::Open(node) => {
                 if let Some(element) = ElementRef::wrap(node) {
                     in_time(deadline)?;
-                    let look = look.of_child(element.value(), &stylesheet.cascade(element));
+                    let mut variables =
+                        looks.last().map(|(_, variables)| variables.clone()).unwrap_or_default();
+                    let look = look
+                        .of_child(element.value(), &stylesheet.cascade(element, &mut variables));
                     if look.is_drawn() {
                         has_image |= element.value().name() == "img";
-                        writer.open(element.value(), &look);
+                        writer.open(element, &look);
                     }
-                    looks.push(look);
+                    looks.push((look, variables));
                 } else if let Node::Text(text) = node.value() {
                     if look.is_legible() {
                         has_words = has_words || !visible(text).0.trim().is_empty();
@@ -104,6 +110,17 @@ pub fn render(source: &str, base: Option<&Url>, deadline: Instant) -> Result<Ren
             .skips_a_rule
             .then_some("a style that may hide text is too complex to follow"),
     })
+}
+
+/// The label in a document's `<meta>`. One that can be read as ASCII is not UTF-16, whatever it says.
+pub fn declared_charset(bytes: &[u8]) -> Option<&str> {
+    static META: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+        regex::bytes::Regex::new(r#"(?i-u)<meta[^>]*charset\s*=\s*["']?([\w.:-]+)"#)
+            .expect("a valid pattern")
+    });
+    let label =
+        str::from_utf8(META.captures(&bytes[..bytes.len().min(4096)])?.get(1)?.as_bytes()).ok()?;
+    Some(label).filter(|label| !label.to_ascii_lowercase().starts_with("utf-16"))
 }
 
 fn in_time(deadline: Instant) -> Result<(), Unreadable> {

@@ -9,6 +9,27 @@ pub struct Image {
     pub bytes: Vec<u8>,
 }
 
+/// As base64, a larger one is more than Anthropic's API takes.
+const IMAGE_BYTES: usize = 7_500_000;
+
+impl Image {
+    /// `None` if a model cannot take it.
+    pub fn of(bytes: Vec<u8>) -> Option<Self> {
+        Some(Self { media_type: media_type(&bytes).filter(|_| bytes.len() <= IMAGE_BYTES)?, bytes })
+    }
+}
+
+/// By the bytes, since scanners mislabel their files and the APIs refuse a wrong label.
+pub(crate) fn media_type(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xFF, 0xD8, 0xFF, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        _ => None,
+    }
+}
+
 /// What a model is to be asked about an image.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ImageQuestion {

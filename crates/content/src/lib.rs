@@ -2,7 +2,10 @@
 //!
 //! This crate is internal, and its API may change in any release.
 
+pub mod calendar;
+pub mod charset;
 pub mod codes;
 pub mod html;
 pub mod image;
 pub mod mail;
+pub mod part;

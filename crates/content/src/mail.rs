@@ -5,15 +5,18 @@ mod body;
 mod boilerplate;
 mod essence;
 mod fields;
+mod guarded_links;
 mod headers;
 mod image;
 mod mbox;
+mod mending;
 mod mime;
 mod original;
 mod parsed;
 mod transfer;
 mod verify;
 mod walk;
+mod wrappers;
 
 use std::panic;
 
@@ -35,6 +38,7 @@ pub use self::{
     original::{MailBodies, bodies},
     parsed::{Heading, ParsedMail},
 };
+use crate::part::File;
 
 /// The types of the records that are mail.
 pub const RECORD_TYPES: [&str; 3] = ["imap_message", "gmail_message", "mail_message"];
@@ -136,7 +140,8 @@ impl Reader {
             || verifies && verdict.is_err() && headers.authentication_results().is_some();
         let problem = body.problem.or_else(|| headers.problem());
         let thread = headers.thread_id();
-        let parts: Vec<_> = attachments.iter().map(Attachment::to_part).collect();
+        let parts: Vec<_> =
+            attachments.iter().filter(|it| !it.is_a_logo()).map(Attachment::to_part).collect();
 
         let mut in_full = Metadata::new();
         let mut list = |key: &'static str, items: Vec<String>, unlisted: Vec<String>| {
@@ -149,7 +154,7 @@ impl Reader {
         let mut addresses = |key, header| {
             list(key, headers.addresses(header).collect(), headers.addresses_past_limit(header))
         };
-        let facts: [(&str, Value); 18] = [
+        let facts: [(&str, Value); 19] = [
             ("from", from.clone().into()),
             ("from_address", address.into()),
             addresses("from_addresses", "From"),
@@ -157,7 +162,11 @@ impl Reader {
             addresses("cc", "Cc"),
             addresses("reply_to", "Reply-To"),
             ("subject", subject.clone().into()),
-            list("attachments", parts.iter().map(|part| part.name.clone()).collect(), Vec::new()),
+            list(
+                "attachments",
+                attachments.iter().map(|it| it.name().clone()).collect(),
+                Vec::new(),
+            ),
             ("message_id", headers.message_id().into()),
             (
                 "in_reply_to",
@@ -165,6 +174,7 @@ impl Reader {
             ),
             (THREAD_KEY, thread.clone().into()),
             ("list_id", headers.list_id().into()),
+            ("unsubscribe", headers.unsubscribe().into()),
             ("automated", headers.is_automated().into()),
             ("from_self", (claims_self && !disowned).into()),
             ("sender_verified", verdict.is_ok().into()),
@@ -198,12 +208,33 @@ impl Reader {
             ..Record::default()
         };
         record.count_hidden(body.hidden);
-        let content_ids = attachments.iter().filter_map(|it| it.content_id.clone()).collect();
+        let names = attachments
+            .iter()
+            .flat_map(|it| it.content_id.iter().chain([it.name()]))
+            .cloned()
+            .collect();
         // With no heading, the body opens the content, whatever a source puts before it.
         let is_bare = heading == Heading::default();
         let body = if is_bare { body.text.trim_start().to_owned() } else { body.text };
-        ParsedMail { record, heading, body, content_ids }
+        ParsedMail { record, heading, body, names }
     }
+}
+
+/// A mail's parts, in order, each with what it holds.
+pub fn files(raw: &[u8]) -> Vec<File> {
+    let read = || {
+        Entity::parse(without_preamble(raw))
+            .and_then(|root| Contents::of(&root))
+            .unwrap_or_default()
+    };
+    let attachments = panic::catch_unwind(read)
+        .unwrap_or_default()
+        .attachments
+        .into_iter()
+        .filter(|it| !it.is_a_logo());
+    attachments
+        .map(|it| File { part: it.to_part(), bytes: it.bytes().into_owned(), charset: it.charset })
+        .collect()
 }
 
 /// Whether the bytes open with the headers of a mail.

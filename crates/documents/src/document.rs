@@ -127,15 +127,6 @@ impl Document {
         self.open(async |opened| Ok((opened.version, opened.text.take()))).await
     }
 
-    /// Whether its owner has deleted it or moved it away, which may have been to hide it.
-    pub(crate) async fn was_taken_away(&self) -> Result<bool> {
-        if self.current().await?.1.is_some() {
-            return Ok(false);
-        }
-        let last = self.store.versions(self.key.clone(), i64::MAX, 1).await?.pop();
-        Ok(last.is_some_and(|last| last.author == OUTSIDE || last.note == STANDS))
-    }
-
     /// The text of a version, or `None` if the document did not exist then.
     pub(crate) async fn text_at(&self, version: i64) -> Result<Option<String>> {
         if version == 0 {

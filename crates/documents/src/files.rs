@@ -16,7 +16,7 @@ pub use self::{
 };
 use crate::{
     blocking,
-    document::{OUTSIDE, Shelf, archive},
+    document::{Document, OUTSIDE, Shelf, archive},
     edit::Editor,
     source::{Located, documents_of},
 };
@@ -62,11 +62,25 @@ pub async fn whole(inbox: &Inbox, path: &str) -> Result<(i64, String)> {
     Ok((version, crate::text::view(&text.ok_or_else(|| crate::files::folders::not_found(path))?).0))
 }
 
-/// The same as [`editor`], for reaching earlier versions. Only the operator has those of a file that was taken away.
-async fn historian(inbox: &Inbox, source: Option<&str>, path: &str) -> Result<Editor> {
+/// The same as [`editor`], for reaching earlier versions. Its owner may have deleted or moved a file to hide
+/// it, so those before that are the owner's alone.
+async fn historian(
+    inbox: &Inbox,
+    source: Option<&str>,
+    path: &str,
+    versions: &[Option<i64>],
+) -> Result<Editor> {
     let editor = editor(inbox, source, path).await?;
-    if !inbox.scope().is_owner() && editor.document.was_taken_away().await? {
-        return Err(folders::not_found(&editor.document.key.path).into());
+    if inbox.scope().is_owner() {
+        return Ok(editor);
+    }
+    let Document { store, key, .. } = &editor.document;
+    let (newest, text) = editor.document.current().await?;
+    let taken_away = store.last_taken_away(key.clone()).await?;
+    let is_closed =
+        |version: &Option<i64>| version.is_some_and(|version| (1..taken_away).contains(&version));
+    if versions.iter().any(is_closed) || text.is_none() && taken_away == newest && newest > 0 {
+        return Err(folders::not_found(&key.path).into());
     }
     Ok(editor)
 }

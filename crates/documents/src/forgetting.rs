@@ -23,6 +23,14 @@ pub async fn traces(operator: &Operator, path: &str) -> Result<Vec<(DocumentKey,
             "no history is kept of {path:?}; a file's path starts with its folder's name, and a block's with its owner's"
         )));
     }
+    for (key, ..) in &traces {
+        if archive(operator)?.awaits_approval(key.clone()).await? {
+            return Err(Error::Busy(format!(
+                "an edit of {} waits for approval; answer it first, with `tidings approvals`",
+                key.path
+            )));
+        }
+    }
     Ok(traces)
 }
 

@@ -12,6 +12,7 @@ mod forgetting;
 mod logs;
 mod operator;
 mod page;
+mod parts;
 mod poll;
 mod quoted;
 mod status;

@@ -15,7 +15,7 @@ use std::ops::AddAssign;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tidings_content::{codes, mail};
+use tidings_content::{calendar, codes, mail};
 pub use tidings_core::PushedRecord;
 use tidings_core::{Adapter, Dropped, Record, guardrail, text};
 use tidings_store::{Attachment, Commit, NewMessage, RunKey};
@@ -85,8 +85,12 @@ impl SourceSpec {
 
     /// Takes out what no agent, rule or log is to see.
     pub(crate) fn clean(&self, record: &mut Record) {
+        let is_mail = mail::RECORD_TYPES.contains(&&*record.record_type);
+        if is_mail {
+            calendar::spell_out(record, &self.zone);
+        }
         clean::make_visible(record);
-        if !self.reveals_codes && mail::RECORD_TYPES.contains(&&*record.record_type) {
+        if is_mail && !self.reveals_codes {
             codes::withhold(record);
         }
     }

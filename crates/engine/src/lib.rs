@@ -75,6 +75,7 @@ impl Engine {
             keep,
             ..SourceSpec::new(SYSTEM_SOURCE, "system", Adapter::default())
         });
+        settings.sources.iter_mut().for_each(|source| source.zone = settings.zone.clone());
         settings.sources.sort_by(|a, b| a.name.cmp(&b.name));
         store.state_policy(settings.policy()).await?;
         store.end_leases_from_the_future().await?;
@@ -108,3 +109,6 @@ impl Engine {
 
 /// Ends the name of a client's consumer, where a job has the plain one.
 pub const CLIENT_SUFFIX: &str = "-client";
+
+/// The argument by which `tidings` reads one document for the process that started it.
+pub const READ_DOCUMENT: &str = "--read-document";

@@ -12,6 +12,8 @@ use crate::{Program, Routes, Schedule, approvals::HeldKind, jobs::Job, model::Mo
 pub struct Settings {
     /// Names the config among those that are used with one store.
     pub origin: String,
+    /// The program `tidings`, which reads documents in a process of its own.
+    pub binary: std::path::PathBuf,
     pub sources: Vec<SourceSpec>,
     pub routes: Routes,
     pub jobs: Vec<Job>,
@@ -41,6 +43,7 @@ impl Default for Settings {
             jobs: Vec::new(),
             model: None,
             origin: "tidings.yaml".into(),
+            binary: "tidings".into(),
             keep: Keep::default_of(KEPT_DAYS),
             idle_consumers: Keep::default_of(KEPT_DAYS),
             sends_output: false,
@@ -107,6 +110,8 @@ pub struct SourceSpec {
     pub holds_dropped: bool,
     /// Whether the sign-in codes and links in its mail reach agents.
     pub reveals_codes: bool,
+    /// The owner's, for invitations.
+    pub zone: TimeZone,
     /// For a source of documents: which paths do not exist for agents.
     pub hides: Option<HidesPath>,
     pub priority: Priority,
@@ -131,6 +136,7 @@ impl SourceSpec {
             keep: Keep::default_of(KEPT_DAYS),
             holds_dropped: false,
             reveals_codes: false,
+            zone: TimeZone::UTC,
             hides: None,
             schedule: Schedule::Every(Duration::from_mins(15)),
             batch_size: 50,

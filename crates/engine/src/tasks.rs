@@ -4,6 +4,7 @@
 //! that only passes through works what its own call needs.
 
 mod condense;
+mod extract;
 mod hook;
 mod image;
 mod kind;
@@ -25,7 +26,8 @@ pub(crate) use self::{
 use crate::{Engine, Result, SourceSpec, inbox::MAX_LIMIT, intake::Tally};
 
 /// A message gets the first kind that suits it.
-const KINDS: [&Kind; 4] = [&hook::HOOK, &image::READ_IMAGE, &condense::CONDENSE, &OUTPUT];
+const KINDS: [&Kind; 5] =
+    [&hook::HOOK, &extract::EXTRACT, &image::READ_IMAGE, &condense::CONDENSE, &OUTPUT];
 
 /// How long a job waits for the tasks of its batch.
 const JOB_PATIENCE: Duration = Duration::from_secs(45);
@@ -110,9 +112,20 @@ impl Engine {
         }
         let deadline = time::after(self.clock.now(), JOB_PATIENCE);
         let reach = self.store.reach(lanes.to_vec(), MAX_LIMIT).await?;
-        let work: Vec<_> = queues.iter().map(|queue| self.finish(queue, 0..=reach)).collect();
+        // One kind after another, since a task may become one of a later kind.
+        let work = async {
+            for of_one_kind in KINDS.map(|kind| {
+                Vec::from_iter(queues.iter().filter(|queue| queue.kind.name == kind.name))
+            }) {
+                try_join_all(Vec::from_iter(
+                    of_one_kind.into_iter().map(|queue| self.finish(queue, 0..=reach)),
+                ))
+                .await?;
+            }
+            Ok(())
+        };
         tokio::select! {
-            done = try_join_all(work) => done.map(drop),
+            done = work => done,
             () = self.clock.sleep_until(deadline) => Ok(()),
         }
     }

@@ -19,6 +19,11 @@ pub trait Outcome: Send + Sync + 'static {
         None
     }
 
+    /// A picture that goes with the text, as its media type and its bytes.
+    fn image(&self) -> Option<(&str, &[u8])> {
+        None
+    }
+
     /// Whether it tells of a failure. A command then exits with 1.
     fn has_failed(&self) -> bool {
         false
@@ -83,6 +88,10 @@ impl Reply {
 
     pub fn bytes(&self) -> Option<&[u8]> {
         self.outcome.bytes()
+    }
+
+    pub fn image(&self) -> Option<(&str, &[u8])> {
+        self.outcome.image()
     }
 
     pub fn has_failed(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The cascade: which declarations apply to an element, on a desktop screen in a light theme.
 
-use std::rc::Rc;
+use std::{mem::discriminant, rc::Rc};
 
 use cssparser::{Delimiter, ParseError, Parser, Token};
 use scraper::{ElementRef, Html, selector::Simple};
@@ -12,7 +12,10 @@ use selectors::{
     parser::Selector,
 };
 
-use super::property::{self, Property, SCREEN_WIDTH};
+use super::{
+    property::{self, Property, SCREEN_WIDTH},
+    variables::{self, Variables},
+};
 
 /// Matching recurses once for each step of a selector.
 const SELECTOR_BYTES: usize = 512;
@@ -28,10 +31,39 @@ pub(super) struct Stylesheet {
     pub skips_a_rule: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Declaration {
-    property: Property,
+    sets: Sets,
     important: bool,
+}
+
+#[derive(Clone)]
+enum Sets {
+    Property(Property),
+    /// A variable, or a property whose value has one in it. Each with its name.
+    Variable(Rc<str>, Rc<str>),
+    Later(Rc<str>, Rc<str>),
+}
+
+impl Declaration {
+    fn may_hide(&self) -> bool {
+        match &self.sets {
+            Sets::Property(property) => property.may_hide(),
+            _ => false,
+        }
+    }
+
+    fn replaces(&self, earlier: &Self) -> bool {
+        self.important == earlier.important
+            && match (&self.sets, &earlier.sets) {
+                (Sets::Property(one), Sets::Property(other)) => {
+                    discriminant(one) == discriminant(other)
+                }
+                (Sets::Variable(one, _), Sets::Variable(other, _))
+                | (Sets::Later(one, _), Sets::Later(other, _)) => one == other,
+                _ => false,
+            }
+    }
 }
 
 /// Whether the rules under a condition apply.
@@ -56,8 +88,12 @@ impl Stylesheet {
         sheet
     }
 
-    /// The properties that are set on an element, weakest first.
-    pub(super) fn cascade(&mut self, element: ElementRef<'_>) -> Vec<Property> {
+    /// The properties that are set on an element, weakest first. `variables` are its parent's, and become its own.
+    pub(super) fn cascade(
+        &mut self,
+        element: ElementRef<'_>,
+        variables: &mut Variables,
+    ) -> Vec<Property> {
         let mut context = MatchingContext::new(
             MatchingMode::Normal,
             None,
@@ -70,14 +106,26 @@ impl Stylesheet {
         let mut found: Vec<Declaration> = Vec::new();
         for (selector, declarations) in &self.rules {
             if matches_selector(selector, 0, None, &element, &mut context) {
-                found.extend(declarations.iter());
+                found.extend_from_slice(declarations);
             }
         }
         if let Some(inline) = element.attr("style") {
             found.extend(declarations(&mut Parser::new(inline)));
         }
         found.sort_by_key(|declaration| declaration.important);
-        found.into_iter().map(|declaration| declaration.property).collect()
+        for Declaration { sets, .. } in &found {
+            if let Sets::Variable(name, value) = sets {
+                variables.set(name, value);
+            }
+        }
+        let properties = found.into_iter().flat_map(|declaration| match declaration.sets {
+            Sets::Property(property) => vec![property],
+            Sets::Later(name, value) => {
+                property::parse(&name, &variables.fill(&value).unwrap_or_else(|| (*value).into()))
+            }
+            Sets::Variable(..) => Vec::new(),
+        });
+        properties.collect()
     }
 
     /// The parser bounds how deep blocks nest. What it cannot read is skipped, as CSS demands.
@@ -106,12 +154,11 @@ impl Stylesheet {
     }
 
     fn add_rule(&mut self, selectors: &str, mut found: Vec<Declaration>, applies: Applies) {
-        found.retain(|declaration| applies == Applies::Yes || declaration.property.may_hide());
+        found.retain(|declaration| applies == Applies::Yes || declaration.may_hide());
         // Only the last of each kind counts, and a rule may be matched many times.
         let mut last: Vec<Declaration> = Vec::new();
         for declaration in found {
-            let kind = |d: &Declaration| (std::mem::discriminant(&d.property), d.important);
-            last.retain(|earlier| kind(earlier) != kind(&declaration));
+            last.retain(|earlier| !declaration.replaces(earlier));
             last.push(declaration);
         }
         if last.is_empty() {
@@ -122,7 +169,7 @@ impl Stylesheet {
         loop {
             let source = source_until(&mut list, Delimiter::Comma);
             if source.len() > SELECTOR_BYTES || is_costly(&mut Parser::new(source), false) {
-                self.skips_a_rule |= last.iter().any(|declaration| declaration.property.may_hide());
+                self.skips_a_rule |= last.iter().any(|declaration| declaration.may_hide());
             } else {
                 self.rules.extend(selector(source).map(|selector| (selector, last.clone())));
             }
@@ -183,14 +230,17 @@ fn declarations(input: &mut Parser<'_>) -> Vec<Declaration> {
     let mut found = Vec::new();
     while !input.is_exhausted() {
         let _: Parsed<()> = input.parse_until_after(Delimiter::Semicolon, |input| {
-            let name = input.expect_ident()?.to_ascii_lowercase();
+            let name = input.expect_ident()?.to_string();
             input.expect_colon()?;
             let value = source_until(input, Delimiter::Bang);
             let important = input.try_parse(cssparser::parse_important).is_ok();
             input.expect_exhausted()?;
-            let properties = property::parse(&name, value);
-            found
-                .extend(properties.into_iter().map(|property| Declaration { property, important }));
+            let sets = match name.to_ascii_lowercase() {
+                _ if name.starts_with("--") => vec![Sets::Variable(name.into(), value.into())],
+                name if variables::are_in(value) => vec![Sets::Later(name.into(), value.into())],
+                name => property::parse(&name, value).into_iter().map(Sets::Property).collect(),
+            };
+            found.extend(sets.into_iter().map(|sets| Declaration { sets, important }));
             Ok(())
         });
     }

@@ -17,7 +17,15 @@ pub(super) struct Look {
     pub is_code: bool,
     /// Whether a style puts the element on a line of its own.
     pub is_block: bool,
+    /// Whether it is a box of its own within a line, whose text must not run into its neighbour's.
+    pub is_apart: bool,
     pub keeps_spaces: bool,
+    /// Whether a line through the text starts at this element.
+    pub starts_strike: bool,
+    /// How a list counts, as the `type` of `<ol>` says it.
+    pub numbering: Option<char>,
+    is_struck: bool,
+    is_row: bool,
     /// Out of sight, with all that it holds.
     gone: bool,
     // A child can undo the rest. Layouts often set a zero font size around their real text.
@@ -34,6 +42,11 @@ impl Look {
     pub(super) const PAGE: Self = Self {
         is_code: false,
         is_block: false,
+        is_apart: false,
+        starts_strike: false,
+        numbering: None,
+        is_struck: false,
+        is_row: false,
         keeps_spaces: false,
         gone: false,
         visible: true,
@@ -57,7 +70,9 @@ impl Look {
         let mut display = if is_table { Display::Table } else { Display::Other };
         let (mut opacity, mut fill, mut has_image) = (1.0, None, false);
         let (mut no_width, mut no_height, mut hides_overflow) = (false, false, false);
-        let (mut positioned, mut far) = (false, false);
+        let (mut positioned, mut far, mut floats) = (false, false, false);
+        let mut is_struck = matches!(name, "s" | "del" | "strike");
+        look.numbering = None;
         for property in attributes(element).chain(styles.iter().copied()) {
             match property {
                 Property::Display(value) => display = value,
@@ -78,10 +93,20 @@ impl Look {
                 Property::NoWidth(value) => no_width = value,
                 Property::NoHeight(value) => no_height = value,
                 Property::FarOffset => far = true,
+                Property::Struck(value) => is_struck = value,
+                Property::Floats(value) => floats = value,
+                Property::Numbering(kind) => look.numbering = Some(kind),
                 Property::Gone => look.gone = true,
             }
         }
-        look.is_block = display == Display::Block;
+        look.is_row = display == Display::Row;
+        look.is_block = look.is_row || display == Display::Block;
+        look.is_apart = self.is_row
+            || floats
+            || display == Display::InlineBox
+            || display == Display::Table && !is_table;
+        look.starts_strike = is_struck && !self.is_struck;
+        look.is_struck |= is_struck;
         look.opacity *= opacity;
         hides_overflow |= matches!(name, "img" | "svg" | "object" | "canvas" | "textarea");
         no_height &= display != Display::Table;
@@ -134,6 +159,7 @@ fn is_never_shown(element: &Element) -> bool {
 fn attributes(element: &Element) -> impl Iterator<Item = Property> {
     let is_small = |value| property::pixels(value).map(|pixels| pixels < MIN_FONT_SIZE);
     element.attrs().filter_map(move |(name, value)| match (element.name(), name) {
+        ("ol" | "li", "type") => value.chars().next().map(Property::Numbering),
         (_, "hidden") => Some(Property::Display(Display::None)),
         ("font", "color") | ("body", "text") => {
             property::color(value).map(Paint::Known).map(Property::Color)

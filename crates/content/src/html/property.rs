@@ -1,5 +1,7 @@
 //! The CSS properties that decide whether text can be seen.
 
+use std::mem::discriminant;
+
 use cssparser::{ParseError, Parser, Token};
 
 pub(super) const SCREEN_WIDTH: f32 = 1024.0;
@@ -25,6 +27,9 @@ pub(super) enum Property {
     Background(Paint),
     BackgroundImage,
     KeepsSpaces(bool),
+    Struck(bool),
+    Floats(bool),
+    Numbering(char),
     HidesOverflow(bool),
     Positioned(bool),
     NoWidth(bool),
@@ -50,6 +55,10 @@ pub(super) enum Display {
     Block,
     /// A table or a part of one, which is as high as its content whatever its style says.
     Table,
+    /// Its children are boxes side by side.
+    Row,
+    /// A box within a line.
+    InlineBox,
     Other,
 }
 
@@ -74,6 +83,7 @@ impl Property {
             Self::FarOffset | Self::Gone => true,
             Self::Background(paint) => paint == Paint::Current,
             Self::Color(_) | Self::BackgroundImage | Self::KeepsSpaces(_) => false,
+            Self::Struck(_) | Self::Floats(_) | Self::Numbering(_) => false,
         }
     }
 }
@@ -86,6 +96,7 @@ enum Term<'a> {
     Ems(f32),
     Fraction(f32),
     Function { name: String, source: &'a str, arguments: Vec<Term<'a>> },
+    Operator(char),
     Other,
 }
 
@@ -98,6 +109,11 @@ pub(super) fn parse(name: &str, value: &str) -> Vec<Property> {
             let color = terms.iter().find_map(Term::paint).map(Property::Background);
             let image = terms.iter().any(is_image).then_some(Property::BackgroundImage);
             color.into_iter().chain(image).collect()
+        }
+        ("text-decoration" | "text-decoration-line", _) => {
+            vec![Property::Struck(
+                terms.iter().any(|term| matches!(term, Term::Word(word) if word == "line-through")),
+            )]
         }
         ("font", _) => {
             // A bare number other than 0 is a weight.
@@ -122,13 +138,22 @@ pub(super) fn parse(name: &str, value: &str) -> Vec<Property> {
 fn keyword(name: &str, word: &str) -> Option<Property> {
     Some(match (name, word) {
         ("display", "none") => Property::Display(Display::None),
-        ("display", "block" | "flex" | "grid" | "list-item") => Property::Display(Display::Block),
+        ("display", "block" | "list-item") => Property::Display(Display::Block),
+        ("display", "flex" | "grid") => Property::Display(Display::Row),
+        ("display", "inline-block" | "inline-flex") => Property::Display(Display::InlineBox),
+        ("float", side) => Property::Floats(side != "none"),
+        ("list-style-type" | "list-style", kind) => Property::Numbering(match kind {
+            "lower-alpha" | "lower-latin" => 'a',
+            "upper-alpha" | "upper-latin" => 'A',
+            "lower-roman" => 'i',
+            "upper-roman" => 'I',
+            "decimal" => '1',
+            _ => return None,
+        }),
         ("display", "table" | "inline-table" | "table-row" | "table-cell") => {
             Property::Display(Display::Table)
         }
-        ("display", "inline" | "inline-block" | "inline-flex" | "contents" | "initial") => {
-            Property::Display(Display::Other)
-        }
+        ("display", "inline" | "contents" | "initial") => Property::Display(Display::Other),
         ("visibility", "hidden" | "collapse") => Property::Visible(false),
         ("visibility", "visible") => Property::Visible(true),
         ("content-visibility", "hidden") => Property::Gone,
@@ -194,11 +219,21 @@ fn terms<'a>(input: &mut Parser<'a>) -> Vec<Term<'a>> {
             Token::UnquotedUrl(_) => {
                 Term::Function { name: "url".into(), source: "", arguments: Vec::new() }
             }
+            Token::Delim(sign @ ('+' | '-' | '*' | '/')) => Term::Operator(sign),
+            Token::ParenthesisBlock => {
+                let inside = |input: &mut Parser<'a>| Ok::<_, ParseError<()>>(self::terms(input));
+                input
+                    .parse_nested_block(inside)
+                    .ok()
+                    .and_then(|terms| computed("calc", &terms))
+                    .unwrap_or(Term::Other)
+            }
             Token::Function(name) => {
                 let inside = |input: &mut Parser<'a>| Ok::<_, ParseError<()>>(self::terms(input));
                 let mut arguments = input.parse_nested_block(inside).unwrap_or_default();
                 match name.to_ascii_lowercase() {
                     name if name == "calc" && arguments.len() == 1 => arguments.remove(0),
+                    name if let Some(value) = computed(&name, &arguments) => value,
                     name => Term::Function { name, source: input.slice_from(start), arguments },
                 }
             }
@@ -206,6 +241,48 @@ fn terms<'a>(input: &mut Parser<'a>) -> Vec<Term<'a>> {
             _ => Term::Other,
         });
     }
+}
+
+/// The value of arithmetic on plain numbers and on lengths of one kind.
+fn computed(function: &str, terms: &[Term<'_>]) -> Option<Term<'static>> {
+    let mut units =
+        terms.iter().filter(|term| !matches!(term, Term::Number(_) | Term::Operator(_)));
+    let first = units.next();
+    if units.any(|term| Some(discriminant(term)) != first.map(discriminant)) {
+        return None;
+    }
+    let number = |term: &Term<'_>| match *term {
+        Term::Number(n) | Term::Pixels(n) | Term::Ems(n) | Term::Fraction(n) => Some(n),
+        _ => None,
+    };
+    let all = || terms.iter().map(number).collect::<Option<Vec<f32>>>();
+    let value = match function {
+        "min" => all()?.into_iter().reduce(f32::min)?,
+        "max" => all()?.into_iter().reduce(f32::max)?,
+        "clamp" => <[f32; 3]>::try_from(all()?)
+            .ok()
+            .map(|[least, wanted, most]| wanted.min(most).max(least))?,
+        "calc" => {
+            let (mut sum, mut product) = (0.0, number(terms.first()?)?);
+            for step in terms[1..].chunks(2) {
+                let [Term::Operator(sign), operand] = step else { return None };
+                (sum, product) = match (sign, number(operand)?) {
+                    ('*', factor) => (sum, product * factor),
+                    ('/', divisor) => (sum, product / divisor),
+                    ('-', next) => (sum + product, -next),
+                    (_, next) => (sum + product, next),
+                };
+            }
+            sum + product
+        }
+        _ => return None,
+    };
+    Some(match first {
+        None => Term::Number(value),
+        Some(Term::Pixels(_)) => Term::Pixels(value),
+        Some(Term::Ems(_)) => Term::Ems(value),
+        Some(_) => Term::Fraction(value),
+    })
 }
 
 fn length(value: f32, unit: &str) -> Term<'static> {
@@ -252,7 +329,7 @@ impl Term<'_> {
                 matches!(size, "small" | "medium" | "large" | "initial")
                     .then_some(FontSize::Pixels(DEFAULT_FONT_SIZE))
             }
-            // The arithmetic is not done. A size made only of specks and of the parent's sets nothing.
+            // What is left mixes units. A size made only of specks and of the parent's sets nothing.
             Self::Function { .. } => {
                 self.may_be_legible_size().then_some(FontSize::Pixels(DEFAULT_FONT_SIZE))
             }

@@ -3,15 +3,17 @@
 use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
-use scraper::node::Element;
+use scraper::{ElementRef, node::Element};
 use tidings_core::text::{one_line, shorten};
 use url::Url;
 
-use super::{inked_chars, look::Look};
+use super::{grid::Grid, inked_chars, lists::Counter, look::Look};
 
 /// A person seldom sees an image's description, so it gets room for a label and no more.
 const ALT_CHARS: usize = 60;
 
+/// A field shows only the start of a long value.
+const FIELD_CHARS: usize = 100;
 const URL_BYTES: usize = 2048;
 
 /// Deeper quotes and lists are marked as if they were this deep.
@@ -36,8 +38,11 @@ pub(super) struct Writer {
     text: String,
     gap: Gap,
     quotes: usize,
-    /// The next number of each open list; none for bullets.
-    lists: Vec<Option<u64>>,
+    /// None for one with bullets.
+    lists: Vec<Option<Counter>>,
+    tables: Vec<Grid>,
+    /// Whether struck text has begun, and has yet to be marked.
+    owes_strike: bool,
     /// Opens the next line, once it is known to have text.
     bullet: Option<String>,
     /// Opens raised or lowered text, once there is any: `$19<sup>99</sup>` is not $1999.
@@ -56,7 +61,10 @@ impl Writer {
         Self { base: base.cloned(), ..Self::default() }
     }
 
-    pub(super) fn open(&mut self, element: &Element, look: &Look) {
+    pub(super) fn open(&mut self, node: ElementRef<'_>, look: &Look) {
+        let element = node.value();
+        // Struck text would read as if it still held.
+        self.owes_strike |= look.starts_strike;
         match element.name() {
             "br" => self.widen(if self.gap >= Gap::Line { Gap::Paragraph } else { Gap::Line }),
             "a" => self.links.push(self.text.len()),
@@ -66,28 +74,38 @@ impl Writer {
             "sub" => self.shift = Some('_'),
             "blockquote" => self.quotes += 1,
             "ul" => self.lists.push(None),
-            "ol" => self.lists.push(element.attr("start").and_then(|n| n.parse().ok()).or(Some(1))),
-            "li" => self.item(),
+            "ol" => self.lists.push(Some(Counter::of(node, look.numbering))),
+            "li" => self.item(node, look),
+            "table" => {
+                self.in_table(|outer| outer.is_layout = true);
+                self.tables.push(Grid::default());
+            }
+            "tr" => self.in_table(Grid::open_row),
             "td" | "th" => {
                 self.cells.push(self.text.len());
+                self.in_table(|table| table.open_cell(element));
                 self.widen(Gap::Cell);
             }
-            // Struck text would read as if it still held.
-            "s" | "del" | "strike" => self.word("~~"),
+            "input" if look.is_legible() => self.field(element),
+            "option" if element.attr("selected").is_some() => self.bullet = Some("[x] ".into()),
             _ => {}
         }
         self.separate(element, look);
     }
 
     pub(super) fn close(&mut self, element: &Element, look: &Look) {
+        if look.starts_strike && !std::mem::take(&mut self.owes_strike) {
+            self.text.push_str("~~");
+        }
         match element.name() {
             "a" => self.end_link(element.attr("href").unwrap_or_default()),
             "blockquote" => self.quotes -= 1,
             "ul" | "ol" => drop(self.lists.pop()),
-            "li" => self.bullet = None,
+            "li" | "option" => self.bullet = None,
             "sup" | "sub" => self.shift = None,
             "td" | "th" => return self.end_cell(),
-            "s" | "del" | "strike" => self.text.push_str("~~"),
+            "thead" | "tbody" | "tfoot" => self.in_table(Grid::close_group),
+            "table" => self.end_table(),
             _ => {}
         }
         self.separate(element, look);
@@ -126,6 +144,7 @@ impl Writer {
             | "figure" | "figcaption" | "footer" | "form" | "header" | "main" | "nav"
             | "section" | "option" => Gap::Line,
             _ if look.is_block => Gap::Line,
+            _ if look.is_apart => Gap::Space,
             _ => Gap::None,
         };
         // The blocks that open a cell or an item do not part it from its row or its bullet.
@@ -137,6 +156,8 @@ impl Writer {
 
     /// A cell of one line leaves its row open, so that a label stays beside its amount.
     fn end_cell(&mut self) {
+        let end = self.text.len();
+        self.in_table(|table| table.close_cell(end));
         match self.cells.pop() {
             Some(start) if start == self.text.len() => {}
             Some(start) if self.text[start..self.line.max(start)].trim_start().is_empty() => {
@@ -146,13 +167,44 @@ impl Writer {
         }
     }
 
-    fn item(&mut self) {
+    fn in_table(&mut self, act: impl FnOnce(&mut Grid)) {
+        if let Some(table) = self.tables.last_mut() {
+            act(table);
+        }
+    }
+
+    fn end_table(&mut self) {
+        if let Some((start, rows)) =
+            self.tables.pop().and_then(|table| table.set_out(&self.text, &self.quote()))
+        {
+            self.text.replace_range(start.., &rows);
+            self.line = rows.rfind('\n').map_or(self.line, |end| start + end + 1);
+        }
+    }
+
+    fn quote(&self) -> String {
+        "> ".repeat(self.quotes.min(MAX_INDENT))
+    }
+
+    /// What a form's field shows.
+    fn field(&mut self, element: &Element) {
+        let shown = match &*element.attr("type").unwrap_or_default().to_ascii_lowercase() {
+            "checkbox" | "radio" => {
+                if element.attr("checked").is_some() { "[x]" } else { "[ ]" }.to_owned()
+            }
+            "hidden" | "password" | "image" | "file" | "range" | "color" => return,
+            _ => shorten(&one_line(element.attr("value").unwrap_or_default()), FIELD_CHARS)
+                .into_owned(),
+        };
+        self.widen(Gap::Space);
+        self.word(&shown);
+        self.widen(Gap::Space);
+    }
+
+    fn item(&mut self, item: ElementRef<'_>, look: &Look) {
         let indent = "  ".repeat(self.lists.len().saturating_sub(1).min(MAX_INDENT));
         self.bullet = Some(match self.lists.last_mut() {
-            Some(Some(next)) => {
-                let number = std::mem::replace(next, next.saturating_add(1));
-                format!("{indent}{number}. ")
-            }
+            Some(Some(counter)) => format!("{indent}{}. ", counter.label(item, look.numbering)),
             _ => format!("{indent}- "),
         });
     }
@@ -212,9 +264,12 @@ impl Writer {
         });
         if starts_line {
             self.line = self.text.len();
-            self.text.push_str(&"> ".repeat(self.quotes.min(MAX_INDENT)));
+            self.text.push_str(&self.quote());
         }
+        let start = self.text.len();
+        self.in_table(|table| table.word_at(start));
         self.text.extend(self.bullet.take());
+        self.text.extend(std::mem::take(&mut self.owes_strike).then_some("~~"));
         self.text.extend(self.shift.take());
         self.text.push_str(word);
     }

@@ -1,6 +1,6 @@
 //! The text that an agent reads below a mail's heading.
 
-use super::{boilerplate, walk::Contents};
+use super::{boilerplate, guarded_links, walk::Contents};
 
 pub(super) struct Body {
     pub text: String,
@@ -16,7 +16,7 @@ impl Body {
         let texts: Vec<_> = texts.filter(|text| !text.is_empty()).collect();
         let problem = contents.read().find_map(|piece| piece.problem.clone());
         Self {
-            text: boilerplate::remove(&texts.join("\n\n")),
+            text: boilerplate::remove(&guarded_links::unwrap(&texts.join("\n\n"))),
             hidden: contents.read().map(|piece| piece.hidden).sum(),
             problem: problem
                 .or_else(|| contents.is_only_images().then(|| "its HTML has only images".into())),

@@ -24,6 +24,7 @@ impl Reader {
             "in_reply_to",
             THREAD_KEY,
             "list_id",
+            "unsubscribe",
             "unverified_reason",
             "problem",
         ])

@@ -10,7 +10,7 @@ use mail_parser::{
 use regex::bytes::Regex;
 use tidings_core::text::shorten;
 
-use super::{Heading, Unreadable, address};
+use super::{Heading, Unreadable, address, mending};
 
 const HEADER_BYTES: usize = 1 << 20;
 
@@ -147,6 +147,14 @@ impl<'a> Headers<'a> {
         line(id, NAME_CHARS)
     }
 
+    /// Where to leave its list: a page if there is one, or else an address.
+    pub(super) fn unsubscribe(&self) -> Option<String> {
+        let written = self.decoded("List-Unsubscribe")?.replace(' ', "");
+        let places = || written.split(['<', '>']);
+        let place = |scheme| places().find(|place: &&str| place.starts_with(scheme));
+        place("http").or_else(|| place("mailto:")).map(str::to_owned)
+    }
+
     /// Whether a program sent it. A person's post to a mailing list is not automated.
     pub(super) fn is_automated(&self) -> bool {
         let word = |name| self.decoded(name).map(|value| value.to_lowercase());
@@ -201,8 +209,20 @@ impl<'a> Headers<'a> {
     }
 
     pub(super) fn file_name(&self) -> Option<String> {
-        let name = self.parameter("Content-Disposition", "filename");
-        line(name.or_else(|| self.parameter("Content-Type", "name"))?, NAME_CHARS)
+        [("Content-Disposition", "filename"), ("Content-Type", "name")].into_iter().find_map(
+            |(header, name)| {
+                self.parameter(header, name)?;
+                self.ungarbled(self.written(header)?, |written| {
+                    line(
+                        MessageStream::new(written)
+                            .parse_content_type()
+                            .as_content_type()?
+                            .attribute(name)?,
+                        NAME_CHARS,
+                    )
+                })
+            },
+        )
     }
 
     pub(super) fn is_attachment(&self) -> bool {
@@ -239,7 +259,20 @@ impl<'a> Headers<'a> {
     /// The value as written, with its encoded words decoded.
     fn decoded(&self, name: &'static str) -> Option<String> {
         let written = self.written(name).filter(|written| written.len() <= FIELD_BYTES)?;
-        line(MessageStream::new(written).parse_unstructured().as_text()?, LINE_CHARS)
+        let read = |written: &[u8]| {
+            line(MessageStream::new(written).parse_unstructured().as_text()?, LINE_CHARS)
+        };
+        self.ungarbled(written, read)
+    }
+
+    fn ungarbled(&self, written: &[u8], read: impl Fn(&[u8]) -> Option<String>) -> Option<String> {
+        match read(written)? {
+            text if text.contains('\u{FFFD}') => {
+                read(&mending::mend(written, self.parameter("Content-Type", "charset")))
+                    .or(Some(text))
+            }
+            text => Some(text),
+        }
     }
 }
 

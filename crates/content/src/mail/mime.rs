@@ -4,10 +4,10 @@
 //! It follows attached mails to any depth and frees them recursively, so that a crafted mail would
 //! overflow the stack, and it decodes attachments of which only the names and sizes are wanted.
 
-use mail_parser::decoders::charsets::map::charset_decoder;
 use memchr::memmem;
 
 use super::{Unreadable, headers::Headers, transfer};
+use crate::{charset, html};
 
 /// A whole mail, or one part of it.
 pub(super) struct Entity<'a> {
@@ -27,6 +27,10 @@ impl<'a> Entity<'a> {
         Ok(Self { ends_at_boundary: self.ends_at_boundary, ..Self::parse(self.body)? })
     }
 
+    pub(super) fn is_a_part(&self) -> bool {
+        self.ends_at_boundary
+    }
+
     /// The body without the line break that belongs to the next boundary.
     pub(super) fn exact_body(&self) -> &'a [u8] {
         let cut = self.body.strip_suffix(b"\r\n").or_else(|| self.body.strip_suffix(b"\n"));
@@ -36,15 +40,16 @@ impl<'a> Entity<'a> {
     /// The body as text, and whether its transfer encoding was sound.
     pub(super) fn text(&self) -> (String, bool) {
         let (bytes, is_sound) = transfer::decode(self.body, self.headers.transfer_encoding());
-        // ASCII is the label of programs that give it no thought, and UTF-8 includes it.
-        let is_ascii =
-            |label: &str| ["us-ascii", "ascii"].iter().any(|name| label.eq_ignore_ascii_case(name));
-        let charset =
-            self.headers.parameter("Content-Type", "charset").filter(|label| !is_ascii(label));
-        let text = match charset.and_then(|label| charset_decoder(label.as_bytes())) {
-            Some(decode) => decode(&bytes),
-            None => String::from_utf8_lossy(&bytes).into_owned(),
-        };
+        let parameter = |name| self.headers.parameter("Content-Type", name);
+        let is_html = self.headers.media_type().as_deref() == Some("text/html");
+        let label = parameter("charset")
+            .or_else(|| is_html.then(|| html::declared_charset(&bytes)).flatten());
+        let mut text = charset::decode(&bytes, label);
+        let is =
+            |name, value| parameter(name).is_some_and(|it: &str| it.eq_ignore_ascii_case(value));
+        if !is_html && is("format", "flowed") {
+            text = unflow(&text, is("delsp", "yes"));
+        }
         (text, is_sound)
     }
 
@@ -77,4 +82,26 @@ impl<'a> Entity<'a> {
             )
         })
     }
+}
+
+/// Joins the lines that end in a space to the next that is quoted as deep (RFC 3676).
+fn unflow(text: &str, drops_the_space: bool) -> String {
+    let (mut joined, mut open) = (String::with_capacity(text.len()), None);
+    for line in text.lines() {
+        let rest = line.trim_start_matches('>');
+        let (depth, words) = (line.len() - rest.len(), rest.strip_prefix(' ').unwrap_or(rest));
+        if open != Some(depth) {
+            joined.extend(open.map(|_| '\n'));
+            joined.push_str(&line[..depth]);
+            joined.extend((depth > 0 && !words.is_empty()).then_some(' '));
+        }
+        open = (words.ends_with(' ') && words != "-- ").then_some(depth);
+        joined.push_str(if open.is_some() && drops_the_space {
+            &words[..words.len() - 1]
+        } else {
+            words
+        });
+        joined.extend(open.is_none().then_some('\n'));
+    }
+    joined
 }

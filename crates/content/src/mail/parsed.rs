@@ -11,8 +11,8 @@ pub struct ParsedMail {
     pub record: Record,
     pub heading: Heading,
     pub body: String,
-    /// The Content-IDs of its attachments.
-    pub content_ids: Vec<String>,
+    /// The names and Content-IDs of its attachments, logos too.
+    pub names: Vec<String>,
 }
 
 /// The lines that open a mail's content. Each value is one line.

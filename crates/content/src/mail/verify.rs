@@ -81,7 +81,7 @@ impl<'a> Check<'a> {
         let domain = properties
             .iter()
             .find_map(|property| pairs.clone().find(|(name, _)| name == property))
-            .and_then(|(_, value)| value.rsplit('@').next());
+            .and_then(|(_, value)| value.trim_end_matches('.').rsplit('@').next());
         Some(Self { method, result, domain })
     }
 }

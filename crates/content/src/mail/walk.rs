@@ -2,13 +2,20 @@
 //!
 //! The agent's text, the owner's page and the images all come from it, so they cannot disagree.
 
-use std::time::{Duration, Instant};
+use std::{
+    borrow::Cow,
+    time::{Duration, Instant},
+};
 
 use mail_parser::Encoding;
 use tidings_core::{Part, text::visible};
 
-use super::{Unreadable, headers::unknown_charset, mime::Entity, transfer};
-use crate::html::{self, Rendered};
+use super::{Unreadable, headers::unknown_charset, mime::Entity, transfer, wrappers};
+use crate::{
+    calendar, charset,
+    html::{self, Rendered},
+    part,
+};
 
 const MAX_DEPTH: usize = 50;
 const MAX_PARTS: usize = 5_000;
@@ -16,6 +23,12 @@ const MAX_PARTS: usize = 5_000;
 /// It backs the limits on size, since parsing and selector matching have more slow corners than
 /// can be counted beforehand.
 pub(super) const TIME_TO_READ: Duration = Duration::from_secs(10);
+
+/// Both as encoded.
+const LOGO_BYTES: usize = 30 << 10;
+const CALENDAR_BYTES: usize = 1 << 20;
+const ATTACHED_MAIL: &str = "message/rfc822";
+const ENCRYPTED: &str = "it is encrypted";
 
 const STAND_IN: &str =
     "its HTML has only images, so the text is from a plain version that a person does not see";
@@ -56,7 +69,10 @@ pub(super) struct Attachment<'a> {
     pub media_type: String,
     pub file_name: Option<String>,
     pub content_id: Option<String>,
-    pub encoded: &'a [u8],
+    pub charset: Option<String>,
+    /// Whether the HTML may show it.
+    pub is_inline: bool,
+    pub encoded: Cow<'a, [u8]>,
     pub encoding: Encoding,
 }
 
@@ -94,6 +110,14 @@ impl<'a> Contents<'a> {
         self.read().all(Piece::is_blank)
     }
 
+    fn into_owned(self) -> Contents<'static> {
+        let own = |it: Attachment| Attachment { encoded: it.encoded.into_owned().into(), ..it };
+        Contents {
+            pieces: self.pieces,
+            attachments: self.attachments.into_iter().map(own).collect(),
+        }
+    }
+
     fn append(&mut self, next: Self) {
         self.pieces.extend(next.pieces);
         self.attachments.extend(next.attachments);
@@ -114,12 +138,39 @@ impl Piece {
 }
 
 impl Attachment<'_> {
+    pub(super) fn name(&self) -> &String {
+        self.file_name.as_ref().unwrap_or(&self.media_type)
+    }
+
+    pub(super) fn bytes(&self) -> Cow<'_, [u8]> {
+        transfer::decode(&self.encoded, self.encoding).0
+    }
+
+    /// A small picture within the text, as a signature has.
+    pub(super) fn is_a_logo(&self) -> bool {
+        self.is_inline && self.media_type.starts_with("image/") && self.encoded.len() < LOGO_BYTES
+    }
+
+    /// Only a calendar is read at once, since it belongs in the content.
     pub(super) fn to_part(&self) -> Part {
+        let is_calendar =
+            self.media_type == calendar::MEDIA_TYPE && self.encoded.len() <= CALENDAR_BYTES;
+        let problem = match &*self.media_type {
+            _ if is_calendar => None,
+            ATTACHED_MAIL => Some("it is a mail, whose text is in the content"),
+            kind if kind.starts_with("image/") => Some(part::PICTURE),
+            _ => Some(part::PENDING),
+        };
         Part {
-            name: self.file_name.as_ref().unwrap_or(&self.media_type).clone(),
+            name: self.name().clone(),
             media_type: self.media_type.clone(),
-            bytes: transfer::decoded_size(self.encoded, self.encoding) as u64,
-            ..Part::default()
+            bytes: transfer::decoded_size(&self.encoded, self.encoding) as u64,
+            text: if is_calendar {
+                charset::decode(&self.bytes(), self.charset.as_deref())
+            } else {
+                String::new()
+            },
+            problem: problem.map(Into::into),
         }
     }
 }
@@ -144,33 +195,74 @@ impl Walk {
             return Err(Unreadable(format!("it has more than {MAX_PARTS} parts")));
         }
         let headers = &entity.headers;
-        let media_type = headers.media_type().unwrap_or_else(|| default.to_owned());
-        let attached = || Contents {
-            pieces: Vec::new(),
-            attachments: vec![Attachment {
-                media_type: media_type.clone(),
-                file_name: headers.file_name(),
-                content_id: headers.first_id("Content-ID"),
-                encoded: entity.exact_body(),
-                encoding: headers.transfer_encoding(),
-            }],
+        let (file_name, encoding) = (headers.file_name(), headers.transfer_encoding());
+        let media_type = true_type(
+            headers.media_type().unwrap_or_else(|| default.to_owned()),
+            file_name.as_deref(),
+        );
+        let content_id = headers.first_id("Content-ID");
+        let attachment = Attachment {
+            media_type: media_type.clone(),
+            is_inline: content_id.is_some() && !headers.is_attachment(),
+            file_name,
+            content_id,
+            charset: headers.parameter("Content-Type", "charset").map(Into::into),
+            encoded: entity.exact_body().into(),
+            encoding,
         };
+        // A whole mail's body is its text, whatever it is named.
+        let is_a_file = headers.is_attachment()
+            || attachment.file_name.is_some() && entity.is_a_part() && !attachment.is_inline;
+        let attached = |attachment| Contents { pieces: Vec::new(), attachments: vec![attachment] };
         match media_type.split_once('/').unwrap_or_default() {
+            ("multipart", "encrypted") => Ok(encrypted()),
             ("multipart", subtype) => self.multipart(entity, subtype, depth),
-            ("message", "rfc822" | "global") if headers.transfer_encoding() == Encoding::None => {
-                let inner = entity.inner()?;
-                let heading = inner.headers.heading().to_string();
-                let text = format!("[Attached mail]\n{}", heading.trim_end());
-                let mut contents = attached();
-                contents.append(Piece { text, ..Piece::default() }.into());
-                contents.append(self.entity(&inner, "text/plain", depth + 1)?);
+            ("message", "rfc822") => {
+                let inner = match encoding {
+                    Encoding::None => self.attached_mail(&entity.inner()?, depth)?,
+                    _ => self
+                        .attached_mail(&Entity::parse(&attachment.bytes())?, depth)?
+                        .into_owned(),
+                };
+                let mut contents = attached(attachment);
+                contents.append(inner);
                 Ok(contents)
             }
-            _ if headers.is_attachment() => Ok(attached()),
+            ("message", "delivery-status" | "global-delivery-status") => {
+                Ok(note("Delivery report", &bounce(&entity.text().0)))
+            }
+            ("text", "rfc822-headers") | ("message", "global-headers") => {
+                // The last header needs its line break, which the boundary has taken.
+                let headers = [&attachment.bytes()[..], b"\n\n"].concat();
+                let heading = Entity::parse(&headers)?.headers.heading();
+                Ok(note("The mail in question", &heading.to_string()))
+            }
+            ("application", "pkcs7-mime") => match wrappers::signed(&attachment.bytes()) {
+                Some(inner) => {
+                    Ok(self.entity(&Entity::parse(&inner)?, "text/plain", depth + 1)?.into_owned())
+                }
+                None => Ok(encrypted()),
+            },
+            ("application", "pkcs7-signature" | "pgp-signature") => Ok(Contents::default()),
+            ("application", "ms-tnef")
+                if let Some((text, attachments)) = wrappers::winmail(&attachment.bytes()) =>
+            {
+                Ok(Contents {
+                    attachments,
+                    ..Piece { has_words: !text.is_empty(), text, ..Piece::default() }.into()
+                })
+            }
+            _ if is_a_file => Ok(attached(attachment)),
             ("text", "html") => Ok(self.html(entity)?.into()),
             ("text", "plain") => Ok(plain(entity).into()),
-            _ => Ok(attached()),
+            _ => Ok(attached(attachment)),
         }
+    }
+
+    fn attached_mail<'a>(&mut self, mail: &Entity<'a>, depth: usize) -> Walked<'a> {
+        let mut contents = note("Attached mail", &mail.headers.heading().to_string());
+        contents.append(self.entity(mail, "text/plain", depth + 1)?);
+        Ok(contents)
     }
 
     fn multipart<'a>(&mut self, entity: &Entity<'a>, kind: &str, depth: usize) -> Walked<'a> {
@@ -190,6 +282,14 @@ impl Walk {
         }
         let mut contents = Contents::default();
         children.into_iter().for_each(|child| contents.append(child));
+        // A winmail.dat repeats the text beside it.
+        contents.pieces.dedup_by(|(later, uses), (earlier, same)| {
+            uses.read
+                && same.read
+                && later.html.is_none()
+                && !later.is_blank()
+                && later.text.trim() == earlier.text.trim()
+        });
         Ok(contents)
     }
 
@@ -210,6 +310,42 @@ impl Walk {
         let problem = source.problem.or(problem.map(Into::into));
         Ok(Piece { text, html: Some(source.text), hidden, problem, has_image, has_words })
     }
+}
+
+/// One name for each kind that is opened here, which programs label in several ways or not at all.
+fn true_type(labelled: String, file_name: Option<&str>) -> String {
+    let name = file_name
+        .filter(|_| labelled == "application/octet-stream")
+        .unwrap_or_default()
+        .to_lowercase();
+    match (&*labelled.replace("/x-pkcs7", "/pkcs7"), name.rsplit('.').next()) {
+        ("message/global", _) | (_, Some("eml")) => ATTACHED_MAIL.into(),
+        ("application/ics", _) | (_, Some("ics")) => calendar::MEDIA_TYPE.into(),
+        ("application/vnd.ms-tnef", _) => "application/ms-tnef".into(),
+        _ if name == "winmail.dat" => "application/ms-tnef".into(),
+        _ if name == "smime.p7m" => "application/pkcs7-mime".into(),
+        (labelled, _) => labelled.into(),
+    }
+}
+
+fn note<'a>(title: &str, lines: &str) -> Contents<'a> {
+    Piece { text: format!("[{title}]\n{}", lines.trim_end()), ..Piece::default() }.into()
+}
+
+fn encrypted<'a>() -> Contents<'a> {
+    let text =
+        "[This mail is encrypted, and only its recipient's own mail program can read it.]".into();
+    Piece { text, problem: Some(ENCRYPTED.into()), ..Piece::default() }.into()
+}
+
+/// Whom it did not reach, and why.
+fn bounce(report: &str) -> String {
+    let unfolded = report.replace("\r\n", "\n").replace("\n ", " ").replace("\n\t", " ");
+    let tells = |line: &&str| {
+        let name = line.split(':').next().unwrap_or_default().to_ascii_lowercase();
+        ["final-recipient", "action", "status", "diagnostic-code"].contains(&&*name)
+    };
+    Vec::from_iter(unfolded.lines().filter(tells)).join("\n")
 }
 
 /// The sender chooses what each alternative says, and a person sees the HTML one. Were the plain

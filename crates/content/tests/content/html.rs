@@ -20,7 +20,7 @@ fn structure_becomes_compact_text() {
     for (html, text) in [
         ("<title>T</title><h1>A</h1><p>b &amp;\n <b>c</b>d<br>e<!-- f -->", "A\n\nb & cd\ne"),
         ("<ol start=3><li><p>a<ul><li>b</ul><li>c</ol>", "3. a\n  - b\n4. c"),
-        ("<table><tr><td><p>Tea<td><td><p>$4<tr><td>Total<td>$4</table>", "Tea | $4\nTotal | $4"),
+        ("<table><tr><td><p>Tea<td><td><p>$4<tr><td>Total<td>$4</table>", "Tea | | $4\nTotal | $4"),
         ("<table><tr><td>a<br>b<td>c</table>", "a\nb\nc"),
         ("Yes.<blockquote>Lunch?<br>Noon?</blockquote>", "Yes.\n\n> Lunch?\n> Noon?"),
         ("<pre>if a:\n    b</pre>", "if a:\n    b"),

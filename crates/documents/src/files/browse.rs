@@ -221,7 +221,7 @@ pub async fn read(inbox: &Inbox, read: ReadFile) -> Result<Window> {
         room: room(read.max_tokens)?,
     };
     let editor = match read.version {
-        Some(_) => historian(inbox, read.source.as_deref(), &read.path).await?,
+        Some(_) => historian(inbox, read.source.as_deref(), &read.path, &[read.version]).await?,
         None => editor(inbox, read.source.as_deref(), &read.path).await?,
     };
     let draft = editor.draft(Awaits::Saving).await?.filter(|_| read.version.is_none());
@@ -244,7 +244,7 @@ pub async fn read(inbox: &Inbox, read: ReadFile) -> Result<Window> {
 }
 
 pub async fn history(inbox: &Inbox, look: Look) -> Result<History> {
-    historian(inbox, look.source.as_deref(), &look.path)
+    historian(inbox, look.source.as_deref(), &look.path, &[])
         .await?
         .document
         .history(look.before_version, look.limit)
@@ -252,7 +252,8 @@ pub async fn history(inbox: &Inbox, look: Look) -> Result<History> {
 }
 
 pub async fn diff(inbox: &Inbox, compare: Compare) -> Result<Diff> {
-    let editor = historian(inbox, compare.source.as_deref(), &compare.path).await?;
+    let versions = [compare.from.or(compare.to.map(|to| to.saturating_sub(1))), compare.to];
+    let editor = historian(inbox, compare.source.as_deref(), &compare.path, &versions).await?;
     editor.document.diff(compare.from, compare.to, room(compare.max_tokens)?).await
 }
 

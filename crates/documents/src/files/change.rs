@@ -173,7 +173,7 @@ pub async fn rollback(
     inbox: &Inbox,
     Rollback { source, path, version, stage }: Rollback,
 ) -> Result<Edited> {
-    super::historian(inbox, source.as_deref(), &path).await?;
+    super::historian(inbox, source.as_deref(), &path, &[Some(version)]).await?;
     change(inbox, source, &path, async |editor, opened| {
         editor.roll_back(opened, version, format!("rollback to {version}"), step(stage)).await
     })

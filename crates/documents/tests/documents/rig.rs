@@ -97,7 +97,7 @@ impl Rig {
 
     /// Each version's author and text, oldest first. A deletion has no text.
     pub(crate) async fn history(&self, path: &str) -> Vec<(String, String)> {
-        let (inbox, mut history) = (self.agent("reader"), Vec::new());
+        let (inbox, mut history) = (self.engine.operator("reader"), Vec::new());
         for row in files::history(&inbox, args(json!({"path": path, "limit": 1000})))
             .await
             .unwrap()

@@ -65,6 +65,8 @@ pub struct Search {
 #[serde(deny_unknown_fields)]
 pub struct GetMessage {
     pub seq: i64,
+    /// An attachment, from 1.
+    pub part: Option<u32>,
     /// The character to start at.
     pub offset: Option<usize>,
     /// The cleaned text as it was stored, never a condensed one.
@@ -135,7 +137,10 @@ impl Inbox {
     pub async fn get_message(&self, get: GetMessage) -> Result<Page> {
         let budget = Budget::new(get.max_tokens, Vec::new(), false, self.engine.clock.now())?
             .within_lines(self.most_lines);
-        let (mut message, offset) = (self.message(get.seq).await?, get.offset.unwrap_or(0));
+        let (mut message, offset) = (self.with_parts(get.seq).await?, get.offset.unwrap_or(0));
+        if let Some(part) = get.part.filter(|&part| part > 0) {
+            return self.part_page(message, part, offset, budget).await;
+        }
         // A reader may have begun on the original before there was a condensed text.
         message
             .condensed
@@ -152,7 +157,7 @@ impl Inbox {
 
     /// One message, however long. It is for a person, who has no budget.
     pub async fn whole_message(&self, seq: i64) -> Result<Page> {
-        let message = self.message(seq).await?.original();
+        let message = self.with_parts(seq).await?.original();
         Ok(Budget::unlimited(self.engine.clock.now()).page(vec![message], 0, 0))
     }
 

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use tidings_content::image::Image;
 use tidings_core::{Metadata, Priority, text, time};
 use tidings_store::{Message, PartOutline};
 
@@ -43,6 +44,9 @@ pub struct Page {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub history: Vec<Turn>,
+    /// The part that was asked for, if it is a picture.
+    #[serde(skip)]
+    pub image: Option<Image>,
     /// The tokens that the messages have left unused.
     #[serde(skip)]
     pub(crate) room: usize,
@@ -69,6 +73,9 @@ pub struct Shown {
     /// Its conversation within its source.
     pub thread: Option<String>,
     pub parts: Vec<PartOutline>,
+    /// The part whose text the content is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<u32>,
     pub truncated: bool,
     /// The content is a model's shorter wording. get_message has the original.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -110,6 +117,7 @@ impl From<Message> for Shown {
             priority,
             thread,
             parts,
+            part: None,
             truncated: false,
             next_offset: None,
         }
@@ -211,6 +219,7 @@ impl Budget {
             notices,
             blocks: Vec::new(),
             history: Vec::new(),
+            image: None,
             room,
             now,
             summaries_only,
@@ -250,6 +259,9 @@ impl Budget {
         (message.truncated, message.next_offset) = (true, Some(offset + content.len()));
         // The rest gives way until the content has a quarter of the room, so that paging moves on.
         let crowded = |message: &Shown| self.cost(message) > self.tokens * 3 / 4;
+        if crowded(message) {
+            message.parts.iter_mut().for_each(|part| part.text.clear());
+        }
         if crowded(message) {
             (message.metadata, message.thread, message.parts) = Default::default();
         }
@@ -349,12 +361,31 @@ impl fmt::Display for Framed<'_> {
         let Shown { summary, record_type, metadata, content, .. } = self.message;
         Quoted(summary).fmt(f)?;
         if !self.summary_only {
-            let pairs =
-                metadata.iter().filter(|(key, value)| is_worth_showing(key, value, summary));
+            // Each part has a line of its own.
+            let pairs = metadata
+                .iter()
+                .filter(|(key, _)| *key != "attachments" || self.message.parts.is_empty());
+            let pairs = pairs.filter(|(key, value)| is_worth_showing(key, value, summary));
             let pairs: String = pairs.map(|(key, value)| format!(" {key}={value}")).collect();
             Quoted(&format!("type={record_type}{pairs}")).fmt(f)?;
             if content.trim() != summary {
                 Quoted(&format!("\n{}", content.trim_end())).fmt(f)?;
+            }
+            for PartOutline { part, name, bytes, characters, problem, text, .. } in
+                &self.message.parts
+            {
+                write!(f, "[part {part}, {bytes} bytes")?;
+
+                if (text.chars().count() as u64) < *characters && self.message.part.is_none() {
+                    write!(
+                        f,
+                        ": get_message seq={seq} part={part} has all its {characters} characters"
+                    )?;
+                }
+                writeln!(f, "]")?;
+                let problem =
+                    problem.as_ref().map(|problem| format!(": {problem}")).unwrap_or_default();
+                Quoted(format!("{name}{problem}\n{text}").trim_end()).fmt(f)?;
             }
         }
         if self.message.condensed {
@@ -365,7 +396,9 @@ impl fmt::Display for Framed<'_> {
         }
         match (self.message.truncated, self.message.next_offset) {
             (true, Some(offset)) => {
-                writeln!(f, "[truncated: get_message seq={seq} offset={offset} has more]")
+                let part =
+                    self.message.part.map(|part| format!(" part={part}")).unwrap_or_default();
+                writeln!(f, "[truncated: get_message seq={seq}{part} offset={offset} has more]")
             }
             (true, None) => writeln!(f, "[truncated: a larger max_tokens shows all of it]"),
             (false, _) => Ok(()),

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use tidings_core::{Metadata, Part, Record, THREAD_KEY, chat::PLACE_KEY, limits, text};
+use tidings_core::{
+    Metadata, Part, Record, THREAD_KEY, chat::PLACE_KEY, guardrail::SENDERS_KEY, limits, text,
+};
 
 /// How much of the content's first line stands in for a missing summary.
 const DERIVED_SUMMARY_CHARS: usize = 120;
@@ -51,6 +53,24 @@ pub(crate) fn make_visible(record: &mut Record) {
         // Escaped rather than stripped, so that two ids do not become one.
         record.id = record.id.escape_default().to_string();
     }
+}
+
+/// Each address, login or id by which a record names its sender, in lower case.
+pub(crate) fn senders(metadata: &Metadata) -> impl Iterator<Item = String> {
+    let keys = [
+        "from_address",
+        SENDERS_KEY,
+        "from",
+        "sender_id",
+        "sender",
+        "author",
+        "author_handle",
+        "author_did",
+    ];
+    let values = keys.into_iter().filter_map(|key| metadata.get(key));
+    let each = values
+        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    each.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_lowercase))
 }
 
 /// For a record that names its conversation only there, as a pushed or imported one may.

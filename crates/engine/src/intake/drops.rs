@@ -47,6 +47,7 @@ pub(super) fn note(
     record = without_content(record);
     clean::fit_limits(&mut record);
     let Record { id, record_type, summary, timestamp, metadata, handle, .. } = record;
+    let sender = clean::senders(&metadata).next();
     let line = source.drop_hook.is_some().then(|| {
         let line = json!({
             "source": source.name, "id": id, "record_type": record_type, "summary": summary,
@@ -55,7 +56,7 @@ pub(super) fn note(
         line.to_string()
     });
     let key = format!("{id} {}", timestamp.map(|time| time.to_string()).unwrap_or_default());
-    NewDrop { key, record_id: id, field, rule, summary, handle, held, line }
+    NewDrop { key, record_id: id, field, rule, summary, handle, sender, held, line }
 }
 
 impl Engine {

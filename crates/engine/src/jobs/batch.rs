@@ -120,6 +120,7 @@ impl Engine {
         }
         let mut page = budget.page(messages, reached.offset, remaining);
         self.attach_blocks(&mut page).await?;
+        self.fill_parts(&mut page).await?;
         page.history = self.history(job, &page.messages).await?;
         Ok((page, reached))
     }

@@ -43,7 +43,7 @@ impl Queue {
 
     /// Whether a task that is cut off and done again costs nothing but time.
     pub(crate) fn may_be_cut_off(&self) -> bool {
-        self.kind.asks_model
+        self.kind.of_message.is_some()
     }
 
     pub(crate) fn key(&self) -> &str {

@@ -39,7 +39,12 @@ async fn a_huge_message_and_a_backlog_fit_the_budget_and_none_of_either_is_lost(
     while offset.is_some() {
         let mut page = rig
             .inbox()
-            .get_message(GetMessage { seq: 1, offset, max_tokens: Some(100_000), original: None })
+            .get_message(GetMessage {
+                seq: 1,
+                offset,
+                max_tokens: Some(100_000),
+                ..GetMessage::default()
+            })
             .await
             .unwrap();
         assert!(cost(&page) <= 100_000);

@@ -43,6 +43,7 @@ struct Forgotten {
     erased: bool,
     messages: Vec<Message>,
     documents: Vec<History>,
+    drops: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -60,10 +61,13 @@ struct History {
 }
 
 async fn forget(operator: Operator, Forget { seqs, from, path, yes }: Forget) -> Result<Forgotten> {
+    let mut drops = Vec::new();
     let (mut all, documents) = match (seqs.is_empty(), &from, &path) {
         (false, None, None) => (seqs.clone(), Vec::new()),
         (true, Some(sender), None) if !sender.trim().is_empty() => {
-            (operator.sent_by(sender).await?, Vec::new())
+            let sent;
+            (sent, drops) = operator.sent_by(sender).await?;
+            (sent, Vec::new())
         }
         (true, None, Some(path)) => histories(&operator, path, yes).await?,
         _ => return Err(Error::Invalid("forget takes one of: seqs, from or path".into())),
@@ -74,11 +78,11 @@ async fn forget(operator: Operator, Forget { seqs, from, path, yes }: Forget) ->
         return Err(Error::NotFound(format!("there is no message {seq}, so nothing was erased")));
     }
     if yes {
-        operator.erase(all, from.as_deref()).await?;
+        operator.erase(all, &drops).await?;
     }
     let messages =
         stored.into_iter().map(|Outline { seq, source, summary }| Message { seq, source, summary });
-    Ok(Forgotten { erased: yes, messages: messages.collect(), documents })
+    Ok(Forgotten { erased: yes, messages: messages.collect(), documents, drops: drops.len() })
 }
 
 /// The documents at a path, and the seqs of the messages about them.
@@ -112,8 +116,11 @@ impl Outcome for Forgotten {
         for History { path, versions, .. } in &self.documents {
             what += &format!(", {} of {path}", count(*versions, "version"));
         }
+        what.extend((self.drops > 0).then(|| format!(", {}", count(self.drops as u64, "drop"))));
         if self.erased {
-            return format!("Erased {what}.");
+            return format!(
+                "Erased {what}. Whatever a job has printed about them stays in its log."
+            );
         }
         let row = |Message { seq, source, summary }: &Message| {
             [seq.to_string(), source.clone(), summary.clone()]

@@ -1,5 +1,7 @@
 //! Stored messages as the owner has them: whole, by time and by id, and deleting them.
 
+use std::io::Write;
+
 use jiff::{Timestamp, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -60,12 +62,21 @@ struct Show {
     seq: i64,
     /// The bytes that it was made from, which no agent sees.
     raw: Option<bool>,
+    /// An attachment's text, counted from 1.
+    part: Option<u32>,
+    /// A new file to write that attachment to, as it was sent.
+    save: Option<std::path::PathBuf>,
 }
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 enum Shown {
     Whole(Page),
+    Saved {
+        seq: i64,
+        part: u32,
+        saved: std::path::PathBuf,
+    },
     Raw {
         seq: i64,
         #[serde(serialize_with = "as_text")]
@@ -78,7 +89,24 @@ fn as_text<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S
     serializer.serialize_str(&String::from_utf8_lossy(bytes))
 }
 
-async fn show(operator: Operator, Show { seq, raw }: Show) -> Result<Shown> {
+async fn show(operator: Operator, Show { seq, raw, part, save }: Show) -> Result<Shown> {
+    match (part, save) {
+        (None, Some(_)) => return Err(Error::Invalid("show: save needs a part".into())),
+        (Some(part), Some(saved)) => {
+            let bytes = operator.part_bytes(seq, part).await?;
+            let written =
+                std::fs::File::create_new(&saved).and_then(|mut file| file.write_all(&bytes));
+            written.map_err(|error| {
+                Error::Invalid(format!("cannot write {}: {error}", saved.display()))
+            })?;
+            return Ok(Shown::Saved { seq, part, saved });
+        }
+        (Some(part), None) if raw == Some(true) => {
+            return Ok(Shown::Raw { seq, raw: operator.part_bytes(seq, part).await? });
+        }
+        (Some(part), None) => return operator.whole_part(seq, part).await.map(Shown::Whole),
+        (None, None) => {}
+    }
     if raw != Some(true) {
         return operator.whole_message(seq).await.map(Shown::Whole);
     }
@@ -90,13 +118,14 @@ impl Outcome for Shown {
     fn text(&self, _: &TimeZone) -> String {
         match self {
             Self::Whole(page) => page.to_string(),
+            Self::Saved { saved, .. } => format!("Saved {}.", saved.display()),
             Self::Raw { raw, .. } => String::from_utf8_lossy(raw).into_owned(),
         }
     }
 
     fn bytes(&self) -> Option<&[u8]> {
         match self {
-            Self::Whole(_) => None,
+            Self::Whole(_) | Self::Saved { .. } => None,
             Self::Raw { raw, .. } => Some(raw),
         }
     }

@@ -34,7 +34,17 @@ pub(crate) fn ops() -> Vec<Op> {
     ]
 }
 
-told_as_displayed!(Page, Acked);
+told_as_displayed!(Acked);
+
+impl Outcome for Page {
+    fn text(&self, _: &TimeZone) -> String {
+        self.to_string()
+    }
+
+    fn image(&self) -> Option<(&str, &[u8])> {
+        self.image.as_ref().map(|image| (image.media_type, &*image.bytes))
+    }
+}
 
 #[derive(Serialize, JsonSchema)]
 #[serde(transparent)]

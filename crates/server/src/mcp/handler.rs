@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use rmcp::{
     ErrorData, ServerHandler,
     model::{
@@ -166,6 +167,11 @@ impl ServerHandler for Handler {
                 self.unsent.lock().extend(reply.unconfirmed.take().map(|poll| (context.id, poll)));
                 let texts = [reply.text_for_agent()].into_iter().chain(notice);
                 let mut result = CallToolResult::success(texts.map(ContentBlock::text).collect());
+                result.content.extend(
+                    reply
+                        .image()
+                        .map(|(kind, bytes)| ContentBlock::image(STANDARD.encode(bytes), kind)),
+                );
                 result.structured_content = (self.format == Format::Json).then(|| reply.data());
                 result
             }

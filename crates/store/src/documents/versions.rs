@@ -240,6 +240,18 @@ impl Archive {
             .await
     }
 
+    /// The version in which its owner last deleted it or moved it away, or 0.
+    pub async fn last_taken_away(&self, key: DocumentKey) -> Result<i64> {
+        self.0.read(move |tx| last_taken_away(tx, &key.source, &key.path)).await
+    }
+
+    pub async fn awaits_approval(&self, key: DocumentKey) -> Result<bool> {
+        let sql = format!(
+            "SELECT count(*) FROM tasks WHERE hold IS NOT NULL AND number IN (SELECT id FROM held_edits WHERE {KEY})"
+        );
+        self.0.read(move |tx| Ok(tx.one::<u64>(&sql, &values![key.source, key.path])? > 0)).await
+    }
+
     /// Removes a document's versions before one, and the edits that wait on them. With `None`, all of it.
     pub async fn forget_versions(&self, key: DocumentKey, before: Option<i64>) -> Result<()> {
         self.0
@@ -308,6 +320,14 @@ pub(crate) fn forget_deleted(tx: &mut Tx, before: Timestamp) -> Result<()> {
     tx.all::<(String, String)>(sql, &values![before])?
         .iter()
         .try_for_each(|(source, path)| forget(tx, source, path))
+}
+
+/// The last version that is a deletion from outside, or 0.
+pub(crate) fn last_taken_away(tx: &mut Tx, source: &str, path: &str) -> Result<i64> {
+    let sql = format!(
+        "SELECT coalesce(max(version), 0) FROM versions WHERE {KEY} AND hash IS NULL AND change IS NOT NULL"
+    );
+    tx.one(&sql, &values![source, path])
 }
 
 fn release_held(tx: &mut Tx, source: &str, path: &str) -> Result<()> {

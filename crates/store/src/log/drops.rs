@@ -24,10 +24,10 @@ const HELD_BYTES: u64 = 256 << 20;
 const INPUT_BYTES: usize = 16 << 20;
 
 const DETAILS: &str =
-    "dropped_at, held_bytes, record_id, field, rule, summary, handle, held, held_raw";
+    "dropped_at, held_bytes, record_id, field, rule, summary, handle, sender, held, held_raw";
 const UNLIST: &str =
     "UPDATE drops SET dropped_at = NULL, held_bytes = 0, record_id = NULL, rule = NULL,
-    summary = NULL, handle = NULL, held = NULL, held_raw = NULL";
+    summary = NULL, handle = NULL, sender = NULL, held = NULL, held_raw = NULL";
 
 #[derive(Debug, Clone, Default)]
 pub struct NewDrop {
@@ -39,6 +39,7 @@ pub struct NewDrop {
     pub rule: String,
     pub summary: String,
     pub handle: Option<String>,
+    pub sender: Option<String>,
     pub held: Option<Held>,
     /// What the hook is told, if there is one.
     pub line: Option<String>,
@@ -62,9 +63,11 @@ pub struct DropRow {
     pub rule: String,
     pub summary: String,
     pub handle: Option<String>,
+    /// In lower case.
+    pub sender: Option<String>,
 }
 
-columns!(DropRow: number, source, dropped_at, held_bytes, record_id, rule, summary, handle);
+columns!(DropRow: number, source, dropped_at, held_bytes, record_id, rule, summary, handle, sender);
 
 impl Store {
     /// The newest `limit` of the sources' drops before a number.
@@ -140,7 +143,7 @@ pub(crate) fn note(tx: &mut Tx, source: &str, drops: &[NewDrop]) -> Result<()> {
     )?;
     // It may say something else by now. One that has left the list stays off it.
     let sql = format!(
-        "UPDATE drops SET ({DETAILS}) = ($3, $4, $5, $6, $7, $8, $9, $10, $11) WHERE source = $1 AND key = $2 AND dropped_at IS NOT NULL"
+        "UPDATE drops SET ({DETAILS}) = ($3, $4, $5, $6, $7, $8, $9, $10, $11, $12) WHERE source = $1 AND key = $2 AND dropped_at IS NOT NULL"
     );
     for dropped in again {
         tx.execute(&sql, &[&values![source, dropped.key][..], &dropped.details(&now)].concat())?;
@@ -151,14 +154,14 @@ pub(crate) fn note(tx: &mut Tx, source: &str, drops: &[NewDrop]) -> Result<()> {
 
 impl NewDrop {
     fn details<'a>(&'a self, now: &'a Timestamp) -> Vec<Value<'a>> {
-        let Self { record_id, field, rule, summary, handle, held, .. } = self;
+        let Self { record_id, field, rule, summary, handle, sender, held, .. } = self;
         let (bytes, held) = match held {
             Some(Held { record, raw }) => {
                 (record.len() + raw.as_ref().map_or(0, Vec::len), values![*record, *raw])
             }
             None => (0, [Value::Null, Value::Null]),
         };
-        let outline = values![*record_id, *field, *rule, *summary, *handle];
+        let outline = values![*record_id, *field, *rule, *summary, *handle, *sender];
         [now.to_value(), Value::Int(bytes as i64)].into_iter().chain(outline).chain(held).collect()
     }
 }

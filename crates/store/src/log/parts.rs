@@ -3,11 +3,15 @@
 use tidings_core::Part;
 
 use crate::{
-    Message, Result,
-    backend::sql::{AnyOf, Tx, columns, values},
+    Message, Result, Store,
+    backend::{
+        Region,
+        sql::{AnyOf, Tx, columns, values},
+    },
+    log::{search::mends, sources},
 };
 
-/// A part without its text.
+/// A part, with only the start of its text.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 pub struct PartOutline {
     /// From 1.
@@ -20,9 +24,48 @@ pub struct PartOutline {
     pub characters: u64,
     /// Why its text is missing or incomplete.
     pub problem: Option<String>,
+    /// Its start. get_message has the rest.
+    pub text: String,
 }
 
-columns!(PartOutline: part, name, media_type, bytes, characters, problem);
+columns!(PartOutline: part, name, media_type, bytes, characters, problem, text);
+
+const START_CHARS: usize = 300;
+
+impl Store {
+    /// Nothing, if it has gone.
+    pub async fn part_text(&self, seq: i64, part: u32) -> Result<String> {
+        let sql = "SELECT text FROM parts WHERE seq = $1 AND part = $2";
+        self.read(move |tx| Ok(tx.first(sql, &values![seq, part])?.unwrap_or_default())).await
+    }
+
+    pub async fn set_parts(&self, seq: i64, parts: Vec<Part>) -> Result<()> {
+        self.write(&[Region::Log, Region::Search], move |tx| replace(tx, seq, &parts)).await
+    }
+}
+
+/// It does nothing if the message has gone.
+pub(crate) fn replace(tx: &mut Tx, seq: i64, parts: &[Part]) -> Result<()> {
+    let Some((source, size)) = tx.first::<(String, u64)>(
+        "SELECT source, size FROM messages WHERE seq = $1",
+        &values![seq],
+    )?
+    else {
+        return Ok(());
+    };
+    let bytes = |parts: &[Part]| parts.iter().map(|part| part.text.len() as u64).sum::<u64>();
+    let (before, after) = (bytes(&whole(tx, seq)?), bytes(parts));
+    tx.execute("DELETE FROM parts WHERE seq = $1", &values![seq])?;
+    insert(tx, seq, parts)?;
+    tx.execute(
+        "UPDATE messages SET size = $2, has_parts = $3 WHERE seq = $1",
+        &values![seq, size + after - before, !parts.is_empty()],
+    )?;
+    let mut state = sources::find_or_add(tx, &source)?;
+    state.bytes = state.bytes + after - before;
+    sources::save(tx, &source, &state)?;
+    mends::owe_rewording(tx, seq)
+}
 
 pub(crate) fn insert(tx: &mut Tx, seq: i64, parts: &[Part]) -> Result<()> {
     let counted: Vec<_> = (1u32..)
@@ -41,14 +84,13 @@ pub(crate) fn insert(tx: &mut Tx, seq: i64, parts: &[Part]) -> Result<()> {
             part.text
         ])
     });
-    let columns = format!("seq, {}, text", PartOutline::COLUMNS);
+    let columns = format!("seq, {}", PartOutline::COLUMNS);
     tx.db.insert("parts", &columns, &rows.collect::<Vec<_>>(), "")
 }
 
 pub(crate) fn whole(tx: &mut Tx, seq: i64) -> Result<Vec<Part>> {
-    let sql =
-        format!("SELECT {}, text FROM parts WHERE seq = $1 ORDER BY part", PartOutline::COLUMNS);
-    let part = |(PartOutline { name, media_type, bytes, problem, .. }, text)| Part {
+    let sql = format!("SELECT {} FROM parts WHERE seq = $1 ORDER BY part", PartOutline::COLUMNS);
+    let part = |PartOutline { name, media_type, bytes, problem, text, .. }| Part {
         name,
         media_type,
         bytes,
@@ -63,7 +105,8 @@ pub(crate) fn outline(tx: &mut Tx, messages: &mut [Message], seqs: &[i64]) -> Re
     if seqs.is_empty() {
         return Ok(());
     }
-    let sql = format!("SELECT seq, {} FROM parts WHERE seq = ANY($1)", PartOutline::COLUMNS);
+    let columns = PartOutline::COLUMNS.replace("text", &format!("substr(text, 1, {START_CHARS})"));
+    let sql = format!("SELECT seq, {columns} FROM parts WHERE seq = ANY($1)");
     let mut outlines: Vec<(i64, PartOutline)> = tx.all(&sql, &values![AnyOf(seqs)])?;
     outlines.sort_by_key(|(_, outline)| outline.part);
     for message in messages {

@@ -20,6 +20,8 @@ use crate::{
 
 /// How much of a message is searchable. PostgreSQL's index holds no more than 1 MB for each.
 const INDEXED_CHARS: usize = 200_000;
+/// Parts are searchable until the whole has this size.
+const INDEXED_BYTES: usize = 400_000;
 const ROWS_AT_ONCE: usize = 500;
 const BYTES_AT_ONCE: u64 = 1 << 20;
 /// How far past its limit a search goes on counting matches.
@@ -138,7 +140,20 @@ fn texts(tx: &mut Tx, after: i64, through: i64) -> Result<Texts> {
         "SELECT seq, summary || ' ' || substr(content, 1, {INDEXED_CHARS}) FROM messages
          WHERE seq > $1 AND seq <= $2 ORDER BY seq"
     );
-    tx.all(&sql, &values![after, through])
+    let mut texts: Texts = tx.all(&sql, &values![after, through])?;
+    let sql = format!(
+        "SELECT seq, name || ' ' || substr(text, 1, {INDEXED_CHARS}) FROM parts WHERE seq > $1 AND seq <= $2 ORDER BY seq, part"
+    );
+    for (seq, part) in tx.all::<(i64, String)>(&sql, &values![after, through])? {
+        if let Ok(at) = texts.binary_search_by_key(&seq, |&(seq, _)| seq) {
+            let text = &mut texts[at].1;
+            text.extend([
+                " ",
+                &part[..part.floor_char_boundary(INDEXED_BYTES.saturating_sub(text.len()))],
+            ]);
+        }
+    }
+    Ok(texts)
 }
 
 fn into_words(texts: Texts) -> Texts {

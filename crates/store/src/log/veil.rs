@@ -5,9 +5,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use tidings_core::Metadata;
+
 use crate::{
     Message, Result, Store,
     backend::sql::{AnyOf, Tx, values},
+    documents::versions,
 };
 
 const WITHHELD: &str = "A change to a file that is out of view";
@@ -19,7 +22,7 @@ pub type Veil = BTreeMap<String, HidesPath>;
 #[derive(PartialEq)]
 enum Sight {
     Shown,
-    /// It has been deleted, or moved to where it may not be seen. Its name was seen, and its text is not.
+    /// It has been deleted, or moved to where it may not be seen, since the change. Its name was seen, and its text is not.
     Gone,
     Hidden,
 }
@@ -31,7 +34,7 @@ impl Store {
     }
 }
 
-fn sight(tx: &mut Tx, source: &str, path: Option<&str>) -> Result<Sight> {
+fn sight(tx: &mut Tx, source: &str, path: Option<&str>, metadata: &Metadata) -> Result<Sight> {
     let Some((hides, path)) = tx.veil.as_ref().and_then(|veil| veil.get(source)).zip(path) else {
         return Ok(Sight::Shown);
     };
@@ -39,11 +42,14 @@ fn sight(tx: &mut Tx, source: &str, path: Option<&str>) -> Result<Sight> {
         return Ok(Sight::Hidden);
     }
     let sql = "SELECT count(*) FROM documents WHERE source = $1 AND path = $2 AND hash IS NOT NULL";
-    Ok(if tx.one(sql, &values![source, path])? { Sight::Shown } else { Sight::Gone })
+    let from = metadata.get("from_version").and_then(|version| version.as_i64()).unwrap_or(0);
+    let is_shown = tx.one(sql, &values![source, path])?
+        && from >= versions::last_taken_away(tx, source, path)?;
+    Ok(if is_shown { Sight::Shown } else { Sight::Gone })
 }
 
 pub(crate) fn draw(tx: &mut Tx, message: &mut Message) -> Result<()> {
-    let sight = sight(tx, &message.source, message.thread.as_deref())?;
+    let sight = sight(tx, &message.source, message.thread.as_deref(), &message.metadata)?;
     if sight == Sight::Hidden {
         (message.id, message.summary) = (message.seq.to_string(), WITHHELD.into());
         (message.metadata, message.thread, message.handle) = Default::default();
@@ -59,9 +65,14 @@ pub(crate) fn in_view(tx: &mut Tx, source: &str, seqs: Vec<i64>) -> Result<Vec<i
     if !tx.veil.as_ref().is_some_and(|veil| veil.contains_key(source)) {
         return Ok(seqs);
     }
-    let (sql, mut shown) = ("SELECT seq, thread FROM messages WHERE seq = ANY($1)", Vec::new());
-    for (seq, path) in tx.all::<(i64, Option<String>)>(sql, &values![AnyOf(&seqs)])? {
-        shown.extend((sight(tx, source, path.as_deref())? == Sight::Shown).then_some(seq));
+    let (sql, mut shown) =
+        ("SELECT seq, thread, metadata FROM messages WHERE seq = ANY($1)", Vec::new());
+    for (seq, (path, metadata)) in
+        tx.all::<(i64, (Option<String>, Metadata))>(sql, &values![AnyOf(&seqs)])?
+    {
+        shown.extend(
+            (sight(tx, source, path.as_deref(), &metadata)? == Sight::Shown).then_some(seq),
+        );
     }
     Ok(shown)
 }

@@ -61,6 +61,11 @@ pub enum Ending {
     /// With a shorter wording of its message.
     Condensed(String),
     Reworded(Reworded),
+    /// With its message's parts, and perhaps a task of another kind to follow.
+    Extracted {
+        parts: Vec<tidings_core::Part>,
+        then: Option<&'static str>,
+    },
 }
 
 const ONE: &str = "kind = $1 AND key = $2 AND number = $3";
@@ -138,7 +143,9 @@ impl Store {
         fence: Fence,
     ) -> Result<()> {
         let regions: &[Region] = match ending {
-            Ending::Reworded(_) => &[Region::Log, Region::Deliveries, Region::Search],
+            Ending::Reworded(_) | Ending::Extracted { .. } => {
+                &[Region::Log, Region::Deliveries, Region::Search]
+            }
             // Expiry takes this region too, so nothing is stored for a message that has just gone.
             _ => &[Region::Search],
         };
@@ -170,6 +177,10 @@ fn end(tx: &mut Tx, task: &Task, ending: Ending) -> Result<()> {
         Ending::Becomes(other) => {
             let sql = format!("UPDATE tasks SET kind = $4 WHERE {ONE}");
             tx.execute(&sql, &values![kind, key, number, other]).map(drop)
+        }
+        Ending::Extracted { parts, then } => {
+            crate::log::parts::replace(tx, *number, &parts)?;
+            end(tx, task, then.map_or(Ending::Done, Ending::Becomes))
         }
         // Its message has gone meanwhile.
         Ending::Condensed(_) | Ending::Reworded(_) if remove(tx)? == 0 => Ok(()),

@@ -17,7 +17,7 @@ fn a_code_is_in_the_operators_original_and_nowhere_else_unless_it_is_revealed() 
         "mail": {"type": "push"}, "open": {"type": "push", "reveal_codes": true},
         "ruled": {"type": "push", "deny": {"subject": "*code*"}, "drop_hook": ["sh", "-c", "cat > told"]},
     });
-    let mail = "From: a@example.net\nSubject: 482913 is your code\n\nYour verification code is 482\u{200b}913. Order 7730215.";
+    let mail = "Message-ID: <otp.482913@example.net>\nFrom: a@example.net\nSubject: 482913 is your code\n\nYour verification code is 482\u{200b}913. Order 7730215.";
     for home in Home::on_both(&json!({"sources": sources})) {
         let mut seen = push(&home, "mail", mail) + &push(&home, "ruled", mail) + &home.read("told");
         for command in [

@@ -64,9 +64,10 @@ fn what_is_forgotten_is_shown_first_and_then_is_gone_with_its_bytes_for_good() {
         );
         assert!(home.run(&["forget", "4", "99", "--yes"]).stderr.contains("no message 99"));
         assert_eq!(home.all("mail").len(), 4);
-        assert_eq!(
-            home.run_with_input(&["forget", "--from", "ann@example.net"], "y\n").stdout,
-            "Erased 2 messages.\n"
+        assert!(
+            home.run_with_input(&["forget", "--from", "ann@example.net"], "y\n")
+                .stdout
+                .starts_with("Erased 2 messages.")
         );
         home.json(&["forget", "4", "--yes"]);
 
@@ -132,9 +133,21 @@ fn a_file_that_is_moved_away_excluded_or_denied_has_no_text_history_or_message_f
         assert!(!(seen + &listed).contains("walrus"));
         assert_eq!(tool(&home, "search_messages", json!({"query": "walrus"})), "No messages.\n");
 
+        tool(&home, "file_write", json!({"path": "moved.md", "content": "another"}));
+        let again = tool(&home, "file_read", json!({"path": "moved.md", "version": 1}))
+            + &tool(&home, "file_diff", json!({"path": "moved.md", "to": 2}))
+            + &tool(&home, "read_source", json!({}));
+        assert!(!again.contains("walrus"), "{again}");
+
         home.write("tidings.yaml", with_notes(json!({})).to_string());
         home.json(&["documents", "rollback", "notes", "notes/moved.md", "1"]);
-        assert_eq!(home.json(&["search", "walrus"])["messages"].as_array().unwrap().len(), 3);
+        assert_eq!(
+            (
+                home.json(&["search", "walrus"])["messages"].as_array().unwrap().len(),
+                &*home.read("notes/moved.md")
+            ),
+            (2, "the walrus plan\n")
+        );
     }
 }
 
@@ -187,4 +200,27 @@ fn the_shell_refuses_what_a_file_source_excludes() {
         );
     }
     assert!(tool(&home, "shell", json!({"command": "grep '.*rus' open.txt"})).contains("walrus"));
+}
+
+#[test]
+fn forgetting_a_sender_takes_their_drops_and_nobody_elses_and_a_waiting_edit_stops_it() {
+    let mut config = with_notes(json!({"default_permission": "human"}));
+    config["sources"]["mail"] = json!({"type": "push", "deny": {"subject": "news*"}});
+    let home = Home::with(&config);
+    for (from, subject) in
+        [("ann", "news ".repeat(150)), ("bob", "news of ann@example.net today".into())]
+    {
+        home.write("mail.eml", format!("From: {from}@example.net\nSubject: {subject}\n\nText"));
+        home.json(&["push", "mail", "mail.eml"]);
+    }
+    assert_eq!(home.json(&["forget", "--from", "ann@example.net", "--yes"])["drops"], 1);
+    assert_eq!(each(&home.json(&["dropped"])["dropped"], "/id"), ["2"]);
+
+    write_notes(&home, &["a.md"]);
+    tool(&home, "file_edit", json!({"path": "a.md", "old": "plan", "new": "plot"}));
+    assert!(
+        home.run(&["forget", "--path", "notes/a.md", "--yes"])
+            .stderr
+            .contains("waits for approval")
+    );
 }

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod arrival;
+mod attachments;
 mod bluesky;
 mod chaos;
 mod clients;
@@ -43,3 +44,4 @@ mod support;
 mod telegram;
 mod tokens;
 mod web;
+mod whole_mail;

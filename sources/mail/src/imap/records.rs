@@ -61,8 +61,7 @@ impl Mapper {
     fn complete(&self, parsed: ParsedMail, mailbox: &str, mail: &Mail) -> Record {
         let has = |flag: &str| mail.flags.iter().any(|set| set.eq_ignore_ascii_case(flag));
         let from = parsed.heading.from.as_deref().unwrap_or_default();
-        let mut names =
-            parsed.record.parts.iter().map(|part| &part.name).chain(&parsed.content_ids);
+        let mut names = parsed.names.iter();
         let is_forged = parsed.record.metadata.contains_key(SENDER_FAILED_KEY);
         let matched = !is_forged && contains_any(from, &self.matching.sender_contains)
             || names.any(|name| contains_any(name, &self.matching.attachment_contains));

@@ -29,7 +29,14 @@ impl SourceConfig for FeedConfig {
         let url = self.url.parse().ok().filter(download::is_on_the_web).ok_or_else(|| {
             InvalidSetting::new("url", "it must be an address that starts with https:// or http://")
         })?;
-        if download::has_login(&url) {
+        let is_secret = |name: &str| {
+            ["token", "key", "secret", "auth", "pass", "sig"]
+                .iter()
+                .any(|word| name.to_lowercase().ends_with(word))
+        };
+        if download::has_login(&url)
+            || url.query_pairs().any(|(name, _)| is_secret(&name) || name == "password")
+        {
             address_for_secrets("url", &self.url, "")?;
         }
         let trust = match self.ca_file {

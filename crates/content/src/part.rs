@@ -1,0 +1,78 @@
+//! Attached files that are text already. Documents take a reader that runs apart.
+
+use std::time::{Duration, Instant};
+
+use tidings_core::Part;
+
+use crate::{charset, html, image};
+
+/// The problem of a part that has yet to be read.
+pub const PENDING: &str = "its text is on its way";
+pub const PICTURE: &str = "it is a picture, which get_message with its part shows";
+/// The most text that is kept of one part.
+pub const TEXT_BYTES: usize = 900 << 10;
+const TIME_TO_READ: Duration = Duration::from_secs(10);
+const SNIFFED_BYTES: usize = 4096;
+
+pub struct File {
+    pub part: Part,
+    pub bytes: Vec<u8>,
+    pub charset: Option<String>,
+}
+
+impl File {
+    /// Fills in its part and returns true, unless it may be a document.
+    pub fn read_if_plain(&mut self) -> bool {
+        let (Self { part, bytes, charset }, utf16) = (self, [b"\xFF\xFE", b"\xFE\xFF"]);
+        if image::media_type(bytes).is_some() {
+            part.problem = Some(PICTURE.into());
+            return true;
+        }
+        let start = &bytes[..bytes.len().min(SNIFFED_BYTES)];
+        let is_binary = start.iter().any(|byte| matches!(byte, 0..=8 | 14..=25))
+            && !utf16.iter().any(|mark| start.starts_with(*mark));
+        let opens_with = |mark: &[u8]| {
+            start
+                .trim_ascii_start()
+                .get(..mark.len())
+                .is_some_and(|it| it.eq_ignore_ascii_case(mark))
+        };
+        if is_binary || opens_with(b"%PDF") || opens_with(br"{\rtf") {
+            return false;
+        }
+        let name = part.name.to_lowercase();
+        let is_html = part.media_type == "text/html"
+            || name.ends_with(".html")
+            || name.ends_with(".htm")
+            || opens_with(b"<html")
+            || opens_with(b"<!doctype html");
+        let text = charset::decode(
+            bytes,
+            charset.as_deref().or_else(|| is_html.then(|| html::declared_charset(bytes)).flatten()),
+        );
+        let text = match is_html {
+            true => html::render(&text, None, Instant::now() + TIME_TO_READ)
+                .map(|rendered| rendered.text),
+            false => Ok(text),
+        };
+        (part.text, part.problem) = text.map_or_else(
+            |limit| (String::new(), Some(limit.to_string())),
+            |text| within_limit(text, None),
+        );
+        true
+    }
+}
+
+/// A text as it is kept, and its problem. It is never empty or short in silence.
+pub fn within_limit(mut text: String, problem: Option<String>) -> (String, Option<String>) {
+    let own = match text.len() {
+        _ if text.trim().is_empty() => Some("it has no text".into()),
+        0..=TEXT_BYTES => None,
+        _ => Some(format!(
+            "it is too large, so only its first {} KiB of text are kept",
+            TEXT_BYTES >> 10
+        )),
+    };
+    text.truncate(text.floor_char_boundary(TEXT_BYTES));
+    (text, problem.or(own))
+}
