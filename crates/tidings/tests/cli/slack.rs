@@ -80,7 +80,7 @@ async fn a_deleted_message_is_erased_from_both_routes_and_so_is_a_threads_first(
         ["<@U0BOT> oops", "parent", "stays"].map(|text| slack.post(OPS, ADA, text));
     slack.with(|world| world.edit(OPS, &first, "<@U0BOT> oops again"));
     settled(&slack).await;
-    assert_eq!(texts(&home, "slack:live").len(), 2);
+    eventually(async || texts(&home, "slack:live").len() == 2).await;
     for mut event in [
         json!({"subtype": "message_deleted", "deleted_ts": first}),
         json!({"subtype": "message_changed", "message": {"subtype": "tombstone", "ts": parent, "text": "This message was deleted."}}),
