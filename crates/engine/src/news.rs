@@ -113,7 +113,16 @@ impl Engine {
     }
 
     /// The news that a consumer has not had, of the sources in a scope. Jobs' is for those who see every source.
-    pub(crate) async fn untold(&self, consumer: &str, scope: &Scope) -> Result<Untold> {
+    /// One that `reads` the built-in source gets it as messages instead.
+    pub(crate) async fn untold(
+        &self,
+        consumer: &str,
+        scope: &Scope,
+        reads: &[String],
+    ) -> Result<Untold> {
+        if reads.iter().any(|source| source == SYSTEM_SOURCE) {
+            return Ok(Untold::default());
+        }
         let news = self.store.untold(consumer, SYSTEM_SOURCE, READ_AT_ONCE).await?;
         let was_told = news.first().map_or(0, |first| first.seq - 1);
         let mut untold = Untold {

@@ -8,7 +8,7 @@ use tidings_core::{text::count, time};
 use tidings_store::{Backlog, Lane, Lease, LeaseRequest, Within};
 
 use super::{Budget, Handed, Inbox, MAX_LIMIT, Page, Unconfirmed, collect::Collected};
-use crate::{Result, news::Untold, select::SYSTEM_SOURCE};
+use crate::Result;
 
 /// The lease behind a plain poll, which only has to last while the reply is written.
 const PLAIN_LEASE: Duration = Duration::from_secs(30);
@@ -104,10 +104,7 @@ impl Inbox {
                 }
             }
 
-            let untold = match sources.iter().any(|source| source == SYSTEM_SOURCE) {
-                true => Untold::default(),
-                false => self.engine.untold(consumer, &self.scope).await?,
-            };
+            let untold = self.engine.untold(consumer, &self.scope, &sources).await?;
             let mut notices = backlog_notices(consumer, &backlogs);
             notices.extend(welcome.clone().into_iter().chain(uncollected));
             notices.extend(

@@ -15,7 +15,6 @@ use crate::{
     access::Scope,
     inbox::{Budget, MAX_LIMIT, Page, backlog_notices},
     news::{Telling, Untold},
-    select::SYSTEM_SOURCE,
 };
 
 /// Short, and renewed while the job runs, so that others sharing its consumer soon get the batch
@@ -128,9 +127,9 @@ impl Engine {
     /// With the news among its notices. A job that answers in a chat would pass those on to whoever is there.
     async fn job_budget(&self, job: &Job, backlogs: &[Backlog]) -> Result<(Budget, Untold)> {
         let sources: Vec<String> = job.lanes.iter().map(|lane| lane.source.clone()).collect();
-        let untold = match job.reply || sources.iter().any(|source| source == SYSTEM_SOURCE) {
+        let untold = match job.reply {
             true => Untold::default(),
-            false => self.untold(&job.consumer, &Scope::operator(&job.id)).await?,
+            false => self.untold(&job.consumer, &Scope::operator(&job.id), &sources).await?,
         };
         let mut notices = backlog_notices(&job.consumer, backlogs);
         notices.extend(self.health_notices(&sources).await?.into_iter().chain(untold.notices()));

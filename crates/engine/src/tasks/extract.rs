@@ -65,9 +65,14 @@ impl Engine {
             }
             parts.push(part);
         }
-        let Message { record_type, summary, metadata, .. } = message.clone();
-        let (mut record, source) =
-            (Record { record_type, summary, metadata, parts, ..Record::default() }, source.clone());
+        let mut record = Record {
+            record_type: message.record_type.clone(),
+            summary: message.summary.clone(),
+            metadata: message.metadata.clone(),
+            parts,
+            ..Record::default()
+        };
+        let source = source.clone();
         let cleaned = spawn_blocking(move || {
             source.clean(&mut record);
             clean::fit_limits(&mut record);

@@ -249,10 +249,13 @@ impl<'a> Tx<'a> {
         self.one("SELECT value FROM counters WHERE name = $1", &values![name])
     }
 
-    pub(crate) fn set_to_now(&mut self, name: &str) -> Result<()> {
-        let now = self.now;
-        self.execute("UPDATE counters SET value = $2 WHERE name = $1", &values![name, now])
+    pub(crate) fn set_counter(&mut self, name: &str, value: impl ToValue) -> Result<()> {
+        self.execute("UPDATE counters SET value = $2 WHERE name = $1", &values![name, value])
             .map(drop)
+    }
+
+    pub(crate) fn set_to_now(&mut self, name: &str) -> Result<()> {
+        self.set_counter(name, self.now)
     }
 
     /// Nothing is ever put off for longer than a day, so what is due after this was timed by a clock

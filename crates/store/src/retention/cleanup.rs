@@ -132,7 +132,7 @@ fn begin(tx: &mut Tx, cleanup: Cleanup) -> Result<Option<Round>> {
         Some(tx.time("witnessed_at")?).filter(|&at| at > Timestamp::UNIX_EPOCH).unwrap_or(last);
     let step = time::between(last, now).saturating_mul(2).min(BELIEVED);
     let witnessed = if is_routine { as_of.min(time::after(before, step)) } else { now };
-    tx.execute("UPDATE counters SET value = $1 WHERE name = 'witnessed_at'", &values![witnessed])?;
+    tx.set_counter("witnessed_at", witnessed)?;
     Ok(Some(Round { now, as_of, witnessed, waits_for_notice: is_routine }))
 }
 

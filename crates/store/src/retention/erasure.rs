@@ -115,8 +115,7 @@ impl Store {
         }
         self.mend_index().await?;
         self.backend.scrub(scrub).await?;
-        let sql = "UPDATE counters SET value = $1 WHERE name = 'scrubbed'";
-        self.write(&[], move |tx| tx.execute(sql, &values![removals]).map(drop)).await
+        self.write(&[], move |tx| tx.set_counter("scrubbed", removals)).await
     }
 }
 
