@@ -75,7 +75,7 @@ async fn models_without_tools(
     stop: impl Future<Output = String>,
 ) -> Result<Value> {
     let list = Program { args: vec!["debug".into(), "models".into()], ..codex.clone() };
-    let (printed, failure) = list.capture(&[], stop).await;
+    let (printed, failure) = list.capture(&[], &[], stop).await;
     let unconfined = |why: &str| format!("it cannot be confined without its list of models: {why}");
     failure.map_or(Ok(()), |why| Err(unconfined(&why)))?;
     let mut catalogue: Value =

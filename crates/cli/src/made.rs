@@ -1,8 +1,10 @@
 //! The commands that are made from the table of operations.
 
-use anyhow::Result;
+use std::{fs::File, io::Write, path::PathBuf};
+
+use anyhow::{Context, Result};
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tidings_engine::Error;
 use tidings_ops::{
     op::{self, Op},
@@ -80,8 +82,16 @@ impl Usage {
             confirm(&plan.text())?;
         }
         arguments.extend(self.op.asks_first.then(|| (YES.into(), true.into())));
-        let reply = self.op.call(&door, arguments).await;
-        out.reply(reply.map_err(|error| self.in_its_own_name(error))?).await
+        let file =
+            levels(root).find_map(|(_, matches)| matches.try_get_one::<PathBuf>(SAVE).ok()?);
+        arguments.extend(file.map(|_| (RAW.into(), true.into())));
+        let reply =
+            self.op.call(&door, arguments).await.map_err(|error| self.in_its_own_name(error))?;
+        let Some((file, bytes)) = file.zip(reply.bytes()) else { return out.reply(reply).await };
+        File::create_new(file)
+            .and_then(|mut new| new.write_all(bytes))
+            .with_context(|| format!("cannot write {}", file.display()))?;
+        out.print(json!({"saved": file}), format!("Saved {}.", file.display()))
     }
 
     fn in_its_own_name(&self, error: Error) -> Error {
@@ -97,6 +107,7 @@ impl Usage {
         Command::new(name)
             .about(self.op.summary.trim_end_matches('.'))
             .args(self.op.arguments().map(|(name, schema)| self.argument(name, schema)))
+            .args(self.op.arguments().any(|(name, _)| name == RAW).then(save))
     }
 
     fn argument(&self, name: &str, schema: &Value) -> Arg {
@@ -164,6 +175,19 @@ const ID_PREFIX: &str = "argument ";
 
 fn id(name: &str) -> String {
     format!("{ID_PREFIX}{name}")
+}
+
+const RAW: &str = "raw";
+const SAVE: &str = "save";
+
+/// It is the command line's alone, since no other door's caller may name a file on this machine.
+fn save() -> Arg {
+    let help = "A new file to write the bytes to, as they were sent";
+    Arg::new(SAVE)
+        .long(SAVE)
+        .value_name("FILE")
+        .value_parser(clap::value_parser!(PathBuf))
+        .help(help)
 }
 
 const YES: &str = "yes";

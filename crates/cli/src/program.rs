@@ -17,7 +17,8 @@ use crate::{
 
 pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == tidings_engine::READ_DOCUMENT) {
-        return tidings_extract::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        return tidings_extract::serve(std::env::args_os().len() > 2)
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let matches = grammar().get_matches();
     let command = matches.subcommand_name();

@@ -72,6 +72,8 @@ pub(crate) fn build(
     let local = [("local".to_owned(), push_source(root))];
     let entries = root.get("sources").map_or(&local[..], Node::entries);
     let (mut sources, mut targets) = (Vec::new(), Vec::new());
+    let vision = root.get("model").and_then(|model| model.get("vision"));
+    let shows_pictures = vision.map(Node::read).transpose()?.unwrap_or(false);
     for (name, node) in entries {
         let aimed_at: Option<OneOrMany<String>> = node.get("target").map(Node::read).transpose()?;
         let aimed_at = aimed_at.unwrap_or_default().0;
@@ -82,7 +84,7 @@ pub(crate) fn build(
                 );
             }
             targets.extend(aimed_at.iter().map(|target| (source.name.clone(), target.clone())));
-            sources.push(source);
+            sources.push(SourceSpec { shows_pictures, ..source });
         }
     }
     Ok((sources, targets))

@@ -113,3 +113,8 @@ impl Known {
         }
     }
 }
+
+/// Whether [`withhold`] has taken anything out of a text.
+pub fn is_withheld_in(text: &str) -> bool {
+    text.contains("[sign-in ") && text.contains(" withheld]")
+}

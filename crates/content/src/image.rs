@@ -10,7 +10,7 @@ pub struct Image {
 }
 
 /// As base64, a larger one is more than Anthropic's API takes.
-const IMAGE_BYTES: usize = 7_500_000;
+pub(crate) const IMAGE_BYTES: usize = 7_500_000;
 
 impl Image {
     /// `None` if a model cannot take it.
@@ -33,8 +33,6 @@ pub(crate) fn media_type(bytes: &[u8]) -> Option<&'static str> {
 /// What a model is to be asked about an image.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ImageQuestion {
-    /// In place of the configured model's name.
-    pub model: Option<String>,
     pub prompt: String,
     pub image: Image,
     pub max_tokens: u32,
@@ -43,10 +41,15 @@ pub struct ImageQuestion {
 /// Turns such records into text. An adapter offers it among its extras. Its methods may take a
 /// while to compute.
 pub trait ImagePass: Send + Sync {
-    /// Whether a record may hold such an image.
+    /// Whether a record's pictures go to the model.
     fn wants(&self, record: &Record) -> bool;
 
-    /// What to ask about a record's raw bytes, if they hold an image.
+    /// In place of the configured model's name.
+    fn model(&self) -> Option<String> {
+        None
+    }
+
+    /// What to ask about a record's raw bytes, if it is to be reworded by an image in them.
     fn question(&self, raw: &[u8]) -> Option<ImageQuestion>;
 
     /// The record's new summary and content. `reply` is `None` if the model would not read it.

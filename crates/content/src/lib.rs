@@ -8,4 +8,5 @@ pub mod codes;
 pub mod html;
 pub mod image;
 pub mod mail;
+pub mod outlook;
 pub mod part;

@@ -13,10 +13,11 @@ mod mending;
 mod mime;
 mod original;
 mod parsed;
+mod smime;
 mod transfer;
 mod verify;
 mod walk;
-mod wrappers;
+mod winmail;
 
 use std::panic;
 

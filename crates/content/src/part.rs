@@ -6,9 +6,10 @@ use tidings_core::Part;
 
 use crate::{charset, html, image};
 
-/// The problem of a part that has yet to be read.
-pub const PENDING: &str = "its text is on its way";
 pub const PICTURE: &str = "it is a picture, which get_message with its part shows";
+pub const SCAN: &str = "it has only pictures, or letters that cannot be made out";
+/// Follows the number of a document's pages that are so.
+pub const SCANNED_PAGES: &str = "pages have no text that can be read";
 /// The most text that is kept of one part.
 pub const TEXT_BYTES: usize = 900 << 10;
 const TIME_TO_READ: Duration = Duration::from_secs(10);
@@ -24,8 +25,7 @@ impl File {
     /// Fills in its part and returns true, unless it may be a document.
     pub fn read_if_plain(&mut self) -> bool {
         let (Self { part, bytes, charset }, utf16) = (self, [b"\xFF\xFE", b"\xFE\xFF"]);
-        if image::media_type(bytes).is_some() {
-            part.problem = Some(PICTURE.into());
+        if describe_picture(part, bytes) {
             return true;
         }
         let start = &bytes[..bytes.len().min(SNIFFED_BYTES)];
@@ -44,6 +44,7 @@ impl File {
         let is_html = part.media_type == "text/html"
             || name.ends_with(".html")
             || name.ends_with(".htm")
+            || part.media_type == "image/svg+xml"
             || opens_with(b"<html")
             || opens_with(b"<!doctype html");
         let text = charset::decode(
@@ -61,6 +62,28 @@ impl File {
         );
         true
     }
+}
+
+/// If the first bytes of a file are a picture's, says so in its part.
+pub(crate) fn describe_picture(part: &mut Part, start: &[u8]) -> bool {
+    let Some(media_type) = image::media_type(start) else { return false };
+    let fits = part.bytes <= image::IMAGE_BYTES as u64;
+    part.media_type = media_type.into();
+    part.problem =
+        Some(if fits { PICTURE } else { "it is a picture, and too large to show" }.into());
+    true
+}
+
+/// Whether a part has pictures that nobody has put into words.
+pub fn has_unread_pictures(part: &Part) -> bool {
+    part.problem
+        .as_deref()
+        .is_some_and(|it| it == PICTURE || it == SCAN || it.ends_with(SCANNED_PAGES))
+}
+
+/// Whether a file starts as a PDF or an Office file does.
+pub fn is_a_document(bytes: &[u8]) -> bool {
+    [&b"%PDF-"[..], b"PK\x03\x04", b"\xD0\xCF\x11\xE0"].iter().any(|mark| bytes.starts_with(mark))
 }
 
 /// A text as it is kept, and its problem. It is never empty or short in silence.

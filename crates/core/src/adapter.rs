@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Clock, Extras, Fields, Login, Receiver, Source, SourceError, Stream, chat::Chat,
+    Clock, Extras, Fields, Files, Login, Receiver, Source, SourceError, Stream, chat::Chat,
     guardrail::Rule, limits, tool::SourceTool,
 };
 
@@ -73,6 +73,7 @@ pub struct Adapter {
     pub stream: Option<Arc<dyn Stream>>,
     pub receiver: Option<Arc<dyn Receiver>>,
     pub takes_pushes: bool,
+    pub files: Option<Arc<dyn Files>>,
     /// Whether its stream is fed by a go-between, which collects for it and so decides when.
     pub is_relayed: bool,
     pub chat: Option<Chat>,

@@ -65,6 +65,7 @@ pub struct Record {
 
 /// Something that came attached to a record.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Part {
     pub name: String,
     pub media_type: String,
@@ -74,6 +75,42 @@ pub struct Part {
     pub text: String,
     /// Why its text is missing or incomplete.
     pub problem: Option<String>,
+    /// How its source's [`Files`](crate::Files) fetch it, unless the record's original holds it.
+    pub handle: Option<String>,
+    /// What they have fetched.
+    #[serde(skip)]
+    pub file: Option<Vec<u8>>,
+}
+
+impl Part {
+    /// The problem of a part that has yet to be read.
+    pub const PENDING: &str = "its text is on its way";
+
+    /// One that is fetched once its record is stored, if it could be read.
+    pub fn upstream(name: &str, media_type: Option<&str>, bytes: u64, handle: &str) -> Self {
+        let media_type = media_type.unwrap_or("application/octet-stream");
+        let problem = match media_type.split('/').next() {
+            Some("audio" | "video") => "it is sound or video, which is not read",
+            _ => Self::PENDING,
+        };
+        Self {
+            name: name.into(),
+            media_type: media_type.into(),
+            bytes,
+            problem: Some(problem.into()),
+            handle: Some(handle.into()),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.problem.as_deref() == Some(Self::PENDING)
+    }
+
+    /// The bytes that it takes to store.
+    pub fn size(&self) -> usize {
+        self.text.len() + self.file.as_ref().map_or(0, Vec::len)
+    }
 }
 
 impl Record {

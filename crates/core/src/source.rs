@@ -125,6 +125,21 @@ pub trait Stream: Send + Sync {
     }
 }
 
+/// Fetches the files that a source's records only name.
+#[async_trait]
+pub trait Files: Send + Sync {
+    /// Takes a [part's handle](crate::Part::handle).
+    async fn fetch(&self, handle: &str) -> Result<Vec<u8>, Unfetched>;
+}
+
+/// Why a file is not there, as a clause about it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Unfetched {
+    /// Asking again would not help.
+    ForGood(String),
+    ForNow(String),
+}
+
 /// Something that upstream posts to, at `/hooks/NAME`. It checks the sender by itself.
 #[async_trait]
 pub trait Receiver: Send + Sync {

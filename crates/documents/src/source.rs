@@ -104,6 +104,11 @@ pub trait DocumentSource: Send + Sync {
     /// The text at a located path, or `None` if there is nothing.
     fn read(&self, path: &str) -> Result<Option<String>, DocumentError>;
 
+    /// The bytes at a located path, if they are a PDF or an Office file.
+    fn read_packed(&self, _path: &str) -> Result<Option<Vec<u8>>, DocumentError> {
+        Ok(None)
+    }
+
     /// Replaces, creates or deletes a document, whole or not at all, if it is still as expected.
     fn write(
         &self,

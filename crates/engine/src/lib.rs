@@ -12,6 +12,7 @@ mod attached;
 mod clock;
 pub mod daemon;
 mod error;
+pub mod files;
 pub mod health;
 pub mod inbox;
 pub mod intake;
@@ -54,6 +55,7 @@ pub struct Engine {
     /// Lets one half of a source at a time change its health, so an outage is announced once.
     health_turn: Arc<tokio::sync::Mutex<()>>,
     model_state: Arc<model::State>,
+    readings: Arc<files::Readings>,
     /// Whether a daemon in this very process is running it.
     is_run: Arc<AtomicBool>,
 }
@@ -85,6 +87,7 @@ impl Engine {
             settings: Arc::new(settings),
             health_turn: Arc::default(),
             model_state: Arc::default(),
+            readings: Arc::default(),
             is_run: Arc::default(),
         })
     }

@@ -110,6 +110,8 @@ pub struct SourceSpec {
     pub holds_dropped: bool,
     /// Whether the sign-in codes and links in its mail reach agents.
     pub reveals_codes: bool,
+    /// Whether all its scans and photos go to the model.
+    pub shows_pictures: bool,
     /// The owner's, for invitations.
     pub zone: TimeZone,
     /// For a source of documents: which paths do not exist for agents.
@@ -136,6 +138,7 @@ impl SourceSpec {
             keep: Keep::default_of(KEPT_DAYS),
             holds_dropped: false,
             reveals_codes: false,
+            shows_pictures: false,
             zone: TimeZone::UTC,
             hides: None,
             schedule: Schedule::Every(Duration::from_mins(15)),
@@ -154,6 +157,7 @@ impl SourceSpec {
             channel: Channel::Live,
             adapter: Adapter {
                 chat: self.adapter.chat.clone(),
+                files: self.adapter.files.clone(),
                 fields: self.adapter.fields.clone(),
                 is_relayed: self.adapter.is_relayed,
                 ..Adapter::default()

@@ -9,13 +9,14 @@ mod hook;
 mod image;
 mod kind;
 mod output;
+mod pictures;
 mod worker;
 
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use tidings_core::{Record, time};
-use tidings_store::Lane;
+use tidings_core::{Part, Record, time};
+use tidings_store::{Ending, Lane, Message, Task};
 
 pub use self::condense::CONDENSE_PROMPT;
 use self::kind::Kind;
@@ -23,11 +24,17 @@ pub(crate) use self::{
     output::OUTPUT,
     worker::{ALL, Queue},
 };
-use crate::{Engine, Result, SourceSpec, inbox::MAX_LIMIT, intake::Tally};
+use crate::{Engine, Error, Result, SourceSpec, inbox::MAX_LIMIT, intake::Tally};
 
 /// A message gets the first kind that suits it.
-const KINDS: [&Kind; 5] =
-    [&hook::HOOK, &extract::EXTRACT, &image::READ_IMAGE, &condense::CONDENSE, &OUTPUT];
+const KINDS: [&Kind; 6] = [
+    &hook::HOOK,
+    &extract::EXTRACT,
+    &pictures::READ_PICTURES,
+    &image::READ_IMAGE,
+    &condense::CONDENSE,
+    &OUTPUT,
+];
 
 /// How long a job waits for the tasks of its batch.
 const JOB_PATIENCE: Duration = Duration::from_secs(45);
@@ -38,8 +45,26 @@ pub(crate) struct Mark(Option<i64>);
 
 /// The kind of task that a record gets with its commit.
 pub(crate) fn for_record(source: &SourceSpec, record: &Record) -> Option<&'static str> {
-    let suits = |kind: &&Kind| kind.of_message.is_some_and(|suits| suits(source, record));
-    KINDS.into_iter().find(suits).map(|kind| kind.name)
+    first_to_suit(KINDS.into_iter(), source, record)
+}
+
+fn first_to_suit(
+    mut kinds: impl Iterator<Item = &'static Kind>,
+    source: &SourceSpec,
+    record: &Record,
+) -> Option<&'static str> {
+    kinds
+        .find(|kind| kind.of_message.is_some_and(|suits| suits(source, record)))
+        .map(|kind| kind.name)
+}
+
+/// Ends a task with its message's parts, and goes on to the next kind that suits. What an upgrade has
+/// queued belongs to no run, and has been through the other kinds.
+fn with_parts(task: &Task, source: &SourceSpec, message: Message, parts: Vec<Part>) -> Ending {
+    let record = Record { metadata: message.metadata, parts, ..Record::new("", message.content) };
+    let later = KINDS.into_iter().skip_while(|other| other.name != task.kind).skip(1);
+    let then = first_to_suit(later, source, &record).filter(|_| task.run().is_ok());
+    Ending::Extracted { parts: record.parts, then }
 }
 
 impl Engine {
@@ -80,7 +105,8 @@ impl Engine {
         let Some(before) = before else { return Ok(()) };
         let own = before + 1..=self.store.head().await?;
         for queue in Vec::from_iter(self.queues_of(&source.name)) {
-            self.work_if_free(&queue, own.clone()).await?;
+            self.work_if_free(&queue, if queue.kind.asks_model { own.clone() } else { ALL })
+                .await?;
         }
         for queue in Vec::from_iter(self.queues().filter(|queue| queue.kind.of_message.is_none())) {
             self.work_if_free(&queue, ALL).await?;
@@ -128,6 +154,33 @@ impl Engine {
             done = work => done,
             () = self.clock.sleep_until(deadline) => Ok(()),
         }
+    }
+
+    /// Waits a little for one message's tasks, however old they are. Returns whether it had any.
+    pub(crate) async fn await_message(&self, source: &str, seq: i64) -> Result<bool> {
+        let (mut watch, mut had_any) = (self.store.watch([source]), false);
+        for queue in
+            Vec::from_iter(self.queues_of(source).filter(|it| !it.kind.awaited_for.is_zero()))
+        {
+            let untried = async || {
+                let due = self.store.due_tasks(&queue.stored, &(seq..=seq), MAX_LIMIT).await?;
+                Ok::<_, Error>(due.into_iter().find(|task| task.number == seq && task.tries == 0))
+            };
+            let Some(task) = untried().await? else { continue };
+            had_any = true;
+            if !self.is_served().await? {
+                self.work_apart(queue.clone(), seq..=seq);
+            }
+            // A model that is slow must not hold up every reading.
+            let from = if queue.kind.asks_model { task.created_at } else { self.clock.now() };
+            while untried().await?.is_some() {
+                tokio::select! {
+                    () = watch.changed() => {}
+                    () = self.clock.sleep_until(time::after(from, queue.kind.awaited_for)) => break,
+                }
+            }
+        }
+        Ok(had_any)
     }
 
     /// Returns once the sources' tasks that readers wait for are done, or have been waited for long enough.

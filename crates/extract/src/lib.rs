@@ -2,39 +2,48 @@
 //! their own. This crate is internal, and its API may change in any release.
 
 mod outlook;
+mod pdf;
+mod scans;
 
 use std::io::{self, Read, Write};
 
 use anydoc::{ConvertError, Format};
-use pdf_inspector::PdfError;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::process::{Resource, Rlimit, setrlimit};
-use tidings_content::part;
+use tidings_content::part::{self, File};
+use tidings_core::Part;
 
 const MEMORY_BYTES: u64 = 1 << 30;
 const PASSWORD: &str = "it has a password";
 const DAMAGED: &str = "it is damaged";
 
-/// Reads a file from standard input. Prints its problem, if any, on the first line, and then its text.
-pub fn serve() -> io::Result<()> {
+/// A file's text, and what that lacks.
+type Reading = (String, Option<String>);
+
+/// Reads a file from standard input, and prints its problem, if any, on the first line, and then its text.
+/// With `wants_scans` it prints a line for each scanned page instead: its number, and its picture in base64.
+pub fn serve(wants_scans: bool) -> io::Result<()> {
     for (resource, most) in [(Resource::Data, MEMORY_BYTES), (Resource::Core, 0)] {
         // It fails only where the limit is lower already, or the system has none.
         setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) }).ok();
     }
-    let mut bytes = Vec::new();
+    let (mut bytes, mut out) = (Vec::new(), io::stdout());
     io::stdin().read_to_end(&mut bytes)?;
-    let (text, problem) =
-        read(&bytes).unwrap_or_else(|problem| (String::new(), Some(problem.into())));
+    if wants_scans {
+        let mut scans = scans::of(&bytes, &pdf::scanned_pages(&bytes)).into_iter();
+        return scans.try_for_each(|(page, picture)| {
+            writeln!(out, "{page} {}", BASE64_STANDARD.encode(picture))
+        });
+    }
+    let (text, problem) = read(&bytes);
     let (text, problem) = part::within_limit(text, problem);
-    write!(io::stdout(), "{}\n{text}", problem.unwrap_or_default())
+    write!(out, "{}\n{text}", problem.unwrap_or_default())
 }
 
-/// The text, and what it lacks.
-fn read(bytes: &[u8]) -> Result<(String, Option<String>), &'static str> {
-    if let Some(mail) = outlook::message(bytes) {
-        return Ok(mail);
-    }
-    match Format::from_bytes(bytes) {
-        Some(Format::Pdf) => pdf(bytes),
+fn read(bytes: &[u8]) -> Reading {
+    let read = match Format::from_bytes(bytes) {
+        _ if let Some(mail) = outlook::message(bytes) => Ok(mail),
+        Some(Format::Pdf) => pdf::read(bytes),
         Some(format) => match anydoc::to_markdown_bytes(bytes, format) {
             Ok(text) => Ok((text, None)),
             Err(ConvertError::Encrypted) => Err(PASSWORD),
@@ -43,25 +52,19 @@ fn read(bytes: &[u8]) -> Result<(String, Option<String>), &'static str> {
         },
         None if outlook::is_a_locked_document(bytes) => Err(PASSWORD),
         None => Err("it is of a kind that cannot be read, or is damaged"),
-    }
+    };
+    read.unwrap_or_else(|problem| (String::new(), Some(problem.into())))
 }
 
-fn pdf(bytes: &[u8]) -> Result<(String, Option<String>), &'static str> {
-    let pages = match pdf_inspector::extract_pages_markdown_mem(bytes, None) {
-        Ok(read) => read.pages,
-        Err(PdfError::Encrypted) => return Err(PASSWORD),
-        Err(_) => return Err(DAMAGED),
-    };
-    let unread =
-        pages.iter().filter(|page| page.markdown.trim().is_empty() && page.needs_ocr).count();
-    if unread == pages.len() {
-        return Err("it has only pictures, or letters that cannot be made out");
+/// A file within a file, which may be plain text too.
+fn read_any(name: &str, bytes: Vec<u8>) -> Reading {
+    let mut file =
+        File { part: Part { name: name.into(), ..Part::default() }, bytes, charset: None };
+    match file.read_if_plain() {
+        true if part::has_unread_pictures(&file.part) => {
+            (String::new(), Some("it is a picture".into()))
+        }
+        true => (file.part.text, file.part.problem),
+        false => read(&file.bytes),
     }
-    let marked = pages.iter().map(|page| {
-        let text = Some(page.markdown.trim()).filter(|text| !text.is_empty());
-        format!("[Page {}]\n{}", page.page + 1, text.unwrap_or("[No text can be read here.]"))
-    });
-    let problem = (unread > 0)
-        .then(|| format!("{unread} of its {} pages have no text that can be read", pages.len()));
-    Ok((Vec::from_iter(marked).join("\n\n"), problem))
 }

@@ -111,10 +111,11 @@ impl Program {
     /// printed, and why it failed if it did.
     pub async fn capture(
         &self,
+        input: &[u8],
         env: &[(&str, String)],
         stop: impl Future<Output = String>,
     ) -> (Vec<u8>, Option<String>) {
-        let ran = self.try_run(&[], env, Leftovers::Ended, stop).await;
+        let ran = self.try_run(input, env, Leftovers::Ended, stop).await;
         let captured = ran.and_then(|(stdout, error)| {
             Ok((read(&stdout, 0, stdout.metadata()?.len().min(FLOOD_BYTES))?, error))
         });

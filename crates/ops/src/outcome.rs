@@ -19,9 +19,9 @@ pub trait Outcome: Send + Sync + 'static {
         None
     }
 
-    /// A picture that goes with the text, as its media type and its bytes.
-    fn image(&self) -> Option<(&str, &[u8])> {
-        None
+    /// The pictures that go with the text, each as its media type and its bytes.
+    fn images(&self) -> Vec<(&str, &[u8])> {
+        Vec::new()
     }
 
     /// Whether it tells of a failure. A command then exits with 1.
@@ -90,8 +90,8 @@ impl Reply {
         self.outcome.bytes()
     }
 
-    pub fn image(&self) -> Option<(&str, &[u8])> {
-        self.outcome.image()
+    pub fn images(&self) -> Vec<(&str, &[u8])> {
+        self.outcome.images()
     }
 
     pub fn has_failed(&self) -> bool {

@@ -14,6 +14,7 @@ oauth_config:
       - channels:history
       - channels:read
       - chat:write
+      - files:read
       - groups:history
       - groups:read
       - im:history

@@ -34,7 +34,7 @@ impl Source for Command {
             tokio::time::sleep(self.timeout).await;
             format!("did not finish within its timeout_seconds ({})", time::rough(self.timeout))
         };
-        let (output, error) = self.program.capture(&variables, out_of_time).await;
+        let (output, error) = self.program.capture(&[], &variables, out_of_time).await;
         let name = name_of(&self.program);
         let failure = error.map(|error| SourceError::Retry(format!("{name} {error}")));
         let reading = tokio::task::spawn_blocking(move || read(&name, &output, failure));

@@ -10,7 +10,7 @@ use std::{
 use mail_parser::Encoding;
 use tidings_core::{Part, text::visible};
 
-use super::{Unreadable, headers::unknown_charset, mime::Entity, transfer, wrappers};
+use super::{Unreadable, headers::unknown_charset, mime::Entity, smime, transfer, winmail};
 use crate::{
     calendar, charset,
     html::{self, Rendered},
@@ -78,7 +78,13 @@ pub(super) struct Attachment<'a> {
 
 impl<'a> Contents<'a> {
     pub(super) fn of(root: &Entity<'a>) -> Result<Self, Unreadable> {
-        Walk { entities: 0, deadline: Instant::now() + TIME_TO_READ }.entity(root, "text/plain", 0)
+        let mut walk = Walk { entities: 0, deadline: Instant::now() + TIME_TO_READ };
+        let mut contents = walk.entity(root, "text/plain", 0)?;
+        // Outlook usually writes the same words in a plain part too.
+        if !contents.is_blank() {
+            contents.attachments.retain(|it| it.media_type != winmail::BODY);
+        }
+        Ok(contents)
     }
 
     /// What a mail program shows.
@@ -158,10 +164,9 @@ impl Attachment<'_> {
         let problem = match &*self.media_type {
             _ if is_calendar => None,
             ATTACHED_MAIL => Some("it is a mail, whose text is in the content"),
-            kind if kind.starts_with("image/") => Some(part::PICTURE),
-            _ => Some(part::PENDING),
+            _ => Some(Part::PENDING),
         };
-        Part {
+        let mut part = Part {
             name: self.name().clone(),
             media_type: self.media_type.clone(),
             bytes: transfer::decoded_size(&self.encoded, self.encoding) as u64,
@@ -171,7 +176,11 @@ impl Attachment<'_> {
                 String::new()
             },
             problem: problem.map(Into::into),
-        }
+            ..Part::default()
+        };
+        let start = &self.encoded[..self.encoded.len().min(64)];
+        part::describe_picture(&mut part, &transfer::decode(start, self.encoding).0);
+        part
     }
 }
 
@@ -237,7 +246,7 @@ impl Walk {
                 let heading = Entity::parse(&headers)?.headers.heading();
                 Ok(note("The mail in question", &heading.to_string()))
             }
-            ("application", "pkcs7-mime") => match wrappers::signed(&attachment.bytes()) {
+            ("application", "pkcs7-mime") => match smime::signed(&attachment.bytes()) {
                 Some(inner) => {
                     Ok(self.entity(&Entity::parse(&inner)?, "text/plain", depth + 1)?.into_owned())
                 }
@@ -245,7 +254,7 @@ impl Walk {
             },
             ("application", "pkcs7-signature" | "pgp-signature") => Ok(Contents::default()),
             ("application", "ms-tnef")
-                if let Some((text, attachments)) = wrappers::winmail(&attachment.bytes()) =>
+                if let Some((text, attachments)) = winmail::open(&attachment.bytes()) =>
             {
                 Ok(Contents {
                     attachments,

@@ -22,7 +22,7 @@ use tidings_engine::{
 use super::{editor, historian, shelves};
 use crate::{
     blocking,
-    document::Shelf,
+    document::{Document, Shelf},
     files::folders::not_found,
     reply::{Diff, History, Lines, WARNING, Window, room},
     source::Listed,
@@ -178,14 +178,21 @@ pub async fn search(inbox: &Inbox, search: Search) -> Result<Matches> {
     let query =
         RegexBuilder::new(&regex::escape(&composed(&search.query))).case_insensitive(true).build();
     let query = query.map_err(|_| Error::Invalid("the query is too long".into()))?;
+    let (inbox, runtime) = (inbox.clone(), tokio::runtime::Handle::current());
     blocking(move || {
         let (started, mut matches, mut spent) = (Instant::now(), Vec::new(), 0);
         for (shelf, Listed { path, .. }) in select(shelves, search.path)? {
             if started.elapsed() > SEARCH_TIME_LIMIT {
                 return Ok(Matches { matches, truncated: true });
             }
-            // What cannot be read as text has no lines to match.
-            let Ok(Some(whole)) = shelf.files.read(&path) else { continue };
+            let whole = match shelf.files.read(&path) {
+                Ok(Some(whole)) => whole,
+                Err(_) if let Ok(Some(bytes)) = shelf.files.read_packed(&path) => {
+                    runtime.block_on(inbox.read_document(&bytes)).0
+                }
+                // What cannot be read as text has no lines to match.
+                _ => continue,
+            };
             for (line, text) in (1..).zip(composed(&text::view(&whole).0).lines()) {
                 let Some(found) = query.find(text) else { continue };
                 let text = shorten(
@@ -224,6 +231,11 @@ pub async fn read(inbox: &Inbox, read: ReadFile) -> Result<Window> {
         Some(_) => historian(inbox, read.source.as_deref(), &read.path, &[read.version]).await?,
         None => editor(inbox, read.source.as_deref(), &read.path).await?,
     };
+    if let Some(window) =
+        read_packed(inbox, &editor.document, lines).await?.filter(|_| read.version.is_none())
+    {
+        return Ok(window);
+    }
     let draft = editor.draft(Awaits::Saving).await?.filter(|_| read.version.is_none());
     let (staged, (version, text)) = match (draft, read.version) {
         (Some((_, draft)), _) => (true, (draft.base, draft.text)),
@@ -241,6 +253,23 @@ pub async fn read(inbox: &Inbox, read: ReadFile) -> Result<Window> {
             lines,
         )
     })
+}
+
+/// `None` unless it is a PDF or an Office file. Those have no versions.
+async fn read_packed(inbox: &Inbox, document: &Document, lines: Lines) -> Result<Option<Window>> {
+    let (Some(files), path) = (document.files.clone(), &document.key.path) else { return Ok(None) };
+    let located = path.clone();
+    let Some(bytes) = blocking(move || files.read_packed(&located)).await?? else {
+        return Ok(None);
+    };
+    let text = match inbox.read_document(&bytes).await {
+        (text, None) => text,
+        (text, Some(problem)) if text.is_empty() => {
+            return Err(Error::Invalid(format!("{path} cannot be read: {problem}")));
+        }
+        (text, Some(problem)) => format!("[Incomplete: {problem}]\n{text}"),
+    };
+    Ok(Some(Window::new(path, &text, 0, Permission::ReadOnly, lines)))
 }
 
 pub async fn history(inbox: &Inbox, look: Look) -> Result<History> {

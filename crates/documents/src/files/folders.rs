@@ -228,6 +228,11 @@ impl DocumentSource for Folders {
         disk::read(&root, rest).map_err(|fault| fault.about(path))
     }
 
+    fn read_packed(&self, path: &str) -> Result<Option<Vec<u8>>, DocumentError> {
+        let (root, rest) = self.place(path)?;
+        disk::read_packed(&root, rest).map_err(|fault| fault.about(path))
+    }
+
     fn write(
         &self,
         path: &str,

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, ops::Deref, path::Path};
 
-use tidings_store::{JobRun, Lane, ModelUse, SeekTo, SourceState};
+use tidings_content::codes;
+use tidings_store::{JobRun, Lane, Message, ModelUse, SeekTo, SourceState};
 
 use super::Inbox;
-use crate::{DEFAULT_CONSUMER, Engine, Result, access::Scope, jobs::JobRunRow};
+use crate::{DEFAULT_CONSUMER, Engine, Error, Result, access::Scope, jobs::JobRunRow};
 
 /// An inbox whose caller has proved to be the operator. No scope binds it.
 #[derive(Clone)]
@@ -38,7 +39,27 @@ impl Operator {
 
     /// The bytes that a message was made from, where they differ from its content.
     pub async fn raw(&self, seq: i64) -> Result<Option<Vec<u8>>> {
+        if let Some(message) = self.engine.store.message(seq).await? {
+            self.check_reveals_nothing(&message).await?;
+        }
         Ok(self.engine.store.raw(seq).await?)
+    }
+
+    /// A job may have a message's bytes, unless they hold a code that was withheld from it.
+    pub(super) async fn check_reveals_nothing(&self, message: &Message) -> Result<()> {
+        if self.scope.is_owner() {
+            return Ok(());
+        }
+        let parts = self.engine.store.parts(message.seq).await?;
+        let mut texts =
+            parts.iter().map(|part| &part.text).chain([&message.summary, &message.content]);
+        match texts.any(|text| codes::is_withheld_in(text)) {
+            true => Err(Error::Forbidden(format!(
+                "message {} holds a sign-in code or link, so its original takes a person",
+                message.seq
+            ))),
+            false => Ok(()),
+        }
     }
 
     /// Removes all that the sources have stored, and returns how many. Their ids stay known.

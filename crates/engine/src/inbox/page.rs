@@ -44,9 +44,9 @@ pub struct Page {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub history: Vec<Turn>,
-    /// The part that was asked for, if it is a picture.
+    /// The part that was asked for, if it is a picture, or its first pages if it is a scan.
     #[serde(skip)]
-    pub image: Option<Image>,
+    pub images: Vec<Image>,
     /// The tokens that the messages have left unused.
     #[serde(skip)]
     pub(crate) room: usize,
@@ -219,7 +219,7 @@ impl Budget {
             notices,
             blocks: Vec::new(),
             history: Vec::new(),
-            image: None,
+            images: Vec::new(),
             room,
             now,
             summaries_only,

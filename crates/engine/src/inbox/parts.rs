@@ -1,28 +1,29 @@
 //! Reading what came attached to messages.
 
-use tidings_content::{image::Image, mail};
-use tidings_store::Message;
+use tidings_store::{Message, PartOutline};
 
 use super::{Budget, Inbox, Operator, Page, cost_in_reply, fit};
-use crate::{Engine, Error, Result};
+use crate::{
+    Engine, Error, Result,
+    files::{Reading, TIME_FOR_ONE},
+};
+
+/// Of a scan.
+const PAGES_SHOWN: usize = 5;
 
 impl Inbox {
-    /// A message, whose parts are read now if it was stored before they were.
+    /// A message, once its parts have been read or waited for.
     pub(super) async fn with_parts(&self, seq: i64) -> Result<Message> {
-        let source = self.message(seq).await?.source;
-        self.engine.await_tasks(std::slice::from_ref(&source)).await?;
         let message = self.message(seq).await?;
-        let is_unread = mail::RECORD_TYPES.contains(&&*message.record_type)
-            && message.metadata.contains_key("attachments")
-            && message.parts.iter().all(|part| part.characters == 0 && part.problem.is_none());
-        let Some(source) = self.engine.settings.source(&source).filter(|_| is_unread) else {
-            return Ok(message);
-        };
-        let parts = self.engine.read_files(source, &message).await?;
-        if !parts.is_empty() {
-            self.engine.store.set_parts(seq, parts).await?;
+        match self.engine.await_message(&message.source, seq).await? {
+            true => self.message(seq).await,
+            false => Ok(message),
         }
-        self.message(seq).await
+    }
+
+    /// The text of a PDF or an Office file.
+    pub async fn read_document(&self, bytes: &[u8]) -> Reading {
+        self.engine.read_document(bytes, TIME_FOR_ONE).await
     }
 
     /// The message, with a part's text in place of its own, from `offset` on.
@@ -38,14 +39,19 @@ impl Inbox {
         let text = self.engine.store.part_text(seq, number).await?;
         message.parts.retain(|part| part.part == number);
         message.parts.iter_mut().for_each(|part| part.text.clear());
-        let file = match text.is_empty() {
+        let has_pictures =
+            |part: &PartOutline| part.media_type.starts_with("image/") || part.problem.is_some();
+        let file = match message.parts.iter().any(has_pictures) && offset == 0 {
             true => self.engine.files_of(seq).await?.into_iter().nth(number as usize - 1),
             false => None,
         };
         message.content = text;
         let mut page = budget.page(vec![message], offset, 0);
         page.messages.iter_mut().for_each(|shown| shown.part = Some(number));
-        page.image = file.and_then(|file| Image::of(file.bytes));
+        if let Some(file) = file {
+            let pictures = self.engine.pictures_in(file.bytes).await.into_iter();
+            page.images = pictures.map(|(_, image)| image).take(PAGES_SHOWN).collect();
+        }
         Ok(page)
     }
 }
@@ -53,10 +59,14 @@ impl Inbox {
 impl Operator {
     /// A part as it was sent.
     pub async fn part_bytes(&self, seq: i64, number: u32) -> Result<Vec<u8>> {
-        let index = index(&self.with_parts(seq).await?, number)?;
+        let message = self.with_parts(seq).await?;
+        self.check_reveals_nothing(&message).await?;
+        let index = index(&message, number)?;
         let file = self.engine.files_of(seq).await?.into_iter().nth(index);
-        file.map(|file| file.bytes)
-            .ok_or_else(|| Error::NotFound(format!("the original of message {seq} is not kept")))
+        let kept = file.filter(|file| file.part.handle.is_none() || file.part.file.is_some());
+        kept.map(|file| file.bytes).ok_or_else(|| {
+            Error::NotFound(format!("the file of part {number} of message {seq} is not kept"))
+        })
     }
 
     /// A part's whole text. It is for a person, who has no budget.

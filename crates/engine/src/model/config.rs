@@ -39,6 +39,9 @@ pub struct ModelConfig {
     /// With openai: whether the server can hold an answer to a JSON Schema.
     #[serde(default)]
     json_schema: bool,
+    /// Whether the scans and photos that come to any source go to it, to be read.
+    #[serde(default, rename = "vision")]
+    _vision: bool,
     /// How long condensing one record may take. Default 30.
     pub timeout_seconds: Option<NonZeroU32>,
     /// Once this many tokens have been used in a day, nothing more is asked until the next.

@@ -1,4 +1,4 @@
-//! Has a model read the image in a message, while readers wait a little for it.
+//! Rewords a message by what a model reads in its image, while readers wait a little for it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// From the commit. It is well within the minute after which MCP clients give up.
-const AWAITED_FOR: Duration = Duration::from_secs(30);
+pub(super) const AWAITED_FOR: Duration = Duration::from_secs(30);
 /// Unless the model's own timeout is longer.
 const TIME_LIMIT: Duration = Duration::from_mins(2);
 /// They reach into the next day, which has a new budget.
@@ -35,15 +35,14 @@ pub(super) const READ_IMAGE: Kind = Kind {
     work: |engine, task| read(engine, task).boxed(),
 };
 
-fn pass_of(source: &SourceSpec) -> Option<&Arc<dyn ImagePass>> {
+pub(super) fn pass_of(source: &SourceSpec) -> Option<&Arc<dyn ImagePass>> {
     source.adapter.extras.get()
 }
 
 async fn read(engine: &Engine, task: &Task) -> Result<Ending> {
     let (source, message) =
         (engine.settings.source(&task.key), engine.store.message(task.number).await?);
-    let (Some(source), Some(pass), Some(model), Some(message)) =
-        (source, source.and_then(pass_of), &engine.settings.model, message)
+    let (Some(source), Some(pass), Some(message)) = (source, source.and_then(pass_of), message)
     else {
         return Ok(Ending::Done);
     };
@@ -52,27 +51,21 @@ async fn read(engine: &Engine, task: &Task) -> Result<Ending> {
         let is_long = condense::suits(source, &message.content);
         return Ok(if is_long { Ending::Becomes(CONDENSE.name) } else { Ending::Done });
     };
-    let ImageQuestion { model: name, prompt, image, max_tokens } = asked;
+    let ImageQuestion { prompt, image, max_tokens } = asked;
     let question = Question {
-        model: name,
+        model: pass.model(),
         text: prompt,
         image: Some(image),
         max_tokens,
         ..Question::default()
     };
-    let reply =
-        engine.ask_model(&question, TIME_LIMIT.max(model.timeout), Payer::Run(task.run()?)).await?;
-    if let Err(error) = &reply {
-        tracing::warn!("{}: the image in message {} is not read: {error}", task.key, task.number);
-        if !matches!(error, ModelError::Unanswerable(_)) {
-            let again = Ending::TryAgainIn(Doubling::PATIENT.wait(task.tries + 1));
-            return Ok(if task.tries + 1 < TRIES { again } else { Ending::Done });
-        }
-    }
-
+    let reply = match look(engine, task, &question).await? {
+        Looked::Saw(reply) => Some(reply),
+        Looked::Refused => None,
+        Looked::Failed(ending) => return Ok(ending),
+    };
     let pass = pass.clone();
-    let (summary, content) =
-        spawn_blocking(move || pass.reword(raw, reply.ok().as_deref())).await?;
+    let (summary, content) = spawn_blocking(move || pass.reword(raw, reply.as_deref())).await?;
     let mut record = Record {
         summary,
         metadata: message.metadata,
@@ -84,4 +77,28 @@ async fn read(engine: &Engine, task: &Task) -> Result<Ending> {
     clean::fit_limits(&mut record);
     let Record { summary, content, metadata, .. } = record;
     Ok(Ending::Reworded(Reworded { summary, content, metadata, awaited_for: AWAITED_FOR }))
+}
+
+pub(super) enum Looked {
+    Saw(String),
+    /// It will not read this picture.
+    Refused,
+    /// It cannot be asked now, and the task ends so.
+    Failed(Ending),
+}
+
+/// Asks the model about a picture in a task's message.
+pub(super) async fn look(engine: &Engine, task: &Task, question: &Question) -> Result<Looked> {
+    let limit =
+        engine.settings.model.as_ref().map_or(TIME_LIMIT, |model| TIME_LIMIT.max(model.timeout));
+    let error = match engine.ask_model(question, limit, Payer::Run(task.run()?)).await? {
+        Ok(reply) => return Ok(Looked::Saw(reply)),
+        Err(error) => error,
+    };
+    tracing::warn!("{}: an image in message {} is not read: {error}", task.key, task.number);
+    Ok(match error {
+        ModelError::Unanswerable(_) => Looked::Refused,
+        _ if task.tries + 1 >= TRIES => Looked::Failed(Ending::Done),
+        _ => Looked::Failed(Ending::TryAgainIn(Doubling::PATIENT.wait(task.tries + 1))),
+    })
 }

@@ -56,7 +56,7 @@ impl ImagePass for Scans {
             String::from_utf8_lossy(raw).into(),
             Image { media_type: "image/png", bytes: Vec::new() },
         );
-        (raw != b"pdf").then_some(ImageQuestion { model: None, prompt, image, max_tokens: 1 })
+        (raw != b"pdf").then_some(ImageQuestion { prompt, image, max_tokens: 1 })
     }
 
     fn reword(&self, _: Vec<u8>, reply: Option<&str>) -> (String, String) {

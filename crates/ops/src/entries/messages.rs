@@ -1,7 +1,5 @@
 //! Stored messages as the owner has them: whole, by time and by id, and deleting them.
 
-use std::io::Write;
-
 use jiff::{Timestamp, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -64,19 +62,13 @@ struct Show {
     raw: Option<bool>,
     /// An attachment's text, counted from 1.
     part: Option<u32>,
-    /// A new file to write that attachment to, as it was sent.
-    save: Option<std::path::PathBuf>,
 }
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 enum Shown {
     Whole(Page),
-    Saved {
-        seq: i64,
-        part: u32,
-        saved: std::path::PathBuf,
-    },
+
     Raw {
         seq: i64,
         #[serde(serialize_with = "as_text")]
@@ -89,43 +81,33 @@ fn as_text<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S
     serializer.serialize_str(&String::from_utf8_lossy(bytes))
 }
 
-async fn show(operator: Operator, Show { seq, raw, part, save }: Show) -> Result<Shown> {
-    match (part, save) {
-        (None, Some(_)) => return Err(Error::Invalid("show: save needs a part".into())),
-        (Some(part), Some(saved)) => {
-            let bytes = operator.part_bytes(seq, part).await?;
-            let written =
-                std::fs::File::create_new(&saved).and_then(|mut file| file.write_all(&bytes));
-            written.map_err(|error| {
-                Error::Invalid(format!("cannot write {}: {error}", saved.display()))
-            })?;
-            return Ok(Shown::Saved { seq, part, saved });
+async fn show(operator: Operator, Show { seq, raw, part }: Show) -> Result<Shown> {
+    Ok(match (part, raw == Some(true)) {
+        (None, false) => Shown::Whole(operator.whole_message(seq).await?),
+        (Some(part), false) => Shown::Whole(operator.whole_part(seq, part).await?),
+        (Some(part), true) => Shown::Raw { seq, raw: operator.part_bytes(seq, part).await? },
+        (None, true) => {
+            let content = operator.message(seq).await?.content;
+            Shown::Raw {
+                seq,
+                raw: operator.raw(seq).await?.unwrap_or_else(|| content.into_bytes()),
+            }
         }
-        (Some(part), None) if raw == Some(true) => {
-            return Ok(Shown::Raw { seq, raw: operator.part_bytes(seq, part).await? });
-        }
-        (Some(part), None) => return operator.whole_part(seq, part).await.map(Shown::Whole),
-        (None, None) => {}
-    }
-    if raw != Some(true) {
-        return operator.whole_message(seq).await.map(Shown::Whole);
-    }
-    let content = operator.message(seq).await?.content;
-    Ok(Shown::Raw { seq, raw: operator.raw(seq).await?.unwrap_or_else(|| content.into_bytes()) })
+    })
 }
 
 impl Outcome for Shown {
     fn text(&self, _: &TimeZone) -> String {
         match self {
             Self::Whole(page) => page.to_string(),
-            Self::Saved { saved, .. } => format!("Saved {}.", saved.display()),
+
             Self::Raw { raw, .. } => String::from_utf8_lossy(raw).into_owned(),
         }
     }
 
     fn bytes(&self) -> Option<&[u8]> {
         match self {
-            Self::Whole(_) | Self::Saved { .. } => None,
+            Self::Whole(_) => None,
             Self::Raw { raw, .. } => Some(raw),
         }
     }

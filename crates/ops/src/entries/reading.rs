@@ -41,8 +41,8 @@ impl Outcome for Page {
         self.to_string()
     }
 
-    fn image(&self) -> Option<(&str, &[u8])> {
-        self.image.as_ref().map(|image| (image.media_type, &*image.bytes))
+    fn images(&self) -> Vec<(&str, &[u8])> {
+        self.images.iter().map(|image| (image.media_type, &*image.bytes)).collect()
     }
 }
 

@@ -169,7 +169,8 @@ impl ServerHandler for Handler {
                 let mut result = CallToolResult::success(texts.map(ContentBlock::text).collect());
                 result.content.extend(
                     reply
-                        .image()
+                        .images()
+                        .into_iter()
                         .map(|(kind, bytes)| ContentBlock::image(STANDARD.encode(bytes), kind)),
                 );
                 result.structured_content = (self.format == Format::Json).then(|| reply.data());

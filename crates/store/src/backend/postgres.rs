@@ -32,6 +32,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("postgres/migrations/0006_search_mends.sql"),
     include_str!("postgres/migrations/0007_tasks_and_threads.sql"),
     include_str!("postgres/migrations/0008_retention.sql"),
+    include_str!("postgres/migrations/0009_conversations.sql"),
 ];
 const POOL_SIZE: usize = 8;
 const RESERVE_SIZE: usize = 2;

@@ -53,7 +53,7 @@ pub struct NewMessage {
 impl NewMessage {
     pub(crate) fn size(&self) -> u64 {
         let Self { summary, content, metadata, raw, parts, .. } = self;
-        let attached: usize = parts.iter().map(|part| part.text.len()).sum();
+        let attached: usize = parts.iter().map(Part::size).sum();
         (summary.len()
             + content.len()
             + metadata.len()

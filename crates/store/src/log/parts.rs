@@ -4,10 +4,7 @@ use tidings_core::Part;
 
 use crate::{
     Message, Result, Store,
-    backend::{
-        Region,
-        sql::{AnyOf, Tx, columns, values},
-    },
+    backend::sql::{AnyOf, FromRow, Row, Tx, columns, values},
     log::{search::mends, sources},
 };
 
@@ -39,8 +36,9 @@ impl Store {
         self.read(move |tx| Ok(tx.first(sql, &values![seq, part])?.unwrap_or_default())).await
     }
 
-    pub async fn set_parts(&self, seq: i64, parts: Vec<Part>) -> Result<()> {
-        self.write(&[Region::Log, Region::Search], move |tx| replace(tx, seq, &parts)).await
+    /// Whole, with the files that were fetched for them.
+    pub async fn parts(&self, seq: i64) -> Result<Vec<Part>> {
+        self.read(move |tx| whole(tx, seq)).await
     }
 }
 
@@ -53,7 +51,7 @@ pub(crate) fn replace(tx: &mut Tx, seq: i64, parts: &[Part]) -> Result<()> {
     else {
         return Ok(());
     };
-    let bytes = |parts: &[Part]| parts.iter().map(|part| part.text.len() as u64).sum::<u64>();
+    let bytes = |parts: &[Part]| parts.iter().map(|part| part.size() as u64).sum::<u64>();
     let (before, after) = (bytes(&whole(tx, seq)?), bytes(parts));
     tx.execute("DELETE FROM parts WHERE seq = $1", &values![seq])?;
     insert(tx, seq, parts)?;
@@ -81,23 +79,32 @@ pub(crate) fn insert(tx: &mut Tx, seq: i64, parts: &[Part]) -> Result<()> {
             part.bytes,
             *characters,
             part.problem,
-            part.text
+            part.text,
+            part.handle,
+            part.file
         ])
     });
-    let columns = format!("seq, {}", PartOutline::COLUMNS);
+    let columns = format!("seq, {}, handle, file", PartOutline::COLUMNS);
     tx.db.insert("parts", &columns, &rows.collect::<Vec<_>>(), "")
 }
 
 pub(crate) fn whole(tx: &mut Tx, seq: i64) -> Result<Vec<Part>> {
-    let sql = format!("SELECT {} FROM parts WHERE seq = $1 ORDER BY part", PartOutline::COLUMNS);
-    let part = |PartOutline { name, media_type, bytes, problem, text, .. }| Part {
-        name,
-        media_type,
-        bytes,
-        text,
-        problem,
-    };
-    Ok(tx.all(&sql, &values![seq])?.into_iter().map(part).collect())
+    let sql = "SELECT name, media_type, bytes, text, problem, handle, file FROM parts WHERE seq = $1 ORDER BY part";
+    tx.all(sql, &values![seq])
+}
+
+impl FromRow for Part {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            name: row.take()?,
+            media_type: row.take()?,
+            bytes: row.take()?,
+            text: row.take()?,
+            problem: row.take()?,
+            handle: row.take()?,
+            file: row.take()?,
+        })
+    }
 }
 
 /// Gives the messages with these seqs their outlines.

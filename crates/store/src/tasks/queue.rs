@@ -175,7 +175,7 @@ fn end(tx: &mut Tx, task: &Task, ending: Ending) -> Result<()> {
             tx.execute(&sql, &values![kind, key, number, due]).map(drop)
         }
         Ending::Becomes(other) => {
-            let sql = format!("UPDATE tasks SET kind = $4 WHERE {ONE}");
+            let sql = format!("UPDATE tasks SET kind = $4, tries = 0 WHERE {ONE}");
             tx.execute(&sql, &values![kind, key, number, other]).map(drop)
         }
         Ending::Extracted { parts, then } => {

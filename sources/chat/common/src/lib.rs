@@ -6,6 +6,7 @@
 //!
 //! This crate is internal, and its API may change in any release.
 
+mod downloads;
 mod list;
 mod message;
 mod policy;
@@ -14,6 +15,7 @@ mod settings;
 mod split;
 mod thread;
 
+pub use downloads::Downloads;
 pub use message::{Attachment, Kind, Message, Names, Party, record_id};
 pub use policy::{Needs, Never, Policy, Route};
 pub use router::Router;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use tidings_core::{
-    Metadata, Record,
+    Metadata, Part, Record,
     chat::{PLACE_KEY, SENDER_KEY},
     text::{one_line, shorten},
 };
@@ -35,6 +35,8 @@ pub struct Message {
     pub place: String,
     pub text: String,
     pub attachments: Vec<Attachment>,
+    /// Those of them that are files.
+    pub parts: Vec<Part>,
     pub written_at: Timestamp,
     /// Only a message that has this can revise a stored one.
     pub edited_at: Option<Timestamp>,
@@ -104,7 +106,7 @@ impl Party {
     }
 }
 
-/// An upload, which is named and never fetched.
+/// How the content names an upload.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Attachment {
     /// With its name.
@@ -158,6 +160,7 @@ impl Message {
             metadata: common.chain(self.metadata).collect(),
             thread: Some(thread),
             handle: Some(handle),
+            parts: self.parts,
             // So a repeat is no news though a name has changed, and never undoes an edit.
             immutable: self.edited_at.is_none(),
             version: Some(self.edited_at.map_or(0, |at| at.as_microsecond()).to_string()),

@@ -2,10 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
-use tidings_core::{Clock, Secret, SourceError, time};
+use tidings_chat::Downloads;
+use tidings_core::{Clock, Files, Secret, SourceError, Unfetched, time};
 use tidings_io::{
     http::{Client, Limits, Reply, Request, Url},
     tls::Trust,
@@ -25,6 +27,7 @@ const SHORT_WAITS: usize = 3;
 
 pub(crate) struct Api {
     client: Client,
+    downloads: Downloads,
     base: Url,
     token: Secret,
     clock: Arc<dyn Clock>,
@@ -72,7 +75,8 @@ struct Complaint {
 
 impl Api {
     pub(crate) fn new(base: Url, token: Secret, clock: Arc<dyn Clock>) -> Self {
-        Self { client: Client::new(Trust::default(), LIMITS), base, token, clock }
+        let downloads = Downloads::new(&base, &["cdn.discordapp.com", "media.discordapp.net"]);
+        Self { client: Client::new(Trust::default(), LIMITS), downloads, base, token, clock }
     }
 
     pub(crate) fn token(&self) -> &Secret {
@@ -167,6 +171,14 @@ impl Api {
                 answer => return answer,
             }
         }
+    }
+}
+
+/// A file's address is signed, so it takes no token.
+#[async_trait]
+impl Files for Api {
+    async fn fetch(&self, address: &str) -> Result<Vec<u8>, Unfetched> {
+        Ok(self.downloads.get(address, None).await?.body)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::{Captures, Regex};
 use tidings_chat::{Attachment, Kind, Message, Party};
-use tidings_core::text::one_line;
+use tidings_core::{Part, text::one_line};
 
 use crate::{
     directory::Place,
@@ -51,6 +51,12 @@ pub(crate) fn read(heard: wire::Message, place: Place, roles: &[Role], me: Id) -
         place: heard.channel_id.into(),
         text: paragraphs.join("\n"),
         attachments: [&heard.body].into_iter().chain(forwarded()).flat_map(attachments).collect(),
+        parts: [&heard.body]
+            .into_iter()
+            .chain(forwarded())
+            .flat_map(|body| &body.attachments)
+            .map(part)
+            .collect(),
         written_at: heard.timestamp,
         edited_at: heard.edited_timestamp,
         metadata: (metadata.into_iter())
@@ -105,4 +111,9 @@ fn attachments(body: &Body) -> impl Iterator<Item = Attachment> {
     let stickers = body.sticker_items.iter().map(|item| Attachment::Sticker(item.name.clone()));
     let poll = body.poll.iter().map(|poll| format!("Poll: {}", one_line(&poll.question.text)));
     files.chain(stickers).chain(poll.map(Attachment::Other))
+}
+
+fn part(file: &wire::File) -> Part {
+    let media_type = file.content_type.as_deref().and_then(|kind| kind.split(';').next());
+    Part::upstream(&file.filename, media_type, file.size, &file.url)
 }

@@ -197,6 +197,11 @@ pub(crate) struct Snapshot {
 #[derive(Deserialize)]
 pub(crate) struct File {
     pub(crate) filename: String,
+    pub(crate) content_type: Option<String>,
+    #[serde(default)]
+    pub(crate) size: u64,
+    #[serde(default)]
+    pub(crate) url: String,
 }
 
 #[derive(Deserialize)]

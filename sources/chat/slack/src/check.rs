@@ -5,8 +5,14 @@ use tidings_core::SourceError;
 
 use crate::{bot::Bot, directory::Conversation};
 
-const FOR_CHANNELS: [&str; 5] =
-    ["channels:history", "channels:read", "groups:history", "groups:read", "users:read"];
+const FOR_CHANNELS: [&str; 6] = [
+    "channels:history",
+    "channels:read",
+    "files:read",
+    "groups:history",
+    "groups:read",
+    "users:read",
+];
 const FOR_LIVE_ROUTE: [&str; 5] =
     ["im:history", "im:read", "mpim:history", "mpim:read", "chat:write"];
 const MOST_CHANNELS: usize = 999;

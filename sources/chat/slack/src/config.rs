@@ -9,7 +9,10 @@ use tidings_core::{Adapter, InvalidSetting, OneOrMany, Secret, Setup, SourceConf
 use tidings_hosted::{GatewayConfig, Mode};
 use tidings_io::http::address_for_secrets;
 
-use crate::{api::Api, bot::Bot, events_api::EventsApi, socket_mode::SocketMode, voice::Poster};
+use crate::{
+    api::Api, bot::Bot, events_api::EventsApi, files::SlackFiles, socket_mode::SocketMode,
+    voice::Poster,
+};
 
 const SLACK_COM: &str = "https://slack.com/api";
 pub(crate) const SERVICE: Service = Service {
@@ -78,9 +81,14 @@ impl SlackConfig {
         let missing = || {
             InvalidSetting::new("bot_token", "it is missing; the app's settings in Slack show it")
         };
-        let bot_api = api("bot_token", self.bot_token.ok_or_else(missing)?, "xoxb-")?;
+        let bot_token = self.bot_token.ok_or_else(missing)?;
+        let files = Arc::new(SlackFiles::new(&base, &bot_token));
+        let bot_api = api("bot_token", bot_token, "xoxb-")?;
         let router = Router::new(&setup.name, SERVICE, &self.allow_users.0, self.source)?;
-        let adapter = router.adapter(Arc::new(Poster::Direct(bot_api.clone())));
+        let adapter = Adapter {
+            files: Some(files),
+            ..router.adapter(Arc::new(Poster::Direct(bot_api.clone())))
+        };
         let bot = Bot::new(setup, bot_api, router);
 
         let given = |secret: Option<Secret>| secret.filter(|it| !it.expose().trim().is_empty());

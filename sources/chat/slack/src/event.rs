@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tidings_chat::{Attachment, Kind, Message, Party, record_id};
+use tidings_core::Part;
 
 use crate::{bot::Identity, mrkdwn, ts, voice::thread_place};
 
@@ -57,10 +58,30 @@ pub(crate) enum ChannelType {
     Other,
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, Deserialize)]
 struct File {
     name: Option<String>,
     title: Option<String>,
+    mimetype: Option<String>,
+    size: Option<u64>,
+    url_private_download: Option<String>,
+    url_private: Option<String>,
+}
+
+impl File {
+    fn name(&self) -> &str {
+        self.name.as_deref().or(self.title.as_deref()).unwrap_or_default()
+    }
+
+    fn to_part(&self) -> Part {
+        let address = self.url_private_download.as_deref().or(self.url_private.as_deref());
+        Part::upstream(
+            self.name(),
+            self.mimetype.as_deref(),
+            self.size.unwrap_or(0),
+            address.unwrap_or_default(),
+        )
+    }
 }
 
 #[derive(Clone, Deserialize)]
@@ -135,7 +156,7 @@ impl Post {
         let is_threaded = parent.is_some() || !is_im;
         let written_at = ts::parse(&post.ts);
 
-        let files = post.files.into_iter().flatten();
+        let files = post.files.unwrap_or_default();
         let shares = post.attachments.into_iter().flatten().filter(|it| it.is_share == Some(true));
         Message {
             kind,
@@ -148,8 +169,10 @@ impl Post {
             active_since: None,
             conversation: Party::new(channel),
             text,
+            parts: files.iter().map(File::to_part).collect(),
             attachments: files
-                .map(|file| Attachment::File(file.name.or(file.title).unwrap_or_default()))
+                .iter()
+                .map(|file| Attachment::File(file.name().into()))
                 .chain(shares.map(|_| Attachment::Other("Shared message".into())))
                 .collect(),
             written_at: written_at.unwrap_or_default(),
@@ -168,12 +191,18 @@ impl Post {
         let Some(mut new) = self.message.take().filter(|_| is_change) else { return self };
         let old = self.previous_message.take();
         match old.and_then(|json| serde_json::from_str::<Self>(json.get()).ok()) {
-            Some(old) if (&old.text, &old.files) == (&new.text, &new.files) => return self,
+            Some(old) if old.text == new.text && old.file_names().eq(new.file_names()) => {
+                return self;
+            }
             Some(old) if new.ts.is_empty() => new.ts = old.ts,
             _ => {}
         }
         let edited = new.edited.take().or(Some(Edit { ts: self.ts }));
         Self { channel: self.channel, edited, ..*new }
+    }
+
+    fn file_names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().flatten().map(File::name)
     }
 
     fn edited_at(&self) -> Option<Timestamp> {

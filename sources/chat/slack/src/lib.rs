@@ -12,6 +12,7 @@ mod config;
 mod directory;
 mod event;
 mod events_api;
+mod files;
 mod history;
 mod hosted;
 mod mrkdwn;

@@ -4,10 +4,12 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
+use tidings_chat::Downloads;
 use tidings_core::{
-    InvalidSetting, Secret, SourceError,
+    Files, InvalidSetting, Secret, SourceError, Unfetched,
     text::{one_line, shorten},
 };
 use tidings_io::{
@@ -22,6 +24,7 @@ const LIMITS: Limits =
 
 pub(crate) struct Api {
     http: Client,
+    downloads: Downloads,
     base: Url,
     token: Secret,
 }
@@ -63,7 +66,13 @@ impl Api {
             let problem = "it must be the token alone, like 123456:ABC-def, as @BotFather gave it";
             return Err(InvalidSetting::new("bot_token", problem));
         }
-        Ok(Self { http: Client::new(Trust::default(), LIMITS), base, token: Secret::new(token) })
+        let downloads = Downloads::new(&base, &[]);
+        Ok(Self {
+            http: Client::new(Trust::default(), LIMITS),
+            downloads,
+            base,
+            token: Secret::new(token),
+        })
     }
 
     /// A token starts with its bot's id.
@@ -119,6 +128,23 @@ impl Api {
             )),
             _ => SourceError::Retry(cause),
         })
+    }
+}
+
+#[async_trait]
+impl Files for Api {
+    async fn fetch(&self, file_id: &str) -> Result<Vec<u8>, Unfetched> {
+        let file: Value = self.call("getFile", json!({"file_id": file_id})).await.map_err(
+            |failure| match failure {
+                // Such as "file is too big", past 20 MB.
+                Failure::Refused(cause) => Unfetched::ForGood(cause),
+                other => Unfetched::ForNow(SourceError::from(other).to_string()),
+            },
+        )?;
+        let (mut url, path) = (self.base.clone(), file["file_path"].as_str().unwrap_or_default());
+        let folder = self.base.path().trim_end_matches('/');
+        url.set_path(&format!("{folder}/file/bot{}/{path}", self.token.expose()));
+        Ok(self.downloads.get(url.as_str(), None).await?.body)
     }
 }
 

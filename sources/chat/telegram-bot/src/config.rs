@@ -44,7 +44,7 @@ impl SourceConfig for BotConfig {
         let api = Arc::new(Api::new(base, &self.bot_token)?);
         let chats = self.source.allow_channels.0.clone();
         let router = Router::new(&setup.name, TELEGRAM, &self.allowed_users.0, self.source)?;
-        let adapter = router.adapter(api.clone());
+        let adapter = Adapter { files: Some(api.clone()), ..router.adapter(api.clone()) };
         let bot = Bot { name: setup.name.clone(), api, router, chats, clock: setup.clock.clone() };
         Ok(Adapter { stream: Some(Arc::new(bot)), ..adapter })
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use tidings_chat::Attachment;
-use tidings_core::text::with_links;
+use tidings_core::{Part, text::with_links};
 
 use crate::wire::Message;
 
@@ -49,6 +49,26 @@ pub(crate) fn attachment(message: &Message) -> Option<Attachment> {
             let file = field("document").or(field("audio"))?;
             Some(Attachment::File(words(&file["file_name"])))
         })
+}
+
+/// Its document or, in the largest size, its photo.
+pub(crate) fn part(message: &Message) -> Option<Part> {
+    let (file, name, media_type) = match attachment(message)? {
+        Attachment::File(name) => {
+            let file = message.others.get("document")?;
+            (file, name, file["mime_type"].as_str())
+        }
+        Attachment::Photo => {
+            (items(message.others.get("photo")?).last()?, "photo.jpg".into(), Some("image/jpeg"))
+        }
+        _ => return None,
+    };
+    Some(Part::upstream(
+        &name,
+        media_type,
+        file["file_size"].as_u64().unwrap_or(0),
+        file["file_id"].as_str()?,
+    ))
 }
 
 fn lines(parts: impl IntoIterator<Item = String>) -> String {

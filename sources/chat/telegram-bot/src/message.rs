@@ -53,6 +53,7 @@ pub(crate) fn read(wire: &wire::Message, bot_id: Option<i64>, former_id: Option<
         place: place.to_string(),
         text,
         attachments: attachment.into_iter().collect(),
+        parts: content::part(wire).into_iter().collect(),
         written_at: time(wire.date),
         edited_at: wire.edit_date.map(time),
         metadata: metadata(wire, place),

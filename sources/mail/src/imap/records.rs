@@ -83,6 +83,12 @@ impl Mapper {
     }
 }
 
+impl MatchConfig {
+    pub(super) fn is_set(&self) -> bool {
+        !(self.sender_contains.0.is_empty() && self.attachment_contains.0.is_empty())
+    }
+}
+
 pub(super) fn contains_any(text: &str, needles: &OneOrMany<String>) -> bool {
     needles.0.iter().any(|needle| text.to_lowercase().contains(&needle.to_lowercase()))
 }

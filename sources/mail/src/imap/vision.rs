@@ -21,14 +21,14 @@ const PLACEHOLDERS: [&str; 7] = ["label", "answer", "vision", "subject", "sender
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{(\w+)\}").expect("a valid pattern"));
 
-/// Has a model read the image in each matched mail.
+/// Has a model read the scans and photos in each mail, or with `match` in each matched one.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct VisionConfig {
     enabled: bool,
     /// In place of the configured model's name.
     model: String,
-    /// What the model is asked about the image.
+    /// What the model is asked about one image, by which a matched mail is reworded.
     prompt: String,
     /// The label after which the reply has its answer. If empty, the answer is the first line.
     answer_key: String,
@@ -62,20 +62,11 @@ impl VisionConfig {
         mapper: Arc<Mapper>,
         warnings: &mut Vec<String>,
     ) -> Option<Arc<dyn ImagePass>> {
-        let matching = &mapper.matching;
-        let lacks = match () {
-            () if !self.enabled => return None,
-            () if self.prompt.trim().is_empty() => Some("a prompt"),
-            () if matching.sender_contains.0.is_empty()
-                && matching.attachment_contains.0.is_empty() =>
-            {
-                Some("a `match`")
-            }
-            () => None,
-        };
-        if let Some(lacking) = lacks {
-            warnings.push(format!("vision is enabled, but reads nothing without {lacking}"));
+        if !self.enabled {
             return None;
+        }
+        if !self.prompt.trim().is_empty() && !mapper.matching.is_set() {
+            warnings.push("vision.prompt rewords nothing without a `match`".into());
         }
         let key = self.answer_key.trim();
         if !self.prompt.to_lowercase().contains(&key.to_lowercase()) {
@@ -119,23 +110,26 @@ struct Vision {
 
 impl ImagePass for Vision {
     fn wants(&self, Record { metadata, .. }: &Record) -> bool {
-        metadata.get("matched") == Some(&Value::Bool(true)) && metadata.contains_key("attachments")
+        let is_matched = metadata.get("matched") == Some(&Value::Bool(true));
+        (is_matched || !self.mapper.matching.is_set()) && metadata.contains_key("attachments")
+    }
+
+    fn model(&self) -> Option<String> {
+        Some(self.config.model.trim().to_owned()).filter(|name| !name.is_empty())
     }
 
     /// An image that a rule names is taken before the largest.
     fn question(&self, raw: &[u8]) -> Option<ImageQuestion> {
+        if self.config.prompt.trim().is_empty() || !self.mapper.matching.is_set() {
+            return None;
+        }
         let named = &self.mapper.matching.attachment_contains;
         let images = mail::images(raw).into_iter();
         let MailImage { image, .. } = images.max_by_key(|found| {
             let mut names = found.file_name.iter().chain(&found.content_id);
             (names.any(|name| contains_any(name, named)), found.image.bytes.len())
         })?;
-        Some(ImageQuestion {
-            model: Some(self.config.model.trim().to_owned()).filter(|name| !name.is_empty()),
-            prompt: self.config.prompt.clone(),
-            image,
-            max_tokens: ANSWER_TOKENS,
-        })
+        Some(ImageQuestion { prompt: self.config.prompt.clone(), image, max_tokens: ANSWER_TOKENS })
     }
 
     fn reword(&self, raw: Vec<u8>, reply: Option<&str>) -> (String, String) {

@@ -27,17 +27,14 @@ fn with_images(images: &[(&str, &[u8])]) -> Vec<u8> {
 }
 
 #[test]
-fn it_is_inert_unless_it_is_enabled_with_a_prompt_and_a_match() {
+fn it_rewords_nothing_unless_it_is_enabled_with_a_prompt_and_a_match() {
     assert!(build(&[]).unwrap().extras.get::<dyn ImagePass>().is_none());
     assert!(adapter(json!({"enabled": false})).extras.get::<dyn ImagePass>().is_none());
     let unmatched = build(&[json!({"vision": {"enabled": true, "prompt": "Read it"}})]).unwrap();
-    for (adapter, lacking) in
-        [(adapter(json!({"prompt": " "})), "a prompt"), (unmatched, "`match`")]
-    {
-        assert!(
-            adapter.extras.get::<dyn ImagePass>().is_none()
-                && adapter.warnings[0].contains(lacking)
-        );
+    assert!(unmatched.warnings[0].contains("`match`"));
+    let mail = with_images(&[("image/png; name=scan.png", b"GIF89a")]);
+    for adapter in [adapter(json!({"prompt": " ", "answer_key": ""})), unmatched] {
+        assert_eq!(adapter.extras.get::<dyn ImagePass>().unwrap().question(&mail), None);
     }
 }
 

@@ -6,7 +6,7 @@
 use std::{
     fs::{File, Metadata},
     io::{self, Read, Write},
-    os::unix::fs::{MetadataExt, fchown},
+    os::unix::fs::{FileExt, MetadataExt, fchown},
     path::Path,
     time::{Duration, SystemTime},
 };
@@ -15,7 +15,8 @@ use rustix::{
     fs::{AtFlags, Mode, OFlags, mkdirat, openat, renameat, unlinkat},
     io::Errno,
 };
-use tidings_core::limits::FILE_BYTES;
+use tidings_content::part;
+use tidings_core::limits::{FILE_BYTES, INPUT_BYTES};
 
 use crate::source::DocumentError;
 
@@ -76,6 +77,20 @@ pub(super) fn read(root: &Path, path: &str) -> Result<Option<String>, Fault> {
         Ok((folder, name)) => Ok(read_in(&folder, name)?.map(|(text, _)| text)),
         Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
         Err(error) => Err(error.into()),
+    }
+}
+
+/// `None` unless it is a PDF or an Office file.
+pub(super) fn read_packed(root: &Path, path: &str) -> Result<Option<Vec<u8>>, Fault> {
+    let (folder, name) = match open_folder(root, path, false) {
+        Err(Errno::NOENT | Errno::NOTDIR) => return Ok(None),
+        opened => opened?,
+    };
+    match open_in(&folder, name)? {
+        Some((file, metadata)) if is_packed(&file)? => {
+            read_all(file, &metadata, INPUT_BYTES).map(Some)
+        }
+        _ => Ok(None),
     }
 }
 
@@ -152,25 +167,38 @@ fn open_folder<'a>(root: &Path, path: &'a str, create: bool) -> Result<(File, &'
 }
 
 fn read_in(folder: &File, name: &str) -> Result<Option<(String, Metadata)>, Fault> {
+    let Some((file, metadata)) = open_in(folder, name)? else { return Ok(None) };
+    if is_packed(&file)? {
+        return Err(Fault::Unfit("is a PDF or an Office file, which can only be read".into()));
+    }
+    let text = String::from_utf8(read_all(file, &metadata, FILE_BYTES)?);
+    Ok(Some((text.map_err(|_| Fault::Unfit("is not UTF-8 text".into()))?, metadata)))
+}
+
+fn open_in(folder: &File, name: &str) -> Result<Option<(File, Metadata)>, Fault> {
     let file = match openat(folder, name, SAFELY | OFlags::RDONLY, Mode::empty()) {
         Err(Errno::NOENT) => return Ok(None),
         opened => File::from(opened?),
     };
-    let metadata = file.metadata()?;
-    if !metadata.is_file() {
-        return Err(Fault::Unfit("is not a plain file".into()));
+    match file.metadata()? {
+        metadata if metadata.is_file() => Ok(Some((file, metadata))),
+        _ => Err(Fault::Unfit("is not a plain file".into())),
     }
-    let too_large = || Fault::Unfit(format!("is over {} MiB", FILE_BYTES >> 20));
-    let size = usize::try_from(metadata.len())
-        .ok()
-        .filter(|&size| size <= FILE_BYTES)
-        .ok_or_else(too_large)?;
+}
+
+fn is_packed(file: &File) -> io::Result<bool> {
+    let mut start = [0; 8];
+    let length = file.read_at(&mut start, 0)?;
+    Ok(part::is_a_document(&start[..length]))
+}
+
+fn read_all(file: File, metadata: &Metadata, most: usize) -> Result<Vec<u8>, Fault> {
+    let too_large = || Fault::Unfit(format!("is over {} MiB", most >> 20));
+    let size =
+        usize::try_from(metadata.len()).ok().filter(|&size| size <= most).ok_or_else(too_large)?;
     let mut bytes = Vec::with_capacity(size + 1);
-    if file.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? > FILE_BYTES {
+    if file.take(most as u64 + 1).read_to_end(&mut bytes)? > most {
         return Err(too_large());
     }
-    Ok(Some((
-        String::from_utf8(bytes).map_err(|_| Fault::Unfit("is not UTF-8 text".into()))?,
-        metadata,
-    )))
+    Ok(bytes)
 }
