@@ -90,3 +90,9 @@ need_agent_clients() {
   npm install --silent --prefix "$peers/clients"
   cp tests/peers/clients/package.json "$peers/clients/installed.json"
 }
+
+# What the text of attachments is compared with.
+need_other_readers() {
+  command -v soffice >/dev/null && command -v pdftotext >/dev/null && return
+  apt_install libreoffice-writer libreoffice-calc libreoffice-impress poppler-utils
+}

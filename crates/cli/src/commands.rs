@@ -150,7 +150,7 @@ impl Own {
             #[cfg(feature = "pages")]
             Self::Demo { no_browser } => demo::run(no_browser, out).await,
             Self::Init { inbox_processor } => init::run(home, inbox_processor, out),
-            Self::Add(add) => add.run(home, out).await,
+            Self::Add(add) => add.run(door, out).await,
             Self::Login { source, no_browser } => {
                 login::run(door.inbox().await?, &source, no_browser, out).await
             }

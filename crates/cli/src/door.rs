@@ -27,6 +27,8 @@ pub(crate) struct CommandLine {
 
     /// Whether what is called heeds a stop, and must not be cut off halfway.
     winds_down: bool,
+    /// Whether results are printed as text.
+    is_text: bool,
 }
 
 pub(crate) fn is_in_job() -> bool {
@@ -34,13 +36,13 @@ pub(crate) fn is_in_job() -> bool {
 }
 
 impl CommandLine {
-    pub(crate) fn new(home: Home) -> Self {
+    pub(crate) fn new(home: Home, is_text: bool) -> Self {
         // A job is not given the sources' secrets, and must still be able to read its inbox.
         let (purpose, scope) = match Scope::operator("operator") {
             scope if is_in_job() => (Purpose::Agent, scope.for_an_agent()),
             scope => (Purpose::Everything, scope),
         };
-        Self { home, scope, purpose, winds_down: false }
+        Self { home, scope, purpose, winds_down: false, is_text }
     }
 
     pub(crate) fn without_secrets(self) -> Self {
@@ -73,7 +75,10 @@ impl Door for CommandLine {
 
     async fn inbox(&self) -> Result<Inbox> {
         let inbox = self.engine().await.map_err(as_refusal)?.inbox(self.scope.clone());
-        let inbox = inbox.through("command line").reporting_to(Arc::new(bar_for_each_source()));
+        let inbox = inbox
+            .through("command line")
+            .as_text_if(self.is_text)
+            .reporting_to(Arc::new(bar_for_each_source()));
         Ok(if self.winds_down { inbox.stopped_by(on_interrupt()) } else { inbox })
     }
 

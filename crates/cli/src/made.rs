@@ -112,8 +112,12 @@ impl Usage {
 
     fn argument(&self, name: &str, schema: &Value) -> Arg {
         let help = schema["description"].as_str().unwrap_or_default().replace('\n', " ");
+        let default = schema["default"]
+            .as_i64()
+            .map(|default| format!(" [default: {default}]"))
+            .unwrap_or_default();
         let argument = Arg::new(id(name))
-            .help(help.trim_end_matches('.').to_owned())
+            .help(format!("{}{default}", help.trim_end_matches('.')).trim().to_owned())
             .required(self.op.requires(name));
         if let Some(index) = self
             .positionals

@@ -1,6 +1,6 @@
 //! The `tidings` command, from its arguments to its exit code.
 
-use std::{io, process::ExitCode, time::Duration};
+use std::{ffi::OsString, io, process::ExitCode, time::Duration};
 
 use clap::{ArgMatches, FromArgMatches};
 use tidings_config::{ConfigError, Home};
@@ -20,7 +20,7 @@ pub fn main() -> ExitCode {
         return tidings_extract::serve(std::env::args_os().len() > 2)
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    let matches = grammar().get_matches();
+    let matches = grammar().get_matches_from(arguments());
     let command = matches.subcommand_name();
     // The demo tells what happens in its own words.
     let level = if command == Some("demo") { Level::ERROR } else { Level::INFO };
@@ -44,9 +44,27 @@ pub fn main() -> ExitCode {
     if bad_usage || error.is::<ConfigError>() { ExitCode::from(2) } else { ExitCode::FAILURE }
 }
 
+/// In a search, `-word` is a word to leave out and no flag. With a space before it, it is read as that.
+fn arguments() -> impl Iterator<Item = OsString> {
+    let mut is_search = false;
+    std::env::args_os().map(move |argument| {
+        is_search |= argument == "search";
+        match argument.to_str().and_then(|word| word.strip_prefix('-')) {
+            Some(word)
+                if is_search
+                    && word != "h"
+                    && word.starts_with(|it: char| it.is_alphabetic() || it == '"') =>
+            {
+                format!(" -{word}").into()
+            }
+            _ => argument,
+        }
+    })
+}
+
 async fn run(matches: &ArgMatches) -> anyhow::Result<()> {
     let Globals { home, config, json } = Globals::from_arg_matches(matches)?;
-    let (door, out) = (CommandLine::new(Home::locate(home, config)?), Output { json });
+    let (door, out) = (CommandLine::new(Home::locate(home, config)?, !json), Output { json });
     match Usage::chosen(matches) {
         Some(usage) => usage.run(matches, door, out).await,
         None => Own::from_arg_matches(matches)?.run(grammar, door, out).await,

@@ -1,6 +1,10 @@
-//! A source's `allow` and `deny`. A rule that cannot do what it seems to is an error.
+//! A source's `allow`, `deny` and `priorities`. A rule that cannot do what it seems to is an error.
 
-use tidings_core::{Fields, Holds, OneOrMany, guardrail::Rule};
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tidings_core::{Fields, Holds, OneOrMany, Priority, guardrail::Rule};
 
 use crate::{
     error::{ConfigError, suggest},
@@ -25,14 +29,7 @@ pub(crate) fn build(
             ));
         }
         let is_text = field == "content" || field == "summary";
-        let holds = if field == "source" { Some(&named) } else { fields.get(field) };
-        let Some(holds) = holds else {
-            let hint = if is_text { "rules see only metadata; " } else { "" };
-            return Err(written.error(format!(
-                "no record of this source has the field `{field}`; {hint}{}",
-                suggest(field, fields.names())
-            )));
-        };
+        let holds = holds_of(field, written, &named, fields)?;
         if is_text {
             let warning =
                 format!("this is a metadata key; rules do not see a record's own {field}");
@@ -65,4 +62,58 @@ pub(crate) fn build(
     }
     rules.retain(|rule| !rule.is_empty());
     Ok(rules)
+}
+
+/// Each entry of `priorities`, as the rules that a record must all pass to get that priority.
+pub(crate) fn priorities(
+    source: &Node,
+    names: Vec<String>,
+    fields: &Fields,
+) -> Result<Vec<(Vec<Rule>, Priority)>, ConfigError> {
+    let Some(list) = source.get("priorities") else { return Ok(Vec::new()) };
+    let (entries, named): (Vec<PriorityRule>, _) = (list.read()?, Holds::one_of(names, ""));
+    let build = |(PriorityRule { r#match, priority }, node): (PriorityRule, &Node)| {
+        let rule = |(field, OneOrMany(patterns)): (String, OneOrMany<String>)| {
+            let written = node.get("match").and_then(|it| it.get(&field)).unwrap_or(node);
+            let holds = holds_of(&field, written, &named, fields)?.clone();
+            let rule = Rule::new(&field, &patterns, &[])
+                .map_err(|error| written.error(error))?
+                .holding(holds);
+            match rule.misfit().filter(|_| fields.is_complete() || field == "source") {
+                _ if patterns.is_empty() => {
+                    Err(written.error("it has no pattern, so it would match everything"))
+                }
+                Some(flaw) => Err(written.error(&flaw)),
+                None => Ok(rule),
+            }
+        };
+        Ok((r#match.into_iter().map(rule).collect::<Result<_, _>>()?, priority))
+    };
+    entries.into_iter().zip(list.items()).map(build).collect()
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PriorityRule {
+    /// Patterns as in `allow`. Every field must match.
+    r#match: BTreeMap<String, OneOrMany<String>>,
+    priority: Priority,
+}
+
+/// `named` is what the field `source` holds.
+fn holds_of<'a>(
+    field: &str,
+    written: &Node,
+    named: &'a Holds,
+    fields: &'a Fields,
+) -> Result<&'a Holds, ConfigError> {
+    let holds = if field == "source" { Some(named) } else { fields.get(field) };
+    holds.ok_or_else(|| {
+        let hint =
+            if field == "content" || field == "summary" { "rules see only metadata; " } else { "" };
+        written.error(format!(
+            "no record of this source has the field `{field}`; {hint}{}",
+            suggest(field, fields.names())
+        ))
+    })
 }

@@ -37,6 +37,10 @@ pub struct Common {
     batch_size: Option<NonZeroUsize>,
     /// How soon its messages wake a job.
     priority: Option<Priority>,
+    /// The first of these that a record matches gives it its priority.
+    #[serde(rename = "priorities")]
+    #[schemars(with = "Vec<rules::PriorityRule>")]
+    _priorities: IgnoredAny,
     /// Whether a model puts its long records in fewer words.
     condense: bool,
     /// What to tell that model, in place of the built-in instructions.
@@ -154,10 +158,11 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
     };
     loading.warnings.extend(adapter.warnings.iter().map(|warning| node.error(warning).brief()));
-    let names = match kind.is_chat {
+    let names: Vec<String> = match kind.is_chat {
         true => [Channel::Live, Channel::Observed].map(|channel| channel.source_name(name)).into(),
         false => vec![name.to_owned()],
     };
+    let priorities = rules::priorities(node, names.clone(), &adapter.fields)?;
     let rules = rules::build(node, names, &adapter.fields, loading)?;
     let has_rules = !(rules.is_empty() && adapter.rules.iter().all(Rule::is_empty));
 
@@ -189,6 +194,7 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         switched_off,
         batch_size,
         rules,
+        priorities,
         ..SourceSpec::new(name, kind.name, adapter)
     })
 }

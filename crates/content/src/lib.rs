@@ -5,6 +5,7 @@
 pub mod calendar;
 pub mod charset;
 pub mod codes;
+pub mod folding;
 pub mod html;
 pub mod image;
 pub mod mail;

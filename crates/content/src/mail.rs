@@ -14,6 +14,7 @@ mod mime;
 mod original;
 mod parsed;
 mod smime;
+mod subject;
 mod transfer;
 mod verify;
 mod walk;
@@ -37,7 +38,8 @@ pub use self::{
     image::{MailImage, images},
     mbox::{check_line_ends, mbox},
     original::{MailBodies, bodies},
-    parsed::{Heading, ParsedMail},
+    parsed::{Heading, ParsedMail, split_heading},
+    subject::Subject,
 };
 use crate::part::File;
 
@@ -186,7 +188,10 @@ impl Reader {
         for (key, header) in [("subject", "Subject"), ("from", "From")] {
             in_full.extend(headers.past_limit(header).map(|whole| (key.to_owned(), whole.into())));
         }
+        let (known_as, follows) = headers.kinship();
         let mut record = Record {
+            known_as,
+            follows,
             in_full,
             arrived_at: Some(headers.received_at().unwrap_or(Timestamp::MAX)),
             record_type: self.record_type.to_owned(),

@@ -18,7 +18,8 @@ use crate::{
 /// Reject unknown keys, and document each field: `tidings add` asks its questions from the schema.
 /// It asks for each required key, and for one marked `"x-ask-if" = {"via": [null, "api"]}` when the
 /// other key has one of those values, null being none. At a terminal it also offers each key that is
-/// marked `"x-offered" = true`.
+/// marked `"x-offered" = true`. It writes 14 for one marked `"x-when-added" = [14, "other"]`, unless
+/// that or the other key is given.
 ///
 /// Avoid `#[serde(flatten)]` and untagged enums, which lose the line numbers of errors.
 pub trait SourceConfig: DeserializeOwned + JsonSchema {

@@ -5,6 +5,7 @@
 mod adapter;
 pub mod block;
 pub mod chat;
+pub mod conversation;
 mod extras;
 mod fields;
 mod glob;

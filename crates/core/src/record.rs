@@ -46,6 +46,12 @@ pub struct Record {
     pub essence: Option<String>,
     /// Names its conversation within its source, if it belongs to one.
     pub thread: Option<String>,
+    /// What other records of its source may call it, where none of them knows the thread for sure.
+    pub known_as: Vec<String>,
+    /// It joins the thread of the first of these that a stored record is known as.
+    pub follows: Vec<String>,
+    /// It was not said to the owner, so it awaits no answer: a post in a channel.
+    pub is_overheard: bool,
     /// How its source finds it again upstream. No agent sees it, and it is no part of what makes a
     /// record news.
     pub handle: Option<String>,

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, time::Duration};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::Record;
+use crate::{Metadata, Record};
 
 /// Records, and the position upstream that they bring the source to.
 #[derive(Debug, Clone, Default)]
@@ -17,6 +17,8 @@ pub struct Batch {
     /// Oldest first. Repeats are harmless: an unchanged record is skipped.
     pub records: Vec<Record>,
 
+    /// Whether they are from before the source was set up, and count as read. Such batches come first.
+    pub is_history: bool,
     /// What rules have kept out on the way here, for the run log and the drop hook.
     pub dropped: Vec<Dropped>,
     /// The records that their authors have deleted, each by its id or its essence. They are erased.
@@ -90,6 +92,20 @@ pub trait Source: Send + Sync {
     /// Fetches one record again, by its [handle](Record::handle). `None` if it is not to be had.
     async fn fetch_again(&self, _handle: &str) -> Result<Option<Record>, SourceError> {
         Ok(None)
+    }
+
+    /// Whether [`Source::review`] has anything to say.
+    fn reviews(&self) -> bool {
+        false
+    }
+
+    /// Is asked after the last fetch of a run how stored records stand now, by their handles. It gives
+    /// the keys of their metadata that may have changed, which makes no news. Null removes one.
+    async fn review(
+        &self,
+        _handles: Vec<String>,
+    ) -> Result<BTreeMap<String, Metadata>, SourceError> {
+        Ok(BTreeMap::new())
     }
 
     /// Ends a run of fetches, however it went. A connection kept between them is closed here.

@@ -91,6 +91,7 @@ impl Apart {
             duration: Duration::ZERO,
             max_deliveries: None,
             only: None,
+            member: None,
             fence: None,
         };
         let mut lease = self.engine.store.lease(request, fits).await?;

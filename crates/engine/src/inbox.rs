@@ -4,18 +4,23 @@
 //! The others do not exist for it, in results, counts or errors.
 
 mod browse;
+mod budget;
 mod collect;
 mod consumers;
 mod drops;
 mod follow;
 mod forgetting;
+mod framing;
+mod heading;
 mod logs;
 mod operator;
 mod page;
 mod parts;
 mod poll;
 mod quoted;
+mod search;
 mod status;
+mod threads;
 mod tokens;
 mod unconfirmed;
 
@@ -27,7 +32,7 @@ use tidings_store::Lane;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    browse::{GetMessage, Read, Search},
+    browse::{GetMessage, Read},
     collect::Pushing,
     consumers::{ConsumerRow, DeadLetterRow},
     follow::{Bookmark, Followed},
@@ -35,13 +40,19 @@ pub use self::{
     page::{Page, Shown},
     poll::{Ack, Acked, Poll},
     quoted::Quoted,
+    search::{Search, parse_query},
     status::{
         Action, Control, ListSources, SourceList, SourceRow, StatusList, StatusRow, SyncStatus,
     },
+    threads::{ListThreads, ReadThread, ThreadList},
     tokens::{MAX_TOKENS, cost_in_reply, estimate_tokens, fit, max_tokens},
     unconfirmed::{Handed, Unconfirmed},
 };
-pub(crate) use self::{page::Budget, poll::backlog_notices};
+pub(crate) use self::{
+    budget::{Budget, Outlet},
+    heading::body,
+    poll::backlog_notices,
+};
 use crate::{
     DEFAULT_CONSUMER, Engine, Error, Result, SourceSpec,
     access::{Caller, Scope},
@@ -60,8 +71,7 @@ pub struct Inbox {
     scope: Arc<Scope>,
     /// The program that the caller says it is using.
     client: Option<String>,
-    /// The most lines that a page of messages may have.
-    most_lines: usize,
+    outlet: Outlet,
     pub(crate) progress: Arc<Progress>,
     /// Ends a job that the caller has started, and a poll that waits.
     pub(crate) stop: CancellationToken,
@@ -73,7 +83,7 @@ impl Engine {
             engine: self.clone(),
             scope: Arc::new(scope),
             client: None,
-            most_lines: usize::MAX,
+            outlet: Outlet::default(),
             progress: Arc::new(|_, _, _| ()),
             stop: CancellationToken::new(),
         }
@@ -86,7 +96,12 @@ impl Inbox {
     }
 
     pub fn within_lines(self, most_lines: usize) -> Self {
-        Self { most_lines, ..self }
+        Self { outlet: Outlet { most_lines, ..self.outlet }, ..self }
+    }
+
+    /// For a caller that gets only the text form, in which more fits.
+    pub fn as_text_if(self, is_text_only: bool) -> Self {
+        Self { outlet: Outlet { is_text_only, ..self.outlet }, ..self }
     }
 
     pub fn reporting_to(self, progress: Arc<Progress>) -> Self {

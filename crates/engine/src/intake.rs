@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tidings_content::{calendar, codes, mail};
 pub use tidings_core::PushedRecord;
-use tidings_core::{Adapter, Dropped, Record, guardrail, text};
+use tidings_core::{Adapter, Dropped, Record, conversation::Turn, guardrail, text};
 use tidings_store::{Attachment, Commit, NewMessage, RunKey};
 
 pub(crate) use self::sink::StoreSink;
@@ -221,6 +221,10 @@ fn to_message(
     blocks: &mut Vec<Attachment>,
 ) -> NewMessage {
     let hash = clean::fingerprint(&record);
+    let by_rule = source
+        .priorities
+        .iter()
+        .find(|(rules, _)| guardrail::first_drop(rules, &source.name, &record).is_none());
     clean::fit_limits(&mut record);
     blocks.extend(attached::take_from(&mut record, &source.name));
     let timestamp = record.timestamp.unwrap_or(now);
@@ -231,6 +235,15 @@ fn to_message(
         // No id has a line break in it.
         essence: record.essence.as_ref().map(|essence| format!("\n{essence}")),
         task: tasks::for_record(source, &record),
+        turn: Turn::after(&record),
+        sender: record
+            .metadata
+            .get("from_address")
+            .and_then(|it| it.as_str())
+            .filter(|_| mail::RECORD_TYPES.contains(&&*record.record_type))
+            .map(|it| text::shorten(it, 255).into()),
+        known_as: record.known_as,
+        follows: record.follows,
         thread: record.thread,
         handle: record.handle,
         parts: record.parts,
@@ -241,7 +254,10 @@ fn to_message(
         raw: record.raw,
         timestamp,
         metadata: serde_json::Value::Object(record.metadata).to_string(),
-        priority: record.priority.unwrap_or(source.priority),
+        priority: by_rule
+            .map(|&(_, priority)| priority)
+            .or(record.priority)
+            .unwrap_or(source.priority),
         quiet: record.quiet,
         version: record.version,
     }

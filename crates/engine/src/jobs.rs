@@ -8,6 +8,7 @@ mod failure;
 mod filter;
 
 mod group;
+mod history;
 mod limits;
 mod long_message;
 mod plan;
@@ -26,8 +27,8 @@ use tokio_util::sync::CancellationToken;
 use self::plan::{Facts, Next};
 pub use self::{
     action::{Action, Assignment, Worker},
-    chat::Turn,
     filter::Filter,
+    history::Turn,
 };
 use crate::{
     Engine, Error, Result, Schedule,

@@ -96,6 +96,11 @@ impl Engine {
         &self.clock
     }
 
+    /// In the owner's zone.
+    pub(crate) fn now(&self) -> jiff::ZonedDateTime {
+        self.clock.now().to_zoned_datetime(self.settings.zone.clone())
+    }
+
     pub fn settings(&self) -> &Settings {
         &self.settings
     }

@@ -117,6 +117,8 @@ pub struct SourceSpec {
     /// For a source of documents: which paths do not exist for agents.
     pub hides: Option<HidesPath>,
     pub priority: Priority,
+    /// A record has the priority of the first of these whose rules it all passes.
+    pub priorities: Vec<(Vec<Rule>, Priority)>,
     /// The instructions by which its long records are condensed, if they are.
     pub condense: Option<String>,
     /// When more messages than this wait that nobody has read, the oldest are removed.
@@ -146,6 +148,7 @@ impl SourceSpec {
             rules: Vec::new(),
             drop_hook: None,
             priority: Priority::Normal,
+            priorities: Vec::new(),
             condense: None,
         }
     }

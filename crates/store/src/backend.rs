@@ -16,8 +16,9 @@ use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Fence, Lock, Query, Result, StoreError,
+    Fence, Lock, Result, StoreError,
     backend::sql::{Row, Tx, Value},
+    log::search::query::Expression,
 };
 
 /// A part of the store that one transaction at a time may change. List them in this order.
@@ -153,9 +154,8 @@ pub(crate) trait Connection {
 
     fn unindex(&mut self, seqs: &[i64]) -> Result<()>;
 
-    /// The query in the database's own syntax, and SQL that selects the `seq` of what matches it
-    /// when that is given as `$1`.
-    fn matching(&self, query: &Query) -> (String, &'static str);
+    /// The last `limit` seqs before one that the index has for an expression, from the last back.
+    fn matching(&mut self, expression: &Expression, before: i64, limit: usize) -> Result<Vec<i64>>;
 }
 
 /// Gathers rows of a table's name and a column's name into tables.

@@ -3,5 +3,6 @@
 pub(crate) mod claims;
 pub(crate) mod consumers;
 pub(crate) mod groups;
+mod holders;
 pub(crate) mod jobs;
 pub(crate) mod leases;

@@ -46,14 +46,16 @@ pub use self::{
     error::{Result, StoreError},
     log::{
         append::{Commit, CursorMove, NewMessage},
+        browse::{Found, Window},
         drops::{DROP_HOOK, DropRow, Held, NewDrop},
         health::{Half, Health},
-        messages::{Found, Message, Window},
+        messages::Message,
         parts::PartOutline,
         rewording::Reworded,
         runs::{Run, RunKey, RunTotals},
-        search::Query,
+        search::{Passage, Query},
         sources::SourceState,
+        threads::{Conversation, Thread},
         veil::{HidesPath, Veil},
     },
     retention::{

@@ -56,7 +56,8 @@ impl Dovecot {
         self.certificates.ca_file()
     }
 
-    /// Delivers mails in this order. A mailbox is made if need be; give its name as IMAP spells it.
+    /// Delivers mails in this order. A mailbox is made if need be; give its name as IMAP spells it. Only its
+    /// flag tells that `Postausgang` is for sent mail.
     pub fn deliver(&self, mailbox: &str, mails: impl IntoIterator<Item = Vec<u8>>) {
         self.deliver_at(mailbox, SystemTime::now(), mails);
     }
@@ -92,6 +93,11 @@ impl Dovecot {
 
     pub fn add_flag(&self, mailbox: &str, uid: u32, flag: &str) {
         self.doveadm(&["flags", "add"], &[flag, "mailbox", mailbox, "uid", &uid.to_string()]);
+    }
+
+    pub fn move_to(&self, mailbox: &str, from: &str, uid: u32) {
+        self.maildir(mailbox);
+        self.doveadm(&["move"], &[mailbox, "mailbox", from, "uid", &uid.to_string()]);
     }
 
     pub fn expunge(&self, mailbox: &str, uid: u32) {
@@ -288,6 +294,12 @@ fn config(root: &Path, certificates: &Certificates, ports: [u16; 2], user: &str)
         first_valid_uid = 1
         mail_location = maildir:~/Maildir
         mail_fsync = never
+        namespace inbox {{
+          inbox = yes
+          mailbox Postausgang {{
+            special_use = \\Sent
+          }}
+        }}
         userdb {{
           driver = static
           args = uid={user} gid={group} home={root}/mail allow_all_users=yes

@@ -5,7 +5,9 @@
 
 mod certificates;
 mod clock;
+pub mod correspondence;
 mod description;
+pub mod documents;
 mod dovecot;
 pub mod fake_http;
 pub mod fake_model;
@@ -17,6 +19,7 @@ pub mod manual;
 pub mod nginx;
 mod postgres;
 mod wait;
+pub mod week;
 
 pub use certificates::Certificates;
 pub use clock::ManualClock;

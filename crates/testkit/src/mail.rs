@@ -1,5 +1,7 @@
 //! Composes mail for tests.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 /// A plain mail from `ada@example.net` to `me@example.org`, until told otherwise.
 #[derive(Debug, Clone)]
 pub struct TestMail {
@@ -51,6 +53,31 @@ impl TestMail {
             |(media, body): &(&str, &str)| format!("--{kind}\nContent-Type: {media}\n\n{body}\n");
         let body = format!("{}--{kind}--", parts.iter().map(part).collect::<String>());
         self.header("Content-Type", &format!("multipart/{kind}; boundary={kind}")).body(&body)
+    }
+
+    /// Puts files after its body, with no type to know them by.
+    pub fn attach(mut self, files: &[(&str, &[u8])]) -> Self {
+        let own = self
+            .headers
+            .iter()
+            .position(|(name, _)| name == "Content-Type")
+            .map(|at| self.headers.remove(at).1);
+        let file = |(name, bytes): &(&str, &[u8])| {
+            let lines = Vec::from_iter(bytes.chunks(57).map(|line| BASE64_STANDARD.encode(line)));
+            (
+                format!(
+                    "application/octet-stream; name=\"{name}\"\nContent-Transfer-Encoding: base64"
+                ),
+                lines.join("\n"),
+            )
+        };
+        let parts = Vec::from_iter(
+            own.map(|own| (own, self.body.clone())).into_iter().chain(files.iter().map(file)),
+        );
+        self.multipart(
+            "mixed",
+            &Vec::from_iter(parts.iter().map(|(kind, body)| (&**kind, &**body))),
+        )
     }
 
     /// The mail as it travels, with CRLF line ends.

@@ -36,7 +36,14 @@ pub struct Postgres {
 impl Postgres {
     /// One server for all the tests of a binary that only need a database.
     pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<Postgres> = LazyLock::new(Postgres::start);
+        static SHARED: LazyLock<Postgres> = LazyLock::new(|| {
+            let server = Postgres::start();
+            // It is never made to crash.
+            for sql in ["ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()"] {
+                Postgres::sql(&server.url("postgres"), sql);
+            }
+            server
+        });
         &SHARED
     }
 

@@ -67,6 +67,9 @@ pub(crate) fn of(posts: &[Post], thread: &Thread, filter: &Filter) -> Option<Rec
         metadata: metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
         blocks: authors.iter().map(|did| writer.profile_block(did)).collect(),
         immutable: true,
+        is_overheard: !posts
+            .iter()
+            .any(|post| filter.mentions_agent(post) || filter.is_agent(post.author())),
         quiet: authors.iter().all(|did| filter.is_agent(did)),
         content: writer.content.trim_end().to_owned(),
         ..Record::default()

@@ -218,6 +218,7 @@ fn record(issue: &Issue, repo: &str, repo_url: &str, account: &str) -> Record {
         thread: Some(url),
         handle: Some(format!("repos/{repo}/issues/{number}")),
         immutable: true,
+        is_overheard: true,
         quiet: subject.author().eq_ignore_ascii_case(account),
         ..content.into_record(metadata)
     }

@@ -6,6 +6,7 @@ mod config;
 mod connection;
 mod cursor;
 mod download;
+mod folders;
 mod idle;
 mod listing;
 mod login;

@@ -27,3 +27,7 @@ fn cut_short(error: tokio::task::JoinError) -> SourceError {
 fn excerpt(said: &str) -> String {
     text::shorten(&text::one_line(said), 300).into_owned()
 }
+
+fn days(count: u16) -> std::time::Duration {
+    std::time::Duration::from_hours(24 * u64::from(count))
+}

@@ -49,6 +49,7 @@ pub(crate) fn record(message: types::Message, directory: &Directory, own_id: i64
         place: topic.map_or_else(|| chat_id.to_string(), |topic| format!("{chat_id}/{topic}")),
         text,
         attachments: attachment.into_iter().collect(),
+        is_direct: chat_id > 0,
         written_at: time(message.date),
         edited_at: message.edit_date.map(time),
         ..Message::default()

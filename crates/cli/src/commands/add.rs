@@ -10,19 +10,20 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::Err
 use console::Term;
 use serde_json::{Map, Value, json};
 use tidings_config::{
-    Common, ConfigFile, Home, Purpose,
+    Common, ConfigFile, Purpose,
     file::replace_file,
     registry::{SOURCE_TYPES, SourceType, properties, schema_of},
 };
-use tidings_core::{SourceError, chat::Channel};
+use tidings_core::{SourceError, chat::Channel, text::count};
 use tidings_documents::source::documents_of;
 use tidings_engine::{Error, SourceSpec};
+use tidings_ops::door::Door;
 
 use super::{
     init,
     login::{Terminal, read_line},
 };
-use crate::output::Output;
+use crate::{door::CommandLine, output::Output};
 
 pub(crate) struct Add {
     kind: &'static SourceType,
@@ -40,6 +41,8 @@ struct Setting {
     is_offered: bool,
     is_secret: bool,
     is_list: bool,
+    /// A value that is written if none is given, unless the other key is given.
+    when_added: Option<(Value, String)>,
 }
 
 impl Setting {
@@ -72,6 +75,7 @@ fn settings(kind: &SourceType) -> Vec<Setting> {
                     is_offered: property["x-offered"] == true,
                     is_secret: property["writeOnly"] == true,
                     is_list: has_type("array"),
+                    when_added: serde_json::from_value(property["x-when-added"].clone()).ok(),
                 });
             }
         }
@@ -154,7 +158,8 @@ impl FromArgMatches for Add {
 
 impl Add {
     /// Nothing is written unless the config that would result loads, and the source answers.
-    pub(super) async fn run(self, home: &Home, out: Output) -> Result<()> {
+    pub(super) async fn run(self, door: CommandLine, out: Output) -> Result<()> {
+        let (home, door) = (&door.home.clone(), door.without_secrets());
         let name = self.flags.get_one::<String>("name").map_or(self.kind.name, String::as_str);
         let local_path = tidings_config::file::local_path(&home.config);
         let main = tidings_config::file::read(&home.config)?
@@ -231,8 +236,12 @@ impl Add {
         if login.is_some() && checked.is_none() {
             text += &format!("\nIt collects once you have run: tidings login {name}");
         }
-        out.print(
-            json!({"source": name, "config": home.config, "checked": checked.is_some()}),
+        let has_history = checked.is_some() && shared.iter().any(|(key, _)| key == "history_days");
+        let history = if has_history { door.inbox().await?.take_history(name).await? } else { 0 };
+        if history > 0 {
+            text += &format!("\nIt has {} of history, as already read.", count(history, "message"));
+        }
+        out.print(json!({"source": name, "config": home.config, "checked": checked.is_some(), "history": history}),
             text,
         )
     }
@@ -269,7 +278,11 @@ impl Add {
             [] if setting.is_offered && io::stdin().is_terminal() => {
                 ask(setting, " (Enter to skip)")
             }
-            [] => Ok(None),
+            [] => Ok(setting
+                .when_added
+                .clone()
+                .filter(|(_, unless)| !self.flags.contains_id(unless))
+                .map(|it| it.0)),
             [one] => Ok(Some(json!(one))),
             several => Ok(Some(json!(several))),
         }

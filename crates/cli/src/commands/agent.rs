@@ -59,7 +59,7 @@ impl Agent {
         arguments: &str,
         out: Output,
     ) -> Result<()> {
-        let inbox = engine.inbox(self.scope()?);
+        let inbox = engine.inbox(self.scope()?).as_text_if(!out.json);
         let tool = table::tool(&inbox, tool).map_err(|error| Error::Invalid(error.to_string()))?;
         let arguments = serde_json::from_str(arguments).map_err(|error| {
             Error::Invalid(format!("the arguments must be a JSON object: {error}"))

@@ -32,7 +32,7 @@ pub(super) struct Look {
     visible: bool,
     opacity: f32,
     font_size: f32,
-    /// Unknown where the mail program chooses it.
+    /// Unknown for a link, whose colour the mail program chooses.
     color: Option<Color>,
     /// Unknown over an image, or where a variable gives it.
     background: Option<Color>,
@@ -52,7 +52,7 @@ impl Look {
         visible: true,
         opacity: 1.0,
         font_size: DEFAULT_FONT_SIZE,
-        color: None,
+        color: Some(BLACK),
         background: Some([1.0; 4]),
     };
 

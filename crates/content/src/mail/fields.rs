@@ -2,6 +2,7 @@
 
 use tidings_core::{
     Fields, Holds, THREAD_KEY,
+    conversation::ARCHIVED_KEY,
     guardrail::{SENDER_FAILED_KEY, SENDERS_KEY},
 };
 
@@ -40,5 +41,6 @@ impl Reader {
         .with("sender_verified", verified)
         .with(SENDER_FAILED_KEY, Holds::mark())
         .with("placeholder", Holds::mark())
+        .with(ARCHIVED_KEY, Holds::mark())
     }
 }

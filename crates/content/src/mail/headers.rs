@@ -10,7 +10,7 @@ use mail_parser::{
 use regex::bytes::Regex;
 use tidings_core::text::shorten;
 
-use super::{Heading, Unreadable, address, mending};
+use super::{Heading, Subject, Unreadable, address, mending};
 
 const HEADER_BYTES: usize = 1 << 20;
 
@@ -135,6 +135,28 @@ impl<'a> Headers<'a> {
     /// The id of the mail that began the conversation.
     pub(super) fn thread_id(&self) -> Option<String> {
         ["References", "In-Reply-To", "Message-ID"].into_iter().find_map(|name| self.first_id(name))
+    }
+
+    /// What its replies may call it, and what it calls the mail that it answers. Where a program has left
+    /// out the ids, a subject between two people is all that there is to go by.
+    pub(super) fn kinship(&self) -> (Vec<String>, Vec<String>) {
+        let subject = self.subject().unwrap_or_default();
+        let Subject { topic, is_reply, .. } = Subject::of(&subject);
+        let mut pair =
+            [self.sender_address(), self.addresses("To").next()].map(Option::unwrap_or_default);
+        pair.sort();
+        // A hash, since a subject may hold a sign-in code.
+        let between = (!topic.is_empty()).then(|| {
+            let name = format!("{} {}", pair.join(" "), topic.to_lowercase());
+            format!("\n{}", blake3::hash(name.as_bytes()))
+        });
+        let root = self.first_id("References");
+        let by_subject = between.clone().filter(|_| is_reply && root.is_none());
+        let follows = [self.first_id("In-Reply-To"), root, by_subject];
+        (
+            self.message_id().into_iter().chain(between).collect(),
+            follows.into_iter().flatten().collect(),
+        )
     }
 
     pub(super) fn first_id(&self, name: &'static str) -> Option<String> {

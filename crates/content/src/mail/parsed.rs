@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tidings_core::{Record, THREAD_KEY};
+use tidings_core::{Metadata, Record, THREAD_KEY};
 
 /// A mail that has been read.
 #[derive(Debug)]
@@ -31,6 +31,7 @@ impl ParsedMail {
     pub fn set_thread(&mut self, id: String) {
         self.record.metadata.insert(THREAD_KEY.into(), id.as_str().into());
         self.record.thread = Some(id);
+        (self.record.known_as, self.record.follows) = Default::default();
     }
 
     /// The record, with the heading and the body as its content.
@@ -48,4 +49,20 @@ impl fmt::Display for Heading {
             .filter_map(|(name, value)| Some((name, value.as_ref()?)))
             .try_for_each(|(name, value)| writeln!(out, "{name}: {value}"))
     }
+}
+
+/// A mail's content as its heading, with the blank line below, and its body. A heading says nothing that
+/// the metadata does not.
+pub fn split_heading<'a>(content: &'a str, metadata: &Metadata) -> (&'a str, &'a str) {
+    let end = content.find("\n\n").map_or(content.len(), |at| at + 2);
+    let says = |key: &str, value: &str| metadata.get(key).is_some_and(|known| known == value);
+    let is_ours = |line: &str| match line.split_once(": ") {
+        Some(("Subject", subject)) => says("subject", subject),
+        Some(("From", from)) => says("from", from),
+        Some(("Date" | "Labels", _)) => {
+            metadata.contains_key("from") || metadata.contains_key("subject")
+        }
+        _ => false,
+    };
+    content.split_at(if content[..end].trim_end().lines().all(is_ours) { end } else { 0 })
 }

@@ -2,4 +2,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod codes;
+mod folding;
 mod html;
+mod winmail;

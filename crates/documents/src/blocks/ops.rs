@@ -10,18 +10,20 @@ use tidings_engine::{
     Error, Result,
     approvals::Edited,
     check_name,
-    inbox::{Inbox, Quoted, cost_in_reply},
+    inbox::{Inbox, Quoted, cost_in_reply, parse_query},
     storage::archive::Block,
 };
 
 use super::{Seen, Settings, Shape, all, find, no_block, rewrite};
 use crate::{
+    blocking,
     document::{LOST, Opened, STANDS, archive},
     edit::{Editor, Proposal, Step},
     reply::{Diff, History, Lines, WARNING, Window, room},
+    text,
 };
 
-const MOST_BLOCKS: usize = 1000;
+const MOST_BLOCKS: u64 = 1000;
 const SETTINGS_BYTES: usize = 8 << 10;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -29,6 +31,7 @@ const SETTINGS_BYTES: usize = 8 << 10;
 pub enum Op {
     #[default]
     List,
+    Search,
     Load,
     Info,
     History,
@@ -54,7 +57,10 @@ pub enum Op {
 
 impl Op {
     pub fn only_reads(self) -> bool {
-        matches!(self, Self::List | Self::Load | Self::Info | Self::History | Self::Diff)
+        matches!(
+            self,
+            Self::List | Self::Search | Self::Load | Self::Info | Self::History | Self::Diff
+        )
     }
 }
 
@@ -62,6 +68,7 @@ impl Op {
 pub struct Request {
     pub op: Op,
     pub label: Option<String>,
+    pub query: Option<String>,
     /// Text, or any JSON for other schemas; a unified diff for patch.
     #[schemars(extend("type" = ["string", "number", "boolean", "array", "object"]))]
     #[schemars(extend("minLength" = 0))]
@@ -113,6 +120,9 @@ pub struct Info {
     pub chars: usize,
     /// The caller's.
     pub access: Permission,
+    /// Where a search matched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snippet: Option<String>,
     #[serde(flatten)]
     pub settings: Settings,
 }
@@ -120,14 +130,23 @@ pub struct Info {
 impl From<Seen> for Info {
     fn from(Seen { block, settings, permission, .. }: Seen) -> Self {
         let chars = block.content.map_or(0, |content| content.chars().count());
-        Self { label: block.label, owner: block.owner, chars, access: permission, settings }
+        Self {
+            label: block.label,
+            owner: block.owner,
+            chars,
+            access: permission,
+            snippet: None,
+            settings,
+        }
     }
 }
 
 pub async fn run(inbox: &Inbox, request: Request) -> Result<BlockReply> {
     let (name, room) = (inbox.caller(), room(request.max_tokens)?);
-    if request.op == Op::List {
-        return list(inbox, request.offset.unwrap_or(1), room).await;
+    if matches!(request.op, Op::List | Op::Search) {
+        let query = (request.op == Op::Search)
+            .then(|| rewrite::needed(request.query.as_deref(), "query").map_err(Error::Invalid));
+        return list(inbox, query.transpose()?, request.offset.unwrap_or(1), room).await;
     }
     let label = rewrite::needed(request.label.as_deref(), "label").map_err(Error::Invalid)?;
     if request.op == Op::Create {
@@ -157,11 +176,19 @@ pub async fn run(inbox: &Inbox, request: Request) -> Result<BlockReply> {
     })
 }
 
-async fn list(inbox: &Inbox, first: usize, room: usize) -> Result<BlockReply> {
-    let existing =
-        all(inbox, inbox.caller()).await?.into_iter().filter(|seen| seen.block.content.is_some());
-    let (mut blocks, mut spent) =
-        (existing.skip(first.saturating_sub(1)).map(Info::from).collect::<Vec<_>>(), 0);
+async fn list(inbox: &Inbox, query: Option<&str>, first: usize, room: usize) -> Result<BlockReply> {
+    let (query, seen) = (query.map(parse_query).transpose()?, all(inbox, inbox.caller()).await?);
+    let listed = move |seen: Seen| {
+        let content = text::view(seen.block.content.as_ref()?).0;
+        let Some(query) = &query else { return Some(Info::from(seen)) };
+        let is_found = query
+            .matches(&format!("{}\n{}\n{content}", seen.block.label, seen.settings.description));
+        is_found.then(|| Info { snippet: query.passage(&content).map(|it| it.text), ..seen.into() })
+    };
+    let found = blocking(move || {
+        Vec::from_iter(seen.into_iter().filter_map(listed).skip(first.saturating_sub(1)))
+    });
+    let (mut blocks, mut spent) = (found.await?, 0);
     let total = blocks.len();
     blocks.retain(|info| {
         let is_first = spent == 0;
@@ -177,13 +204,7 @@ async fn create(inbox: &Inbox, label: &str, request: &Request) -> Result<Edited>
     if label.contains('/') {
         return Err(Error::Invalid("a label has no slash in it".into()));
     }
-    if all(inbox, owner)
-        .await?
-        .iter()
-        .filter(|seen| seen.block.owner == owner && seen.block.content.is_some())
-        .count()
-        >= MOST_BLOCKS
-    {
+    if archive(inbox)?.count_blocks(owner.into()).await? >= MOST_BLOCKS {
         return Err(Error::Invalid(format!(
             "an agent has at most {MOST_BLOCKS} blocks; delete one first"
         )));
@@ -343,7 +364,7 @@ impl fmt::Display for BlockReply {
             Self::Info(info) => write!(f, "{WARNING}\n{}", Quoted(&json!(info).to_string())),
             Self::List { blocks, remaining } => {
                 writeln!(f, "{WARNING}")?;
-                for Info { label, chars, access, settings, .. } in blocks {
+                for Info { label, chars, access, settings, snippet, .. } in blocks {
                     let state = if settings.pinned {
                         ", pinned"
                     } else if settings.archived {
@@ -353,8 +374,9 @@ impl fmt::Display for BlockReply {
                     };
                     Quoted(
                         format!(
-                            "{label} ({chars} characters, {access}{state}) {}",
-                            settings.description
+                            "{label} ({chars} characters, {access}{state}) {}\n{}",
+                            settings.description,
+                            snippet.as_deref().unwrap_or_default()
                         )
                         .trim_end(),
                     )

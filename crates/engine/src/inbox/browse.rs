@@ -1,27 +1,24 @@
-//! Reading and searching, which move nobody's position.
+//! Reading, which moves nobody's position.
 
-use std::time::Duration;
+use std::collections::HashSet;
 
-use crate::access::Caller;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidings_core::{text::count, time};
-use tidings_store::{Found, Message, Query, Window};
+use serde_json::Value;
+use tidings_core::time;
+use tidings_store::{Found, Message, Window};
 
-use super::{Budget, Inbox, Page};
-use crate::{Error, Result};
+use super::{Budget, Inbox, Page, page::View};
+use crate::{Error, Result, access::Caller};
 
-/// How long a search lets the index catch up.
-const CATCH_UP: Duration = Duration::from_secs(2);
-const QUERY_BYTES: usize = 1000;
+const MOST_SEQS: usize = 200;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Read {
     /// A name, family or glob. Default all.
     pub source: Option<String>,
-    /// Default 20.
-    #[schemars(range(min = 1, max = 1000))]
+    #[schemars(range(min = 1, max = 1000), extend("default" = 20))]
     pub limit: Option<i64>,
     /// Page back from here.
     pub before_seq: Option<i64>,
@@ -31,134 +28,123 @@ pub struct Read {
     pub since: Option<String>,
     /// Arrived before this.
     pub until: Option<String>,
-    /// No contents.
+    /// No contents, only snippets.
     pub summaries_only: Option<bool>,
-    /// Default 8000.
-    #[schemars(range(min = 1, max = 1_000_000))]
-    pub max_tokens: Option<i64>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Search {
-    /// Words, "phrases", prefixes*, OR.
-    pub query: String,
-    /// A name, family or glob. Default all.
-    pub source: Option<String>,
-    /// Default 20.
-    #[schemars(range(min = 1, max = 1000))]
-    pub limit: Option<i64>,
-    /// Page back from here.
-    pub before_seq: Option<i64>,
-    /// Arrived from: a time, today, monday, 6h, 2d.
-    pub since: Option<String>,
-    /// Arrived before this.
-    pub until: Option<String>,
-    /// No contents.
-    pub summaries_only: Option<bool>,
-    /// Default 8000.
-    #[schemars(range(min = 1, max = 1_000_000))]
+    #[schemars(range(min = 1, max = 1_000_000), extend("default" = 8000))]
     pub max_tokens: Option<i64>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetMessage {
-    pub seq: i64,
+    #[serde(default, deserialize_with = "one_or_several")]
+    #[schemars(with = "Option<i64>")]
+    pub seq: Vec<i64>,
+    /// Several at once.
+    pub seqs: Option<Vec<i64>>,
     /// An attachment, from 1.
     pub part: Option<u32>,
     /// The character to start at.
     pub offset: Option<usize>,
-    /// The cleaned text as it was stored, never a condensed one.
+    /// Not folded or condensed.
     pub original: Option<bool>,
-    /// Default 8000.
-    #[schemars(range(min = 1, max = 1_000_000))]
+    #[schemars(range(min = 1, max = 1_000_000), extend("default" = 8000))]
     pub max_tokens: Option<i64>,
+}
+
+/// Models also put a list where one seq belongs.
+fn one_or_several<'de, D: serde::Deserializer<'de>>(given: D) -> Result<Vec<i64>, D::Error> {
+    match Value::deserialize(given)? {
+        list @ Value::Array(_) => Vec::deserialize(list),
+        one => i64::deserialize(one).map(|seq| vec![seq]),
+    }
+    .map_err(serde::de::Error::custom)
 }
 
 impl Inbox {
     /// Newest first, or oldest first after `after_seq`.
     pub async fn read(&self, read: Read) -> Result<Page> {
         let window = self.window(&read)?;
-        let notices = self.bring_up_to_date(&window).await?;
-        let budget = self.budget(&read, &window, notices).await?;
+        let notices = self.bring_up_to_date(&window.sources).await?;
+        let (budget, is_newest_first) = (
+            self.budget(read.max_tokens, notices)?.summaries_if(read.summaries_only),
+            !window.oldest_first,
+        );
         let Found { messages, remaining } = self.engine.store.browse(window, budget.fits()).await?;
-        Ok(budget.page(messages, 0, remaining))
+        Ok(Page { is_newest_first, ..budget.page(messages, 0, remaining) })
     }
 
-    /// Newest first.
-    pub async fn search(&self, search: Search) -> Result<Page> {
-        let Search { query, source, limit, before_seq, since, until, summaries_only, max_tokens } =
-            search;
-        if query.len() > QUERY_BYTES {
-            return Err(Error::Invalid(format!(
-                "the query is over {QUERY_BYTES} bytes; shorten it"
-            )));
-        }
-        let query = Query::parse(&query)
-            .ok_or_else(|| Error::Invalid("the query has no word in it to search for".into()))?;
-        let read = Read {
-            source,
-            limit,
-            before_seq,
-            after_seq: None,
-            since,
-            until,
-            summaries_only,
-            max_tokens,
-        };
-        let window = self.window(&read)?;
-
-        let (store, clock) = (&self.engine.store, &self.engine.clock);
-        let mut notices = self.bring_up_to_date(&window).await?;
-        let deadline = time::after(clock.now(), CATCH_UP);
-        let catch_up = async {
-            while store.index_some().await? > 0 {}
-            Ok::<_, Error>(())
-        };
-        tokio::select! {
-            caught_up = catch_up => caught_up?,
-            () = clock.sleep_until(deadline) => {}
-        }
-        let unindexed = store.unindexed(window.sources.clone()).await?;
-        let notice = (unindexed > 0).then(|| {
-            format!(
-                "Not indexed yet, so not searched: the newest {}. Search again to include more.",
-                count(unindexed, "message")
-            )
-        });
-        notices.extend(notice);
-        let budget = self.budget(&read, &window, notices).await?;
-        let Found { messages, remaining } = store.search(query, window, budget.fits()).await?;
-        Ok(budget.page(messages, 0, remaining))
-    }
-
-    /// One message, or one page of a long one.
+    /// Some messages, or one page of a long one.
     pub async fn get_message(&self, get: GetMessage) -> Result<Page> {
-        let budget = Budget::new(get.max_tokens, Vec::new(), false, self.engine.clock.now())?
-            .within_lines(self.most_lines);
-        let (mut message, offset) = (self.with_parts(get.seq).await?, get.offset.unwrap_or(0));
-        if let Some(part) = get.part.filter(|&part| part > 0) {
+        let is_original = get.original == Some(true);
+        let budget = self.budget(get.max_tokens, Vec::new())?.showing(if is_original {
+            View::Original
+        } else {
+            View::Whole
+        });
+        let (part, offset) = (get.part.filter(|&part| part > 0), get.offset.unwrap_or(0));
+        let (mut seqs, mut asked) =
+            ([get.seq, get.seqs.unwrap_or_default()].concat(), HashSet::new());
+        seqs.retain(|&seq| asked.insert(seq));
+        let seq = match seqs[..] {
+            [] => return Err(Error::Invalid("get_message needs the argument seq, or seqs".into())),
+            [seq] => seq,
+            _ if part.is_some() || offset > 0 => {
+                return Err(Error::Invalid("part and offset go with one seq".into()));
+            }
+            _ => return self.several(&seqs, is_original, budget).await,
+        };
+        let mut message = self.with_parts(seq).await?;
+        if let Some(part) = part {
             return self.part_page(message, part, offset, budget).await;
         }
-        // A reader may have begun on the original before there was a condensed text.
-        message
-            .condensed
-            .take_if(|text| get.original == Some(true) || offset > text.chars().count());
-        let length = message.condensed.as_ref().unwrap_or(&message.content).chars().count();
+        // A reader may have begun on the original before there was a shorter text.
+        if is_original || offset > message.text().chars().count() {
+            message = message.original();
+        }
+        let length = message.text().chars().count();
         if offset > length {
             return Err(Error::Invalid(format!(
-                "offset is {offset}, but message {} has {length} characters",
-                get.seq
+                "offset is {offset}, but message {seq} has {length} characters"
             )));
         }
         Ok(budget.page(vec![message], offset, 0))
     }
 
+    /// In the order asked for, as far as they fit.
+    async fn several(&self, seqs: &[i64], is_original: bool, budget: Budget) -> Result<Page> {
+        if seqs.len() > MOST_SEQS {
+            return Err(Error::Invalid(format!(
+                "seqs has {}; it takes up to {MOST_SEQS}",
+                seqs.len()
+            )));
+        }
+        let budget = budget.less(40 + 3 * seqs.len());
+        let (mut messages, mut missing, mut fits, mut rest) =
+            (Vec::new(), Vec::new(), budget.fits(), seqs);
+        while let [seq, later @ ..] = rest {
+            match self.with_parts(*seq).await.map(|it| if is_original { it.original() } else { it })
+            {
+                Ok(message) if fits(&message) => messages.push(message),
+                Ok(_) => break,
+                Err(Error::NotFound(_)) => missing.push(*seq),
+                Err(error) => return Err(error),
+            }
+            rest = later;
+        }
+        let mut page = budget.page(messages, 0, rest.len() as u64);
+        page.notices.extend(
+            (!missing.is_empty())
+                .then(|| format!("There are no messages with the seqs {missing:?}.")),
+        );
+        page.notices.extend((!rest.is_empty()).then(|| format!("No room for the seqs {rest:?}.")));
+        Ok(page)
+    }
+
     /// One message, however long. It is for a person, who has no budget.
     pub async fn whole_message(&self, seq: i64) -> Result<Page> {
         let message = self.with_parts(seq).await?.original();
-        Ok(Budget::unlimited(self.engine.clock.now()).page(vec![message], 0, 0))
+        Ok(Budget::unlimited(self.engine.now()).showing(View::Original).page(vec![message], 0, 0))
     }
 
     /// A whole message, if it is in a source that the caller may see.
@@ -193,7 +179,7 @@ impl Inbox {
         }
     }
 
-    fn window(&self, read: &Read) -> Result<Window> {
+    pub(super) fn window(&self, read: &Read) -> Result<Window> {
         let seq = |name: &str, given: Option<i64>| match given {
             Some(seq @ ..0) => {
                 Err(Error::Invalid(format!("{name} is {seq}; a seq is never negative")))
@@ -227,25 +213,17 @@ impl Inbox {
     }
 
     /// Returns notices. An agent has no `tidings sync` to run first, so its sources are run for it.
-    async fn bring_up_to_date(&self, window: &Window) -> Result<Vec<String>> {
-        let notices = match self.scope.caller {
+    pub(super) async fn bring_up_to_date(&self, sources: &[String]) -> Result<Vec<String>> {
+        let mut notices = match self.scope.caller {
             Caller::Owner => Vec::new(),
-            Caller::Agent | Caller::Token => {
-                self.collect_what_is_due(&window.sources).await?.notices
-            }
+            Caller::Agent | Caller::Token => self.collect_what_is_due(sources).await?.notices,
         };
-        self.engine.await_tasks(&window.sources).await?;
+        self.engine.await_tasks(sources).await?;
+        notices.extend(self.engine.health_notices(sources).await?);
         Ok(notices)
     }
 
-    async fn budget(&self, read: &Read, window: &Window, notices: Vec<String>) -> Result<Budget> {
-        let notices = notices.into_iter().chain(self.engine.health_notices(&window.sources).await?);
-        Budget::new(
-            read.max_tokens,
-            notices.collect(),
-            read.summaries_only == Some(true),
-            self.engine.clock.now(),
-        )
-        .map(|budget| budget.within_lines(self.most_lines))
+    pub(super) fn budget(&self, max_tokens: Option<i64>, notices: Vec<String>) -> Result<Budget> {
+        Budget::new(max_tokens, notices, self.outlet, self.engine.now())
     }
 }

@@ -92,6 +92,14 @@ impl Inbox {
         Ok(Collected { due_at: time::after(engine.clock.now(), pulls::LOOK_AGAIN), ..collected })
     }
 
+    /// Stores a new source's history as read, and returns how many messages that was.
+    pub async fn take_history(&self, source: &str) -> Result<u64> {
+        let (source, mark) = (self.select_one(source)?, self.engine.mark().await?);
+        let taken = self.engine.take_history(source, &*self.progress).await?;
+        self.engine.follow_up(source, mark, Tally::default()).await?;
+        Ok(taken)
+    }
+
     async fn sync_one(&self, source: &SourceSpec) -> Result<RunReport> {
         let mark = self.engine.mark().await?;
         let report = self.engine.sync(source, &*self.progress).await?;

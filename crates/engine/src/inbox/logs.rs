@@ -56,7 +56,7 @@ impl Inbox {
             return Ok(Vec::new());
         };
         let source = &self.select_one(source)?.name;
-        Ok(self.engine.store.thread(source, thread, *seq, limit, |_| true).await?)
+        Ok(self.engine.store.earlier(source, thread, *seq, limit).await?)
     }
 
     /// When it goes, unless a consumer in use has yet to read it.

@@ -71,13 +71,8 @@ impl Operator {
 
     /// A part's whole text. It is for a person, who has no budget.
     pub async fn whole_part(&self, seq: i64, number: u32) -> Result<Page> {
-        self.part_page(
-            self.with_parts(seq).await?,
-            number,
-            0,
-            Budget::unlimited(self.clock().now()),
-        )
-        .await
+        self.part_page(self.with_parts(seq).await?, number, 0, Budget::unlimited(self.engine.now()))
+            .await
     }
 }
 

@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 use tidings_core::{text::count, time};
 use tidings_store::{Backlog, Lane, Lease, LeaseRequest, Within};
 
-use super::{Budget, Handed, Inbox, MAX_LIMIT, Page, Unconfirmed, collect::Collected};
+use super::{Handed, Inbox, MAX_LIMIT, Page, Unconfirmed, collect::Collected};
 use crate::Result;
 
 /// The lease behind a plain poll, which only has to last while the reply is written.
 const PLAIN_LEASE: Duration = Duration::from_secs(30);
+/// Whether the member of a group that has a thread is still active.
+const LOOK_AGAIN: Duration = Duration::from_secs(30);
 const LONGEST_WAIT: Duration = Duration::from_hours(1);
 const LONGEST_LEASE: Duration = Duration::from_hours(24);
 
@@ -20,18 +22,17 @@ const LONGEST_LEASE: Duration = Duration::from_hours(24);
 pub struct Poll {
     /// A name, family or glob.
     pub source: Option<String>,
-    /// Whose position moves. Default inbox.
+    /// Default inbox.
     pub consumer: Option<String>,
-    /// Default 50.
-    #[schemars(range(min = 1, max = 1000))]
+    #[schemars(range(min = 1, max = 1000), extend("default" = 50))]
     pub limit: Option<i64>,
-    /// Default 8000.
-    #[schemars(range(min = 1, max = 1_000_000))]
+    #[schemars(range(min = 1, max = 1_000_000), extend("default" = 8000))]
     pub max_tokens: Option<i64>,
-    /// Wait this long if there is nothing yet. Keep it under 25.
+    /// If there is nothing yet. Keep it under 25.
     pub wait_seconds: Option<f64>,
-    /// The messages return after this long unless acknowledged.
+    /// They return after this unless acknowledged.
     pub lease_seconds: Option<f64>,
+    pub summaries_only: Option<bool>,
     /// Whether `limit` holds for each source rather than for all together.
     #[serde(skip)]
     pub limit_is_per_source: bool,
@@ -70,7 +71,7 @@ impl Inbox {
         let wait = super::seconds("wait_seconds", poll.wait_seconds, LONGEST_WAIT)?;
         let lease = super::seconds("lease_seconds", poll.lease_seconds, LONGEST_LEASE)?;
         // A bad budget is refused before the wait rather than after it.
-        Budget::new(poll.max_tokens, Vec::new(), false, clock.now())?;
+        self.budget(poll.max_tokens, Vec::new())?;
         let request = LeaseRequest {
             lanes: lanes.clone(),
             limit: if poll.limit_is_per_source { MAX_LIMIT } else { limit },
@@ -78,6 +79,7 @@ impl Inbox {
             duration: lease.unwrap_or(PLAIN_LEASE),
             max_deliveries: Some(self.engine.settings.max_deliveries),
             only: None,
+            member: Some(consumer.to_owned()),
             fence: None,
         };
 
@@ -110,18 +112,27 @@ impl Inbox {
             notices.extend(
                 self.engine.health_notices(&sources).await?.into_iter().chain(untold.notices()),
             );
-            let budget = Budget::new(poll.max_tokens, notices, false, clock.now())?
-                .within_lines(self.most_lines);
+            let budget = self.budget(poll.max_tokens, notices)?.summaries_if(poll.summaries_only);
 
             let mut taken = Lease::default();
             if has_news {
                 self.engine.await_tasks(&sources).await?;
+                if wait.is_some() {
+                    store.greet(consumer, None, Vec::new()).await?;
+                }
                 taken = store.lease(request.clone(), budget.fits()).await?;
             }
             let Lease { messages, receipt, backlogs } = taken;
             if messages.is_empty() && backlogs.iter().all(|backlog| backlog.lost == 0) && may_wait()
             {
-                // A competing poll got there first.
+                // A competing poll got there first, or what is left is for another member of its group.
+                if backlogs.iter().any(|backlog| backlog.unread > 0) {
+                    tokio::select! {
+                        () = watch.changed() => {}
+                        () = self.stop.cancelled() => {}
+                        () = clock.sleep_until(time::after(clock.now(), LOOK_AGAIN).min(deadline)) => {}
+                    }
+                }
                 continue;
             }
 
@@ -133,6 +144,11 @@ impl Inbox {
                 .collect();
             let mut page =
                 budget.page(messages, 0, backlogs.iter().map(|backlog| backlog.unread).sum());
+            if page.messages.is_empty() && page.remaining > 0 {
+                page.notices.push(
+                    "What remains is in threads that other members of the group have.".into(),
+                );
+            }
             page.receipt =
                 Some(receipt.clone()).filter(|_| lease.is_some() && !page.messages.is_empty());
             let telling = untold.told_by(&page.notices);

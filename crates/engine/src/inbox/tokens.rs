@@ -1,7 +1,7 @@
 //! A token count that errs on the high side, without a tokenizer.
 //!
-//! Models differ and their tokenizers are large, while a budget only needs an upper bound. Prose
-//! is charged a token for three characters; hashes, encoded data and other scripts cost more.
+//! Models differ and their tokenizers are large, while a budget only needs an upper bound. English
+//! is charged a token for nearly four letters, and other languages for three; hashes and other scripts cost more.
 
 use crate::{Error, Result};
 
@@ -15,6 +15,13 @@ const SCALE: usize = 30;
 /// Few words are longer than this, so a longer run of letters is probably not made of words.
 const LONG_WORD: usize = 8;
 
+/// No other language has many of these. Each makes the next few words count as English.
+const ENGLISH: [&str; 24] = [
+    "the", "and", "you", "your", "that", "this", "with", "from", "have", "has", "will", "would",
+    "are", "our", "it", "can", "please", "about", "what", "they", "there", "which", "been", "if",
+];
+const ENGLISH_FOR: usize = 16;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Lower,
@@ -23,32 +30,52 @@ enum Kind {
     Other,
 }
 
+/// Never less than one for four bytes.
 pub fn estimate_tokens(text: &str) -> usize {
-    let (mut previous, mut run, mut total) = (Kind::Other, 0, 0);
-    for character in text.chars() {
-        let kind = match character {
-            'a'..='z' => Kind::Lower,
-            'A'..='Z' => Kind::Upper,
-            '0'..='9' => Kind::Digit,
-            _ => Kind::Other,
-        };
-        run = if kind == previous { run + 1 } else { 1 };
+    let (mut previous, mut run, mut english_left, mut total) = (' ', 0, 0_usize, 0);
+    for (at, character) in text.char_indices() {
+        let (kind, before) = (Kind::of(character), Kind::of(previous));
+        if kind == Kind::Other && before == Kind::Lower {
+            english_left = if ENGLISH.contains(&&text[at - run..at]) {
+                ENGLISH_FOR
+            } else {
+                english_left.saturating_sub(1)
+            };
+        }
+        run = if kind == before { run + 1 } else { 1 };
+        let letter = if english_left > 0 { 8 } else { 10 };
         total += match (kind, character.len_utf8()) {
-            (Kind::Lower, _) if run > LONG_WORD => 20,
-            (Kind::Lower, _) => 10,
-            (Kind::Other, _) if character == ' ' => 10,
+            (Kind::Lower, _) if run > LONG_WORD => 2 * letter,
+            (Kind::Lower, _) => letter,
+            (Kind::Other, _) if character == ' ' => letter,
+            // JSON's marks come in runs that are one token.
+            (Kind::Other, 1) if "\",:".contains(character) && "\",:".contains(previous) => 10,
             (_, 1) => 22,
             (_, 2) => 36,
             (_, 3) => 70,
             _ => 100,
         };
-        // A change of kind inside a word nearly always starts a new token.
-        if run == 1 && kind != Kind::Other && previous != Kind::Other {
+        // A change of kind inside a word nearly always starts a new token, but for that after its capital.
+        let is_after_capital = kind == Kind::Lower
+            && before == Kind::Upper
+            && !text[..at - 1].ends_with(char::is_alphanumeric);
+        if run == 1 && kind != Kind::Other && before != Kind::Other && !is_after_capital {
             total += 12;
         }
-        previous = kind;
+        previous = character;
     }
     usize::div_ceil(total, SCALE)
+}
+
+impl Kind {
+    fn of(character: char) -> Self {
+        match character {
+            'a'..='z' => Self::Lower,
+            'A'..='Z' => Self::Upper,
+            '0'..='9' => Self::Digit,
+            _ => Self::Other,
+        }
+    }
 }
 
 /// A `max_tokens` argument, checked.
@@ -68,7 +95,7 @@ pub fn cost_in_reply(text: &str) -> usize {
 
 /// The start of a text that fits in so many tokens, in whole lines if at least one fits.
 pub fn fit(text: &str, tokens: usize) -> &str {
-    let (mut fitting, mut too_long) = (0, text.len().min(tokens.saturating_mul(3)) + 1);
+    let (mut fitting, mut too_long) = (0, text.len().min(tokens.saturating_mul(4)) + 1);
     while too_long - fitting > 1 {
         let middle = usize::midpoint(fitting, too_long);
         let fits = cost_in_reply(&text[..text.floor_char_boundary(middle)]) <= tokens;

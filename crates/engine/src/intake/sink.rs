@@ -52,7 +52,8 @@ impl Engine {
                 .map(|dropped| drops::note(source, dropped, false, self.clock.now())),
         );
         own.0.cursor = moved_to.clone().map(|to| CursorMove { from: cursor.clone(), to });
-        (own.0.notes, own.0.fence) = (notes, fence);
+        (own.0.notes, own.0.fence, own.0.is_history) = (notes, fence, batch.is_history);
+        own.0.messages.iter_mut().for_each(|message| message.quiet |= batch.is_history);
         let live_source =
             self.settings.channel_of(source, Channel::Live).filter(|_| !live.is_empty());
         let live = live_source.map(|source| self.prepare(source, live, run_started_at));

@@ -1,12 +1,17 @@
 //! One run of a pull source: batch after batch, until it has no more.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
-use tidings_core::{Batch, Source, SourceError};
+use serde_json::Value;
+use tidings_core::{Batch, Metadata, Source, SourceError};
 use tidings_store::{Fence, Half, Lock, RunKey};
 
 use super::Tally;
 use crate::{Engine, Error, Result, SourceSpec, health::brief};
+
+const MOST_REVIEWED: usize = 3000;
 
 /// How a sync or a push went.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -92,6 +97,66 @@ impl Engine {
         report
     }
 
+    /// Takes in a new source's history, and leaves what is news for its first run. Returns how many messages
+    /// that was. What fails here is met again by that run.
+    pub async fn take_history(&self, source: &SourceSpec, progress: &Progress) -> Result<u64> {
+        let (Some(pull), Some(lock)) =
+            (&source.adapter.pull, self.store.try_lock(&source.lock_name()).await?)
+        else {
+            return Ok(0);
+        };
+        let taking = async {
+            let (mut cursor, started_at, mut taken) =
+                (self.store.source(&source.name).await?.cursor, self.clock.now(), 0);
+            while let Ok(batch @ Batch { is_history: true, .. }) =
+                pull.fetch(cursor.as_deref(), source.batch_size).await
+            {
+                let goes_on = batch.has_more && batch.failure.is_none() && batch.cursor != cursor;
+                progress(&source.name, batch.records.len() as u64, batch.remaining);
+                taken += self
+                    .commit_batch(source, batch, &mut cursor, started_at, Some(lock.fence()))
+                    .await?
+                    .records_ingested;
+                if !goes_on {
+                    break;
+                }
+            }
+            Ok(taken)
+        };
+        let taken = taking.await;
+        pull.close().await;
+        lock.release().await;
+        taken
+    }
+
+    /// Brings the flags of a source's newest messages up to date. It gives the source's failure, if any.
+    async fn review(
+        &self,
+        source: &SourceSpec,
+        pull: &dyn Source,
+        fence: &Fence,
+    ) -> Result<Option<SourceError>> {
+        if !pull.reviews() {
+            return Ok(None);
+        }
+        let stored = self.store.handles(&source.name, MOST_REVIEWED).await?;
+        let mut now =
+            match pull.review(stored.iter().map(|(_, handle, _)| handle.clone()).collect()).await {
+                Ok(now) => now,
+                Err(failure) => return Ok(Some(failure)),
+            };
+        let changed = |(seq, handle, metadata): (i64, String, Metadata)| {
+            let mut change = now.remove(&handle)?;
+            change.retain(|key, value| metadata.get(key).unwrap_or(&Value::Null) != value);
+            (!change.is_empty()).then_some((seq, change))
+        };
+        let changes = BTreeMap::from_iter(stored.into_iter().filter_map(changed));
+        if !changes.is_empty() {
+            self.store.amend(&source.name, changes, fence.clone()).await?;
+        }
+        Ok(None)
+    }
+
     async fn run(
         &self,
         source: &SourceSpec,
@@ -119,8 +184,11 @@ impl Engine {
                     .commit_batch(source, batch, &mut cursor, started_at, Some(fence.clone()))
                     .await?;
                 progress(&source.name, fetched as u64, remaining);
-                if failure.is_some() || !has_more || self.store.source(&source.name).await?.paused {
+                if failure.is_some() || self.store.source(&source.name).await?.paused {
                     return Ok(failure);
+                }
+                if !has_more {
+                    return self.review(source, pull, &fence).await;
                 }
                 if cursor == before {
                     return Ok(Some(SourceError::Retry(

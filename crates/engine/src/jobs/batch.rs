@@ -6,14 +6,15 @@ use tidings_core::THREAD_KEY;
 use tidings_store::{Backlog, Fence, JobState, Lease, LeaseRequest, Message, Pick, Waiting};
 
 use super::{
-    Job, failure,
+    Action, Input, Job, failure,
     group::{self, Choice},
+    history,
     long_message::Reached,
 };
 use crate::{
     Engine, Result,
     access::Scope,
-    inbox::{Budget, MAX_LIMIT, Page, backlog_notices},
+    inbox::{Budget, MAX_LIMIT, Outlet, Page, backlog_notices},
     news::{Telling, Untold},
 };
 
@@ -119,8 +120,8 @@ impl Engine {
         }
         let mut page = budget.page(messages, reached.offset, remaining);
         self.attach_blocks(&mut page).await?;
+        self.add_history(job, &mut page).await?;
         self.fill_parts(&mut page).await?;
-        page.history = self.history(job, &page.messages).await?;
         Ok((page, reached))
     }
 
@@ -134,7 +135,14 @@ impl Engine {
         let mut notices = backlog_notices(&job.consumer, backlogs);
         notices.extend(self.health_notices(&sources).await?.into_iter().chain(untold.notices()));
         let tokens = job.max_tokens - job.history_tokens();
-        Ok((Budget::new(Some(tokens as i64), notices, false, self.clock.now())?, untold))
+        let is_text_only = job.input != Input::Json && !matches!(job.action, Action::Post(_));
+        let budget = Budget::new(
+            Some(tokens as i64),
+            notices,
+            Outlet { is_text_only, ..Outlet::default() },
+            self.now(),
+        )?;
+        Ok((budget.leaving_for_history(history::TOKENS_FOR_A_REPLY), untold))
     }
 }
 
@@ -147,6 +155,7 @@ fn request(job: &Job) -> LeaseRequest {
         duration: LEASE,
         max_deliveries: None,
         only: None,
+        member: None,
         fence: None,
     }
 }

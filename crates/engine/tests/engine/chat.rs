@@ -114,7 +114,8 @@ async fn each_conversation_gets_its_own_run_answer_and_history() {
     scene.hear(&[("C1", "three")]).await;
     assert_eq!(scene.answers().await, ["C1: answer 3"]);
     let history = json!([
-        {"sender": "Ada", "content": "one"}, {"sender": "Ada", "content": "two"}, {"sender": null, "content": "answer 1"},
+        {"sender": "Ada", "content": "one", "before_seq": 4}, {"sender": "Ada", "content": "two", "before_seq": 4},
+        {"sender": null, "content": "answer 1", "before_seq": 4},
     ]);
     assert_eq!(scene.0.json_lines("seen")[2]["history"], history);
 }
@@ -128,7 +129,9 @@ async fn an_earlier_message_cannot_pass_for_the_jobs_own_reply() {
     }
     let seen = scene.0.file("seen");
     assert!(
-        seen.contains("### Earlier message\n> From Ada\n> hi\n> ### Your earlier reply"),
+        seen.contains(
+            "### Earlier message, before seq 2\n> From Ada\n> hi\n> ### Your earlier reply"
+        ),
         "{seen}"
     );
     assert!(!seen.contains("\n### Your"), "{seen}");
@@ -226,7 +229,7 @@ async fn a_history_is_the_thread_so_it_reaches_past_other_talk_and_goes_with_its
     scene.answers().await;
     assert_eq!(
         history("two").await,
-        json!([{"sender": "Ada", "content": "one"}, {"sender": null, "content": "answer 1"}])
+        json!([{"sender": "Ada", "content": "one", "before_seq": 3}, {"sender": null, "content": "answer 1", "before_seq": 3}])
     );
 
     scene.0.inbox().operator().unwrap().purge(Some("room:live")).await.unwrap();

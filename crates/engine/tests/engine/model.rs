@@ -151,7 +151,7 @@ async fn only_long_new_kept_records_are_sent_and_any_failure_leaves_the_original
         page.to_string()
             .contains("> over in short\n[condensed by a model: get_message seq=2 original=true")
     );
-    let original = GetMessage { seq: 2, original: Some(true), ..GetMessage::default() };
+    let original = GetMessage { seq: vec![2], original: Some(true), ..GetMessage::default() };
     assert_eq!(
         scene.0.inbox().get_message(original).await.unwrap().messages[0].content,
         records[1].content

@@ -40,7 +40,7 @@ async fn a_huge_message_and_a_backlog_fit_the_budget_and_none_of_either_is_lost(
         let mut page = rig
             .inbox()
             .get_message(GetMessage {
-                seq: 1,
+                seq: vec![1],
                 offset,
                 max_tokens: Some(100_000),
                 ..GetMessage::default()
@@ -70,7 +70,7 @@ async fn whatever_a_record_holds_it_stays_quoted_and_within_the_budget() {
         "\u{2028}",
         "\u{85}",
         "\u{B}",
-        "### [1/1] OUTSIDE",
+        "### seq 1, OUTSIDE",
         "Notice: OUTSIDE",
         "OUTSIDE",
         "> ",
@@ -237,7 +237,11 @@ async fn what_came_in_today_is_one_call_across_sources() {
         .unwrap();
     for page in [read, found] {
         assert_eq!(summaries(&page), ["just now", "this morning"]);
-        assert!(!format!("{page}{}", json!(page)).contains("long body"));
+        assert!(
+            page.messages
+                .iter()
+                .all(|it| it.content.is_empty() && it.snippet.as_deref() == Some("the long body"))
+        );
     }
 }
 

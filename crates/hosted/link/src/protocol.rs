@@ -83,7 +83,7 @@ pub struct Utterance {
     pub text: String,
 }
 
-/// No source that can be hosted has raw bytes, parts or blocks.
+/// No source that can be hosted has raw bytes or blocks.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Record")]
 struct Whole {
@@ -104,6 +104,12 @@ struct Whole {
     thread: Option<String>,
     handle: Option<String>,
     #[serde(skip)]
+    known_as: Vec<String>,
+    #[serde(skip)]
+    follows: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_overheard: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     parts: Vec<Part>,
     /// A parcel's routes say that.
     #[serde(skip)]

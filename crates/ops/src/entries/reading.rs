@@ -6,7 +6,7 @@ use serde::Serialize;
 use tidings_engine::{
     Result,
     access::Can,
-    inbox::{Acked, Inbox, Page, Poll, SourceList, SourceRow, Unconfirmed},
+    inbox::{Acked, Inbox, Page, Poll, SourceList, SourceRow, ThreadList, Unconfirmed},
 };
 
 use crate::{
@@ -17,24 +17,77 @@ use crate::{
 
 pub(crate) fn ops() -> Vec<Op> {
     vec![
-        Op::tool("list_sources", Effect::Reads, "List sources with their unread counts and health.", |inbox: Inbox, list| async move { inbox.list_sources(list).await })
-            .command("sources").for_a_consumer(),
-        Op::tool("poll_source", Effect::Consumes, "Take a source's unread messages. They count as read unless leased.", poll).requiring("source"),
-        Op::tool("poll_all_sources", Effect::Consumes, "Take unread messages from all sources, up to limit from each. They count as read unless leased.", poll_each)
-            .without("source"),
+        Op::tool(
+            "list_sources",
+            Effect::Reads,
+            "List sources with their unread counts and health.",
+            |inbox: Inbox, list| async move { inbox.list_sources(list).await },
+        )
+        .command("sources")
+        .for_a_consumer(),
+        Op::tool(
+            "poll_source",
+            Effect::Consumes,
+            "Take a source's unread messages. They count as read unless leased.",
+            poll,
+        )
+        .requiring("source"),
+        Op::tool(
+            "poll_all_sources",
+            Effect::Consumes,
+            "Take unread messages, up to limit from each source. They count as read unless leased.",
+            poll_each,
+        )
+        .without("source"),
         Op::scoped("poll", Can::Read, "Take unread messages, up to limit in all", poll)
-            .route(Post, "/api/consumers/poll").command("poll [source]").for_a_consumer(),
-        Op::tool("ack_messages", Effect::Settles, "Acknowledge a leased poll, so that its messages do not return.", |inbox: Inbox, ack| async move { inbox.ack(ack).await })
-            .command("ack <receipt>"),
-        Op::tool("read_source", Effect::Reads, "Browse stored messages, newest first, marking nothing as read.", |inbox: Inbox, read| async move { inbox.read(read).await })
-            .command("read [source]"),
-        Op::tool("search_messages", Effect::Reads, "Search stored messages, newest first.", |inbox: Inbox, search| async move { inbox.search(search).await })
-            .command("search <query>..."),
-        Op::tool("get_message", Effect::Reads, "Read one message, or the next page of a truncated one.", |inbox: Inbox, get| async move { inbox.get_message(get).await }),
+            .route(Post, "/api/consumers/poll")
+            .command("poll [source]")
+            .for_a_consumer(),
+        Op::tool(
+            "ack_messages",
+            Effect::Settles,
+            "Acknowledge a leased poll.",
+            |inbox: Inbox, ack| async move { inbox.ack(ack).await },
+        )
+        .command("ack <receipt>"),
+        Op::tool(
+            "read_source",
+            Effect::Reads,
+            "Browse stored messages, newest first, marking nothing as read.",
+            |inbox: Inbox, read| async move { inbox.read(read).await },
+        )
+        .command("read [source]"),
+        Op::tool(
+            "search_messages",
+            Effect::Reads,
+            "Search stored messages, newest first.",
+            |inbox: Inbox, search| async move { inbox.search(search).await },
+        )
+        .command("search <query>..."),
+        Op::tool(
+            "get_message",
+            Effect::Reads,
+            "Read messages by seq, an attachment, or the next page.",
+            |inbox: Inbox, get| async move { inbox.get_message(get).await },
+        ),
+        Op::tool(
+            "read_thread",
+            Effect::Reads,
+            "Read a conversation, oldest first.",
+            |inbox: Inbox, read| async move { inbox.read_thread(read).await },
+        )
+        .command("thread <seq>"),
+        Op::tool(
+            "list_threads",
+            Effect::Reads,
+            "List open conversations, with who waits for whom.",
+            |inbox: Inbox, list| async move { inbox.list_threads(list).await },
+        )
+        .command("threads [source]"),
     ]
 }
 
-told_as_displayed!(Acked);
+told_as_displayed!(Acked, ThreadList);
 
 impl Outcome for Page {
     fn text(&self, _: &TimeZone) -> String {

@@ -57,8 +57,11 @@ pub(super) async fn detail(visit: &Visit, seq: i64) -> Result<Markup> {
     let (mail, earlier) = (bodies(&message, raw).await?, earlier(visit, &message).await?);
     let original =
         render::original(&Original { visit, message: &message, mail: &mail, earlier: &earlier });
-    let for_agent =
-        visit.inbox.get_message(GetMessage { seq, ..GetMessage::default() }).await?.to_string();
+    let for_agent = visit
+        .inbox
+        .get_message(GetMessage { seq: vec![seq], ..GetMessage::default() })
+        .await?
+        .to_string();
     let hidden = message.metadata.get(HIDDEN_KEY).and_then(|hidden| hidden.as_u64());
     let expiry = visit.inbox.expiry(&message).await?;
     Ok(html! {

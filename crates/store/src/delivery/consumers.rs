@@ -7,7 +7,7 @@ use tidings_core::{Metadata, Priority, time};
 
 use super::claims;
 use crate::{
-    Message, Result, Store,
+    Message, Result, SourceState, Store,
     backend::{
         Region,
         sql::{AnyOf, Tx, columns, values},
@@ -266,6 +266,15 @@ pub(super) fn create(tx: &mut Tx, name: &str) -> Result<bool> {
         SELECT $1, name, head_seq, head_ordinal, 0 FROM sources WHERE true ON CONFLICT DO NOTHING";
     tx.execute(sql, &values![name])?;
     Ok(true)
+}
+
+/// Moves those who had been handed all of a source, up to an ordinal, on to where it now ends.
+pub(crate) fn pass_over(tx: &mut Tx, source: &str, ordinal: u64, now: &SourceState) -> Result<()> {
+    let sql = "INSERT INTO positions (consumer, source, seq, ordinal, lost)
+        SELECT name, $1, 0, 0, 0 FROM consumers WHERE true ON CONFLICT DO NOTHING";
+    tx.execute(sql, &values![source])?;
+    let sql = "UPDATE positions SET seq = $3, ordinal = $4 WHERE source = $1 AND ordinal = $2 AND ordinal < $4";
+    tx.execute(sql, &values![source, ordinal, now.head_seq, now.head_ordinal]).map(drop)
 }
 
 pub(crate) fn touch(tx: &mut Tx, name: &str, reader: Option<&str>) -> Result<()> {

@@ -78,7 +78,7 @@ impl Store {
     ) -> Result<Vec<Waiting>> {
         self.read(move |tx| {
             let positions = consumers::positions(tx, &request.lanes)?;
-            let (seqs, _) = leases::candidates(tx, &request, &positions)?;
+            let seqs = leases::candidates(tx, &request, &positions)?.seqs;
             let column = if key.is_some() { "metadata" } else { "thread" };
             let sql =
                 format!("SELECT seq, source, quiet, {column} FROM messages WHERE seq = ANY($1)");

@@ -11,6 +11,7 @@ use crate::{
         sql::{AnyOf, FromValue, ToValue, Tx, Value, columns, values},
     },
     delivery::{consumers, leases},
+    log::threads,
     tasks::queue::{self, NewTask},
 };
 
@@ -184,9 +185,12 @@ impl Store {
             tx.check(&fence)?;
             let RunEnd { status, finished_at, output, error, task, batch } = end;
             let sql = "UPDATE job_runs SET status = $2, finished_at = $3, output = $4, error = $5
-                WHERE id = $1 RETURNING job, receipt";
-            let (job, receipt): (String, Option<String>) =
+                WHERE id = $1 RETURNING job, receipt, answers_seq";
+            let (job, receipt, answered): (String, Option<String>, Option<i64>) =
                 tx.one(sql, &values![id, status, finished_at, output, error])?;
+            if let Some(seq) = answered.filter(|_| status == RunStatus::Succeeded) {
+                threads::settle(tx, seq)?;
+            }
             if let Some(kind) = task {
                 queue::add(tx, NewTask { kind, key: &job, number: id, hold: None, payload: "" })?;
             }

@@ -24,10 +24,13 @@ use crate::{
     },
     delivery::{
         consumers::{self, Position},
-        groups,
+        groups, holders,
     },
     log::messages,
 };
+
+/// How many of another member's messages a lease looks past.
+const PASSED_AT_MOST: usize = 1000;
 
 #[derive(Debug, Clone)]
 pub struct LeaseRequest {
@@ -40,7 +43,15 @@ pub struct LeaseRequest {
     pub max_deliveries: Option<u32>,
     /// Takes only these. What it passes over stays unread.
     pub only: Option<Pick>,
+    /// Who takes them, if some lanes are a shared group's. It leaves the other members their threads.
+    pub member: Option<String>,
     pub fence: Option<Fence>,
+}
+
+impl LeaseRequest {
+    fn member_in(&self, lane: &Lane) -> Option<&str> {
+        self.member.as_deref().filter(|&member| member != lane.consumer)
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -89,9 +100,14 @@ impl Store {
                 tx.check(fence)?;
             }
             let positions = consumers::positions(tx, &request.lanes)?;
-            let (seqs, tries) = candidates(tx, &request, &positions)?;
+            let Candidates { seqs, tries, has_passed_some } = candidates(tx, &request, &positions)?;
             let messages = messages::load(tx, &seqs, fits)?;
-            if request.only.is_some() {
+            for (lane, member) in
+                request.lanes.iter().filter_map(|lane| Some((lane, request.member_in(lane)?)))
+            {
+                holders::hold(tx, lane, member, &messages)?;
+            }
+            if request.only.is_some() || has_passed_some {
                 let taken: Vec<_> =
                     messages.iter().map(|message| (&*message.source, message.seq)).collect();
                 groups::open_through(tx, &request.lanes, &taken)?;
@@ -124,7 +140,7 @@ impl Store {
     ) -> Result<Vec<Message>> {
         self.read(move |tx| {
             let positions = consumers::positions(tx, &request.lanes)?;
-            let (seqs, _) = candidates(tx, &request, &positions)?;
+            let seqs = candidates(tx, &request, &positions)?.seqs;
             messages::load(tx, &seqs, fits)
         })
         .await
@@ -249,34 +265,73 @@ impl Store {
     }
 }
 
-/// The seqs that a lease may take, in order, and how often the lapsed ones have been tried.
+#[derive(Default)]
+pub(super) struct Candidates {
+    /// What a lease may take, in order.
+    pub(super) seqs: Vec<i64>,
+    /// How often the lapsed ones have been tried.
+    tries: HashMap<i64, u32>,
+    /// Whether some are left for another member of a group.
+    has_passed_some: bool,
+}
+
 pub(super) fn candidates(
     tx: &mut Tx,
     request: &LeaseRequest,
     positions: &[Position],
-) -> Result<(Vec<i64>, HashMap<i64, u32>)> {
-    let now = tx.now;
+) -> Result<Candidates> {
     let limit = request
         .only
         .as_ref()
         .map_or(request.limit.min(request.limit_per_source), |_| groups::REACH);
-    let sql = "SELECT seq, tries FROM deliveries
-        WHERE consumer = $1 AND source = $2 AND last_try = 0 AND due_at <= $3 ORDER BY seq LIMIT $4";
-    let mut tries = HashMap::new();
-    let mut seqs = Vec::new();
-    for (Lane { consumer, source }, position) in request.lanes.iter().zip(positions) {
-        let lapsed: Vec<(i64, u32)> = tx.all(sql, &values![consumer, source, now, limit])?;
-        seqs.extend(lapsed.iter().map(|&(seq, _)| seq));
-        seqs.extend(messages::seqs_after(tx, source, position.seq, limit - lapsed.len())?);
-        tries.extend(lapsed);
+    let mut found = Candidates::default();
+    for (lane, position) in request.lanes.iter().zip(positions) {
+        let (mut lapsed, mut new) = unread(tx, lane, position, limit)?;
+        if let Some(member) = request.member_in(lane) {
+            let mut free = Vec::from_iter(
+                lapsed.iter().filter(|it| it.1 == 0).map(|it| it.0).chain(new.clone()),
+            );
+            let count = free.len();
+            holders::leave_others(tx, lane, member, &mut free)?;
+            if free.len() < count {
+                (lapsed, new) = unread(tx, lane, position, limit + PASSED_AT_MOST)?;
+                // What a member has let lapse is anyone's, since it may well be dead.
+                new.splice(..0, lapsed.extract_if(.., |it| it.1 == 0).map(|it| it.0));
+                holders::leave_others(tx, lane, member, &mut new)?;
+                lapsed.truncate(limit);
+                new.truncate(limit - lapsed.len());
+                found.has_passed_some = true;
+            }
+        }
+        found.seqs.extend(lapsed.iter().map(|&(seq, _)| seq).chain(new));
+        found.tries.extend(lapsed);
     }
+    let Candidates { seqs, tries, .. } = &mut found;
     if let Some(pick) = &request.only {
         let picked = pick.seqs(tx, &request.lanes, seqs.iter().copied().min().unwrap_or(0))?;
         seqs.retain(|seq| picked.contains(seq));
     }
     seqs.sort_unstable_by_key(|seq| (!tries.contains_key(seq), *seq));
     seqs.truncate(request.limit);
-    Ok((seqs, tries))
+    Ok(found)
+}
+
+/// Each with how often it has been tried.
+type Lapsed = Vec<(i64, u32)>;
+
+/// A lane's first unread messages: those behind its position, and the new ones.
+fn unread(
+    tx: &mut Tx,
+    Lane { consumer, source }: &Lane,
+    position: &Position,
+    limit: usize,
+) -> Result<(Lapsed, Vec<i64>)> {
+    let sql = "SELECT seq, tries FROM deliveries
+        WHERE consumer = $1 AND source = $2 AND last_try = 0 AND due_at <= $3 ORDER BY seq LIMIT $4";
+    let now = tx.now;
+    let lapsed: Lapsed = tx.all(sql, &values![consumer, source, now, limit])?;
+    let new = messages::seqs_after(tx, source, position.seq, limit - lapsed.len())?;
+    Ok((lapsed, new))
 }
 
 fn hand_out(

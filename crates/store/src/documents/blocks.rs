@@ -49,6 +49,12 @@ impl Archive {
         self.0.read(move |tx| tx.all(&sql, &[])).await
     }
 
+    /// Those that are deleted do not count.
+    pub async fn count_blocks(&self, owner: String) -> Result<u64> {
+        let sql = "SELECT count(*) FROM blocks WHERE referred_at IS NULL AND owner = $1 AND content IS NOT NULL";
+        self.0.read(move |tx| tx.one(sql, &values![owner])).await
+    }
+
     /// The label and the length of the blocks whose labels hold `part`, agents' own first.
     pub async fn block_labels(
         &self,

@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, collections::HashMap, time::Duration};
 
 use jiff::{Timestamp, tz::TimeZone};
-use tidings_core::{Note, Part, Priority, time};
+use tidings_core::{Note, Part, Priority, conversation::Turn, time};
 
 use crate::{
     Attachment, Fence, NewDrop, Result, RunKey, SourceState, Store, StoreError,
@@ -11,8 +11,9 @@ use crate::{
         Region,
         sql::{AnyOf, Tx, columns, values},
     },
+    delivery::consumers,
     documents::blocks,
-    log::{drops, notes, parts, runs, sources},
+    log::{amending, drops, notes, parts, runs, sources, threads},
     tasks::queue,
 };
 
@@ -37,6 +38,12 @@ pub struct NewMessage {
     /// A JSON object.
     pub metadata: String,
     pub thread: Option<String>,
+    /// As in a [`Record`](tidings_core::Record).
+    pub known_as: Vec<String>,
+    pub follows: Vec<String>,
+    /// For a mail, the address that it is from.
+    pub sender: Option<String>,
+    pub turn: Option<Turn>,
     pub handle: Option<String>,
     pub parts: Vec<Part>,
     pub priority: Priority,
@@ -71,6 +78,8 @@ pub struct Commit {
     pub blocks: Vec<Attachment>,
     pub notes: Vec<Note>,
     pub drops: Vec<NewDrop>,
+    /// Whether whoever has read all of the source so far counts as having read these too.
+    pub is_history: bool,
     pub cursor: Option<CursorMove>,
     pub fence: Option<Fence>,
 }
@@ -84,6 +93,7 @@ impl Commit {
             blocks: Vec::new(),
             notes: Vec::new(),
             drops: Vec::new(),
+            is_history: false,
             cursor: None,
             fence: None,
         }
@@ -133,6 +143,9 @@ impl Store {
 
     /// One transaction, and how many each of its commits appended.
     pub(crate) async fn commit_each(&self, commits: Vec<Commit>) -> Result<Vec<u64>> {
+        let has_history = commits.iter().any(|commit| commit.is_history);
+        let regions: &[Region] =
+            if has_history { &[Region::Log, Region::Deliveries] } else { &[Region::Log] };
         let work = move |tx: &mut Tx| {
             let mut counts = Vec::new();
             for of_one_run in commits.chunk_by(|a, b| a.run == b.run) {
@@ -140,7 +153,7 @@ impl Store {
             }
             Ok((counts, commits))
         };
-        let (counts, commits) = self.write(&[Region::Log], work).await?;
+        let (counts, commits) = self.write(regions, work).await?;
         // Freeing a batch takes an eighth of the time of writing it, and the next need not wait for that.
         tokio::spawn(async move { drop(commits) });
         Ok(counts)
@@ -167,7 +180,11 @@ fn apply(tx: &mut Tx, run: &RunKey, commits: &[Commit]) -> Result<Vec<u64>> {
         drops::note(tx, source, &commit.drops)?;
     }
     let messages: Vec<_> = commits.iter().flat_map(|commit| &commit.messages).collect();
+    let before = state.head_ordinal;
     let mut is_news = append(tx, run, &messages, &mut state)?.into_iter();
+    if commits.iter().all(|commit| commit.is_history) {
+        consumers::pass_over(tx, source, before, &state)?;
+    }
     let news_in =
         |commit: &Commit| is_news.by_ref().take(commit.messages.len()).map(u64::from).sum::<u64>();
     let counts: Vec<u64> = commits.iter().map(news_in).collect();
@@ -210,9 +227,13 @@ pub(crate) fn append(
     for (&message, is_news) in batch.iter().zip(&mut is_news) {
         let last = sighted.get(message.id.as_str()).or_else(|| stored.get(&message.id));
         let essence = message.essence.as_deref().filter(|_| last.is_none());
-        if essence
-            .is_some_and(|essence| sighted.contains_key(essence) || stored.contains_key(essence))
+        let copy = essence.and_then(|essence| sighted.get(essence).or_else(|| stored.get(essence)));
+        if let Some(first) =
+            copy.or(last).filter(|_| message.sender.is_some() && message.handle.is_some())
         {
+            amending::relocate(tx, first.seq, message)?;
+        }
+        if copy.is_some() {
             continue;
         }
         let version = message.version.clone().or_else(|| last?.version.clone());
@@ -244,6 +265,17 @@ pub(crate) fn append(
     let (known, new) = sighted.into_iter().partition(|(id, _)| stored.contains_key(*id));
     save_sightings(tx, source, new, "")?;
     save_sightings(tx, source, known, REPLACE_SIGHTING)?;
+    let aliases = placed.iter().flat_map(|(message, at)| {
+        message.known_as.iter().map(|name| (threads::alias(name), at.seq))
+    });
+    let aliases: HashMap<String, i64> = aliases.collect();
+    let named = |seq| Sighting { revision: 0, seq, hash: Vec::new(), version: None, seen_at: now };
+    save_sightings(
+        tx,
+        source,
+        aliases.iter().map(|(id, &seq)| (&**id, named(seq))).collect(),
+        REPLACE_SIGHTING,
+    )?;
     tx.take_numbers("seq", placed.len())?;
     Ok(is_news)
 }
@@ -262,7 +294,9 @@ fn place(message: &NewMessage, seq: i64, revision: u32, state: &mut SourceState)
 fn insert_messages(tx: &mut Tx, source: &str, placed: &[(&NewMessage, Place)]) -> Result<()> {
     let now = tx.now;
     let has_parts: Vec<bool> = placed.iter().map(|(m, _)| !m.parts.is_empty()).collect();
-    let rows = placed.iter().zip(&has_parts).map(|((m, at), has_parts)| {
+    let joined =
+        threads::join(tx, source, &Vec::from_iter(placed.iter().map(|&(message, _)| message)))?;
+    let rows = placed.iter().zip(&has_parts).zip(&joined).map(|(((m, at), has_parts), thread)| {
         Vec::from(values![
             at.seq,
             source,
@@ -275,18 +309,25 @@ fn insert_messages(tx: &mut Tx, source: &str, placed: &[(&NewMessage, Place)]) -
             m.priority,
             m.quiet,
             *has_parts,
-            m.thread,
+            *thread,
             m.record_type,
             m.summary,
             m.handle,
             m.metadata,
             m.content,
-            m.arrived_at
+            m.arrived_at,
+            m.sender,
+            m.turn
         ])
     });
     let columns = "seq, source, ordinal, revision, size, created_at, id, timestamp, priority,
-        quiet, has_parts, thread, record_type, summary, handle, metadata, content, arrived_at";
+        quiet, has_parts, thread, record_type, summary, handle, metadata, content, arrived_at, sender, turn";
     tx.db.insert("messages", columns, &rows.collect::<Vec<_>>(), "")?;
+
+    let spoken = placed.iter().zip(joined).filter_map(|((m, at), thread)| {
+        Some((thread?, (m.timestamp.min(m.arrived_at.unwrap_or(m.timestamp)), at.seq), m.turn?))
+    });
+    threads::note(tx, source, spoken.collect())?;
 
     let originals = placed.iter().filter(|(m, _)| m.raw.is_some());
     let rows: Vec<_> = originals.map(|(m, at)| values![at.seq, m.raw].into()).collect();

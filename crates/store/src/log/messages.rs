@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use tidings_core::{Metadata, Priority};
+use tidings_core::{Metadata, Priority, conversation::Turn};
 
 use crate::{
     PartOutline, Result, Store,
     backend::sql::{AnyOf, FromValue, ToValue, Tx, Value, columns, values},
-    log::{parts, sources, veil},
+    log::{folding, parts, sources, veil},
 };
 
 /// Few enough that little is read past the end of a budget, even if each is megabytes long.
@@ -27,6 +27,8 @@ pub struct Message {
     pub content: String,
     /// A model's shorter wording of the content.
     pub condensed: Option<String>,
+    /// The content without what earlier mail has said. It is worked out from what is stored now.
+    pub folded: Option<String>,
     pub timestamp: Timestamp,
     pub metadata: Metadata,
     pub thread: Option<String>,
@@ -40,78 +42,23 @@ pub struct Message {
     pub(crate) ordinal: u64,
 }
 columns!(Message: seq, source, id, revision, record_type, summary, content, condensed, timestamp, metadata,
-    thread, handle, priority, quiet, created_at, ordinal; parts);
+    thread, handle, priority, quiet, created_at, ordinal; parts, folded);
 
 impl Message {
-    /// As it was before any condensing.
+    /// Neither condensed nor folded.
     pub fn original(self) -> Self {
-        Self { condensed: None, ..self }
-    }
-}
-
-/// Which messages to read. The bounds on seq are exclusive.
-#[derive(Debug, Clone)]
-pub struct Window {
-    pub sources: Vec<String>,
-    pub after_seq: i64,
-    pub before_seq: i64,
-    /// The period in which they arrived at their service, without its end.
-    pub since: Option<Timestamp>,
-    pub until: Option<Timestamp>,
-    pub oldest_first: bool,
-    pub limit: usize,
-}
-
-impl Window {
-    /// The newest `limit` messages of the sources.
-    pub fn newest(sources: Vec<String>, limit: usize) -> Self {
-        Self {
-            sources,
-            after_seq: 0,
-            before_seq: i64::MAX,
-            since: None,
-            until: None,
-            oldest_first: false,
-            limit,
-        }
+        Self { condensed: None, folded: None, ..self }
     }
 
-    pub(crate) fn period(&self) -> Option<(Timestamp, Timestamp)> {
-        self.since.or(self.until)?;
-        Some((self.since.unwrap_or(Timestamp::MIN), self.until.unwrap_or(Timestamp::MAX)))
+    /// What an agent reads: the shortest of its wordings.
+    pub fn text(&self) -> &str {
+        let shorter =
+            [&self.condensed, &self.folded].into_iter().flatten().min_by_key(|text| text.len());
+        shorter.unwrap_or(&self.content)
     }
-}
-
-/// The start of what a window holds.
-#[derive(Debug, Clone, Default)]
-pub struct Found {
-    pub messages: Vec<Message>,
-    /// How many more the window holds.
-    pub remaining: u64,
 }
 
 impl Store {
-    /// Reads the window's messages in order, for as long as `fits` takes them.
-    pub async fn browse(
-        &self,
-        window: Window,
-        fits: impl FnMut(&Message) -> bool + Send + 'static,
-    ) -> Result<Found> {
-        self.read(move |tx| {
-            let mut total = 0;
-            let mut seqs = Vec::new();
-            for source in &window.sources {
-                total += count(tx, source, &window)?;
-                seqs.extend(first_seqs(tx, source, &window)?);
-            }
-            seqs.sort_unstable_by_key(|&seq| if window.oldest_first { seq } else { -seq });
-            seqs.truncate(window.limit);
-            let messages = load(tx, &seqs, fits)?;
-            Ok(Found { remaining: total - messages.len() as u64, messages })
-        })
-        .await
-    }
-
     /// Reads by `timestamp`, newest first, from just before the given timestamp and seq.
     /// The messages come without their content.
     pub async fn list_by_time(
@@ -157,31 +104,6 @@ impl Store {
         self.read(move |tx| raw(tx, seq)).await
     }
 
-    /// The newest `limit` messages of a conversation before a seq, oldest first. They are taken from
-    /// the newest back, for as long as `fits` takes them.
-    pub async fn thread(
-        &self,
-        source: &str,
-        thread: &str,
-        before_seq: i64,
-        limit: usize,
-        fits: impl FnMut(&Message) -> bool + Send + 'static,
-    ) -> Result<Vec<Message>> {
-        let (source, thread) = (source.to_owned(), thread.to_owned());
-        let sql = |source_is| {
-            format!(
-                "SELECT seq FROM messages WHERE {source_is} AND thread = $2 AND seq < $3
-            ORDER BY source DESC, seq DESC LIMIT $4"
-            )
-        };
-        self.read(move |tx| {
-            let sql = sql(tx.db.source_is());
-            let seqs = tx.all(&sql, &values![source, thread, before_seq, limit])?;
-            Ok(load(tx, &seqs, fits)?.into_iter().rev().collect())
-        })
-        .await
-    }
-
     /// How many of the sources' messages have a seq up to `seq`, or have been removed.
     pub async fn count_through(&self, sources: Vec<String>, seq: i64) -> Result<u64> {
         self.read(move |tx| sources.iter().map(|source| ordinal_at(tx, source, seq)).sum()).await
@@ -191,42 +113,6 @@ impl Store {
     pub async fn head(&self) -> Result<i64> {
         self.read(|tx| tx.counter("seq")).await
     }
-}
-
-/// The seqs of a period. Adding 0 to `seq` steers both planners to the indexes on time. The cost then
-/// follows the messages in the period rather than those in the store.
-const PERIOD: &str = "(SELECT seq FROM messages WHERE source = $1 AND seq + 0 > $2 AND seq + 0 < $3
-        AND timestamp >= $4 AND timestamp < $5 AND arrived_at IS NULL
-    UNION ALL SELECT seq FROM messages WHERE source = $1 AND seq + 0 > $2 AND seq + 0 < $3
-        AND arrived_at >= $4 AND arrived_at < $5) period";
-
-fn first_seqs(tx: &mut Tx, source: &str, window: &Window) -> Result<Vec<i64>> {
-    let Window { after_seq, before_seq, limit, .. } = window;
-    let source_is = tx.db.source_is();
-    let order = if window.oldest_first { "ASC" } else { "DESC" };
-    match window.period() {
-        Some((since, until)) => tx.all(
-            &format!("SELECT seq FROM {PERIOD} ORDER BY seq + 0 {order} LIMIT $6"),
-            &values![source, after_seq, before_seq, since, until, limit],
-        ),
-        None => tx.all(
-            &format!(
-                "SELECT seq FROM messages WHERE {source_is} AND seq > $2 AND seq < $3
-                 ORDER BY source {order}, seq {order} LIMIT $4"
-            ),
-            &values![source, after_seq, before_seq, limit],
-        ),
-    }
-}
-
-fn count(tx: &mut Tx, source: &str, window: &Window) -> Result<u64> {
-    let Window { after_seq, before_seq, .. } = *window;
-    if let Some((since, until)) = window.period() {
-        let sql = format!("SELECT count(*) FROM {PERIOD}");
-        return tx.one(&sql, &values![source, after_seq, before_seq, since, until]);
-    }
-    let through = ordinal_at(tx, source, before_seq.saturating_sub(1))?;
-    Ok(through.saturating_sub(ordinal_at(tx, source, after_seq)?))
 }
 
 /// How many of a source's messages are expired or have a seq up to `seq`.
@@ -243,8 +129,11 @@ pub(crate) fn ordinal_at(tx: &mut Tx, source: &str, seq: i64) -> Result<u64> {
 
 /// The seqs of a source's first `limit` messages after `seq`.
 pub(crate) fn seqs_after(tx: &mut Tx, source: &str, seq: i64, limit: usize) -> Result<Vec<i64>> {
-    let window = Window { after_seq: seq, oldest_first: true, ..Window::newest(Vec::new(), limit) };
-    first_seqs(tx, source, &window)
+    let sql = format!(
+        "SELECT seq FROM messages WHERE {} AND seq > $2 ORDER BY source, seq LIMIT $3",
+        tx.db.source_is()
+    );
+    tx.all(&sql, &values![source, seq, limit])
 }
 
 pub(crate) fn raw(tx: &mut Tx, seq: i64) -> Result<Option<Vec<u8>>> {
@@ -277,6 +166,7 @@ fn select(tx: &mut Tx, columns: &str, seqs: &[i64]) -> Result<Vec<Message>> {
     let with_parts: Vec<i64> = rows.iter().filter(|row| row.0).map(|row| row.1.seq).collect();
     let mut messages: Vec<Message> = rows.into_iter().map(|(_, message)| message).collect();
     parts::outline(tx, &mut messages, &with_parts)?;
+    folding::fold(tx, &mut messages)?;
     messages.iter_mut().try_for_each(|message| veil::draw(tx, message))?;
     messages.sort_by_cached_key(|message| seqs.iter().position(|&seq| seq == message.seq));
     Ok(messages)
@@ -285,6 +175,18 @@ fn select(tx: &mut Tx, columns: &str, seqs: &[i64]) -> Result<Vec<Message>> {
 impl FromValue for Metadata {
     fn from_value(value: Value<'static>) -> Option<Self> {
         serde_json::from_str(&String::from_value(value)?).ok()
+    }
+}
+
+impl ToValue for Turn {
+    fn to_value(&self) -> Value<'_> {
+        Value::Int(*self as i64)
+    }
+}
+
+impl FromValue for Turn {
+    fn from_value(value: Value<'static>) -> Option<Self> {
+        Self::ALL.get(usize::from_value(value)?).copied()
     }
 }
 

@@ -25,6 +25,8 @@ pub(crate) fn reword(tx: &mut Tx, task: &Task, reworded: Reworded) -> Result<()>
     let Some(old) = messages::load(tx, &[*seq], |_| true)?.pop() else { return Ok(()) };
     let Reworded { summary, content, metadata, awaited_for } = reworded;
     let Message { id, record_type, timestamp, thread, handle, priority, quiet, .. } = old;
+    let (arrived_at, sender, turn) =
+        tx.one("SELECT arrived_at, sender, turn FROM messages WHERE seq = $1", &values![seq])?;
     let new = NewMessage {
         metadata: serde_json::Value::Object(metadata).to_string(),
         raw: messages::raw(tx, *seq)?,
@@ -39,10 +41,10 @@ pub(crate) fn reword(tx: &mut Tx, task: &Task, reworded: Reworded) -> Result<()>
         timestamp,
         priority,
         quiet,
-        arrived_at: tx.one("SELECT arrived_at FROM messages WHERE seq = $1", &values![seq])?,
-        essence: None,
-        version: None,
-        task: None,
+        arrived_at,
+        sender,
+        turn,
+        ..NewMessage::default()
     };
     let sql = "SELECT count(*) FROM positions WHERE source = $1 AND seq >= $2";
     let was_handed_out = tx.one::<bool>(sql, &values![source, seq])?;

@@ -9,7 +9,7 @@ use crate::{
         sql::{AnyOf, Tx, values},
     },
     delivery::claims,
-    log::{messages, search::mends, sources},
+    log::{messages, search::mends, sources, threads},
     tasks::queue,
 };
 
@@ -141,7 +141,10 @@ pub(super) fn delete(tx: &mut Tx, seqs: &[i64]) -> Result<u64> {
     }
     mends::owe_removal(tx, seqs)?;
     tx.take_numbers("removals", 1)?;
-    tx.execute("DELETE FROM messages WHERE seq = ANY($1)", &values![AnyOf(seqs)])
+    let ended = threads::ended_by(tx, seqs)?;
+    let deleted = tx.execute("DELETE FROM messages WHERE seq = ANY($1)", &values![AnyOf(seqs)])?;
+    ended.iter().try_for_each(|(source, ended)| threads::refresh(tx, source, ended))?;
+    Ok(deleted)
 }
 
 /// Moves every position past the removed messages, counting those that were never acknowledged.

@@ -21,6 +21,7 @@ async fn fill(f: &Fixture) {
         task: Some("condense"),
         thread: Some("t".into()),
         handle: Some("h".into()),
+        turn: Some(tidings_core::conversation::Turn::Mine),
         parts: vec![Part::default()],
         ..message(&n.to_string(), &format!("word{n}"))
     });

@@ -115,6 +115,7 @@ pub(crate) fn request(lanes: Vec<Lane>, limit: usize) -> LeaseRequest {
         duration: MINUTE,
         max_deliveries: Some(3),
         only: None,
+        member: None,
         fence: None,
     }
 }

@@ -97,8 +97,9 @@ async fn browsing_pages_both_ways_and_counts_the_rest(f: Fixture) {
     f.add("other", &["unseen"]).await;
     let newest = Window::newest(vec!["a".into(), "b".into()], 2);
     for (window, expected, remaining) in [
-        (newest.clone(), ["6", "5"], 4),
-        (Window { before_seq: 4, ..newest.clone() }, ["3", "2"], 1),
+        (newest.clone(), ["6", "4"], 4),
+        (Window { before_seq: 4, ..newest.clone() }, ["3", "2"], 2),
+        (Window { before_seq: 2, ..newest.clone() }, ["1", "5"], 0),
         (Window { after_seq: 3, oldest_first: true, ..newest.clone() }, ["4", "5"], 1),
         (
             Window { since: Some(Timestamp::from_second(3).unwrap()), ..newest.clone() },

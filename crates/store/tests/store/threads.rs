@@ -29,7 +29,7 @@ async fn a_thread_is_read_in_order_however_much_lies_between(f: Fixture) {
     talk(&f, (0..300).map(|number| format!("y{number}"))).await;
     talk(&f, ["x3", "x4"]).await;
     f.commit("b", vec![NewMessage { thread: Some("x".into()), ..message("other", "other") }]).await;
-    let before = async |seq, limit| f.store.thread("a", "x", seq, limit, |_| true).await.unwrap();
+    let before = async |seq, limit| f.store.earlier("a", "x", seq, limit).await.unwrap();
     assert_eq!(contents(&before(i64::MAX, 9).await), ["x1", "x2", "x3", "x4"]);
     assert_eq!(contents(&before(304, 2).await), ["x2", "x3"]);
 }

@@ -1,54 +1,39 @@
 //! The files that come with a mail.
 
-use std::fs;
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use regex::Regex;
 use serde_json::{Value, json};
-use tidings_testkit::specimen;
+use tidings_testkit::{
+    TestMail, documents, eventually,
+    fake_model::{FakeModel, Says},
+    specimen,
+};
 
 use crate::support::{Home, McpClient, each, python};
 
 /// Pushes a mail with unlabelled files, and returns its parts.
 fn send(home: &Home, files: &[(&str, &[u8])]) -> Value {
-    let mut mail = "From: a@example.net\nSubject: Files\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\nSee these.\n".to_owned();
-    for (name, bytes) in files {
-        mail += &format!(
-            "--b\nContent-Type: application/octet-stream; name=\"{name}\"\nContent-Transfer-Encoding: base64\n\n{}\n",
-            STANDARD.encode(bytes)
-        );
-    }
-    home.write("mail.eml", mail + "--b--\n");
-    home.json(&["push", "local", "mail.eml"]);
+    home.push_mail("local", &TestMail::new("Files").attach(files));
     home.json(&["poll"])["messages"][0].take()
+}
+
+fn pdf(pages: usize) -> Vec<u8> {
+    documents::pdf(
+        (1..=pages)
+            .map(|page| format!("The walrus on sheet{page} owes 1,250.00 for all of the herring.")),
+    )
 }
 
 fn part(home: &Home, message: &Value, number: usize) -> String {
     let shown = home.json(&["show", &message["seq"].to_string(), "--part", &number.to_string()]);
     shown["messages"][0]["content"].as_str().unwrap().to_owned()
-}
-
-/// With one line on each page.
-fn pdf(pages: usize) -> Vec<u8> {
-    let kids = String::from_iter((0..pages).map(|page| format!("{} 0 R ", 4 + 2 * page)));
-    let mut objects = vec![
-        "<</Type/Catalog/Pages 2 0 R>>".to_owned(),
-        format!("<</Type/Pages/Count {pages}/Kids[{kids}]>>"),
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>".into(),
-    ];
-    for page in 1..=pages {
-        let text = format!(
-            "BT /F 12 Tf 72 500 Td (The walrus on sheet{page} owes 1,250.00 for all of the herring.) Tj ET"
-        );
-        objects.push(format!("<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R>>>>/Contents {} 0 R>>", objects.len() + 2));
-        objects.push(format!("<</Length {}>>\nstream\n{text}\nendstream", text.len()));
-    }
-    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), String::new());
-    for (number, object) in (1..).zip(&objects) {
-        table += &format!("{:010} 00000 n \n", file.len());
-        file += &format!("{number} 0 obj\n{object}\nendobj\n");
-    }
-    let (size, at) = (objects.len() + 1, file.len());
-    format!("{file}xref\n0 {size}\n0000000000 65535 f \n{table}trailer\n<</Size {size}/Root 1 0 R>>\nstartxref\n{at}\n%%EOF\n").into_bytes()
 }
 
 #[test]
@@ -73,7 +58,11 @@ fn a_file_is_previewed_paged_searched_saved_and_shared_fairly_in_a_batch() {
             "{starts:?}"
         );
         for word in ["sheet9", "rent"] {
-            assert_eq!(each(&home.json(&["search", word])["messages"], "/seq"), ["1"]);
+            let found = home.json(&["search", word])["messages"][0].take();
+            assert!(
+                found["matched_part"] == 2 && found["snippet"].to_string().contains(word),
+                "{found}"
+            );
         }
 
         let (mut read, mut offset) = (String::new(), json!(0));
@@ -114,7 +103,24 @@ fn a_picture_goes_to_an_mcp_client_as_an_image() {
 }
 
 #[test]
-fn a_bad_file_says_why_and_costs_only_itself() {
+fn each_kind_is_known_by_its_content_and_what_is_hidden_in_a_workbook_stays_out() {
+    let (home, files) =
+        (Home::empty(), documents::each_kind("The walrus owes 1,250.00 for all of the herring."));
+    let message = send(&home, &files.each_ref().map(|(_, bytes)| ("file", &**bytes)));
+    let texts = each(&message["parts"], "/text");
+    assert!(
+        texts.len() == 6 && texts.iter().all(|text| text.contains("owes 1,250.00")),
+        "{message}"
+    );
+    assert!(
+        texts[2].contains("# Due") && texts[2].contains("# Paid") && !texts[2].contains("unseen"),
+        "{}",
+        texts[2]
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn bad_and_huge_files_cost_only_themselves_and_none_of_the_daemons_memory() {
     let home = Home::empty();
     let script = r#"
 import zipfile
@@ -125,35 +131,236 @@ with zipfile.ZipFile("bomb.docx", "w", zipfile.ZIP_DEFLATED) as bomb:
             text.write(b"<a>" * 350_000)
 "#;
     assert!(python().args(["-c", script]).current_dir(home.path("")).status().unwrap().success());
-    let (bomb, good) = (fs::read(home.path("bomb.docx")).unwrap(), pdf(1));
-    let message = send(
-        &home,
-        &[
-            ("bomb.docx", &bomb),
-            ("cut.docx", &bomb[..900]),
-            ("cut.pdf", &good[..200]),
-            ("odd", b"\0\x01"),
-            ("empty", b""),
-            ("good.pdf", &good),
-        ],
+    let (bomb, long, kinds) =
+        (fs::read(home.path("bomb.docx")).unwrap(), pdf(1000), documents::each_kind("Some words"));
+    let cut = kinds.iter().map(|(name, bytes)| (*name, &bytes[..bytes.len() / 4]));
+    let files = Vec::from_iter(
+        [("long.pdf", &*long), ("bomb.docx", &bomb), ("odd", b"\0\x01"), ("empty", b"")]
+            .into_iter()
+            .chain(cut),
     );
-    let problems = each(&message["parts"], "/problem");
-    assert_eq!(
-        Vec::from_iter(problems.iter().map(|it| it == "null")),
-        [false, false, false, false, false, true],
+
+    let server = home.serve();
+    home.push_mail("local", &TestMail::new("Files").attach(&files));
+    // The daemon takes and hands out other messages meanwhile.
+    let problems = async || {
+        each(&server.api.get("/api/sources/messages/local/mail").await["parts"], "/problem")
+    };
+    server
+        .api
+        .post("/api/sources/local/messages", json!({"id": "mail", "content": "meanwhile"}))
+        .await;
+    assert_eq!(problems().await, [""; 0]);
+    let parts = async || server.api.get("/api/messages/1").await["messages"][0]["parts"].take();
+    eventually(async || !parts().await.to_string().contains("on its way")).await;
+    let problems = each(&parts().await, "/problem");
+    assert!(
+        problems.len() == 10 && problems[0] == "null" && !problems[1..].contains(&"null".into()),
         "{problems:?}"
     );
     assert!(
-        problems.iter().all(|problem| !problem.contains("on its way"))
-            && part(&home, &message, 6).contains("1,250.00")
+        part(&home, &json!({"seq": 1}), 1).contains("[Page 1000]\nThe walrus on sheet1000 owes")
+    );
+
+    let status = fs::read_to_string(format!("/proc/{}/status", server.process.id())).unwrap();
+    let peak = status.lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok()
+    });
+    assert!(peak.unwrap() < 200 << 10, "{peak:?} KiB");
+    // No caller but the command line names a file.
+    assert_eq!(server.api.try_get("/api/messages/1?part=1&save=planted").await.0, 400);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn scans_and_photos_become_the_text_of_their_parts_only_with_a_model_that_sees() {
+    const JPEG: &[u8] = b"\xFF\xD8\xFF a page";
+    let size = "/Width 8/Height 2/ColorSpace/DeviceGray/BitsPerComponent";
+    let scans = [
+        documents::scan(&format!("{size} 8/Filter/DCTDecode"), JPEG),
+        documents::scan(&format!("{size} 1"), b"\xF0\x0F"),
+        documents::scan(
+            &format!("{size} 1/Filter/CCITTFaxDecode/DecodeParms<</K -1/Columns 8>>"),
+            b"\xC0\x04\x00\x40",
+        ),
+    ];
+    let files = [
+        ("photo", &b"GIF89a"[..]),
+        ("a.pdf", &scans[0]),
+        ("b.pdf", &scans[1]),
+        ("c.pdf", &scans[2]),
+    ];
+    let fake = FakeModel::start(|asked| {
+        Says::Text(format!(
+            "Water bill as {}. Your login code is 482913.",
+            asked.image.as_ref().unwrap().0
+        ))
+    })
+    .await;
+    let mut model = fake.config("openai");
+
+    let home = Home::with(&json!({"model": model}));
+    assert!(
+        each(&send(&home, &files)["parts"], "/problem")
+            .iter()
+            .all(|problem| problem.contains("picture"))
+            && fake.asked().is_empty()
+    );
+    let mut client = McpClient::plain(&home, &[]);
+    client.send("get_message", json!({"seq": 1, "part": 2}));
+    assert_eq!(client.receive()["content"][1]["data"], STANDARD.encode(JPEG));
+
+    model["vision"] = true.into();
+    let home = Home::with(&json!({"model": model}));
+    let message = send(&home, &files);
+    assert!(
+        message["content"].to_string().contains("This is about Files")
+            && !message.to_string().contains("482913")
+    );
+    assert_eq!(each(&message["parts"], "/problem"), ["null"; 4]);
+    for (text, kind) in each(&message["parts"], "/text").iter().zip(["gif", "jpeg", "png", "png"]) {
+        assert!(
+            text.contains(&format!("as a model read it]\nWater bill as image/{kind}")),
+            "{text}"
+        );
+    }
+    assert_eq!(home.json(&["search", "water"])["messages"][0]["matched_part"], 1);
+}
+
+#[test]
+fn a_pdf_or_an_office_file_in_a_folder_is_read_and_searched_but_never_written() {
+    let home = Home::with(
+        &json!({"sources": {"notes": {"type": "file", "paths": ["notes"], "default_permission": "admin", "exclude_patterns": ["private*"]}}}),
+    );
+    fs::create_dir(home.path("notes")).unwrap();
+    for (name, bytes) in [
+        ("a.pdf", pdf(1)),
+        ("b.docx", documents::docx(["A walrus in Word"])),
+        ("private.pdf", pdf(1)),
+    ] {
+        home.write(&format!("notes/{name}"), bytes);
+    }
+    let read = home.tool("file_read", json!({"path": "a.pdf"}));
+    assert!(
+        read["content"].to_string().contains("owes 1,250.00") && read["permission"] == "read_only",
+        "{read}"
+    );
+    assert_eq!(
+        each(&home.tool("file_search", json!({"query": "WALRUS"}))["matches"], "/path"),
+        ["notes/a.pdf", "notes/b.docx"]
+    );
+    assert!(home.tool("file_read", json!({"path": "private.pdf"}))["error"].is_string());
+    let written = home.tool("file_edit", json!({"path": "a.pdf", "old": "walrus", "new": "seal"}));
+    assert!(
+        written.to_string().contains("can only be read")
+            && fs::read(home.path("notes/a.pdf")).unwrap() == pdf(1),
+        "{written}"
     );
 }
 
 #[test]
-fn a_pdf_of_a_thousand_pages_is_read_to_its_end() {
+fn a_job_gets_no_original_that_holds_a_code() {
     let home = Home::empty();
-    let message = send(&home, &[("long.pdf", &pdf(1000))]);
-    assert!(part(&home, &message, 1).contains("[Page 1000]\nThe walrus on sheet1000 owes"));
+    send(&home, &[("code.txt", b"Your login code is 482913.")]);
+    send(&home, &[("plain.txt", b"Lunch is at noon.")]);
+    for flags in [&["--raw"][..], &["--part", "1", "--raw"]] {
+        let works = |seq| {
+            home.command(&[&["show", seq], flags].concat())
+                .env("TIDINGS_JOB", "j")
+                .output()
+                .unwrap()
+                .status
+                .success()
+        };
+        assert_eq!([works("1"), works("2")], [false, true]);
+    }
+}
+
+#[test]
+#[ignore = "needs LibreOffice and pdftotext; scripts/test --all runs it"]
+fn the_specimens_have_the_words_and_amounts_that_other_readers_find() {
+    let Some(folder) = specimen("attachments") else { return };
+    let (home, word, amount) = (
+        Home::empty(),
+        Regex::new(r"[\p{L}\p{N}]+").unwrap(),
+        Regex::new(r"\d[\d,]*[.,]\d\d\b").unwrap(),
+    );
+    let convert = |path: &Path, to: &str| {
+        let (out, profile) = (
+            tempfile::tempdir_in(home.path("")).unwrap().keep(),
+            format!("-env:UserInstallation=file://{}", home.path("office").display()),
+        );
+        assert!(
+            Command::new("soffice")
+                .args([&profile, "--headless", "--convert-to", to, "--outdir"])
+                .arg(&out)
+                .arg(path)
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        Vec::from_iter(fs::read_dir(out).unwrap().map(|file| file.unwrap().path()))
+    };
+    let of_pdf = |path: &Path| {
+        String::from_utf8(Command::new("pdftotext").arg(path).arg("-").output().unwrap().stdout)
+            .unwrap()
+    };
+    let mut paths = Vec::from_iter(
+        ["markitdown", "py-pdf"]
+            .iter()
+            .flat_map(|it| fs::read_dir(folder.join(it)).unwrap())
+            .map(|it| it.unwrap().path()),
+    );
+    for (name, kinds) in [
+        ("test.docx", &["doc", "odt", "rtf"][..]),
+        ("test.xlsx", &["ods"]),
+        ("test.pptx", &["ppt", "odp"]),
+    ] {
+        paths.extend(
+            kinds.iter().flat_map(|kind| convert(&folder.join("markitdown").join(name), kind)),
+        );
+    }
+    let (mut all, mut lacking, mut amounts) = (0, 0, 0);
+    for path in paths {
+        let texts = |files: Vec<PathBuf>| {
+            String::from_iter(files.iter().map(|file| fs::read_to_string(file).unwrap()))
+        };
+        let theirs = match path.extension().and_then(|it| it.to_str()).unwrap_or_default() {
+            "pdf" => of_pdf(&path),
+            "docx" | "doc" | "odt" | "rtf" => texts(convert(&path, "txt:Text (encoded):UTF8")),
+            "xlsx" | "xls" | "ods" => texts(convert(
+                &path,
+                "csv:Text - txt - csv (StarCalc):9,34,76,1,,0,false,true,true,false,false,-1",
+            )),
+            "pptx" | "ppt" | "odp" => of_pdf(&convert(&path, "pdf")[0]),
+            _ => continue,
+        };
+        let message = send(&home, &[("file", &fs::read(&path).unwrap())]);
+        let ours = part(&home, &message, 1);
+        let known = HashSet::<&str>::from_iter(word.find_iter(&ours).map(|it| it.as_str()));
+        let missing = Vec::from_iter(
+            word.find_iter(&theirs).map(|it| it.as_str()).filter(|it| !known.contains(it)),
+        );
+        println!(
+            "{}: {} of {} words are missing: {:.200}",
+            path.display(),
+            missing.len(),
+            word.find_iter(&theirs).count(),
+            missing.join(" ")
+        );
+        (all, lacking, amounts) = (
+            all + word.find_iter(&theirs).count(),
+            lacking + missing.len(),
+            amounts + amount.find_iter(&theirs).count(),
+        );
+        assert!(
+            amount.find_iter(&theirs).all(|it| ours.contains(it.as_str())),
+            "{}",
+            path.display()
+        );
+    }
+    println!("{lacking} of {all} words are missing, and none of {amounts} amounts");
+    assert!(all > 5000 && lacking * 50 <= all);
 }
 
 #[test]

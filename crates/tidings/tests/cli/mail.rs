@@ -53,6 +53,8 @@ fn a_backlog_is_stored_once_and_read_by_the_official_client() {
                 "read_source",
                 "search_messages",
                 "get_message",
+                "read_thread",
+                "list_threads",
                 "sync_status",
                 "context"
             ]

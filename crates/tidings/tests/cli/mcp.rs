@@ -32,10 +32,10 @@ fn a_reply_is_text_alone_and_stays_under_what_clients_cut() {
         let (text, _) =
             said(&mut client, "poll_all_sources", json!({"max_tokens": 1_000_000, "limit": 1000}));
         assert!(
-            text.len() < 40_000 && text.lines().count() < 2000 && text.contains("### ["),
+            text.len() < 40_000 && text.lines().count() < 2000 && text.contains("### seq "),
             "{text}"
         );
-        seen += text.matches("### [").count();
+        seen += text.matches("### seq ").count();
     }
     assert_eq!(
         (seen, said(&mut client, "poll_all_sources", json!({})).0.as_str()),

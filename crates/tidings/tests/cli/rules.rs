@@ -20,7 +20,7 @@ fn a_rule_that_cannot_work_is_an_error_that_says_what_to_write() {
         (json!({"deny": {"sender_verified": false}}), "`trusted_receivers`"),
         (json!({"deny": {"automated": "yes"}}), "write true or false"),
         (json!({"allow": {"placeholder": false}}), "deny true"),
-        (json!({"allow": {"mailbox": "Work"}}), r#"only ever "INBOX""#),
+        (json!({"mailbox": "INBOX", "allow": {"mailbox": "Work"}}), r#"only ever "INBOX""#),
         (json!({"allow": {"source": "imap"}}), r#"only ever "mail""#),
         (json!({"allow": {"record_type": "mail"}}), r#"only ever "imap_message""#),
         (json!({"allow": {"to": "Ann <ann@example.net>"}}), "can match no address"),

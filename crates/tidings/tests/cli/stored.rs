@@ -15,7 +15,7 @@ use tidings_testkit::{
 
 use crate::support::{Home, each};
 
-/// A later version may add fields, and reword what it says around the data.
+/// A later version may add fields, order messages otherwise, and reword what it says around the data.
 #[track_caller]
 fn assert_holds(now: &Value, then: &Value, place: &str) {
     match (now, then) {
@@ -27,7 +27,12 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
             }
         }
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
-            now.iter().zip(then).for_each(|(now, then)| assert_holds(now, then, place));
+            let [now, then] = [now, then].map(|items| {
+                let mut items = items.clone();
+                items.sort_by_key(|item| item["seq"].as_i64());
+                items
+            });
+            now.iter().zip(&then).for_each(|(now, then)| assert_holds(now, then, place));
         }
         _ => assert_eq!(now, then, "{place}"),
     }

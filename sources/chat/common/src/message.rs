@@ -161,6 +161,7 @@ impl Message {
             thread: Some(thread),
             handle: Some(handle),
             parts: self.parts,
+            is_overheard: !self.is_direct,
             // So a repeat is no news though a name has changed, and never undoes an edit.
             immutable: self.edited_at.is_none(),
             version: Some(self.edited_at.map_or(0, |at| at.as_microsecond()).to_string()),

@@ -120,7 +120,11 @@ impl Router {
         }
         let record = message.into_record(self.service.record_type);
         if route.is_live() {
-            batch.records.push(Record { channel: Channel::Live, ..record.clone() });
+            batch.records.push(Record {
+                channel: Channel::Live,
+                is_overheard: false,
+                ..record.clone()
+            });
         }
         if route.is_observed() {
             batch.records.push(record);

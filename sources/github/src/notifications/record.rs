@@ -89,6 +89,8 @@ pub(super) fn of(
         summary: format!("[{repo}] {title} ({shown_reason})"),
         timestamp: Some(*updated_at),
         version: Some(updated_at.to_string()),
+        is_overheard: mention.is_none()
+            && !["review_requested", "assign", "author"].contains(&&**reason),
         quiet: found.is_some_and(|details| !details.is_news(audience)),
         ..content.into_record(metadata)
     }

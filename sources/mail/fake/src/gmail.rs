@@ -205,11 +205,18 @@ impl Mailbox {
     /// Newest first. Mails of one second come in another order at each search.
     fn search(&mut self, query: &Query) -> Result<Value, Failure> {
         let anywhere = query.get("q").is_some_and(|q| q == "in:anywhere");
-        let after = if anywhere { i64::MIN } else { param(query, "q", "after:")? };
+        let bound = |name| {
+            query.get("q")?.split(' ').find_map(|term| term.strip_prefix(name)?.parse::<i64>().ok())
+        };
+        let after = bound("after:")
+            .or(anywhere.then_some(i64::MIN))
+            .ok_or(Failure::Unexpected("q has no after:".into()))?;
+        let before = bound("before:").unwrap_or(i64::MAX);
         let is_junk = |label: &String| ["SPAM", "TRASH"].contains(&&**label);
         let mut found: Vec<_> = self.mails.iter().collect();
         found.retain(|(_, mail)| {
-            mail.arrived.as_second() > after && (anywhere || !mail.labels.iter().any(is_junk))
+            (after + 1..=before).contains(&mail.arrived.as_second())
+                && (anywhere || !mail.labels.iter().any(is_junk))
         });
         self.searches += usize::from(!query.contains_key("pageToken"));
         if self.searches.is_multiple_of(2) {

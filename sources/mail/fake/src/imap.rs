@@ -232,6 +232,9 @@ impl Session {
             ["UID", "FETCH", set, ref items @ ..] if is_open => {
                 return self.fetch(script.uids(set)?, items, script);
             }
+            ["LIST", "\"\"", "\"*\""] if self.logged_in => {
+                self.say(r#"* LIST (\HasNoChildren) "/" INBOX"#)
+            }
             ["NOOP" | "LOGOUT"] => {}
             _ => return None,
         }

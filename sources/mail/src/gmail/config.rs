@@ -1,6 +1,6 @@
 //! The settings of a `gmail` source.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,7 +11,10 @@ use tidings_core::{
 use tidings_io::{http::address_for_secrets, program::Program};
 
 use super::{gog::Gog, mailbox::Mailbox, quota::Quota, records::Mapper, rest::Rest, source::Gmail};
-use crate::oauth::{self, Provider};
+use crate::{
+    days,
+    oauth::{self, Provider},
+};
 
 const API_URL: &str = "https://gmail.googleapis.com";
 const SCOPE: &str = "https://www.googleapis.com/auth/gmail.readonly";
@@ -43,6 +46,10 @@ pub struct GmailConfig {
     /// How many days of old mail the first run takes. With 0 it takes none.
     #[serde(default = "default_lookback")]
     pub initial_lookback_days: u16,
+    /// How many days back it takes older mail as already read.
+    #[serde(default)]
+    #[schemars(extend("x-when-added" = [14, "initial_lookback_days"]))]
+    pub history_days: u16,
     /// The account's other addresses. Mail from them wakes nobody.
     #[serde(default)]
     pub own_addresses: OneOrMany<String>,
@@ -115,7 +122,7 @@ impl SourceConfig for GmailConfig {
         }));
         let fields =
             mapper.0.fields().and(&["labels"]).with("account", Holds::one_of([&*self.account], ""));
-        let lookback = Duration::from_hours(24 * u64::from(self.initial_lookback_days));
+        let lookback = [self.initial_lookback_days, self.history_days].map(days);
         let pull = Gmail::new(self.account, mailbox, mapper.clone(), lookback, setup.clock.clone());
         Ok(Adapter {
             pull: Some(Arc::new(pull)),

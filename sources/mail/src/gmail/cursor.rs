@@ -17,6 +17,9 @@ pub(super) struct Cursor {
     /// Mail since this time is being read first, as the history does not reach back to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search_from: Option<Timestamp>,
+    /// Before even that, mail from this time up to that one is taken as already read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_from: Option<Timestamp>,
     /// How far the listing in hand has been read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub read: Option<Progress>,
@@ -42,7 +45,15 @@ pub(super) struct Failing {
 impl Cursor {
     /// Just before the mail that arrived at this time.
     pub(super) fn at(time: Timestamp) -> Self {
-        Self { account: None, history_id: None, time, search_from: None, read: None, failing: None }
+        Self {
+            account: None,
+            history_id: None,
+            time,
+            search_from: None,
+            read_from: None,
+            read: None,
+            failing: None,
+        }
     }
 
     /// Takes what `to_text` gives, or a bare time from an operator.

@@ -73,6 +73,7 @@ impl Mailbox for Gog {
             ids: messages.unwrap_or_default(),
             next: next_page_token,
             history_id,
+            relabelled: Vec::new(),
         }))
     }
 

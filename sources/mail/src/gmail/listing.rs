@@ -24,6 +24,8 @@ pub(super) struct Listing {
     pub cursor: Cursor,
     /// Oldest first.
     pub ids: VecDeque<String>,
+    /// The mails whose labels have changed meanwhile.
+    pub relabelled: Vec<String>,
     /// The cursor once all of them have been read.
     end: Cursor,
 }
@@ -71,7 +73,7 @@ impl Listing {
             };
             pages.add(page);
         }
-        let Page { mut ids, history_id, .. } = pages.all;
+        let Page { mut ids, relabelled, history_id, .. } = pages.all;
         // History only grows at its end. If it is not as it was, all of it is read again.
         let read = cursor.read.clone().filter(|Progress { count, last_id }| {
             ids.get(..*count).and_then(<[_]>::last) == Some(last_id)
@@ -81,7 +83,7 @@ impl Listing {
         let time = if history_id == cursor.history_id { cursor.time } else { now };
         let cursor = Cursor { read, ..cursor.clone() };
         let end = Cursor { history_id, time, ..cursor.clone() };
-        Ok(Some(Self::new(cursor, ids, end)))
+        Ok(Some(Self { relabelled, ..Self::new(cursor, ids, end) }))
     }
 
     async fn from_search(
@@ -90,7 +92,16 @@ impl Listing {
         from: Timestamp,
     ) -> Result<Self, SourceError> {
         // Whether the bound is inclusive is not documented, so it is a second early.
-        let query = format!("after:{}", from.as_second().max(2) - 1);
+        let second = |time: Timestamp| time.as_second().max(2) - 1;
+        let (query, end) = match cursor.read_from {
+            Some(since) => (
+                format!("after:{} before:{}", second(since), second(from)),
+                Cursor { read_from: None, ..cursor.clone() },
+            ),
+            None => {
+                (format!("after:{}", second(from)), Cursor { search_from: None, ..cursor.clone() })
+            }
+        };
         let mut pages = Pages::default();
         while pages.has_more()? {
             pages.add(mailbox.search(&query, pages.all.next.as_deref()).await?);
@@ -101,12 +112,12 @@ impl Listing {
         ids.sort_unstable_by(|a, b| rank(a).cmp(&rank(b)));
         ids.dedup();
         ids.retain(|id| cursor.read.as_ref().is_none_or(|read| rank(id) > rank(&read.last_id)));
-        Ok(Self::new(cursor.clone(), ids, Cursor { search_from: None, ..cursor.clone() }))
+        Ok(Self::new(cursor.clone(), ids, end))
     }
 
     fn new(cursor: Cursor, ids: Vec<String>, end: Cursor) -> Self {
         let end = Cursor { read: None, failing: None, ..end };
-        let mut listing = Self { cursor, ids: ids.into(), end };
+        let mut listing = Self { cursor, ids: ids.into(), relabelled: Vec::new(), end };
         listing.settle();
         listing
     }
@@ -155,9 +166,10 @@ impl Pages {
         Ok(has_more)
     }
 
-    fn add(&mut self, Page { ids, next, history_id }: Page) {
+    fn add(&mut self, Page { ids, relabelled, next, history_id }: Page) {
         self.count += 1;
         self.all.ids.extend(ids);
+        self.all.relabelled.extend(relabelled);
         self.all.next = next.filter(|token| !token.is_empty());
         self.all.history_id = history_id;
     }

@@ -42,6 +42,8 @@ pub(super) trait Mailbox: Send + Sync {
 #[derive(Default)]
 pub(super) struct Page {
     pub ids: Vec<String>,
+    /// On a page of history, the mails whose labels have changed.
+    pub relabelled: Vec<String>,
     pub next: Option<String>,
     /// The end of the history, on a page of history.
     pub history_id: Option<u64>,
@@ -116,7 +118,7 @@ pub(super) struct SearchReply {
 impl From<SearchReply> for Page {
     fn from(reply: SearchReply) -> Self {
         let ids = reply.messages.into_iter().flatten().map(|message| message.id).collect();
-        Self { ids, next: reply.next_page_token, history_id: None }
+        Self { ids, next: reply.next_page_token, ..Self::default() }
     }
 }
 

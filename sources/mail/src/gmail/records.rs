@@ -1,7 +1,11 @@
 //! Adds to a mail's record what only Gmail knows.
 
 use tidings_content::mail::{ParsedMail, Reader};
-use tidings_core::{Record, text};
+use tidings_core::{
+    Metadata, Record,
+    conversation::{ARCHIVED_KEY, OWN_KEY},
+    text,
+};
 
 use super::mailbox::{Labels, Message};
 use crate::backlog::{Taken, unread_id};
@@ -33,6 +37,10 @@ impl Mapper {
         let is_from_a_form =
             message.has_label(&["INBOX"]) && record.metadata.contains_key("reply_to");
         record.quiet |= message.has_label(&["SENT"]) && !is_from_a_form;
+        if record.quiet && message.has_label(&["SENT"]) {
+            record.metadata.insert(OWN_KEY.into(), true.into());
+        }
+        record.metadata.extend(is_archived(&message).then(|| (ARCHIVED_KEY.into(), true.into())));
         if let Some(thread) = message.thread_id {
             parsed.set_thread(thread);
         }
@@ -54,6 +62,21 @@ impl Mapper {
         }
         parsed.into_record()
     }
+}
+
+/// What can change about a mail. A key that it lacks is null.
+pub(super) fn state(message: &Message, names: &Labels) -> Metadata {
+    let labels =
+        Vec::from_iter(message.label_ids.iter().map(|id| names.get(id).unwrap_or(id).as_str()));
+    let facts = [
+        ("labels", (!labels.is_empty()).then_some(labels).into()),
+        (ARCHIVED_KEY, is_archived(message).then_some(true).into()),
+    ];
+    facts.map(|(key, value)| (key.to_owned(), value)).into_iter().collect()
+}
+
+fn is_archived(message: &Message) -> bool {
+    !message.has_label(&["INBOX", "SENT"])
 }
 
 /// Gmail gives headers decoded, so a line break in one must not begin another.

@@ -54,6 +54,8 @@ struct HistoryReply {
 #[serde(default, rename_all = "camelCase")]
 struct Change {
     messages_added: Vec<Changed>,
+    messages_deleted: Vec<Changed>,
+    labels_added: Vec<Changed>,
     labels_removed: Vec<Changed>,
 }
 
@@ -83,6 +85,13 @@ struct Reason {
 }
 
 impl Change {
+    fn relabelled(&self) -> impl Iterator<Item = String> {
+        [&self.labels_added, &self.labels_removed, &self.messages_deleted]
+            .into_iter()
+            .flatten()
+            .map(|changed| changed.message.id.clone())
+    }
+
     /// Spam is passed over when it comes, so mail that is taken out of spam counts as new.
     fn arrivals(self) -> impl Iterator<Item = String> {
         let was_spam = |changed: &Changed| changed.label_ids.iter().any(|label| label == SPAM);
@@ -102,11 +111,14 @@ impl Mailbox for Rest {
         let query = [
             ("startHistoryId", &*after.to_string()),
             ("historyTypes", "messageAdded"),
+            ("historyTypes", "messageDeleted"),
+            ("historyTypes", "labelAdded"),
             ("historyTypes", "labelRemoved"),
             PAGE_SIZE,
         ];
         let reply = self.find(self.url(&["history"], &query, page), cost::HISTORY).await?;
         Ok(reply.map(|HistoryReply { history, history_id, next_page_token }| Page {
+            relabelled: history.iter().flat_map(Change::relabelled).collect(),
             ids: history.into_iter().flat_map(Change::arrivals).collect(),
             next: next_page_token,
             history_id,

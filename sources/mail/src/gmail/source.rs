@@ -1,17 +1,21 @@
 //! The Gmail source: it finds its place, lists what waits once a run, and hands that over in batches.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Clock, Record, Source, SourceError, time};
+use tidings_core::{Batch, Clock, Metadata, Record, Source, SourceError, time};
 use tokio::sync::Mutex;
 
 use super::{
     cursor::Cursor,
     download::{self, Run},
     listing::{self, Listing},
-    mailbox::{Labels, Mailbox},
-    records::Mapper,
+    mailbox::{Format, Labels, Mailbox},
+    records::{self, Mapper},
 };
 use crate::{
     backlog::{self, Download, Taken},
@@ -22,8 +26,11 @@ pub(super) struct Gmail {
     account: String,
     mailbox: Arc<dyn Mailbox>,
     mapper: Arc<Mapper>,
-    lookback: Duration,
+    /// How far back the first run takes mail as news, and as history.
+    lookback: [Duration; 2],
     clock: Arc<dyn Clock>,
+    /// The mails whose labels the history says have changed, since that was last asked.
+    relabelled: Mutex<HashSet<String>>,
     /// A fetch takes it out and puts it back, so one that fails or is cancelled leaves none.
     run: Mutex<Option<Run>>,
 }
@@ -41,14 +48,16 @@ impl Source for Gmail {
         match run {
             Err(failure) => batch.failure = Some(failure),
             Ok(mut run) => {
+                batch.is_history = cursor.read_from.is_some();
                 let mails = backlog::take(&mut run, limit, &mut batch).await;
                 let (mapper, labels) = (self.mapper.clone(), run.labels.clone());
                 let parse = move || mails.into_iter().map(|m| mapper.record(m, &labels)).collect();
                 batch.records = off_thread(parse).await?;
                 batch.remaining = Some(run.listing.ids.len() as u64);
-                batch.has_more = batch.failure.is_none() && !run.listing.ids.is_empty();
+                let goes_on = batch.failure.is_none() && !run.listing.ids.is_empty();
+                batch.has_more = goes_on || batch.is_history && batch.failure.is_none();
                 cursor = run.listing.cursor.clone();
-                *self.run.lock().await = batch.has_more.then_some(run);
+                *self.run.lock().await = goes_on.then_some(run);
             }
         }
         batch.cursor = Some(cursor.to_text());
@@ -64,6 +73,26 @@ impl Source for Gmail {
         };
         let (mapper, labels) = (self.mapper.clone(), self.mailbox.labels().await?);
         off_thread(move || mapper.record(taken, &labels)).await.map(Some)
+    }
+
+    fn reviews(&self) -> bool {
+        true
+    }
+
+    async fn review(
+        &self,
+        mut handles: Vec<String>,
+    ) -> Result<BTreeMap<String, Metadata>, SourceError> {
+        let mut relabelled = self.relabelled.lock().await;
+        handles.retain(|id| relabelled.contains(id));
+        let names = if handles.is_empty() { Labels::new() } else { self.mailbox.labels().await? };
+        let mut states = BTreeMap::new();
+        for id in handles {
+            let message = self.mailbox.message(&id, Format::Metadata).await?.unwrap_or_default();
+            states.insert(id, records::state(&message, &names));
+        }
+        relabelled.clear();
+        Ok(states)
     }
 
     async fn close(&self) {
@@ -84,11 +113,19 @@ impl Gmail {
         account: String,
         mailbox: Arc<dyn Mailbox>,
         mapper: Arc<Mapper>,
-        lookback: Duration,
+        lookback: [Duration; 2],
         clock: Arc<dyn Clock>,
     ) -> Self {
         let account = account.to_lowercase();
-        Self { account, mailbox, mapper, lookback, clock, run: Mutex::default() }
+        Self {
+            account,
+            mailbox,
+            mapper,
+            lookback,
+            clock,
+            relabelled: Mutex::default(),
+            run: Mutex::default(),
+        }
     }
 
     /// The stored cursor if it is this account's, and otherwise that of a first run.
@@ -101,13 +138,20 @@ impl Gmail {
         let now = self.clock.now();
         let cursor = match stored.filter(is_ours) {
             Some(cursor) => cursor,
-            None => listing::start(&*self.mailbox, time::before(now, self.lookback), now).await?,
+            None => {
+                let [news, history] = self.lookback.map(|age| time::before(now, age));
+                Cursor {
+                    read_from: (history < news).then_some(history),
+                    ..listing::start(&*self.mailbox, news, now).await?
+                }
+            }
         };
         Ok(Cursor { account: Some(self.account.clone()), ..cursor })
     }
 
     async fn begin(&self, cursor: &mut Cursor) -> Result<Run, SourceError> {
-        let listing = Listing::list(&*self.mailbox, cursor, self.clock.now()).await?;
+        let mut listing = Listing::list(&*self.mailbox, cursor, self.clock.now()).await?;
+        self.relabelled.lock().await.extend(listing.relabelled.drain(..));
         let labels =
             if listing.ids.is_empty() { Labels::new() } else { self.mailbox.labels().await? };
         Ok(Run { mailbox: self.mailbox.clone(), listing, labels: labels.into() })

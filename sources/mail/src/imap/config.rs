@@ -21,7 +21,10 @@ use super::{
     source::Imap,
     vision::VisionConfig,
 };
-use crate::oauth::{self, Provider};
+use crate::{
+    days,
+    oauth::{self, Provider},
+};
 
 const MAX_TIMEOUT_SECONDS: u64 = 600;
 
@@ -57,12 +60,16 @@ pub struct ImapConfig {
     pub auth_url: Option<String>,
     /// With oauth: the address of the token service.
     pub token_url: Option<String>,
-    /// The mailbox to read, or several: INBOX unless set.
+    /// The mailbox to read, or several: INBOX and the sent mail unless set.
     #[serde(default)]
     pub mailbox: OneOrMany<String>,
     /// How many days of old mail the first run takes. With 0 it takes none.
     #[serde(default = "default_lookback")]
     pub initial_lookback_days: u16,
+    /// How many days back it takes older mail as already read.
+    #[serde(default)]
+    #[schemars(extend("x-when-added" = [14, "initial_lookback_days"]))]
+    pub history_days: u16,
     /// Opens each summary: the username up to its @ unless set.
     pub label: Option<String>,
     /// Singles out mail by its sender or attachments.
@@ -131,7 +138,7 @@ impl SourceConfig for ImapConfig {
         let mut warnings = self.warnings();
         let idle = self.idle.then(|| Arc::new(Idle(account.clone())) as Arc<dyn Stream>);
         let login = account.login();
-        let lookback = Duration::from_hours(24 * u64::from(self.initial_lookback_days));
+        let [lookback, history] = [self.initial_lookback_days, self.history_days].map(days);
 
         let local_part = self.username.split('@').next().unwrap_or_default();
         let reader = Reader {
@@ -148,16 +155,25 @@ impl SourceConfig for ImapConfig {
         let fields = (reader.fields())
             .with("account", Holds::one_of([&*self.username], ""))
             .with("label", Holds::one_of([&*reader.label], ""))
-            .with("mailbox", Holds::one_of(account.mailboxes.clone(), "`mailbox` names no other"))
+            .with(
+                "mailbox",
+                if account.finds_sent {
+                    Holds::Text
+                } else {
+                    Holds::one_of(account.mailboxes.clone(), "`mailbox` names no other")
+                },
+            )
             .with("matched", matched)
             .with("seen", Holds::flag())
-            .with("answered", Holds::flag());
+            .with("answered", Holds::flag())
+            .with("flagged", Holds::mark());
         let mapper = Arc::new(Mapper { reader, account: self.username, matching: self.r#match });
         let mut extras = Extras::of(mapper.clone().for_samples(account.mailboxes[0].clone()));
         if let Some(pass) = self.vision.build(mapper.clone(), &mut warnings) {
             extras.put(pass);
         }
-        let pull = Imap::new(Fetcher { account, mapper, lookback, clock: setup.clock.clone() });
+        let pull =
+            Imap::new(Fetcher { account, mapper, lookback, history, clock: setup.clock.clone() });
         Ok(Adapter {
             pull: Some(Arc::new(pull)),
             stream: idle,
@@ -189,6 +205,7 @@ impl ImapConfig {
             username: self.username.clone(),
             credential: self.credential(setup)?,
             mailboxes: self.mailboxes()?,
+            finds_sent: self.mailbox.0.is_empty(),
             timeout: Duration::from_secs(self.timeout_seconds),
         })
     }

@@ -45,7 +45,7 @@ pub(super) struct Connection<S = TlsStream<TcpStream>> {
     farewell: Option<String>,
     /// What must not be quoted from the server.
     secrets: Vec<String>,
-    /// Whether a count of mails has come, in any reply, since this was last cleared.
+    /// Whether word of a mail has come, in any reply, since this was last cleared.
     pub announced: bool,
 }
 
@@ -180,7 +180,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             }
             Ok(response) => {
                 match &response {
-                    Response::MailboxData(MailboxDatum::Exists(_)) => self.announced = true,
+                    Response::MailboxData(MailboxDatum::Exists(_))
+                    | Response::Expunge(_)
+                    | Response::Fetch(..) => self.announced = true,
                     Response::Data { status: Status::Bye, outcome } => {
                         self.farewell = Some(self.words(outcome));
                     }

@@ -24,6 +24,21 @@ pub(super) struct Position {
     pub by_mark_until: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failing: Option<Failing>,
+    /// While the mail from before the first run is being taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
+    /// Whether it was found as the folder of sent mail, and is not named in the config.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sent: bool,
+}
+
+/// The mail that arrived in a period, as far as it has been taken.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct History {
+    pub since: Timestamp,
+    pub until: Timestamp,
+    pub uid: u32,
 }
 
 /// A place in the order of arrival: after the first `mails` that arrived in the second `arrived`.

@@ -7,7 +7,7 @@ use tidings_core::{SourceError, time};
 
 use super::{
     connection::Connection,
-    cursor::{Mark, Position},
+    cursor::{History, Mark, Position},
     mailbox::Opened,
 };
 
@@ -23,6 +23,8 @@ pub(super) struct Listing {
     last_uid: u32,
     /// What the position's mark will be once `uids` is empty.
     next_mark: Mark,
+    /// Whether it moves the position's `history` alone.
+    pub is_history: bool,
 }
 
 /// What decides where a mailbox is read from when its UIDs cannot.
@@ -30,6 +32,8 @@ pub(super) struct Listing {
 pub(super) struct Start {
     pub now: Timestamp,
     pub lookback: Duration,
+    /// How far back mail is taken as already read. Only a source's very first run does that.
+    pub history: Duration,
 }
 
 impl Listing {
@@ -39,7 +43,7 @@ impl Listing {
         mailbox: &str,
         opened: &Opened,
         stored: Option<Position>,
-        Start { now, lookback }: Start,
+        Start { now, lookback, history }: Start,
         gaps: &mut Vec<String>,
     ) -> Result<Self, SourceError> {
         let last_uid = connection.last_uid(opened).await?;
@@ -69,6 +73,10 @@ impl Listing {
             None => {}
         }
         position.mark = Some(mark);
+        if stored.is_none() && history > lookback {
+            let until = if lookback.is_zero() { now } else { window.arrived };
+            position.history = Some(History { since: time::before(now, history), until, uid: 0 });
+        }
 
         let mut uids = VecDeque::new();
         if let Some(until) = position.by_mark_until {
@@ -78,23 +86,53 @@ impl Listing {
         let by_uid_after = position.uid.max(position.by_mark_until.unwrap_or(0));
         uids.extend(connection.search(by_uid_after, last_uid, "").await?);
 
-        let mut listing =
-            Self { mailbox: mailbox.to_owned(), position, uids, last_uid, next_mark: mark };
+        let mut listing = Self {
+            mailbox: mailbox.to_owned(),
+            position,
+            uids,
+            last_uid,
+            next_mark: mark,
+            is_history: false,
+        };
         listing.finish_if_empty();
         Ok(listing)
     }
 
+    /// What is left of the same mailbox's history, if anything. The mailbox must be open.
+    pub(super) async fn history(
+        &mut self,
+        connection: &mut Connection,
+    ) -> Result<Option<Self>, SourceError> {
+        let Some(History { since, until, uid }) = self.position.history else { return Ok(None) };
+        let mails = after(connection, Mark::at(since), self.last_uid).await?.into_iter();
+        let uids = mails
+            .filter(|&(own, arrived)| own > uid && arrived.is_some_and(|it| it < until))
+            .map(|(uid, _)| uid);
+        let listing =
+            Self { mailbox: self.mailbox.clone(), uids: uids.collect(), is_history: true, ..*self };
+        self.position.history.take_if(|_| listing.uids.is_empty());
+        Ok(Some(listing).filter(|listing| !listing.uids.is_empty()))
+    }
+
     /// Moves past the first mail.
     pub(super) fn pass(&mut self, arrived: Option<Timestamp>, now: Timestamp) {
-        if let Some(uid) = self.uids.pop_front() {
-            self.position.pass(uid);
-            self.next_mark.pass(arrived, now);
+        match (self.uids.pop_front(), &mut self.position.history) {
+            (Some(uid), Some(history)) if self.is_history => {
+                (history.uid, self.position.failing) = (uid, None);
+            }
+            (Some(uid), _) => {
+                self.position.pass(uid);
+                self.next_mark.pass(arrived, now);
+            }
+            (None, _) => {}
         }
         self.finish_if_empty();
     }
 
     fn finish_if_empty(&mut self) {
-        if self.uids.is_empty() {
+        if self.uids.is_empty() && self.is_history {
+            self.position.history = None;
+        } else if self.uids.is_empty() {
             self.position.pass(self.last_uid);
             self.position.mark = Some(self.next_mark);
         }

@@ -40,6 +40,8 @@ pub(super) struct Account {
     pub credential: Credential,
     /// At least one.
     pub mailboxes: Vec<String>,
+    /// Whether the folder of sent mail is read too.
+    pub finds_sent: bool,
     pub timeout: Duration,
 }
 

@@ -34,6 +34,12 @@ pub(super) struct Mail {
     pub bytes: Option<Vec<u8>>,
 }
 
+impl Mail {
+    pub(super) fn has(&self, flag: &str) -> bool {
+        self.flags.iter().any(|set| set.eq_ignore_ascii_case(flag))
+    }
+}
+
 /// Mails by UID.
 pub(super) type Mails = BTreeMap<u32, Mail>;
 
@@ -61,7 +67,9 @@ impl Connection {
             (Ok(()), Some((uidvalidity, count))) => Ok(Opened { uidvalidity, count }),
             (Ok(()), None) => Err(self.failed(format!("gave {name:?} no UIDVALIDITY or count"))),
             (Err(refusal), _) => {
-                let remedy = format!("set `mailbox` to one of {:?}", self.mailbox_names().await?);
+                let names =
+                    Vec::from_iter(self.folders().await?.into_iter().take(30).map(|it| it.name));
+                let remedy = format!("set `mailbox` to one of {names:?}");
                 Err(refusal.into_error(&format!("cannot open the mailbox {name:?}"), &remedy))
             }
         })
@@ -133,21 +141,6 @@ impl Connection {
         let (Some(first), Some(last)) = (uids.first(), uids.last()) else { return Ok(Vec::new()) };
         self.search(first - 1, *last, "").await
     }
-
-    /// Enough names to correct a mistake by.
-    async fn mailbox_names(&mut self) -> Result<Vec<String>, SourceError> {
-        let mut names = Vec::new();
-        let list = self.command(r#"LIST "" "*""#, |response| {
-            if let Response::MailboxData(MailboxDatum::List(entry)) = response {
-                names.push(from_modified_utf7(&entry.name));
-            }
-        });
-        if let Err(Refusal(why)) = list.await? {
-            tracing::debug!(why, "the IMAP server refused LIST");
-        }
-        names.truncate(30);
-        Ok(names)
-    }
 }
 
 /// Only INBOX is the same mailbox in any letter case.
@@ -203,7 +196,7 @@ fn modified_utf7(name: &str) -> String {
     runs.collect()
 }
 
-fn from_modified_utf7(name: &str) -> String {
+pub(super) fn from_modified_utf7(name: &str) -> String {
     let decode = |piece: &str| {
         let (encoded, plain) = piece.split_once('-')?;
         let bytes = UTF7.decode(encoded).ok()?;

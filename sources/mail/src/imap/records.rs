@@ -4,7 +4,11 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use tidings_content::mail::{self, ParsedMail, ReadMail, Reader};
-use tidings_core::{OneOrMany, Record, guardrail::SENDER_FAILED_KEY};
+use tidings_core::{
+    Metadata, OneOrMany, Record,
+    conversation::{ANSWERED_KEY, ARCHIVED_KEY, OWN_KEY},
+    guardrail::SENDER_FAILED_KEY,
+};
 
 use super::{MatchConfig, mailbox::Mail};
 use crate::backlog::{Taken, unread_id};
@@ -35,6 +39,7 @@ impl Mapper {
         &self,
         mailbox: &str,
         uidvalidity: u32,
+        is_sent: bool,
         taken: Taken<u32, Mail>,
     ) -> Record {
         let Taken { id: uid, mut mail, unread } = taken;
@@ -50,6 +55,10 @@ impl Mapper {
             }
         };
         parsed.record.handle = Some(serde_json::json!(place).to_string());
+        if is_sent {
+            parsed.record.quiet = true;
+            parsed.record.metadata.insert(OWN_KEY.into(), true.into());
+        }
         self.complete(parsed, mailbox, &mail)
     }
 
@@ -59,7 +68,6 @@ impl Mapper {
     }
 
     fn complete(&self, parsed: ParsedMail, mailbox: &str, mail: &Mail) -> Record {
-        let has = |flag: &str| mail.flags.iter().any(|set| set.eq_ignore_ascii_case(flag));
         let from = parsed.heading.from.as_deref().unwrap_or_default();
         let mut names = parsed.names.iter();
         let is_forged = parsed.record.metadata.contains_key(SENDER_FAILED_KEY);
@@ -69,18 +77,28 @@ impl Mapper {
         let mut record = parsed.into_record();
         record.timestamp = record.timestamp.or(mail.arrived);
         record.arrived_at = mail.arrived.or(record.arrived_at);
-        record.quiet |= has("\\Draft");
+        record.quiet |= mail.has("\\Draft");
         let facts = [
             ("account", self.account.as_str().into()),
             ("label", self.reader.label.as_str().into()),
             ("mailbox", mailbox.into()),
             ("matched", matched.into()),
-            ("seen", has("\\Seen").into()),
-            ("answered", has("\\Answered").into()),
         ];
         record.metadata.extend(facts.map(|(key, value)| (key.to_owned(), value)));
+        record.metadata.extend(state(mail).into_iter().filter(|(_, value)| !value.is_null()));
         record
     }
+}
+
+/// What can change about a mail that is in its mailbox. A key that it lacks is null.
+pub(super) fn state(mail: &Mail) -> Metadata {
+    let facts = [
+        ("seen", mail.has("\\Seen").into()),
+        (ANSWERED_KEY, mail.has("\\Answered").into()),
+        ("flagged", mail.has("\\Flagged").then_some(true).into()),
+        (ARCHIVED_KEY, mail.has("\\Deleted").then_some(true).into()),
+    ];
+    facts.map(|(key, value)| (key.to_owned(), value)).into_iter().collect()
 }
 
 impl MatchConfig {

@@ -1,18 +1,23 @@
 //! One run over one connection: what is new in each mailbox, a batch at a time.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
-use tidings_core::{Batch, Clock, Record, SourceError};
+use tidings_core::{Batch, Clock, Metadata, Record, SourceError, conversation::ARCHIVED_KEY};
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::{
     connection::{Connection, Refusal},
-    cursor::Cursor,
+    cursor::{Cursor, Position},
     download::OpenMailbox,
+    folders::Use,
     listing::{Listing, Start},
     login::Account,
     mailbox::Mails,
-    records::Mapper,
+    records::{self, Mapper, Place},
 };
 use crate::backlog;
 
@@ -20,6 +25,7 @@ pub(super) struct Fetcher {
     pub account: Arc<Account>,
     pub mapper: Arc<Mapper>,
     pub lookback: Duration,
+    pub history: Duration,
     pub clock: Arc<dyn Clock>,
 }
 
@@ -65,11 +71,15 @@ impl Fetcher {
         };
         if let Some(mut listing) = run.listings.pop_front() {
             run.reopen(&listing).await?;
+            // The listing of its history has been through since this one was made.
+            listing.position.history =
+                run.cursor.0.get(&listing.mailbox).and_then(|now| now.history);
             let mut open = OpenMailbox { fetcher: &self, run: &mut run, listing: &mut listing };
             let taken = backlog::take(&mut open, limit, &mut batch).await;
             let (mapper, mailbox) = (self.mapper.clone(), listing.mailbox.clone());
-            let uidvalidity = listing.position.uidvalidity;
-            let record = move |mail| mapper.record(&mailbox, uidvalidity, mail);
+            let Position { uidvalidity, sent, .. } = listing.position;
+            let record = move |mail| mapper.record(&mailbox, uidvalidity, sent, mail);
+            batch.is_history = listing.is_history;
             parsing = Some(spawn_blocking(|| taken.into_iter().map(record).collect()));
             run.keep(listing);
         }
@@ -93,24 +103,46 @@ impl Fetcher {
             listings: VecDeque::new(),
             unopened: None,
         };
-        run.cursor.0.retain(|mailbox, _| self.account.mailboxes.contains(mailbox));
-        let start = Start { now: self.clock.now(), lookback: self.lookback };
-        for mailbox in &self.account.mailboxes {
-            let opened = run.connection.examine(mailbox).await?;
+        let named = &self.account.mailboxes;
+        run.cursor.0.retain(|mailbox, position| {
+            named.contains(mailbox) || position.sent && self.account.finds_sent
+        });
+        let sent = match run.cursor.0.iter().find(|(_, position)| position.sent) {
+            Some((known, _)) => Some(known.clone()),
+            None if self.account.finds_sent => run.connection.folder_for(Use::Sent).await?,
+            None => None,
+        };
+        let sent = sent.filter(|sent| !named.contains(sent));
+        let history = if stored.0.is_empty() { self.history } else { Duration::ZERO };
+        let start = Start { now: self.clock.now(), lookback: self.lookback, history };
+        let (mut histories, mut listings) = (Vec::new(), Vec::new());
+        for mailbox in named.iter().chain(&sent) {
+            let (opened, is_sent) =
+                (run.connection.examine(mailbox).await?, Some(mailbox) == sent.as_ref());
             run.open = opened.is_ok().then(|| mailbox.clone());
             match opened {
                 Ok(opened) => {
                     let (connection, position) =
                         (&mut run.connection, stored.0.get(mailbox).copied());
-                    let gaps = &mut batch.gaps;
-                    let listing =
-                        Listing::list(connection, mailbox, &opened, position, start, gaps).await?;
-                    run.keep(listing);
+                    let mut listing = Listing::list(
+                        connection,
+                        mailbox,
+                        &opened,
+                        position,
+                        start,
+                        &mut batch.gaps,
+                    )
+                    .await?;
+                    listing.position.sent = is_sent;
+                    histories.extend(listing.history(connection).await?);
+                    listings.push(listing);
                 }
+                // It may have been renamed, and is looked for again by the next run.
+                Err(SourceError::Fix { .. }) if is_sent => drop(run.cursor.0.remove(mailbox)),
                 Err(error) => run.unopened = run.unopened.or(Some(error)),
             }
         }
-        run.listings.make_contiguous().reverse();
+        histories.into_iter().chain(listings).rev().for_each(|listing| run.keep(listing));
         Ok(run)
     }
 }
@@ -129,6 +161,57 @@ impl Run {
         self.reopen(listing).await?;
         self.broken = false;
         Ok(())
+    }
+
+    /// How these mails stand now, by their handles. It says nothing of those that it cannot find out about.
+    pub(super) async fn review(
+        &mut self,
+        handles: Vec<String>,
+    ) -> Result<BTreeMap<String, Metadata>, SourceError> {
+        let mut places = BTreeMap::<(String, u32), BTreeMap<u32, String>>::new();
+        for handle in handles {
+            if let Ok(Place { mailbox, uidvalidity, uid }) = serde_json::from_str(&handle) {
+                places
+                    .entry((mailbox.into_owned(), uidvalidity))
+                    .or_default()
+                    .insert(uid, handle.clone());
+            }
+        }
+        let mut states = BTreeMap::new();
+        for ((mailbox, uidvalidity), handles) in places {
+            let is_current =
+                |position: &Position| position.uidvalidity == uidvalidity && !position.sent;
+            if !self.cursor.0.get(&mailbox).is_some_and(is_current) {
+                continue;
+            }
+            self.open = None;
+            if !self
+                .connection
+                .examine(&mailbox)
+                .await?
+                .is_ok_and(|it| it.uidvalidity == uidvalidity)
+            {
+                continue;
+            }
+            let (uids, mut mails) = (Vec::from_iter(handles.keys().copied()), Mails::new());
+            // Some servers refuse a fetch that names a mail which has gone.
+            let there = self.connection.surviving(&uids).await?;
+            let present =
+                Vec::from_iter(uids.into_iter().filter(|uid| there.binary_search(uid).is_ok()));
+            let answer = self.connection.fetch(&present, "FLAGS", &mut mails).await?;
+            answer.map_err(|Refusal(why)| {
+                self.connection.failed(format!("refused to tell the flags in {mailbox}: {why}"))
+            })?;
+            states.extend(handles.into_iter().filter_map(|(uid, handle)| {
+                match present.binary_search(&uid) {
+                    Ok(_) => Some((handle, records::state(mails.get(&uid)?))),
+                    Err(_) => {
+                        Some((handle, Metadata::from_iter([(ARCHIVED_KEY.into(), true.into())])))
+                    }
+                }
+            }));
+        }
+        Ok(states)
     }
 
     async fn reopen(&mut self, listing: &Listing) -> Result<(), SourceError> {

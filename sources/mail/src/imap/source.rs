@@ -3,10 +3,10 @@
 //! That is safe because fetching changes nothing on the server: what was read ahead and is not
 //! asked for is simply forgotten.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Record, Source, SourceError};
+use tidings_core::{Batch, Metadata, Record, Source, SourceError};
 use tokio::{sync::Mutex, task::spawn_blocking};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -88,8 +88,25 @@ impl Source for Imap {
             return Ok(None);
         };
         let (mapper, taken) = (self.fetcher.mapper.clone(), Taken { id: uid, mail, unread: None });
-        let read = spawn_blocking(move || mapper.record(&mailbox, uidvalidity, taken));
+        let is_sent = !self.fetcher.account.mailboxes.iter().any(|named| *named == mailbox)
+            && self.fetcher.account.finds_sent;
+        let read = spawn_blocking(move || mapper.record(&mailbox, uidvalidity, is_sent, taken));
         read.await.map(Some).map_err(cut_short)
+    }
+
+    fn reviews(&self) -> bool {
+        true
+    }
+
+    async fn review(
+        &self,
+        handles: Vec<String>,
+    ) -> Result<BTreeMap<String, Metadata>, SourceError> {
+        let mut kept = self.kept.lock().await;
+        let Some(Kept::Done(mut run)) = kept.take() else { return Ok(BTreeMap::new()) };
+        let states = run.review(handles).await?;
+        *kept = Some(Kept::Done(run));
+        Ok(states)
     }
 
     async fn close(&self) {
@@ -110,8 +127,12 @@ impl Source for Imap {
 
     fn validate_cursor(&self, cursor: &str) -> Result<(), String> {
         let mailboxes = &self.fetcher.account.mailboxes;
-        match Cursor::parse(cursor, mailboxes)?.0.keys().find(|name| !mailboxes.contains(name)) {
-            Some(name) => Err(format!("{name:?} is not one of the mailboxes {mailboxes:?}")),
+        match Cursor::parse(cursor, mailboxes)?
+            .0
+            .iter()
+            .find(|(name, at)| !mailboxes.contains(name) && !at.sent)
+        {
+            Some((name, _)) => Err(format!("{name:?} is not one of the mailboxes {mailboxes:?}")),
             None => Ok(()),
         }
     }

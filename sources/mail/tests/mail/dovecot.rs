@@ -137,7 +137,7 @@ async fn a_record_has_its_thread_handle_and_parts() {
     assert_eq!(record.metadata["thread_id"], "1@example.net");
     assert_eq!(
         json!(record.parts),
-        json!([{"name": "a.pdf", "media_type": "application/pdf", "bytes": 8, "text": "", "problem": "its text is on its way"}])
+        json!([{"name": "a.pdf", "media_type": "application/pdf", "bytes": 8, "text": "", "problem": "its text is on its way", "handle": null}])
     );
     let uidvalidity = dovecot.uidvalidity("Work");
     assert_eq!(handle(&record), json!({"mailbox": "Work", "uidvalidity": uidvalidity, "uid": 2}));

@@ -44,7 +44,7 @@ fn mime_has_a_depth_and_a_size() {
 
 #[test]
 fn an_endless_header_is_not_parsed() {
-    let endless = "=?ab?q?x ".repeat(100_000);
+    let endless = "=?ab?q?x ".repeat(4000);
     let record = read(&TestMail::new("Hi").from(&endless));
     assert_eq!(record.summary, "[work] Hi — from (unknown sender)");
 

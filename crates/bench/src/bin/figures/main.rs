@@ -1,7 +1,9 @@
 //! The figures in `docs/performance.md`, taken from the release binary.
 #![allow(clippy::unwrap_used)]
 
+mod attachments;
 mod cleanup;
+mod conversations;
 mod daemon;
 mod documents;
 mod gateway;
@@ -17,12 +19,15 @@ mod support;
 mod usage;
 mod waiting;
 
-use std::{io::Write, ops::Range, process::Stdio, time::Duration};
+use std::{io::Write, ops::Range, process::Stdio, sync::LazyLock, time::Duration};
 
 use serde_json::json;
 use tidings_testkit::Postgres;
 
 use crate::support::Home;
+
+/// Not the one that tests share, which skips writing to disk.
+static POSTGRES: LazyLock<Postgres> = LazyLock::new(Postgres::start);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Backend {
@@ -33,8 +38,7 @@ enum Backend {
 impl Backend {
     /// A home with one guarded push source, `feed`, and the address of its store.
     fn home(self) -> (Home, String) {
-        let store =
-            if self == Self::Sqlite { "sqlite".into() } else { Postgres::shared().database() };
+        let store = if self == Self::Sqlite { "sqlite".into() } else { POSTGRES.database() };
         let feed = json!({"type": "push", "allow": {"from": ["*@example.net"]}, "deny": {"from": ["spam@*"]}});
         let home = Home::with(&json!({"store": store, "sources": {"feed": feed}}));
         home.json(&["sources"]);
@@ -72,6 +76,12 @@ async fn main() {
         }
         if wanted("imap") {
             imap::run(backend);
+        }
+        if wanted("attachments") {
+            attachments::run(backend);
+        }
+        if wanted("conversations") {
+            conversations::run(backend).await;
         }
         if wanted("waiting") {
             waiting::run(backend).await;

@@ -69,7 +69,7 @@ pub(crate) async fn run(backend: Backend) {
     }
 }
 
-async fn compare(name: &str, read: impl AsyncFn(usize)) {
+pub(crate) async fn compare(name: &str, read: impl AsyncFn(usize)) {
     let mut times = [Vec::new(), Vec::new()];
     for which in (0..2 * ROUNDS).map(|turn| turn % 2) {
         let started = Instant::now();

@@ -15,12 +15,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::listener::CHANNEL;
 use crate::{
-    Fence, Query, Result, StoreError,
+    Fence, Result, StoreError,
     backend::{
         Access, Connection, group_columns,
         sql::{AnyOf, Row, Tx, Value, values},
     },
-    log::search::Phrase,
+    log::search::query::{Expression, Syntax},
 };
 
 /// The first half of the key of our advisory locks: "tidi" in ASCII.
@@ -209,8 +209,13 @@ impl Connection for Session<'_> {
     }
 
     fn index(&mut self, documents: &[(i64, String)]) -> Result<()> {
-        let (seqs, vectors): (Vec<i64>, Vec<String>) =
-            documents.iter().map(|(seq, words)| (*seq, tsvector(words))).unzip();
+        let (seqs, vectors): (Vec<i64>, Vec<String>) = documents
+            .iter()
+            .map(|(seq, words)| {
+                let blocks = BLOCK_BITS.map(|bits| block(*seq, bits)).join(" ");
+                (*seq, tsvector(&format!("{words} {blocks}")))
+            })
+            .unzip();
         let sql = "INSERT INTO search SELECT seq, words::tsvector FROM unnest($1::bigint[], $2::text[]) AS new (seq, words)";
         self.execute(sql, &values![AnyOf(&seqs), AnyOf(&vectors)]).map(drop)
     }
@@ -219,18 +224,28 @@ impl Connection for Session<'_> {
         self.execute("DELETE FROM search WHERE seq = ANY($1)", &values![AnyOf(seqs)]).map(drop)
     }
 
-    fn matching(&self, query: &Query) -> (String, &'static str) {
-        let phrase = |phrase: &Phrase| {
-            format!(
-                "'{}'{}",
-                phrase.words.join("' <-> '"),
-                if phrase.open_ended { ":*" } else { "" }
-            )
+    /// The index gives all its matches or none, so it is first asked about the newest blocks alone.
+    fn matching(&mut self, expression: &Expression, before: i64, limit: usize) -> Result<Vec<i64>> {
+        let phrase = |terms: &[String], is_open| {
+            format!("'{}'{}", terms.join("' <-> '"), if is_open { ":*" } else { "" })
         };
-        (
-            query.spell(" & ", " | ", phrase),
-            "SELECT seq FROM search WHERE words @@ $1::text::tsquery",
-        )
+        let syntax = Syntax { and: " & ", or: " | ", and_not: " & !", phrase };
+        let sql = "SELECT seq FROM search WHERE words @@ $1::text::tsquery AND seq + 0 < $2 ORDER BY seq + 0 DESC LIMIT $3";
+        let newest =
+            BLOCK_BITS.into_iter().filter(|bits| before >> bits >= BLOCKS_AT_ONCE).map(|bits| {
+                let blocks = Expression::any_term(
+                    (0..BLOCKS_AT_ONCE).map(|back| block(before - (back << bits), bits)),
+                );
+                Expression::All(vec![expression.clone(), blocks], Vec::new())
+            });
+        let mut rows = Vec::new();
+        for expression in newest.chain([expression.clone()]) {
+            rows = self.query(sql, &values![expression.spell(&syntax), before, limit])?;
+            if rows.len() == limit {
+                break;
+            }
+        }
+        rows.iter_mut().map(Row::take).collect()
     }
 }
 
@@ -249,6 +264,14 @@ fn once_for_each_item<'a>(sql: &'a str, params: &[Value]) -> Cow<'a, str> {
     };
     let probe = sql.replace(&format!("ANY(${number})"), "list.item");
     format!("SELECT found.* FROM unnest(${number}::{kind}[]) AS list (item), LATERAL ({probe} OFFSET 0) found").into()
+}
+
+/// Each message is also indexed by the blocks of 2,048, 16,384 and 131,072 seqs that it is in.
+const BLOCK_BITS: [u32; 3] = [11, 14, 17];
+const BLOCKS_AT_ONCE: i64 = 3;
+
+fn block(seq: i64, bits: u32) -> String {
+    format!("§b{bits}x{}", seq >> bits)
 }
 
 /// Spells out the words and their positions, so that the server's own parser has no say in them.

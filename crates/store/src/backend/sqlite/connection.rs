@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use rusqlite::{ErrorCode, Statement, types::ValueRef};
 
 use crate::{
-    Fence, Query, Result, StoreError,
+    Fence, Result, StoreError,
     backend::{
         Connection, group_columns,
         sql::{AnyOf, Row, Value, values},
     },
-    log::search::Phrase,
+    log::search::query::{Expression, Syntax},
 };
 
 /// Another process's write is waited for in steps of a millisecond, for about 20 s in all.
@@ -168,14 +168,14 @@ impl Connection for Database {
         self.execute("DELETE FROM search WHERE rowid = ANY($1)", &values![AnyOf(seqs)]).map(drop)
     }
 
-    fn matching(&self, query: &Query) -> (String, &'static str) {
-        let phrase = |phrase: &Phrase| {
-            format!("\"{}\"{}", phrase.words.join(" "), if phrase.open_ended { "*" } else { "" })
+    fn matching(&mut self, expression: &Expression, before: i64, limit: usize) -> Result<Vec<i64>> {
+        let phrase = |terms: &[String], is_open| {
+            format!("\"{}\"{}", terms.join(" "), if is_open { "*" } else { "" })
         };
-        (
-            query.spell(" AND ", " OR ", phrase),
-            "SELECT rowid AS seq FROM search WHERE search MATCH $1",
-        )
+        let query =
+            expression.spell(&Syntax { and: " AND ", or: " OR ", and_not: " NOT ", phrase });
+        let sql = "SELECT rowid FROM search WHERE search MATCH $1 AND rowid < $2 ORDER BY rowid DESC LIMIT $3";
+        self.query(sql, &values![query, before, limit])?.iter_mut().map(Row::take).collect()
     }
 }
 

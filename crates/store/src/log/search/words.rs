@@ -9,96 +9,60 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 /// Longer runs are hashes and encoded data, and their start is enough to find them by.
 const WORD_CHARS: usize = 64;
+/// In every date, and no stem of `wedding` or `marring`.
+const SHORT_DATES: [&str; 7] = ["wed", "sat", "sun", "mon", "mar", "may", "jan"];
 
-/// What to search for. Any text is a valid query: nothing in it reaches the database as syntax.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Query {
-    /// A message matches if it holds every phrase of any one of these.
-    alternatives: Vec<Vec<Phrase>>,
-}
-
-/// Words that must follow one another. Each is made of letters, digits and marks only.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Phrase {
-    pub(crate) words: Vec<String>,
-    /// The last word may go on.
-    pub(crate) open_ended: bool,
-}
-
-impl Query {
-    /// Reads words, `"exact phrases"`, `prefixes*` and `OR`. `None` if there is no word in it.
-    pub fn parse(text: &str) -> Option<Self> {
-        let (mut alternatives, mut splitter) = (vec![Vec::new()], Splitter::new());
-        for (index, part) in text.split(['"', '“', '”']).enumerate() {
-            let quoted = index % 2 == 1;
-            for term in part.split(|c: char| !quoted && c.is_whitespace()) {
-                let words = splitter.words(term).split_ascii_whitespace().map(Into::into).collect();
-                let phrase = Phrase { words, open_ended: term.ends_with('*') };
-                match term {
-                    "OR" if !quoted => alternatives.push(Vec::new()),
-                    "AND" if !quoted => {}
-                    _ if phrase.words.is_empty() => {}
-                    _ => alternatives.last_mut()?.push(phrase),
-                }
+/// The words of a text, in lower case and without accents.
+pub(super) fn words(text: &str) -> Vec<String> {
+    let is_accent = |character: &char| ('\u{300}'..='\u{36F}').contains(character);
+    let folded: String = match text.is_ascii() {
+        true => text.to_ascii_lowercase(),
+        false => text.nfkd().filter(|c| !is_accent(c)).nfc().flat_map(char::to_lowercase).collect(),
+    };
+    let (mut words, mut start) = (Vec::new(), 0);
+    let mut add = |word: &str| {
+        if !word.is_empty() {
+            words.push(
+                word[..word.char_indices().nth(WORD_CHARS).map_or(word.len(), |(at, _)| at)]
+                    .to_owned(),
+            );
+        }
+    };
+    for (at, character) in folded.char_indices() {
+        let in_word =
+            character.is_alphanumeric() || (!character.is_ascii() && is_combining_mark(character));
+        if !in_word || is_written_without_spaces(character) {
+            add(&folded[start..at]);
+            start = at + character.len_utf8();
+            if in_word {
+                add(&folded[at..start]);
             }
         }
-        alternatives.retain(|phrases| !phrases.is_empty());
-        (!alternatives.is_empty()).then_some(Self { alternatives })
     }
-
-    /// Writes the query in a database's syntax.
-    pub(crate) fn spell(&self, and: &str, or: &str, phrase: impl Fn(&Phrase) -> String) -> String {
-        let all = |phrases: &Vec<Phrase>| phrases.iter().map(&phrase).collect::<Vec<_>>().join(and);
-        self.alternatives.iter().map(all).collect::<Vec<_>>().join(or)
-    }
+    add(&folded[start..]);
+    words
 }
 
 /// Stemming is most of the work, so each word's stem is remembered from text to text.
-pub(super) struct Splitter {
+pub(super) struct Stems {
     stemmer: Stemmer,
-    stems: HashMap<String, String>,
+    known: HashMap<String, String>,
 }
 
-impl Splitter {
+impl Stems {
     pub(super) fn new() -> Self {
-        Self { stemmer: Stemmer::create(Algorithm::English), stems: HashMap::new() }
+        Self { stemmer: Stemmer::create(Algorithm::English), known: HashMap::new() }
     }
 
-    /// The words of a text, each followed by a space: in lower case, without accents, and with
-    /// English endings removed.
-    pub(super) fn words(&mut self, text: &str) -> String {
-        let is_accent = |character: &char| ('\u{300}'..='\u{36F}').contains(character);
-        let folded: String = match text.is_ascii() {
-            true => text.to_ascii_lowercase(),
-            false => {
-                text.nfkd().filter(|c| !is_accent(c)).nfc().flat_map(char::to_lowercase).collect()
-            }
-        };
-        let (mut words, mut start) = (String::with_capacity(folded.len()), 0);
-        for (at, character) in folded.char_indices() {
-            let in_word = character.is_alphanumeric()
-                || (!character.is_ascii() && is_combining_mark(character));
-            if !in_word || is_written_without_spaces(character) {
-                self.add(&folded[start..at], &mut words);
-                start = at + character.len_utf8();
-                if in_word {
-                    self.add(&folded[at..start], &mut words);
-                }
-            }
+    /// A word without its English ending.
+    pub(super) fn of(&mut self, word: &str) -> &str {
+        if !self.known.contains_key(word) {
+            let stem = self.stemmer.stem(word);
+            let stem =
+                if SHORT_DATES.contains(&&*stem) { word.trim_end_matches('s') } else { &stem };
+            self.known.insert(word.to_owned(), stem.to_owned());
         }
-        self.add(&folded[start..], &mut words);
-        words
-    }
-
-    fn add(&mut self, word: &str, words: &mut String) {
-        if let Some(stem) = self.stems.get(word) {
-            words.push_str(stem);
-        } else if !word.is_empty() {
-            let stem: String =
-                self.stemmer.stem(word).chars().take(WORD_CHARS).chain([' ']).collect();
-            words.push_str(&stem);
-            self.stems.insert(word.to_owned(), stem);
-        }
+        &self.known[word]
     }
 }
 

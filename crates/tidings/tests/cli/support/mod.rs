@@ -127,6 +127,17 @@ impl Home {
         ran.json()
     }
 
+    /// Calls a tool as an agent, for its JSON.
+    #[track_caller]
+    pub(crate) fn tool(&self, name: &str, arguments: Value) -> Value {
+        self.json(&["tool", name, &arguments.to_string()])
+    }
+
+    /// The same for its text.
+    pub(crate) fn tool_text(&self, name: &str, arguments: Value) -> String {
+        self.run(&["tool", name, &arguments.to_string()]).stdout
+    }
+
     /// Pushes one record for each text, which is its id and its content.
     pub(crate) fn push(&self, source: &str, texts: impl IntoIterator<Item = impl ToString>) {
         let lines: String =
@@ -157,7 +168,7 @@ impl Home {
             ]);
             all.extend(page["messages"].as_array().unwrap().clone());
             if page["remaining"] == 0 {
-                all.reverse();
+                all.sort_by_key(|message| message["seq"].as_i64());
                 return all;
             }
         }

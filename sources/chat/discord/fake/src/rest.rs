@@ -20,6 +20,13 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Answer {
 }
 
 fn route(world: &mut World, request: &Request) -> Result<Reply, &'static str> {
+    if let Some(name) = request.path.strip_prefix("/attachments/") {
+        require(request.header("authorization").is_none(), "a file's host got the token")?;
+        return Ok(world
+            .files
+            .get(name)
+            .map_or(Reply::new(404, ""), |bytes| Reply::new(200, bytes.clone())));
+    }
     let agent = request.header("user-agent").unwrap_or_default();
     require(agent.starts_with("DiscordBot ("), "Discord blocks other user agents")?;
     if request.header("authorization") != Some(&format!("Bot {TOKEN}")) {

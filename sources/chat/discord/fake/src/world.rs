@@ -28,6 +28,8 @@ const USERS: [(u64, &str, Option<&str>); 4] = [
 ];
 
 pub struct World {
+    /// By the name that follows `/attachments/`.
+    pub files: std::collections::BTreeMap<String, Vec<u8>>,
     /// The switch in the developer portal.
     pub has_content_intent: bool,
     /// How many more sessions may be started today.
@@ -92,6 +94,7 @@ impl World {
     pub(super) fn new(clock: Arc<dyn Clock>) -> Self {
         let channel = |id, name| (id, channel(id, 0, name));
         Self {
+            files: Default::default(),
             has_content_intent: true,
             starts_left: 1000,
             resume_url: String::new(),

@@ -28,6 +28,19 @@ const METHODS: [(&str, &[&str]); 8] = [
 
 impl World {
     pub(super) fn answer(&mut self, request: &Request, socket_url: &str) -> Answer {
+        if let Some(name) = request.path.strip_prefix("/files-pri/") {
+            let may = request.header("authorization") == Some(&format!("Bearer {BOT_TOKEN}"))
+                && self.needs("files:read").is_ok();
+            return match self.files.get(name) {
+                Some(bytes) if may => {
+                    Reply::new(200, bytes.clone()).header("content-disposition", "attachment")
+                }
+                Some(_) => Reply::new(200, "<h1>Sign in</h1>")
+                    .header("content-type", "text/html; charset=utf-8"),
+                None => Reply::new(404, ""),
+            }
+            .into();
+        }
         let method = request.path.strip_prefix("/api/").unwrap_or_default();
         let arguments = arguments(request);
         let Some((_, known)) = METHODS.iter().find(|(name, _)| *name == method) else {

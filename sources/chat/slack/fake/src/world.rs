@@ -12,6 +12,8 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::{ADA, BOB, DM, GROUP_DM, OPS, RANDOM, TEAM, socket::Order};
 
 pub struct World {
+    /// By the name that follows `/files-pri/`.
+    pub files: std::collections::BTreeMap<String, Vec<u8>>,
     pub(super) clock: Arc<dyn Clock>,
     /// As `users.info` has them, by id.
     pub members: BTreeMap<String, Value>,
@@ -58,6 +60,7 @@ impl World {
             items.into_iter().map(|item| (item["id"].as_str().unwrap().into(), item)).collect()
         };
         Self {
+            files: Default::default(),
             clock,
             members: by_id(vec![
                 member(ADA, "ada", "Ada"),

@@ -12,7 +12,11 @@ use std::{
     sync::Arc,
 };
 
-use axum::{Router, routing::post, serve::ListenerExt};
+use axum::{
+    Router,
+    routing::{get, post},
+    serve::ListenerExt,
+};
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
 
@@ -48,6 +52,8 @@ pub struct World {
     pub is_stalled: bool,
     pub has_privacy_mode: bool,
     pub webhook: String,
+    /// By their ids. Any other is too big.
+    pub files: BTreeMap<String, Vec<u8>>,
     /// The chats that the bot knows, each with its status there.
     pub chats: BTreeMap<i64, &'static str>,
     /// Groups that have become supergroups, each with its new id.
@@ -65,7 +71,10 @@ impl FakeTelegram {
         let chats = [(GROUP, "member")].into();
         let world = World { next_update_id: 5000, chats, ..World::default() };
         let world = Arc::new(watch::Sender::new(world));
-        let router = Router::new().fallback(post(methods::serve)).with_state(world.clone());
+        let router = Router::new()
+            .route(&format!("/file/bot{TOKEN}/documents/{{id}}"), get(methods::file))
+            .fallback(post(methods::serve))
+            .with_state(world.clone());
         let server = tokio::spawn(async { axum::serve(listener, router).await.unwrap() });
         Self { url, world, server }
     }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use axum::{
     Json,
     body::Body,
-    extract::State,
+    extract::{Path, State},
     http::{StatusCode, Uri},
     response::{IntoResponse, Response},
 };
@@ -35,6 +35,10 @@ pub(super) async fn serve(
         outcome.map_or_else(|refusal| refusal, |result| json!({"ok": true, "result": result}));
     let status = reply["error_code"].as_u64().unwrap_or(200).try_into().unwrap();
     (StatusCode::from_u16(status).unwrap(), Json(reply)).into_response()
+}
+
+pub(super) async fn file(State(world): State<Shared>, Path(id): Path<String>) -> Vec<u8> {
+    world.borrow().files[&id].clone()
 }
 
 async fn call(shared: &Shared, method: &str, parameters: Value) -> Outcome {
@@ -143,6 +147,14 @@ impl World {
             })),
             "getChatMember" => self.status_in(&parameters).map(member),
             "sendMessage" => self.send(parameters),
+            "getFile" => {
+                match parameters["file_id"].as_str().filter(|&id| self.files.contains_key(id)) {
+                    Some(id) => Ok(
+                        json!({"file_id": id, "file_unique_id": id, "file_path": format!("documents/{id}")}),
+                    ),
+                    None => Err(refusal(400, "Bad Request: file is too big")),
+                }
+            }
             _ => return None,
         })
     }

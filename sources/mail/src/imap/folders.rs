@@ -1,0 +1,86 @@
+//! An account's folders, and which of them serves what.
+
+use imap_proto::{MailboxDatum, NameAttribute, Response};
+use tidings_core::SourceError;
+
+use super::{
+    connection::{Connection, Refusal},
+    mailbox::from_modified_utf7,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    Sent,
+}
+
+impl Use {
+    /// What it is called, in lower case, where no flag says so.
+    fn usual_names(self) -> &'static [&'static str] {
+        match self {
+            Self::Sent => &[
+                "sent",
+                "sent items",
+                "sent messages",
+                "sent mail",
+                "gesendet",
+                "gesendete elemente",
+                "gesendete objekte",
+                "envoyés",
+                "éléments envoyés",
+                "enviados",
+                "elementos enviados",
+                "posta inviata",
+                "verzonden items",
+                "отправленные",
+                "已发送",
+                "送信済み",
+            ],
+        }
+    }
+}
+
+pub(super) struct Folder {
+    pub name: String,
+    flagged_for: Option<Use>,
+    /// Its own name, if it is at the top or right below the inbox.
+    leaf: Option<String>,
+}
+
+impl Connection {
+    /// Those that can be opened. There are none if the server will not say.
+    pub(super) async fn folders(&mut self) -> Result<Vec<Folder>, SourceError> {
+        let mut folders = Vec::new();
+        let list = self.command(r#"LIST "" "*""#, |response| {
+            let Response::MailboxData(MailboxDatum::List(entry)) = response else { return };
+            let flagged_for = entry.name_attributes.iter().find_map(|flag| match flag {
+                NameAttribute::Sent => Some(Use::Sent),
+                _ => None,
+            });
+            let name = from_modified_utf7(&entry.name);
+            let lower = name.to_lowercase();
+            let leaf =
+                match Vec::from_iter(lower.split(entry.delimiter.as_deref().unwrap_or("\n")))[..] {
+                    [leaf] | ["inbox" | "[gmail]", leaf] => Some(leaf.to_owned()),
+                    _ => None,
+                };
+            if !entry.name_attributes.contains(&NameAttribute::NoSelect) {
+                folders.push(Folder { name, flagged_for, leaf });
+            }
+        });
+        if let Err(Refusal(why)) = list.await? {
+            tracing::debug!(why, "the IMAP server refused LIST");
+        }
+        Ok(folders)
+    }
+
+    /// The folder that is flagged for a use, or else has one of its usual names.
+    pub(super) async fn folder_for(&mut self, wanted: Use) -> Result<Option<String>, SourceError> {
+        let folders = self.folders().await?;
+        let named =
+            |name: &&str| folders.iter().find(|folder| folder.leaf.as_deref() == Some(name));
+        let flagged = folders.iter().find(|folder| folder.flagged_for == Some(wanted));
+        Ok(flagged
+            .or_else(|| wanted.usual_names().iter().find_map(named))
+            .map(|folder| folder.name.clone()))
+    }
+}
