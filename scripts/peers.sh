@@ -27,6 +27,7 @@ need_servers() {
   local missing=()
   PATH=$PATH:/usr/sbin command -v dovecot >/dev/null || missing+=(dovecot-imapd)
   command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+  PATH=$PATH:/usr/sbin command -v pgbouncer >/dev/null || missing+=(pgbouncer)
   PATH=$PATH:/usr/sbin command -v nginx >/dev/null || missing+=(nginx-light)
   command -v chromedriver >/dev/null || missing+=(chromium chromium-driver)
   command -v faketime >/dev/null || missing+=(faketime)

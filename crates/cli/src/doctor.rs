@@ -1,11 +1,14 @@
 //! Tries everything that could be wrong, and says what to do about it.
 
+mod report;
+
 use std::{os::unix::fs::PermissionsExt, path::Path};
 
 use anyhow::Result;
 use futures::future::join_all;
 use tidings_config::{Config, Home, Purpose, StoreChoice};
 use tidings_core::{
+    Rehearsal,
     chat::Channel,
     guardrail::Rule,
     text::{self, count},
@@ -19,13 +22,24 @@ use tidings_engine::{
 };
 use tidings_gateway::{Agent, Queue};
 use tidings_hosted::Subscription;
+use tidings_io::transcript::{self, Transcript};
 use tidings_ops::door::{Check, Grade};
 
-fn check(name: &str, status: Grade, detail: impl ToString) -> Check {
-    Check { name: name.to_owned(), status, detail: detail.to_string() }
+/// A check, with what a report shows of it.
+struct Finding {
+    check: Check,
+    /// A source's type.
+    kind: Option<String>,
+    transcript: Transcript,
 }
 
-pub(crate) async fn examine(home: &Home) -> Result<Vec<Check>> {
+fn check(name: &str, status: Grade, detail: impl ToString) -> Finding {
+    let check = Check { name: name.to_owned(), status, detail: detail.to_string() };
+    Finding { check, kind: None, transcript: Transcript::default() }
+}
+
+/// The checks, and the report of them.
+pub(crate) async fn examine(home: &Home) -> Result<(Vec<Check>, String)> {
     let config = tidings_config::load(home, Purpose::Everything)?;
     let loaded = if home.config.exists() {
         home.config.display().to_string()
@@ -43,11 +57,11 @@ pub(crate) async fn examine(home: &Home) -> Result<Vec<Check>> {
         Ok(engine) => checks.extend(check_engine(home, &config, &engine).await?),
         Err(error) => checks.push(check("store", Grade::Failed, format!("{error:#}"))),
     }
-
-    Ok(checks)
+    let report = report::write(&config, &mut checks);
+    Ok((checks.into_iter().map(|finding| finding.check).collect(), report))
 }
 
-fn exposed(path: &Path, mode: &str) -> Option<Check> {
+fn exposed(path: &Path, mode: &str) -> Option<Finding> {
     let is_open = path.metadata().ok()?.permissions().mode() & 0o077 != 0;
     is_open.then(|| {
         check(
@@ -58,7 +72,7 @@ fn exposed(path: &Path, mode: &str) -> Option<Check> {
     })
 }
 
-async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<Vec<Check>> {
+async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<Vec<Finding>> {
     let operator = engine.operator("operator");
     let health = operator.health().await?;
     let place = match &config.store {
@@ -66,8 +80,9 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
         StoreChoice::Postgres(url) => url.to_string(),
     };
     let stored = count(health.values().map(|(_, state)| state.messages()).sum(), "message");
-    let mut checks = vec![match engine.try_a_write().await {
-        Ok(()) => check("store", Grade::Ok, format!("{place}, with {stored}")),
+    let mut checks = vec![match engine.try_the_store().await {
+        Ok(Some(shortcoming)) => check("store", Grade::Warning, format!("{place}: {shortcoming}")),
+        Ok(None) => check("store", Grade::Ok, format!("{place}, with {stored}")),
         Err(error) => check("store", Grade::Failed, error),
     }];
     checks.extend(engine.slips().await?.iter().map(|slip| check("readers", Grade::Warning, slip)));
@@ -93,7 +108,7 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
         .iter()
         .filter(|source| source.name != SYSTEM_SOURCE && source.channel != Channel::Live);
     let sources =
-        configured.filter_map(|source| Some(check_source(source, &health.get(&source.name)?.0)));
+        configured.filter_map(|source| health.get(&source.name).map(|(report, state)| check_source(source, report, state.cursor.as_deref())));
     checks.extend(join_all(sources).await);
     for source in
         config.settings.sources.iter().filter(|source| !source.adapter.fields.is_complete())
@@ -110,10 +125,13 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
         checks.push(check(&format!("job {job}"), Grade::Warning, detail));
     }
     if let Some(model) = &engine.settings().model {
-        checks.push(match engine.check_model(model).await {
-            Ok(()) => check("model", Grade::Ok, "it answers"),
-            Err(error) => check("model", Grade::Failed, error),
-        });
+        let (outcome, transcript) = transcript::of(engine.rehearse_model(model)).await;
+        let (status, detail) = match outcome {
+            Ok(None) => (Grade::Ok, "it answers".into()),
+            Ok(Some(error)) => (Grade::Warning, format!("it answers, but not about 6,000 tokens of text: {error}")),
+            Err(error) => (Grade::Failed, error.to_string()),
+        };
+        checks.push(Finding { transcript, ..check("model", status, detail) });
     }
     for job in &engine.settings().jobs {
         let (status, name) = (engine.job_status(job).await?, format!("job {}", job.id));
@@ -153,7 +171,7 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
 }
 
 /// Tries each of the credentials that a gateway holds for an agent.
-async fn check_agent(engine: &Engine, agent: &Agent) -> Result<Vec<Check>> {
+async fn check_agent(engine: &Engine, agent: &Agent) -> Result<Vec<Finding>> {
     let mut checks = Vec::new();
     for (provider, credential) in &agent.credentials {
         let (name, queue) =
@@ -176,7 +194,7 @@ async fn check_agent(engine: &Engine, agent: &Agent) -> Result<Vec<Check>> {
 }
 
 /// A deny rule on a misspelt field drops nothing. Where the sender chooses the fields, only its messages can show that.
-async fn idle_rules(inbox: &Inbox, source: &SourceSpec) -> Result<Vec<Check>> {
+async fn idle_rules(inbox: &Inbox, source: &SourceSpec) -> Result<Vec<Finding>> {
     let (recent, _) = inbox.newest(&[source], i64::MAX, 200).await?;
     let fields = source
         .all_rules()
@@ -195,7 +213,7 @@ async fn idle_rules(inbox: &Inbox, source: &SourceSpec) -> Result<Vec<Check>> {
         .collect())
 }
 
-async fn check_source(source: &SourceSpec, report: &Report) -> Check {
+async fn check_source(source: &SourceSpec, report: &Report, cursor: Option<&str>) -> Finding {
     let name = format!("source {}", source.name);
     let fine = match source.dials_out() {
         true if source.adapter.is_relayed => {
@@ -204,10 +222,11 @@ async fn check_source(source: &SourceSpec, report: &Report) -> Check {
         true => "it answers",
         false => "it waits for records",
     };
-    match (source.adapter.check().await, report.standing) {
+    let (outcome, transcript) = transcript::of(source.adapter.rehearse(cursor)).await;
+    let finding = match (outcome.map(|rehearsal| source.try_rules(rehearsal)), report.standing) {
         (_, Standing::Off) => check(&name, Grade::Ok, report),
         (Err(error), _) => check(&name, Grade::Failed, error),
-        (Ok(warnings), _) if !warnings.is_empty() => {
+        (Ok(Rehearsal { warnings, .. }), _) if !warnings.is_empty() => {
             check(&name, Grade::Warning, warnings.join("; "))
         }
         (
@@ -218,6 +237,7 @@ async fn check_source(source: &SourceSpec, report: &Report) -> Check {
             | Standing::Failing
             | Standing::DroppingEverything,
         ) => check(&name, Grade::Warning, format!("{fine} now, but it is {report}")),
-        (Ok(_), _) => check(&name, Grade::Ok, fine),
-    }
+        (Ok(Rehearsal { hints, .. }), _) => check(&name, Grade::Ok, [vec![fine.into()], hints].concat().join("; ")),
+    };
+    Finding { kind: Some(source.kind.clone()), transcript, ..finding }
 }

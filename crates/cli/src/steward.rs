@@ -55,7 +55,7 @@ impl Steward {
 
 #[async_trait]
 impl door::Home for Steward {
-    async fn examine(&self) -> Result<Vec<Check>> {
+    async fn examine(&self) -> Result<(Vec<Check>, String)> {
         doctor::examine(&self.home).await.map_err(as_refusal)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde::Deserialize;
 use tidings_content::mail::{ReadMail, Reader};
-use tidings_core::{Adapter, Extras, InvalidSetting, OneOrMany, Setup, SourceConfig};
+use tidings_core::{Adapter, Extras, InvalidSetting, Metadata, OneOrMany, Setup, SourceConfig, Suggestion};
 
 use crate::{error::ConfigError, tree::Node};
 
@@ -49,6 +49,7 @@ pub struct SourceType {
     pub kept_days: u64,
     pub is_chat: bool,
     pub schema: fn() -> Schema,
+    pub suggest: fn(&Metadata) -> Suggestion,
     /// Builds it from its part of the config, passing over the given keys of all sources.
     pub(crate) build: fn(&Node, &[String], &Setup) -> Result<Adapter, ConfigError>,
 }
@@ -62,6 +63,7 @@ impl SourceType {
             kept_days: C::KEPT_DAYS,
             is_chat: C::IS_CHAT,
             schema: schema_of::<C>,
+            suggest: C::suggest,
             build: |node, common_keys, setup| {
                 let config: C = node.read_beside(common_keys)?;
                 config

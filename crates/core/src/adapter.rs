@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Clock, Extras, Fields, Files, Login, Receiver, Source, SourceError, Stream, chat::Chat,
+    Clock, Extras, Fields, Files, Login, Metadata, Receiver, Rehearsal, Source, SourceError, Stream, chat::Chat,
     guardrail::Rule, limits, tool::SourceTool,
 };
 
@@ -19,7 +19,7 @@ use crate::{
 /// It asks for each required key, and for one marked `"x-ask-if" = {"via": [null, "api"]}` when the
 /// other key has one of those values, null being none. At a terminal it also offers each key that is
 /// marked `"x-offered" = true`. It writes 14 for one marked `"x-when-added" = [14, "other"]`, unless
-/// that or the other key is given.
+/// that or the other key is given. One marked `"x-argument" = "NAME"` may be given with no flag.
 ///
 /// Avoid `#[serde(flatten)]` and untagged enums, which lose the line numbers of errors.
 pub trait SourceConfig: DeserializeOwned + JsonSchema {
@@ -36,6 +36,19 @@ pub trait SourceConfig: DeserializeOwned + JsonSchema {
 
     /// Checks the settings and builds the source. It must not dial out.
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting>;
+
+    /// What `tidings add` need not ask, given these settings.
+    fn suggest(_given: &Metadata) -> Suggestion {
+        Suggestion::default()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Suggestion {
+    /// By key. One that is given stands.
+    pub settings: Vec<(&'static str, &'static str)>,
+    /// What to know before the questions.
+    pub advice: Option<String>,
 }
 
 /// What a source type is told besides its own settings.
@@ -99,15 +112,21 @@ impl Adapter {
         Self { stream: Some(stream), ..Self::default() }
     }
 
-    /// Tries its address and credentials, and returns any warnings.
+    /// Tries each of its ways in, and stores nothing.
+    pub async fn rehearse(&self, cursor: Option<&str>) -> Result<Rehearsal, SourceError> {
+        let mut rehearsal = match &self.pull {
+            Some(pull) => pull.rehearse(cursor).await?,
+            None => Rehearsal::default(),
+        };
+        if let Some(stream) = &self.stream {
+            rehearsal.warnings.extend(stream.check().await?);
+        }
+        Ok(rehearsal)
+    }
+
+    /// The warnings of a first run's rehearsal.
     pub async fn check(&self) -> Result<Vec<String>, SourceError> {
-        if let Some(pull) = &self.pull {
-            pull.check().await?;
-        }
-        match &self.stream {
-            Some(stream) => stream.check().await,
-            None => Ok(Vec::new()),
-        }
+        Ok(self.rehearse(None).await?.warnings)
     }
 }
 

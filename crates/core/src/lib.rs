@@ -21,7 +21,7 @@ pub mod text;
 pub mod time;
 pub mod tool;
 
-pub use adapter::{Adapter, InvalidSetting, Setup, SourceConfig, resolve_path};
+pub use adapter::{Adapter, InvalidSetting, Setup, SourceConfig, Suggestion, resolve_path};
 pub use extras::Extras;
 pub use fields::{Fields, Holds};
 pub use glob::{Glob, GlobError};
@@ -31,7 +31,7 @@ pub use pushed::PushedRecord;
 pub use record::{HIDDEN_KEY, Metadata, Part, Priority, Record, THREAD_KEY};
 pub use secret::Secret;
 pub use source::{
-    Batch, Beyond, Dropped, Files, Note, Posted, Receiver, Refusal, Sink, Source, SourceError,
+    Rehearsal,    Batch, Beyond, Dropped, Files, Note, Posted, Receiver, Refusal, Sink, Source, SourceError,
     Stream, Unfetched,
 };
 pub use time::Clock;

@@ -80,6 +80,29 @@ pub enum SourceError {
     Fix { cause: String, remedy: String },
 }
 
+/// What a run that stores nothing has found.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Rehearsal {
+    /// Some recent ones, on which to try the rules.
+    pub records: Vec<Record>,
+    /// What works, but should not be left so.
+    pub warnings: Vec<String>,
+    /// What the owner could set, and need not.
+    pub hints: Vec<String>,
+}
+
+impl Rehearsal {
+    pub const RECORDS: usize = 5;
+}
+
+impl TryFrom<Batch> for Rehearsal {
+    type Error = SourceError;
+
+    fn try_from(Batch { records, gaps, failure, .. }: Batch) -> Result<Self, SourceError> {
+        failure.map_or(Ok(Self { records, warnings: gaps, hints: Vec::new() }), Err)
+    }
+}
+
 /// Something that is asked for what is new.
 #[async_trait]
 pub trait Source: Send + Sync {
@@ -111,11 +134,11 @@ pub trait Source: Send + Sync {
     /// Ends a run of fetches, however it went. A connection kept between them is closed here.
     async fn close(&self) {}
 
-    /// Tries the address and the credentials without collecting anything.
-    async fn check(&self) -> Result<(), SourceError> {
-        let outcome = self.fetch(None, 1).await;
+    /// Goes through a run from this cursor, of which nothing is stored. It fails where a run would.
+    async fn rehearse(&self, cursor: Option<&str>) -> Result<Rehearsal, SourceError> {
+        let outcome = self.fetch(cursor, Rehearsal::RECORDS).await;
         self.close().await;
-        outcome?.failure.map_or(Ok(()), Err)
+        outcome?.try_into()
     }
 
     /// Says what is wrong with a cursor that an operator wants to set.

@@ -7,11 +7,13 @@ use std::{collections::BTreeSet, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::json;
-use tidings_core::{Batch, Record, Sink, Source, SourceError, Stream, time};
+use tidings_core::{Batch, Record, Sink, Source, SourceError, Stream, time, Rehearsal};
 use tidings_engine::{Error, Result, inbox::fit, storage::archive::OutsideChange};
 use tokio::sync::mpsc;
 
 use crate::{blocking, document::Shelf, text};
+
+
 
 /// Long enough for an editor to finish one save, which may be a write, two renames and a delete.
 const ONE_SAVE: Duration = Duration::from_millis(100);
@@ -32,12 +34,12 @@ impl Source for OutsideChanges {
         self.next_batch(cursor, limit).await.map_err(failure)
     }
 
-    async fn check(&self) -> Result<(), SourceError> {
+    async fn rehearse(&self, _: Option<&str>) -> Result<Rehearsal, SourceError> {
         let files = self.0.files.clone();
         blocking(move || files.list())
             .await
             .and_then(|listed| Ok(listed?))
-            .map(drop)
+            .map(|_| Rehearsal::default())
             .map_err(failure)
     }
 

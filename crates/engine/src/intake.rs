@@ -7,6 +7,7 @@ pub(crate) mod clean;
 
 mod drops;
 pub(crate) mod echo;
+mod rehearsal;
 mod sink;
 mod sync;
 

@@ -105,8 +105,10 @@ impl Engine {
         &self.settings
     }
 
-    pub async fn try_a_write(&self) -> Result<()> {
-        Ok(self.store.try_a_write().await?)
+    /// Gives what works less well than it could, if anything.
+    pub async fn try_the_store(&self) -> Result<Option<&'static str>> {
+        self.store.try_a_write().await?;
+        Ok(self.store.shortcoming().await)
     }
 
     /// Fails unless the store answers.

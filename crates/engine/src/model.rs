@@ -5,9 +5,10 @@ mod client;
 mod config;
 mod openai;
 mod question;
+mod reading;
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::{AtomicUsize, Ordering}},
     time::Duration,
 };
 
@@ -28,6 +29,11 @@ use crate::{Engine, Result, select::SYSTEM_SOURCE};
 pub(crate) const AT_ONCE: usize = 5;
 /// How long a model is left alone after it has failed that many times in a row.
 const REST: Duration = Duration::from_mins(1);
+/// A wait that the server asks for is sat out twice if it is no longer, and does not count against the deadline.
+const LONGEST_WAIT: Duration = Duration::from_mins(1);
+/// So many useless answers in a row, or as a day's only ones, are told of.
+const USELESS_ANSWERS: usize = 3;
+const CUT: &str = "the model's server cut the prompt short; give the model a longer context, which for Ollama is OLLAMA_CONTEXT_LENGTH";
 
 #[derive(Clone)]
 pub struct ModelSettings {
@@ -41,11 +47,12 @@ pub(crate) struct State {
     turns: Semaphore,
     /// How many questions in a row have found it down, and when the last did.
     failures: Mutex<(usize, Timestamp)>,
+    useless_in_a_row: AtomicUsize,
 }
 
 impl Default for State {
     fn default() -> Self {
-        Self { turns: Semaphore::new(AT_ONCE), failures: Mutex::default() }
+        Self { turns: Semaphore::new(AT_ONCE), failures: Mutex::default(), useless_in_a_row: 0.into() }
     }
 }
 
@@ -78,7 +85,7 @@ impl Engine {
             }
         }
         let Answer { text, usage } = self.answer_within(&*model.client, question, time_limit).await;
-        self.store.count_model_use(day, payer, usage, text.is_err()).await?;
+        self.store.count_model_use(day.clone(), payer, usage, text.is_err()).await?;
 
         let down =
             text.as_ref().err().filter(|error| !matches!(error, ModelError::Unanswerable(_)));
@@ -87,23 +94,54 @@ impl Engine {
             *failures = (down.map_or(0, |_| failures.0 + 1), self.clock.now());
             failures.0
         };
-        if let Some(error) =
-            down.filter(|error| in_a_row >= AT_ONCE || matches!(error, ModelError::Fix { .. }))
-        {
-            self.tell_of_model("model_outage", error).await?;
+        let useless = &self.model_state.useless_in_a_row;
+        match &text {
+            Ok(_) => useless.store(0, Ordering::Relaxed),
+            Err(error @ ModelError::Unanswerable(cause)) if cause == CUT => self.tell_of_model("model_context", error).await?,
+            Err(error @ ModelError::Unanswerable(_)) => {
+                // Each command is a new process, which counts from none.
+                let ModelUse { questions, failures, .. } = self.store.model_use(Some(day)).await?;
+                let today = if failures == questions { failures as usize } else { 0 };
+                if today.max(useless.fetch_add(1, Ordering::Relaxed) + 1) >= USELESS_ANSWERS {
+                    self.tell_of_model("model_answers", error).await?;
+                }
+            }
+            Err(ModelError::Unavailable(_)) if in_a_row < AT_ONCE => {}
+            Err(error) => self.tell_of_model("model_outage", error).await?,
         }
         Ok(text)
     }
 
-    /// Asks the smallest of questions, to try the address and the key.
-    pub async fn check_model(&self, model: &ModelSettings) -> Result<(), ModelError> {
-        let question = Question { text: "Say OK.".into(), max_tokens: 16, ..Question::default() };
-        let Answer { text, usage } =
-            self.answer_within(&*model.client, &question, model.timeout).await;
-        if usage.input_tokens > 0 { Ok(()) } else { text.map(drop) }
+    /// Has it condense a short message, and then one past the smallest of the usual contexts, which gives a warning
+    /// unless the server cuts it in silence.
+    pub async fn rehearse_model(&self, model: &ModelSettings) -> Result<Option<ModelError>, ModelError> {
+        let ask = async |lines: usize| {
+            let question = crate::tasks::question_to_condense(CONDENSE_PROMPT, &"The van is due at the yard by noon.\n".repeat(lines));
+            self.answer_within(&*model.client, &question, model.timeout).await.text
+        };
+        ask(2).await?;
+        match ask(600).await {
+            Err(ModelError::Unanswerable(cause)) if cause == CUT => Err(ModelError::Unanswerable(cause)),
+            long => Ok(long.err()),
+        }
     }
 
-    async fn answer_within(
+    async fn answer_within(&self, model: &dyn Model, question: &Question, limit: Duration) -> Answer {
+        let mut answer = self.ask_once(model, question, limit).await;
+        for _ in 0..2 {
+            match answer.text {
+                Err(ModelError::Wait { wait, .. }) if wait <= LONGEST_WAIT => self.clock.sleep_until(time::after(self.clock.now(), wait)).await,
+                _ => break,
+            }
+            answer = self.ask_once(model, question, limit).await;
+        }
+        if reading::was_cut(question, answer.usage.input_tokens) {
+            answer.text = Err(ModelError::Unanswerable(CUT.into()));
+        }
+        answer
+    }
+
+    async fn ask_once(
         &self,
         model: &dyn Model,
         question: &Question,

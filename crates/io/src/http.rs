@@ -2,7 +2,7 @@
 //!
 //! It follows no redirect, so a credential goes only where the caller has sent it.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 pub use reqwest::Url;
@@ -10,7 +10,7 @@ use reqwest::{Method, header::HeaderMap, redirect};
 use tidings_core::InvalidSetting;
 use tokio::sync::OnceCell;
 
-use crate::{tls::Trust, with_causes};
+use crate::{dial, tls::Trust, transcript::{self, Transcript}, with_causes};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
 
@@ -73,10 +73,12 @@ impl Client {
         let pool =
             pool.get_or_try_init(async || self.build_pool(is_local)).await.map_err(failed)?;
         let Limits { deadline, reply_bytes } = self.limits;
+        transcript::note(|transcript| request.write_in(transcript));
         tokio::time::timeout(deadline, exchange(pool, request, reply_bytes))
             .await
             .map_err(|_| failed(format!("gave up after {} s", deadline.as_secs())))?
             .map_err(|error| failed(with_causes(&error.without_url())))
+            .inspect(|reply| transcript::note(|transcript| reply.write_in(transcript)))
     }
 
     fn build_pool(&self, is_direct: bool) -> Result<reqwest::Client, String> {
@@ -95,8 +97,7 @@ impl Client {
 
 /// Whether an address is on this machine.
 pub fn is_local(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    dial::is_local(url.host_str().unwrap_or_default())
 }
 
 /// Reads the setting of an address to which a secret will be sent. `example` is one that would do.
@@ -167,6 +168,13 @@ impl Request {
     pub fn bearer(self, token: &str) -> Self {
         self.header("authorization", format!("Bearer {token}"))
     }
+
+    /// Of the address, only common words get through.
+    fn write_in(&self, transcript: &mut Transcript) {
+        let values = self.headers.iter().map(|(_, value)| value).chain(&self.body);
+        values.map(String::as_str).chain([self.url.as_str()]).for_each(|it| transcript.withhold(it));
+        transcript.add(&format!("> {} {}", self.method, self.url.path()));
+    }
 }
 
 impl Reply {
@@ -181,6 +189,14 @@ impl Reply {
 
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    fn write_in(&self, transcript: &mut Transcript) {
+        if self.is_success() {
+            transcript.withhold(&self.text());
+        }
+        let names = Vec::from_iter(self.headers.keys().map(|name| name.as_str().to_uppercase()));
+        transcript.add(&format!("< {}, {} bytes, with {}", self.status, self.body.len(), names.join(" ")));
     }
 
     /// How long `Retry-After` asks to wait, whether it gives seconds or a date.

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal, and its API may change in any release.
 
+pub mod dial;
 pub mod http;
 pub mod private;
 pub mod program;
@@ -9,6 +10,7 @@ pub mod shell;
 pub mod socket;
 pub mod standard_webhooks;
 pub mod tls;
+pub mod transcript;
 
 /// An error with all its causes. Client libraries keep the useful part at the bottom of the chain.
 pub fn with_causes(error: &dyn std::error::Error) -> String {

@@ -1,14 +1,9 @@
 //! Every WebSocket, an adapter's or the gateway's: verified TLS, a cap on messages, and a watch for silence.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, time::Duration};
 
 use futures::{SinkExt, StreamExt};
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::TcpStream,
-    time::{Instant, timeout, timeout_at},
-};
-use tokio_rustls::TlsConnector;
+use tokio::time::{Instant, timeout, timeout_at};
 pub use tokio_tungstenite::tungstenite::{Utf8Bytes as Text, handshake::derive_accept_key};
 use tokio_tungstenite::{
     WebSocketStream, client_async_with_config,
@@ -18,7 +13,7 @@ use tokio_tungstenite::{
     },
 };
 
-use crate::{http::Url, tls::Trust, with_causes};
+use crate::{dial::{self, Transport}, http::Url, tls::Trust};
 
 const DEADLINE: Duration = Duration::from_secs(20);
 
@@ -35,10 +30,6 @@ impl Limits {
         WebSocketConfig::default().max_message_size(most).max_frame_size(most)
     }
 }
-
-pub trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
 
 pub struct Socket {
     stream: WebSocketStream<Box<dyn Transport>>,
@@ -145,18 +136,10 @@ impl Socket {
     }
 }
 
-async fn dial(url: &Url, trust: &Trust) -> Result<Box<dyn Transport>, String> {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let port = url.port_or_known_default().unwrap_or_default();
-    let tcp = TcpStream::connect((host, port)).await.map_err(|error| error.to_string())?;
-    tcp.set_nodelay(true).map_err(|error| error.to_string())?;
-    if url.scheme() == "ws" {
-        return Ok(Box::new(tcp));
-    }
-    let connector =
-        TlsConnector::from(Arc::new(trust.client_config().map_err(|error| error.to_string())?));
-    let name = host.to_owned().try_into().map_err(|error| with_causes(&error))?;
-    Ok(Box::new(connector.connect(name, tcp).await.map_err(|error| with_causes(&error))?))
+async fn dial(url: &Url, trust: &Trust) -> io::Result<Box<dyn Transport>> {
+    let (host, is_encrypted) = (url.host_str().unwrap_or_default(), url.scheme() != "ws");
+    let plain = dial::connect(host, url.port_or_known_default().unwrap_or_default(), is_encrypted).await?;
+    if is_encrypted { dial::encrypt(plain, host, trust).await } else { Ok(plain) }
 }
 
 fn failure(host: &str, error: tungstenite::Error) -> SocketError {

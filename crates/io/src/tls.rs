@@ -6,10 +6,10 @@ use std::{
 };
 
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    client::{WantsClientCert, danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier}, verify_server_cert_signed_by_trust_anchor},
     crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
 };
 use rustls_platform_verifier::Verifier;
 
@@ -26,6 +26,7 @@ enum Anchors {
     Platform,
     PlatformAnd(Vec<CertificateDer<'static>>),
     Pinned(CertificateDer<'static>),
+    Issuers(RootCertStore),
 }
 
 /// Why a client cannot be set up.
@@ -41,10 +42,13 @@ impl Trust {
     /// The platform's roots, and the authorities in a PEM file.
     pub fn ca_file(path: &Path) -> Result<Self, TlsError> {
         let authorities = read_certificates(path)?;
-        for authority in &authorities {
-            RootCertStore::empty().add(authority.clone()).map_err(|error| unusable(path, error))?;
-        }
+        as_roots(&authorities, path)?;
         Ok(Self(Anchors::PlatformAnd(authorities)))
+    }
+
+    /// Whatever the authorities in a PEM file have issued, under any name. It suits an authority that has only one server.
+    pub fn issued_by(path: &Path) -> Result<Self, TlsError> {
+        Ok(Self(Anchors::Issuers(as_roots(&read_certificates(path)?, path)?)))
     }
 
     /// Only the first certificate in a PEM file, whatever its names, dates and issuer.
@@ -57,7 +61,19 @@ impl Trust {
 
     /// Reads the platform's roots from disk, so call it only when about to connect.
     pub fn client_config(&self) -> Result<ClientConfig, TlsError> {
+        Ok(self.builder()?.with_no_client_auth())
+    }
+
+    /// The same for a client that has a certificate of its own. Both files are PEM.
+    pub fn client_config_as(&self, certificate: &Path, key: &Path) -> Result<ClientConfig, TlsError> {
+        let unreadable = |error| unusable(key, format!("{error}; it must be a PEM key with no passphrase"));
+        let secret = PrivateKeyDer::from_pem_file(key).map_err(unreadable)?;
+        self.builder()?.with_client_auth_cert(read_certificates(certificate)?, secret).map_err(|error| unusable(key, error))
+    }
+
+    fn builder(&self) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, TlsError> {
         let provider = Arc::new(crypto::aws_lc_rs::default_provider());
+        let algorithms = provider.signature_verification_algorithms;
         let verifier: Arc<dyn ServerCertVerifier> = match self.0.clone() {
             Anchors::Platform => match PLATFORM.get() {
                 Some(shared) => shared.clone(),
@@ -69,16 +85,13 @@ impl Trust {
             Anchors::PlatformAnd(authorities) => {
                 Arc::new(Verifier::new_with_extra_roots(authorities, provider.clone())?)
             }
-            Anchors::Pinned(certificate) => Arc::new(Pin {
-                certificate,
-                algorithms: provider.signature_verification_algorithms,
-            }),
+            Anchors::Pinned(certificate) => Arc::new(Nameless { known: Known::Itself(certificate), algorithms }),
+            Anchors::Issuers(roots) => Arc::new(Nameless { known: Known::ByIssuer(roots), algorithms }),
         };
         Ok(ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(verifier)
-            .with_no_client_auth())
+            .with_custom_certificate_verifier(verifier))
     }
 }
 
@@ -93,31 +106,47 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, TlsErr
     Ok(certificates)
 }
 
+fn as_roots(authorities: &[CertificateDer<'static>], path: &Path) -> Result<RootCertStore, TlsError> {
+    let mut roots = RootCertStore::empty();
+    for authority in authorities {
+        roots.add(authority.clone()).map_err(|error| unusable(path, error))?;
+    }
+    Ok(roots)
+}
+
 fn unusable(path: &Path, problem: impl ToString) -> TlsError {
     TlsError::File { path: path.to_owned(), problem: problem.to_string() }
 }
 
-/// Accepts one certificate. The server must still prove that it holds the key.
+/// Knows a server by its certificate, and not by its name. It must still prove that it holds the key.
 #[derive(Debug)]
-struct Pin {
-    certificate: CertificateDer<'static>,
+struct Nameless {
+    known: Known,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for Pin {
+#[derive(Debug)]
+enum Known {
+    Itself(CertificateDer<'static>),
+    ByIssuer(RootCertStore),
+}
+
+impl ServerCertVerifier for Nameless {
     fn verify_server_cert(
         &self,
         presented: &CertificateDer<'_>,
-        _intermediates: &[CertificateDer<'_>],
+        intermediates: &[CertificateDer<'_>],
         _name: &ServerName<'_>,
         _ocsp: &[u8],
-        _now: UnixTime,
+        now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if *presented == self.certificate {
-            Ok(ServerCertVerified::assertion())
-        } else {
-            Err(CertificateError::ApplicationVerificationFailure.into())
+        match &self.known {
+            Known::Itself(certificate) if certificate == presented => {}
+            Known::Itself(_) => return Err(CertificateError::ApplicationVerificationFailure.into()),
+            Known::ByIssuer(roots) => verify_server_cert_signed_by_trust_anchor(
+                &presented.try_into()?, roots, intermediates, now, self.algorithms.all)?,
         }
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(

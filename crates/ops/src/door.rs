@@ -33,8 +33,8 @@ impl Door for Inbox {
 /// The home folder and its daemon. All of this works while the store does not.
 #[async_trait]
 pub trait Home: Send + Sync {
-    /// Tries everything that could be wrong.
-    async fn examine(&self) -> Result<Vec<Check>>;
+    /// Tries everything that could be wrong. It also gives a report that is fit to show to strangers.
+    async fn examine(&self) -> Result<(Vec<Check>, String)>;
 
     /// The config's layers as one, with secrets hidden: as JSON, and in the native form.
     fn show_config(&self) -> Result<(Value, String)>;

@@ -71,6 +71,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Returns when another process may have changed something. A false alarm is harmless.
     async fn stirred(&self);
 
+    /// What works less well than it could, with the remedy.
+    async fn shortcoming(&self) -> Option<&'static str> {
+        None
+    }
+
     async fn backup(&self, to: &Path) -> Result<()>;
 
     /// Overwrites what the files still hold of deleted rows, as far as the database lets a client.

@@ -108,6 +108,11 @@ impl Store {
         self.backend.backup(to).await
     }
 
+    /// What works less well than it could, with the remedy.
+    pub async fn shortcoming(&self) -> Option<&'static str> {
+        self.backend.shortcoming().await
+    }
+
     /// Fails unless the store takes a write.
     pub async fn try_a_write(&self) -> Result<()> {
         self.write(&[], |tx| {

@@ -121,6 +121,12 @@ impl Dovecot {
         self.doveadm(&["mailbox", "update"], &["--uid-validity", &uidvalidity, mailbox]);
     }
 
+    pub fn connections(&self) -> usize {
+        let master = self.master.id().to_string();
+        let children = Command::new("pgrep").args(["-P", &master, "-x", "imap"]).output().unwrap();
+        children.stdout.lines().count()
+    }
+
     /// What Dovecot has logged, to explain a failed test.
     pub fn log(&self) -> String {
         fs::read_to_string(self.folder.path().join("log")).unwrap()

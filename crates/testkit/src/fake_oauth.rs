@@ -131,6 +131,10 @@ impl Provider {
                 let Some(access) = self.refresh_tokens.get(token).cloned() else {
                     return refusal(400, "invalid_grant");
                 };
+                // Only Microsoft's scopes have this one.
+                if access.scope.contains("offline_access") && form.get("scope") != Some(&access.scope) {
+                    return refusal(400, "invalid_request");
+                }
                 self.refreshes += 1;
                 if self.rotates {
                     self.refresh_tokens.remove(token);

@@ -86,6 +86,23 @@ impl Postgres {
         );
     }
 
+    /// Its first database takes only clients that have a certificate by its authority.
+    pub fn start_for_certificates() -> Self {
+        let server = Self::start();
+        fs::copy(server.ca_file(), server.folder.join("root.crt")).unwrap();
+        let rules = "hostssl test0 all all trust clientcert=verify-ca\nhost postgres all all trust\n";
+        fs::write(server.folder.join("pg_hba.conf"), rules).unwrap();
+        Self::sql(&server.url("postgres"), "ALTER SYSTEM SET ssl_ca_file = 'root.crt'");
+        run(server.pg_ctl().arg("stop"));
+        server.resume();
+        server
+    }
+
+    /// Such a certificate, and its key.
+    pub fn client_files(&self) -> [PathBuf; 2] {
+        [self.certificates.cert_file(), self.certificates.key_file()]
+    }
+
     /// Makes an empty database, and returns its URL.
     pub fn database(&self) -> String {
         let name = format!("test{}", self.databases.fetch_add(1, Ordering::Relaxed));
@@ -150,7 +167,7 @@ fn program(name: &str) -> PathBuf {
     installed.filter(|path| path.exists()).max().unwrap_or_else(|| name.into())
 }
 
-fn as_owner(program: &Path) -> Command {
+pub(crate) fn as_owner(program: &Path) -> Command {
     let mut command = Command::new(program);
     if geteuid().is_root() {
         command.uid(NOBODY).gid(NOBODY);

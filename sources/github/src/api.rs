@@ -9,7 +9,7 @@ mod pace;
 mod page;
 mod token;
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::{Arc, atomic::{AtomicBool, Ordering}}, time::Duration};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -46,6 +46,7 @@ struct Shared {
     http: Client,
     token: Token,
     login: Mutex<Option<String>>,
+    was_partial: AtomicBool,
     clock: Arc<dyn Clock>,
 }
 
@@ -58,7 +59,7 @@ impl Api {
     ) -> Self {
         let token = Token::new(token, web_root(&base).host_str().unwrap_or_default());
         let http = Client::new(trust, LIMITS);
-        let shared = Shared { base, http, token, login: Mutex::default(), clock };
+        let shared = Shared { base, http, token, login: Mutex::default(), was_partial: false.into(), clock };
         Self { shared: Arc::new(shared), cache: None }
     }
 
@@ -105,6 +106,11 @@ impl Api {
         }
         let user: User = self.get(self.url(&["user"], &[])).await?;
         Ok(known.insert(user.login).clone())
+    }
+
+    /// Whether a list has left out some organization since this was last asked.
+    pub(crate) fn take_was_partial(&self) -> bool {
+        self.shared.was_partial.swap(false, Ordering::Relaxed)
     }
 
     /// Ends a run. The next one looks for the token again, which may be another account's by then.
@@ -176,6 +182,8 @@ impl Api {
             let request = condition.iter().fold(request, |r, &(name, value)| r.header(name, value));
             let reply = self.shared.http.send(request).await;
             let reply = reply.map_err(|error| SourceError::Retry(error.to_string()))?;
+            let is_partial = reply.header("x-github-sso").is_some_and(|it| it.starts_with("partial-results"));
+            self.shared.was_partial.fetch_or(is_partial, Ordering::Relaxed);
             match reply.status {
                 200..=299 | 304 => return Ok(reply),
                 301 | 302 | 307 | 308 => {

@@ -118,6 +118,12 @@ impl<'a> Conversation<'a> {
         Ok(self.try_list(path, since).await?.unwrap_or_default())
     }
 
+    /// A list that only helps, and is not missed if it is refused.
+    pub(crate) async fn list_if_allowed<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Vec<T>, SourceError> {
+        let outcome = self.api.list(self.api.repo_url(self.repo, path, query)).await;
+        Ok(Failure::tolerate(outcome, &mut Vec::new())?.map(|list| list.items).unwrap_or_default())
+    }
+
     /// `None` if the list is refused.
     async fn try_list<T: DeserializeOwned>(
         &mut self,

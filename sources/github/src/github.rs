@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tidings_core::{Batch, Record, Source, SourceError, guardrail::Rule, time};
+use tidings_core::{Batch, Record, Rehearsal, Source, SourceError, guardrail::Rule, time};
 use tokio::sync::Mutex;
 
 use crate::{
@@ -16,6 +16,9 @@ use crate::{
 };
 
 pub(crate) const FIRST_RUN_LOOKBACK: Duration = Duration::from_hours(24);
+const HIDDEN: &str = "GitHub leaves out an organization whose single sign-on (SSO) the token lacks. \
+    Authorize the token for it, under Configure SSO in the token's settings.";
+const TOLD_AGAIN_AFTER: Duration = Duration::from_hours(7 * 24);
 
 pub(crate) struct Github {
     api: Arc<Api>,
@@ -28,11 +31,13 @@ struct Cursor {
     notifications: Position,
     #[serde(default, skip_serializing_if = "Watched::is_empty")]
     pulls: Watched,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    told_of_hidden: Option<Timestamp>,
 }
 
 impl Cursor {
     fn starting(since: Timestamp) -> Self {
-        Self { notifications: Position::starting(since), pulls: Watched::new() }
+        Self { notifications: Position::starting(since), pulls: Watched::new(), told_of_hidden: None }
     }
 
     /// An operator may give just a time.
@@ -50,15 +55,19 @@ impl Github {
     pub(crate) fn new(api: Arc<Api>, notifications: Notifications, watch: Option<Watch>) -> Self {
         Self { api, parts: Mutex::new((notifications, watch)) }
     }
+
+    fn read(&self, cursor: Option<&str>) -> Result<Cursor, SourceError> {
+        match cursor {
+            Some(text) => Cursor::parse(text).map_err(cursor::unusable),
+            None => Ok(Cursor::starting(time::before(self.api.clock().now(), FIRST_RUN_LOOKBACK))),
+        }
+    }
 }
 
 #[async_trait]
 impl Source for Github {
     async fn fetch(&self, cursor: Option<&str>, limit: usize) -> Result<Batch, SourceError> {
-        let mut cursor = match cursor {
-            Some(text) => Cursor::parse(text).map_err(cursor::unusable)?,
-            None => Cursor::starting(time::before(self.api.clock().now(), FIRST_RUN_LOOKBACK)),
-        };
+        let mut cursor = self.read(cursor)?;
         let (notifications, watch) = &mut *self.parts.lock().await;
         let mut batch = Batch::default();
         if !watch.as_ref().is_some_and(Watch::is_mid_round) {
@@ -74,6 +83,12 @@ impl Source for Github {
             }
             Some(_) => {}
             None => cursor.pulls.clear(),
+        }
+        let now = self.api.clock().now();
+        cursor.told_of_hidden.take_if(|told| time::apart(*told, now) > TOLD_AGAIN_AFTER);
+        if self.api.take_was_partial() && cursor.told_of_hidden.is_none() {
+            batch.gaps.push(HIDDEN.into());
+            cursor.told_of_hidden = Some(now);
         }
         Ok(Batch { cursor: Some(cursor::write(&cursor)?), ..batch })
     }
@@ -91,10 +106,20 @@ impl Source for Github {
         self.api.close().await;
     }
 
-    async fn check(&self) -> Result<(), SourceError> {
-        let outcome = self.parts.lock().await.0.check().await;
+    async fn rehearse(&self, cursor: Option<&str>) -> Result<Rehearsal, SourceError> {
+        let mut batch = Batch::default();
+        let outcome = async {
+            let (mut cursor, (notifications, watch)) = (self.read(cursor)?, &mut *self.parts.lock().await);
+            notifications.rehearse(&mut batch, cursor.notifications).await?;
+            match watch {
+                Some(watch) => watch.fill(&mut batch, &mut cursor.pulls, 2 * Rehearsal::RECORDS).await,
+                None => Ok(()),
+            }
+        };
+        let outcome = outcome.await;
+        batch.gaps.extend(self.api.take_was_partial().then(|| HIDDEN.into()));
         self.close().await;
-        outcome
+        outcome.and(batch.try_into())
     }
 
     fn validate_cursor(&self, cursor: &str) -> Result<(), String> {

@@ -12,7 +12,7 @@ use std::{cmp::Reverse, collections::HashSet, sync::Arc};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use tidings_core::{Batch, Record, SourceError, guardrail::Rule, time};
+use tidings_core::{Batch, Record, Rehearsal, SourceError, guardrail::Rule, time};
 
 pub(crate) use self::position::Position;
 use self::{details::Details, position::Revision};
@@ -67,9 +67,17 @@ impl Notifications {
         Self { api, participating, repos, actors, authors, pace: Pace::default(), listing: None }
     }
 
-    pub(crate) async fn check(&self) -> Result<(), SourceError> {
-        let url = self.api.url(&["notifications"], &[("per_page", "1")]);
-        self.api.page::<Thread>(url, None).await.map(drop).map_err(|error| error.or_fix(REMEDY))
+    /// Reads a few that wait, or else the last few, whenever the last poll was.
+    pub(crate) async fn rehearse(&self, batch: &mut Batch, mut position: Position) -> Result<(), SourceError> {
+        position.last_modified = None;
+        let mut threads = self.list(&position).await?.page.items;
+        account(&self.api).await?;
+        if threads.iter().any(|thread| position.is_new(thread)) {
+            threads.retain(|thread| position.is_new(thread));
+        } else {
+            position.threads.clear();
+        }
+        self.deliver(&Vec::from_iter(threads.iter().take(Rehearsal::RECORDS)), batch, &mut position).await
     }
 
     /// One thread, whatever the rules say of its repository.

@@ -47,6 +47,12 @@ pub(crate) trait Backlog: Send {
         ids: &[Self::Id],
     ) -> Result<Downloads<Self::Id, Self::Mail>, SourceError>;
 
+    /// Fails unless some other mail can be fetched, or there is none to try. So a limit is told from a bad mail
+    /// however the server words it.
+    async fn check_others_come(&mut self, _id: &Self::Id) -> Result<(), SourceError> {
+        Ok(())
+    }
+
     /// The mail without its body. `None` if it is gone or not wanted.
     async fn headers(&mut self, id: &Self::Id) -> Result<Option<Self::Mail>, SourceError>;
 
@@ -157,6 +163,10 @@ async fn give_up<B: Backlog>(
     };
     if attempts < ATTEMPTS {
         return Err(failure(ATTEMPTS));
+    }
+    if let Err(failure) = backlog.check_others_come(&id).await {
+        backlog.set_failing(id, 0);
+        return Err(failure);
     }
     let mail = match backlog.headers(&id).await {
         Err(SourceError::Retry(_)) if attempts < ATTEMPTS_WITHOUT_HEADERS => {

@@ -11,9 +11,13 @@ mod idle;
 mod listing;
 mod login;
 mod mailbox;
+mod providers;
 mod records;
+mod refusal;
+mod rehearsal;
 mod run;
 mod source;
+mod transcript;
 mod vision;
 
 pub use config::{ImapConfig, MatchConfig, Tls};

@@ -93,7 +93,9 @@ impl OAuth {
         if self.serves(&grant, refused.as_ref()) {
             return Ok(grant);
         }
-        let renewed = self.server.refresh(grant, self.clock.now()).await;
+        // Microsoft may not know, without the scope, which service the token is for.
+        let scope = (self.provider == Provider::Microsoft).then_some(self.scope);
+        let renewed = self.server.refresh(grant, scope, self.clock.now()).await;
         let renewed = renewed.map_err(|refusal| refusal.into_error(&self.log_in_again))?;
         lock.replace(&renewed).await?;
         Ok(renewed)

@@ -6,10 +6,12 @@ use async_trait::async_trait;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
-use tidings_core::{Batch, PushedRecord, Record, Source, SourceError, text, time};
+use tidings_core::{Batch, PushedRecord, Record, Source, SourceError, text, time, Rehearsal};
 use tidings_io::program::Program;
 
 use crate::program::{CURSOR_VARIABLE, check_runnable, name_of};
+
+
 
 const LIMIT_VARIABLE: &str = "TIDINGS_LIMIT";
 /// It has to fit in a variable.
@@ -42,9 +44,9 @@ impl Source for Command {
     }
 
     /// A line that would be skipped is a fault here, while someone is there to mend it.
-    async fn check(&self) -> Result<(), SourceError> {
-        let Batch { failure, mut gaps, .. } = self.fetch(None, 1).await?;
-        failure.or(gaps.pop().map(misprinted)).map_or(Ok(()), Err)
+    async fn rehearse(&self, cursor: Option<&str>) -> Result<Rehearsal, SourceError> {
+        let mut rehearsal = Rehearsal::try_from(self.fetch(cursor, 1).await?)?;
+        rehearsal.warnings.pop().map(misprinted).map_or(Ok(rehearsal), Err)
     }
 
     fn validate_cursor(&self, cursor: &str) -> Result<(), String> {

@@ -4,10 +4,12 @@ use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use grammers_tl_types::functions::updates::GetState;
-use tidings_core::{Batch, Secret, Source, SourceError};
+use tidings_core::{Batch, Secret, Source, SourceError, Rehearsal};
 use tokio::sync::Mutex;
 
 use crate::{cursor::Cursor, network::Network, run::Run, session::SessionFile};
+
+
 
 pub(crate) struct Settings {
     pub name: String,
@@ -75,9 +77,9 @@ impl Source for Account {
         self.open.lock().await.take();
     }
 
-    async fn check(&self) -> Result<(), SourceError> {
+    async fn rehearse(&self, _: Option<&str>) -> Result<Rehearsal, SourceError> {
         Run::start(self.settings.clone()).await?.api.call(GetState {}).await?;
-        Ok(())
+        Ok(Rehearsal::default())
     }
 
     fn validate_cursor(&self, cursor: &str) -> Result<(), String> {

@@ -14,7 +14,7 @@ use tidings_config::{
     file::replace_file,
     registry::{SOURCE_TYPES, SourceType, properties, schema_of},
 };
-use tidings_core::{SourceError, chat::Channel, text::count};
+use tidings_core::{Metadata, Rehearsal, SourceError, Suggestion, chat::Channel, text::count};
 use tidings_documents::source::documents_of;
 use tidings_engine::{Error, SourceSpec};
 use tidings_ops::door::Door;
@@ -24,6 +24,8 @@ use super::{
     login::{Terminal, read_line},
 };
 use crate::{door::CommandLine, output::Output};
+
+const ARGUMENT: &str = "the argument";
 
 pub(crate) struct Add {
     kind: &'static SourceType,
@@ -43,6 +45,8 @@ struct Setting {
     is_list: bool,
     /// A value that is written if none is given, unless the other key is given.
     when_added: Option<(Value, String)>,
+    /// What it is called where it is given with no flag.
+    argument: Option<String>,
 }
 
 impl Setting {
@@ -76,6 +80,7 @@ fn settings(kind: &SourceType) -> Vec<Setting> {
                     is_secret: property["writeOnly"] == true,
                     is_list: has_type("array"),
                     when_added: serde_json::from_value(property["x-when-added"].clone()).ok(),
+                    argument: property["x-argument"].as_str().map(Into::into),
                 });
             }
         }
@@ -100,8 +105,12 @@ fn with_types(command: Command) -> Command {
                 .action(action)
                 .allow_hyphen_values(true)
         };
+        let argument = settings(kind).into_iter().find_map(|Setting { key, help, argument, .. }| {
+            Some(Arg::new(ARGUMENT).value_name(argument?).help(help).conflicts_with(key))
+        });
         Command::new(kind.name)
             .about(about)
+            .args(argument)
             .arg(
                 Arg::new("name")
                     .long("name")
@@ -180,9 +189,20 @@ impl Add {
 
         let (mut shared, mut secret) =
             (vec![("type".to_owned(), json!(self.kind.name))], Vec::new());
-        for setting in settings(self.kind) {
+        let mut given = self.given()?;
+        let settings = settings(self.kind);
+        // It is asked for first, since other settings may follow from it.
+        if let Some(first) = settings.iter().find(|setting| setting.argument.is_some()).filter(|_| io::stdin().is_terminal()) {
+            given.extend(value(first, &given)?.map(|value| (first.key.clone(), value)));
+        }
+        let Suggestion { settings: suggested, advice } = (self.kind.suggest)(&given);
+        for (key, value) in suggested {
+            given.entry(key).or_insert(value.into());
+        }
+        advice.iter().try_for_each(|advice| Term::stderr().write_line(advice))?;
+        for setting in settings {
             let list = if setting.is_secret { &mut secret } else { &mut shared };
-            list.extend(self.value(&setting)?.map(|value| (setting.key, value)));
+            list.extend(value(&setting, &given)?.map(|value| (setting.key, value)));
         }
         let main = edit::with_source(&home.config, &main, name, &shared)?;
         let local = if secret.is_empty() {
@@ -212,12 +232,15 @@ impl Add {
         }
         let login = source.and_then(|source| source.adapter.login.as_deref());
         let checked = source.filter(|source| check_it && source.dials_out());
+        let mut hints = Vec::new();
         if let Some(source) = checked {
-            let warnings = self
+            let rehearsal = self
                 .check(source)
                 .await
                 .with_context(|| format!("{name} was not added (--no-check adds it anyway)"))?;
-            warnings.iter().for_each(|warning| tracing::warn!("{name}: {warning}"));
+            let rehearsal = source.try_rules(rehearsal);
+            rehearsal.warnings.iter().for_each(|warning| tracing::warn!("{name}: {warning}"));
+            hints = rehearsal.hints;
         }
 
         home.create()?;
@@ -241,51 +264,53 @@ impl Add {
         if history > 0 {
             text += &format!("\nIt has {} of history, as already read.", count(history, "message"));
         }
-        out.print(json!({"source": name, "config": home.config, "checked": checked.is_some(), "history": history}),
-            text,
-        )
+        text.extend(hints.iter().map(|hint| format!("\nHint: {hint}.")));
+        let checked = checked.is_some();
+        out.print(json!({"source": name, "config": home.config, "checked": checked, "history": history, "hints": hints}), text)
     }
 
     /// Tries the source, logging it in first unless an earlier login still serves.
-    async fn check(&self, source: &SourceSpec) -> Result<Vec<String>, SourceError> {
-        match (source.adapter.check().await, &source.adapter.login) {
+    async fn check(&self, source: &SourceSpec) -> Result<Rehearsal, SourceError> {
+        match (source.adapter.rehearse(None).await, &source.adapter.login) {
             (Err(SourceError::Fix { .. }), Some(login)) => {
                 login.log_in(&Terminal { no_browser: self.flags.get_flag("no-browser") }).await?;
-                source.adapter.check().await
+                source.adapter.rehearse(None).await
             }
             (outcome, _) => outcome,
         }
     }
 
-    fn needs(&self, setting: &Setting) -> bool {
-        let holds = |(key, values): (&String, &Value)| {
-            let given = json!(self.flags.get_one::<String>(key).map(|text| text.to_lowercase()));
-            values.as_array().is_some_and(|values| values.contains(&given))
-        };
-        setting.is_required || setting.ask_if.iter().any(holds)
-    }
-
-    /// The setting's value from its flag or, if it is needed or offered, from asking.
-    fn value(&self, setting: &Setting) -> Result<Option<Value>> {
-        let given = self.flags.get_many::<String>(&setting.key).into_iter().flatten();
-        let given = given.map(|text| setting.as_saved(text)).collect::<io::Result<Vec<_>>>()?;
-        match given.as_slice() {
-            [] if self.needs(setting) => {
-                let (key, flag) = (&setting.key, setting.key.replace('_', "-"));
-                let missing = || Error::Invalid(format!("{key} is needed; pass --{flag}"));
-                Ok(Some(ask(setting, "")?.ok_or_else(missing)?))
-            }
-            [] if setting.is_offered && io::stdin().is_terminal() => {
-                ask(setting, " (Enter to skip)")
-            }
-            [] => Ok(setting
-                .when_added
-                .clone()
-                .filter(|(_, unless)| !self.flags.contains_id(unless))
-                .map(|it| it.0)),
-            [one] => Ok(Some(json!(one))),
-            several => Ok(Some(json!(several))),
+    /// The settings that are on the command line.
+    fn given(&self) -> io::Result<Metadata> {
+        let mut given = Metadata::new();
+        for setting in settings(self.kind) {
+            let ids = [Some(&*setting.key), setting.argument.as_ref().map(|_| ARGUMENT)];
+            let texts = ids.into_iter().flatten().filter_map(|id| self.flags.get_many::<String>(id)).flatten();
+            match texts.map(|text| setting.as_saved(text)).collect::<io::Result<Vec<_>>>()?.as_slice() {
+                [] => None,
+                [one] => given.insert(setting.key, json!(one)),
+                several => given.insert(setting.key, json!(several)),
+            };
         }
+        Ok(given)
+    }
+}
+
+/// The setting's value as it is given or, if it is needed or offered, from asking.
+fn value(setting: &Setting, given: &Metadata) -> Result<Option<Value>> {
+    let holds = |(key, values): (&String, &Value)| {
+        let given = json!(given.get(key).and_then(Value::as_str).map(str::to_lowercase));
+        values.as_array().is_some_and(|values| values.contains(&given))
+    };
+    match given.get(&setting.key) {
+        Some(value) => Ok(Some(value.clone())),
+        None if setting.is_required || setting.ask_if.iter().any(holds) => {
+            let (key, flag) = (&setting.key, setting.key.replace('_', "-"));
+            let missing = || Error::Invalid(format!("{key} is needed; pass --{flag}"));
+            Ok(Some(ask(setting, "")?.ok_or_else(missing)?))
+        }
+        None if setting.is_offered && io::stdin().is_terminal() => ask(setting, " (Enter to skip)"),
+        None => Ok(setting.when_added.clone().filter(|(_, unless)| !given.contains_key(unless)).map(|it| it.0)),
     }
 }
 

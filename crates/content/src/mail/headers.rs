@@ -194,9 +194,9 @@ impl<'a> Headers<'a> {
             || self.value("X-Mozilla-Draft-Info").is_some()
     }
 
-    /// The topmost verdict, undecoded: an encoded word in it would be the sender's text.
-    pub(super) fn authentication_results(&self) -> Option<String> {
-        Some(String::from_utf8_lossy(self.written("Authentication-Results")?).into_owned())
+    /// Each name, with its value as written.
+    pub(super) fn in_order(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.fields.iter().map(|field| (field.name.as_str(), written(self.raw, field)))
     }
 
     /// Why the subject or the sender may be garbled.

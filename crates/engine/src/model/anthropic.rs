@@ -48,7 +48,8 @@ impl Dialect for Anthropic {
                 .map(Into::into),
             usage: Usage {
                 input_tokens: tokens(&usage["input_tokens"])
-                    + tokens(&usage["cache_read_input_tokens"]),
+                    + tokens(&usage["cache_read_input_tokens"])
+                    + tokens(&usage["cache_creation_input_tokens"]),
                 output_tokens: tokens(&usage["output_tokens"]),
             },
         })

@@ -13,7 +13,7 @@ use super::{
 };
 
 const LIMIT_KEY: &str = "max_completion_tokens";
-/// Reasoning models refuse it, and some servers know no other.
+/// OpenAI's reasoning models refuse it. Ollama knows no other, and passes over the new one in silence.
 const OLD_LIMIT_KEY: &str = "max_tokens";
 
 pub(super) struct OpenAi {
@@ -22,8 +22,8 @@ pub(super) struct OpenAi {
 }
 
 impl OpenAi {
-    pub(super) fn new(takes_schema: bool) -> Self {
-        Self { takes_schema, needs_old_key: AtomicBool::new(false) }
+    pub(super) fn new(takes_schema: bool, is_at_openai: bool) -> Self {
+        Self { takes_schema, needs_old_key: AtomicBool::new(!is_at_openai) }
     }
 }
 
@@ -62,7 +62,7 @@ impl Dialect for OpenAi {
         let refusal = choice["message"]["refusal"].as_str().filter(|words| !words.is_empty());
         let reason = choice["finish_reason"].as_str().filter(|&reason| reason != "stop");
         Some(Completion {
-            text: choice["message"]["content"].as_str().unwrap_or_default().to_owned(),
+            text: without_thoughts(choice["message"]["content"].as_str().unwrap_or_default()).to_owned(),
             stopped_by: refusal.and(Some("refusal")).or(reason).map(Into::into),
             usage: Usage {
                 input_tokens: tokens(&usage["prompt_tokens"]),
@@ -72,8 +72,18 @@ impl Dialect for OpenAi {
     }
 
     fn adapts_to(&self, request: &Value, complaint: &str) -> bool {
-        let is_unknown = request.get(LIMIT_KEY).is_some() && complaint.contains(LIMIT_KEY);
-        self.needs_old_key.fetch_or(is_unknown, Ordering::Relaxed);
+        let sent = if request.get(LIMIT_KEY).is_some() { LIMIT_KEY } else { OLD_LIMIT_KEY };
+        // A limit that is too high is complained of by its name too.
+        let is_unknown = complaint.contains(sent) && (complaint.contains(LIMIT_KEY) || complaint.to_lowercase().contains("support"));
+        if is_unknown {
+            self.needs_old_key.store(sent == LIMIT_KEY, Ordering::Relaxed);
+        }
         is_unknown
     }
+}
+
+/// Some servers leave a model's reasoning at the start of its answer.
+fn without_thoughts(text: &str) -> &str {
+    let thoughts = text.trim_start().strip_prefix("<think>");
+    thoughts.map_or(text, |rest| rest.split_once("</think>").map_or("", |(_, answer)| answer.trim_start()))
 }

@@ -1,5 +1,7 @@
 //! A language model, as the few parts of Tidings that can use one see it.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use serde_json::Value;
 use tidings_content::image::Image;
@@ -16,6 +18,7 @@ pub struct Question {
     pub image: Option<Image>,
     /// A JSON Schema of the answer, for servers that can hold a model to one.
     pub form: Option<Value>,
+    /// For the answer. A model that reasons gets room for that besides.
     pub max_tokens: u32,
 }
 
@@ -42,6 +45,9 @@ pub enum ModelError {
     /// Ask again later.
     #[error("{0}")]
     Unavailable(String),
+    /// Ask again after this long, however often that has been said. It is no question's fault.
+    #[error("{cause}")]
+    Wait { cause: String, wait: Duration },
     /// No question gets one until a person acts.
     #[error("{cause}; {remedy}")]
     Fix { cause: String, remedy: String },
@@ -49,6 +55,6 @@ pub enum ModelError {
 
 #[async_trait]
 pub trait Model: Send + Sync {
-    /// Tries again as the service asks. The caller sets the deadline, by dropping the future.
+    /// Tries again where that is quick. The caller sets the deadline, by dropping the future.
     async fn ask(&self, question: &Question) -> Answer;
 }

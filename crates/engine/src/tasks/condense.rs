@@ -7,7 +7,7 @@ use tidings_core::{text, time};
 use tidings_store::{Ending, Payer, Task};
 
 use super::kind::{Kind, sources_that};
-use crate::{Engine, Result, SourceSpec, inbox::Quoted, model::Question};
+use crate::{Engine, Result, SourceSpec, inbox::Quoted, model::{ModelError, Question}};
 
 /// Unless a source has its own.
 pub const CONDENSE_PROMPT: &str = "Condense the message for a busy reader. Keep who wants what by when, \
@@ -37,6 +37,15 @@ pub(super) fn suits(source: &SourceSpec, content: &str) -> bool {
     source.condense.is_some() && (SHORTEST_CHARS..=LONGEST_CHARS).contains(&content.chars().count())
 }
 
+pub(crate) fn question_to_condense(prompt: &str, content: &str) -> Question {
+    Question {
+        instructions: Some(format!("{prompt}\n\n{FENCE}")),
+        text: Quoted(content).to_string(),
+        max_tokens: ANSWER_TOKENS,
+        ..Question::default()
+    }
+}
+
 async fn condense(engine: &Engine, task: &Task) -> Result<Ending> {
     let is_fresh = time::between(task.created_at, engine.clock.now()) < WORTH_IT_FOR;
     let prompt = engine.settings.source(&task.key).and_then(|source| source.condense.as_ref());
@@ -45,14 +54,10 @@ async fn condense(engine: &Engine, task: &Task) -> Result<Ending> {
     else {
         return Ok(Ending::Done);
     };
-    let question = Question {
-        instructions: Some(format!("{prompt}\n\n{FENCE}")),
-        text: Quoted(&message.content).to_string(),
-        max_tokens: ANSWER_TOKENS,
-        ..Question::default()
-    };
+    let question = question_to_condense(prompt, &message.content);
     let answer = match engine.ask_model(&question, model.timeout, Payer::Run(task.run()?)).await? {
         Ok(answer) => text::visible(&answer).0.trim().to_owned(),
+        Err(ModelError::Wait { wait, .. }) => return Ok(Ending::TryAgainIn(wait)),
         Err(error) => {
             tracing::warn!("{}: message {} is not condensed: {error}", task.key, task.number);
             return Ok(Ending::Done);

@@ -35,6 +35,7 @@ impl Model for Oracle {
         let text = match question.text.trim_start_matches("> ").split(' ').next().unwrap() {
             "refuse" => Err(ModelError::Unanswerable("no".into())),
             "flaky" if is_first => Err(ModelError::Unavailable("down".into())),
+            "limited" if is_first => Err(ModelError::Wait { cause: "429".into(), wait: Duration::from_secs(50) }),
             "down" => Err(ModelError::Unavailable("down".into())),
             "ramble" => Ok("x".repeat(2000)),
             word => Ok(format!("{word}\u{200B} in short")),

@@ -113,10 +113,11 @@ async fn each_documented_error_is_retried_or_not_and_names_its_remedy() {
             (403, "permission_error", 1, "model.api_key"),
             (404, "not_found_error", 1, "model.name"),
             (402, "billing_error", 1, "account's billing"),
-            (429, "insufficient_quota", if api == "openai" { 1 } else { 3 }, "insufficient_quota"),
+            (429, "insufficient_quota", 1, "account's billing"),
+            (400, "Your credit balance is too low", 1, "Wait"),
             (408, "timeout", 3, "Unavailable"),
             (409, "conflict", 3, "Unavailable"),
-            (429, "rate_limit_error", 3, "Unavailable"),
+            (429, "rate_limit_error", 3, "Wait"),
             (500, "api_error", 3, "Unavailable"),
             (504, "timeout_error", 3, "Unavailable"),
             (529, "overloaded_error", 3, "Unavailable"),
@@ -186,9 +187,21 @@ async fn a_page_in_place_of_an_answer_points_to_the_address() {
 }
 
 #[tokio::test]
-async fn a_server_that_knows_only_max_tokens_gets_that() {
-    let fake =
-        saying([raw(Reply::new(400, r#"{"error": "unknown field max_completion_tokens"}"#))]).await;
-    assert!(ask(fake.config("openai"), &question()).await.0.text.is_ok());
-    assert_eq!(fake.asked()[1].body["max_tokens"], 50);
+async fn the_limit_goes_by_the_name_that_the_server_knows() {
+    let complaint = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.";
+    for status in [400, 422] {
+        let fake = saying([raw(Reply::new(status, complaint))]).await;
+        assert!(ask(fake.config("openai"), &question()).await.0.text.is_ok());
+        let [first, second] = fake.asked().try_into().unwrap();
+        assert_eq!([&first.body["max_tokens"], &second.body["max_completion_tokens"]], [50, 50]);
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_spends_its_room_on_reasoning_gets_more() {
+    let spent = json!({"choices": [{"message": {"content": "<think>Hm"}, "finish_reason": "length"}], "usage": {"completion_tokens": 50}});
+    let fake = saying([raw(Reply::json(200, &spent)), Says::Text("<think>Hm.</think> Fine".into())]).await;
+    let (answer, _) = ask(fake.config("openai"), &question()).await;
+    assert_eq!((answer.text, answer.usage.output_tokens), (Ok("Fine".into()), 60));
+    assert_eq!(fake.asked()[1].body["max_tokens"], 16_050);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tidings_core::text::count;
 use tidings_engine::Result;
@@ -43,19 +43,36 @@ pub(crate) fn ops() -> Vec<Op> {
     ]
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Examine {
+    /// A report to attach to a bug, with secrets, addresses and contents removed.
+    report: Option<bool>,
+}
+
 #[derive(Serialize, JsonSchema)]
 struct Examined {
     ok: bool,
+    /// None beside a report, since they name things.
     checks: Vec<Check>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    report: Option<String>,
 }
 
-async fn doctor(home: Arc<dyn Home>, _: Nothing) -> Result<Examined> {
-    let checks = home.examine().await?;
-    Ok(Examined { ok: checks.iter().all(|check| check.status != Grade::Failed), checks })
+async fn doctor(home: Arc<dyn Home>, asked: Examine) -> Result<Examined> {
+    let (checks, report) = home.examine().await?;
+    let ok = checks.iter().all(|check| check.status != Grade::Failed);
+    Ok(match asked.report {
+        Some(true) => Examined { ok, checks: Vec::new(), report: Some(report) },
+        _ => Examined { ok, checks, report: None },
+    })
 }
 
 impl Outcome for Examined {
     fn text(&self, _: &TimeZone) -> String {
+        if let Some(report) = &self.report {
+            return report.clone();
+        }
         let row = |check: &Check| {
             [check.name.clone(), format!("{:?}", check.status).to_lowercase(), check.detail.clone()]
         };

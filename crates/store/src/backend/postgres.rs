@@ -2,15 +2,17 @@
 
 mod connection;
 mod listener;
+mod pooler;
 mod tenure;
 mod url;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{fmt::Display, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use deadpool_postgres::{Manager, Object, Pool, PoolError};
 use tidings_core::Clock;
 use tokio::{sync::Mutex, task::spawn_blocking};
+use tokio_postgres::Config;
 use tokio_util::sync::CancellationToken;
 
 pub use self::url::PostgresUrl;
@@ -54,6 +56,7 @@ struct Database {
     /// A node queues at the server for each region only once. Were it to freeze with many queued,
     /// each would get the lock in turn and hold it until the server gave up on it.
     turns: [Mutex<()>; 3],
+    is_pooled: bool,
     place: String,
     clock: Option<Arc<dyn Clock>>,
 }
@@ -61,16 +64,25 @@ struct Database {
 impl Postgres {
     pub(crate) async fn open(url: &PostgresUrl, clock: Option<Arc<dyn Clock>>) -> Result<Self> {
         let tls = url.tls()?;
-        let pool = |size| {
-            let pool =
-                Pool::builder(Manager::new(url.config().clone(), tls.clone())).max_size(size);
+        let pool = |config: &Config, size| {
+            let pool = Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(size);
             pool.build().map_err(|error| StoreError::Failed(error.to_string()))
         };
-        let (pool, reserve) = (pool(POOL_SIZE)?, pool(RESERVE_SIZE)?);
+        let marked = pool(&pooler::marked(url.config()), POOL_SIZE)?;
+        let is_pooled = async {
+            match marked.get().await {
+                Ok(client) => Ok(pooler::has_dropped_mark(&client).await?),
+                Err(PoolError::Backend(error)) if pooler::refuses_mark(&error) => Ok(true),
+                Err(error) => Err(unreachable(url, &error)),
+            }
+        };
+        let late = |_| StoreError::Unavailable(format!("{url}: no connection in time"));
+        let is_pooled = tokio::time::timeout(CONNECT_DEADLINE, is_pooled).await.map_err(late)??;
         let database = Arc::new(Database {
-            pool,
-            reserve,
+            pool: if is_pooled { pool(url.config(), POOL_SIZE)? } else { marked },
+            reserve: pool(url.config(), RESERVE_SIZE)?,
             turns: Default::default(),
+            is_pooled,
             place: url.to_string(),
             clock,
         });
@@ -80,7 +92,7 @@ impl Postgres {
         if database.transact(Access::Read, version).await? != MIGRATIONS.len() as i64 {
             database.transact(Access::Exclusive, move |tx| migrate(tx, place)).await?;
         }
-        Ok(Self { database, listener: Listener::new(url.config().clone(), tls) })
+        Ok(Self { database, listener: Listener::new(url.config().clone(), tls, is_pooled) })
     }
 }
 
@@ -113,18 +125,15 @@ impl Database {
             |problem: &str| StoreError::Unavailable(format!("{}: {problem}", self.place));
         let client = match tokio::time::timeout(CONNECT_DEADLINE, pool.get()).await {
             Ok(Ok(client)) => client,
-            Ok(Err(PoolError::Backend(error))) => {
-                return Err(unavailable(&tidings_io::with_causes(&error)));
-            }
-            Ok(Err(error)) => return Err(unavailable(&error.to_string())),
+            Ok(Err(error)) => return Err(unreachable(&self.place, &error)),
             Err(_) => return Err(unavailable("no connection in time")),
         };
         // The transaction's thread gives up when this future is dropped, by the caller or the deadline.
         let given_up = CancellationToken::new();
         let _give_up = given_up.clone().drop_guard();
-        let clock = self.clock.clone();
+        let (clock, is_pooled) = (self.clock.clone(), self.is_pooled);
         let transaction = spawn_blocking(move || {
-            let mut session = Session::new(&client, given_up);
+            let mut session = Session::new(&client, is_pooled, given_up);
             let outcome = session.transact(access, clock.as_deref(), work);
             if !session.is_idle() {
                 drop(Object::take(client));
@@ -158,6 +167,10 @@ impl Backend for Postgres {
         self.listener.stirred().await;
     }
 
+    async fn shortcoming(&self) -> Option<&'static str> {
+        self.listener.is_deaf().await.then_some(listener::DEAF)
+    }
+
     /// Its own vacuum frees dead rows, and its WAL is not ours.
     async fn scrub(&self, _: Scrub) -> Result<()> {
         Ok(())
@@ -169,6 +182,21 @@ impl Backend for Postgres {
             self.database.place
         )))
     }
+}
+
+fn unreachable(place: impl Display, error: &PoolError) -> StoreError {
+    let cause = match error {
+        PoolError::Backend(error) => tidings_io::with_causes(error),
+        other => other.to_string(),
+    };
+    let remedies = [
+        ("UnknownIssuer", "add sslrootcert=FILE to the URL, with the certificate of the server's authority"),
+        ("not valid for name", "use the host that the certificate names, or sslmode=verify-ca with sslrootcert=FILE"),
+        ("client certificate", "add sslcert=FILE and sslkey=FILE to the URL"),
+        ("does not support TLS", "add sslmode=disable to the URL, if the network can be trusted"),
+    ];
+    let remedy = remedies.into_iter().find(|(sign, _)| cause.contains(sign)).map(|(_, remedy)| format!("; {remedy}"));
+    StoreError::Unavailable(format!("{place}: {cause}{}", remedy.unwrap_or_default()))
 }
 
 fn version(tx: &mut Tx) -> Result<i64> {

@@ -17,6 +17,9 @@ pub struct World {
     pub events: Vec<Value>,
     /// By commit and name.
     pub check_runs: BTreeMap<(String, String), Value>,
+    pub(super) workflow_runs: Vec<Value>,
+    /// Whether replies say that an organization is left out.
+    pub hides_an_organization: bool,
     pub statuses: BTreeMap<(String, String), Value>,
     /// By commit. An empty login is an address that no account has.
     pub committers: BTreeMap<String, String>,
@@ -79,6 +82,8 @@ impl World {
             threads: BTreeMap::new(),
             events: Vec::new(),
             check_runs: BTreeMap::new(),
+            workflow_runs: Vec::new(),
+            hides_an_organization: false,
             statuses: BTreeMap::new(),
             committers: BTreeMap::new(),
             renamed: BTreeMap::new(),
@@ -183,6 +188,14 @@ impl World {
     /// Without a conclusion it is still running.
     pub fn check_run(&mut self, sha: &str, name: &str, conclusion: Option<&str>) {
         self.check_runs.insert((sha.into(), name.into()), shapes::check_run(sha, name, conclusion));
+    }
+
+    /// A run in a new suite, as of one more run of that workflow. Those before it stay.
+    pub fn check_run_of(&mut self, workflow: u64, sha: &str, name: &str, conclusion: &str) {
+        let (id, mut run) = (self.check_runs.len() + 100, shapes::check_run(sha, name, Some(conclusion)));
+        (run["id"], run["check_suite"]) = (id.into(), json!({"id": id}));
+        self.check_runs.insert((sha.into(), id.to_string()), run);
+        self.workflow_runs.push(json!({"check_suite_id": id, "workflow_id": workflow, "event": "pull_request"}));
     }
 
     pub fn status(&mut self, sha: &str, context: &str, state: &str) {

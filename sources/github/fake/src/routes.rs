@@ -51,6 +51,10 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Result<Answer, Str
     if let Some(location) = moved_to(world, path, request) {
         return Ok(refusal(301, "Moved Permanently").header("location", location).into());
     }
+    // It has only the fields that are read, so it is not held to the description.
+    if path.ends_with("/actions/runs") && request.param("head_sha").is_some() {
+        return Ok(Reply::json(200, &json!({"workflow_runs": world.workflow_runs})).into());
+    }
     let reply = match route(world, path, request)? {
         Some(found) => respond(world, path, request, found)?,
         None => refusal(404, "Not Found"),
@@ -77,6 +81,9 @@ fn respond(world: &World, path: &str, request: &Request, found: Found) -> Result
         body.as_array_mut().unwrap().splice(..0, world.misfits.clone());
     }
     let mut reply = Reply::json(200, &body).header("x-poll-interval", world.poll_interval);
+    if world.hides_an_organization {
+        reply = reply.header("x-github-sso", "partial-results; organizations=21955855");
+    }
     let (condition, validator, value) = if path == "/notifications" {
         let time = world.last_modified.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
         ("if-modified-since", "last-modified", time)

@@ -23,7 +23,7 @@ pub(crate) struct Page<T> {
 /// The lists that come inside an object.
 #[derive(Deserialize)]
 struct Wrapped {
-    #[serde(alias = "check_runs", alias = "statuses")]
+    #[serde(alias = "check_runs", alias = "statuses", alias = "workflow_runs")]
     items: Vec<Box<RawValue>>,
 }
 

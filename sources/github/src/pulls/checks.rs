@@ -1,5 +1,7 @@
 //! How CI went for one commit, by its check runs and its older-style statuses together.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::Deserialize;
 use tidings_core::SourceError;
 
@@ -18,11 +20,27 @@ pub(super) struct Check {
 
 #[derive(Deserialize)]
 struct CheckRun {
+    #[serde(default)]
+    id: u64,
+    app: Option<Numbered>,
+    check_suite: Option<Numbered>,
     name: String,
     /// Null until it has completed.
     conclusion: Option<String>,
     html_url: Option<String>,
     details_url: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+struct Numbered {
+    id: u64,
+}
+
+#[derive(Deserialize)]
+struct WorkflowRun {
+    check_suite_id: Option<u64>,
+    workflow_id: u64,
+    event: String,
 }
 
 #[derive(Deserialize)]
@@ -47,7 +65,7 @@ impl Finished {
         if conversation.missing.len() > missing_before {
             return Ok(None);
         }
-        let runs = runs.into_iter().map(|run| Check {
+        let runs = latest(runs, conversation, sha).await?.into_iter().map(|run| Check {
             name: run.name,
             outcome: run.conclusion.unwrap_or_else(|| PENDING.into()),
             url: run.html_url.or(run.details_url).unwrap_or_default(),
@@ -69,4 +87,21 @@ impl Finished {
     pub(super) fn verdict(&self) -> &'static str {
         if self.failed.is_empty() { "success" } else { "failure" }
     }
+}
+
+/// A commit keeps the runs of earlier suites. Two workflows, or two events, may each have a check of one name.
+async fn latest(mut runs: Vec<CheckRun>, conversation: &Conversation<'_>, sha: &str) -> Result<Vec<CheckRun>, SourceError> {
+    let mut names = HashSet::new();
+    if runs.iter().all(|run| names.insert((run.app, &run.name))) {
+        return Ok(runs);
+    }
+    let workflows: Vec<WorkflowRun> = conversation.list_if_allowed(&["actions", "runs"], &[("head_sha", sha)]).await?;
+    let key = |run: &CheckRun| {
+        let workflow = run.check_suite.and_then(|suite| workflows.iter().find(|it| it.check_suite_id == Some(suite.id)));
+        (run.app, run.name.clone(), workflow.map(|it| (it.workflow_id, &it.event)))
+    };
+    runs.sort_by_key(|run| run.id);
+    let newest: HashMap<_, u64> = runs.iter().map(|run| (key(run), run.id)).collect();
+    runs.retain(|run| newest.get(&key(run)) == Some(&run.id));
+    Ok(runs)
 }

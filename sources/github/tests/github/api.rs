@@ -46,7 +46,7 @@ async fn a_refused_token_says_what_to_do_and_is_never_shown() {
 
     let rig = Rig::new().await;
     rig.github.world().fail("/notifications", 403, &format!("{TOKEN} may not"));
-    let error = rig.adapter.pull.unwrap().check().await.unwrap_err().to_string();
+    let error = rig.adapter.pull.unwrap().rehearse(None).await.unwrap_err().to_string();
     assert!(error.contains("classic token") && !error.contains(TOKEN), "{error}");
 }
 

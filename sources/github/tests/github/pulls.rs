@@ -219,3 +219,30 @@ async fn a_dismissal_wakes_unless_it_is_the_accounts_own() {
         assert_eq!((&record.metadata["changed_by"], record.quiet), (&changed_by, doer == ACCOUNT));
     }
 }
+
+#[tokio::test]
+async fn only_the_latest_run_of_each_workflows_check_counts() {
+    let mut rig = watching(json!({})).await;
+    rig.github.world().push(1, ACCOUNT, "a2");
+    rig.next().await;
+    for (workflow, conclusion) in [(1, "cancelled"), (2, "failure"), (1, "success")] {
+        rig.github.world().check_run_of(workflow, "a2", "test", conclusion);
+    }
+    assert_shows(&rig.next().await, &["1 of 2 checks failed", "test (failure)"], &["cancelled"]);
+    rig.github.world().check_run_of(2, "a2", "test", "success");
+    assert_eq!(rig.next().await.metadata["ci"], "success");
+}
+
+#[tokio::test]
+async fn a_rehearsal_reaches_the_pull_requests_and_warns_of_single_sign_on() {
+    let mut rig = watching(json!({})).await;
+    rig.github.world().hides_an_organization = true;
+    let source = rig.adapter.pull.clone().unwrap();
+    assert!(source.rehearse(None).await.unwrap().warnings[0].contains("SSO"));
+    for _ in 0..2 {
+        rig.sync().await.unwrap();
+    }
+    assert_eq!(rig.gaps.len(), 1);
+    rig.github.world().fail("/search/issues", 500, "");
+    source.rehearse(None).await.unwrap_err();
+}

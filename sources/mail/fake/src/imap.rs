@@ -1,10 +1,13 @@
 //! An IMAP server that misbehaves as scripted, in the ways that Dovecot will not.
 //!
-//! It has one mailbox, whose UIDs count from 1. It is strict: a command that it does not know, or
+//! Its UIDs count from 1. Its folder of sent mail is empty, and `Receipts` shows what INBOX has. It is strict: a command that it does not know, or
 //! that comes out of turn, fails the test. So does any that would change the mailbox.
+
+mod profiles;
 
 use std::{collections::HashMap, io, sync::Arc};
 
+use jiff::{SignedDuration, Timestamp};
 use tidings_testkit::Certificates;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -13,6 +16,9 @@ use tokio::{
     task::JoinSet,
 };
 use tokio_rustls::TlsAcceptor;
+
+use self::profiles::Habit;
+pub use self::profiles::{PROFILES, Profile};
 
 /// What happens when a mail's body is asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,8 +46,10 @@ pub struct Script {
     /// What is sent in place of the usual reply to a command that starts so. `TAG` is its tag.
     pub replies: Vec<(&'static str, String)>,
     pub lacks_idle: bool,
-    /// Opens no mailbox until the client has sent ID, as NetEase does.
-    pub demands_id: bool,
+    /// How long ago all its mail arrived.
+    pub age_days: i64,
+    /// The reply to every command that asks for a body.
+    pub in_place_of_bodies: Option<&'static str>,
     /// While set, a connection that would send anything stalls for good.
     pub silent: bool,
     /// Every command so far, without its tag.
@@ -68,12 +76,12 @@ impl FakeImap {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = listener.local_addr().unwrap().port();
         let script = Arc::<watch::Sender<Script>>::default();
-        let (acceptor, shared) = (certificates.acceptor(), script.clone());
+        let (acceptor, shared, profile) = (certificates.acceptor(), script.clone(), Profile::current());
         let mut task = JoinSet::new();
         task.spawn(async move {
             let mut sessions = JoinSet::new();
             while let Ok((socket, _)) = listener.accept().await {
-                sessions.spawn(serve(socket, acceptor.clone(), shared.clone()));
+                sessions.spawn(profile.during(serve(socket, acceptor.clone(), shared.clone())));
             }
         });
         Self { port, certificates, script, _listener: task }
@@ -106,6 +114,10 @@ impl Script {
         self.commands.iter().filter(|command| command.starts_with(start)).count()
     }
 
+    fn arrival(&self) -> Timestamp {
+        Timestamp::now() - SignedDuration::from_hours(24 * self.age_days)
+    }
+
     fn uids(&self, set: &str) -> Option<Vec<usize>> {
         let mut uids = Vec::new();
         for range in set.split(',') {
@@ -126,7 +138,8 @@ async fn serve(
     socket.set_nodelay(true)?;
     let (input, mut output) = tokio::io::split(tls.accept(socket).await?);
     let (mut lines, mut changes) = (BufReader::new(input).lines(), script.subscribe());
-    let mut session = Session { output: b"* OK ready\r\n".to_vec(), ..Session::default() };
+    let mut session = Session::default();
+    session.say(Profile::current().greeting);
     loop {
         if !session.output.is_empty() && script.borrow().silent {
             (session.output, session.end) = (Vec::new(), Some(Fault::Stall));
@@ -163,6 +176,7 @@ struct Session {
     end: Option<Fault>,
     logged_in: bool,
     identified: bool,
+    is_in_sent: bool,
     /// How many mails the client has been told of, once the mailbox is open.
     told: Option<usize>,
     /// The tag of the IDLE in progress.
@@ -182,6 +196,9 @@ impl Session {
         {
             return self.say(&reply.replace("TAG", tag));
         }
+        if let Some(reply) = script.in_place_of_bodies.filter(|_| command.contains("BODY.PEEK[]")) {
+            return self.say(&reply.replace("TAG", tag));
+        }
         let status = match (command, &idling) {
             ("DONE", Some(_)) => Some("OK"),
             (_, Some(_)) => None,
@@ -197,43 +214,56 @@ impl Session {
         }
         if self.end.is_none() {
             self.announce(script);
-            self.say(&format!("{tag} {} done", status.unwrap_or("BAD")));
+            let remark: &[u8] = if has(Habit::SpeaksGbk) { b"\xCD\xEA\xB3\xC9" } else { b"done" };
+            self.output.extend([format!("{tag} {} ", status.unwrap_or("BAD")).as_bytes(), remark, b"\r\n"].concat());
         }
     }
 
     /// The status of the command; `None` if it should not have been sent.
     fn run(&mut self, command: &str, script: &mut Script) -> Option<&'static str> {
-        let is_open = self.told.is_some();
+        let (is_open, (sent, sent_flag)) = (self.told.is_some() && !self.is_in_sent, Profile::current().sent);
         match command.split(' ').collect::<Vec<_>>()[..] {
             ["CAPABILITY"] if script.lacks_idle => self.say("* CAPABILITY IMAP4rev1 ID"),
             ["CAPABILITY"] => self.say("* CAPABILITY IMAP4rev1 ID IDLE"),
             ["LOGIN", _, _, ..] if !self.logged_in => self.logged_in = true,
             ["ID", "(\"name\"", _, "\"version\"", _] if self.logged_in => self.identified = true,
-            ["EXAMINE", _] if script.demands_id && !self.identified => {
+            ["EXAMINE", ..] if has(Habit::DemandsId) && !self.identified => {
                 return Some("NO Unsafe Login");
             }
-            ["EXAMINE", "\"INBOX\""] if self.logged_in => {
-                self.told = Some(script.mails.len());
+            ["EXAMINE", ..] if self.logged_in && command == format!("EXAMINE \"{sent}\"") => {
+                self.is_in_sent = true;
+                self.say("* 0 EXISTS\r\n* OK [UIDVALIDITY 8] valid");
+            }
+            ["EXAMINE", "\"INBOX\"" | "\"Receipts\""] if self.logged_in => {
+                (self.told, self.is_in_sent) = (Some(script.mails.len()), false);
                 self.say(&format!("* {} EXISTS", script.mails.iter().flatten().count()));
                 self.say("* OK [UIDVALIDITY 7] valid\r\n* XNOVELTY unknown to any client");
             }
-            ["FETCH", "*", "(UID)"] if is_open => {
-                let uid = script.mails.iter().rposition(Option::is_some)? + 1;
-                self.say(&format!("* {uid} FETCH (UID {uid})"));
+            ["FETCH", numbers, "(UID)"] if is_open => {
+                let (first, last) = numbers.split_once(':').unwrap_or((numbers, numbers));
+                let uids = script.uids(&format!("1:{}", script.mails.len()))?;
+                for number in first.parse().ok()?..=last.parse().ok()? {
+                    self.say(&format!("* {number} FETCH (UID {})", uids.get(usize::checked_sub(number, 1)?)?));
+                }
             }
-            // Every mail meets a condition on its date. Results need not be sorted, so are not.
-            ["UID", "SEARCH", "UID", set] | ["UID", "SEARCH", "UID", set, "SINCE", _]
-                if is_open =>
-            {
-                let uids: String =
-                    script.uids(set)?.iter().rev().map(|u| format!(" {u}")).collect();
-                self.say(&format!("* SEARCH{uids}"));
+            // Results need not be sorted, so are not.
+            ["UID", "SEARCH", "UID", set, ref since @ ..] if is_open => {
+                let is_met = match since {
+                    [] => true,
+                    ["SINCE", day] => jiff::civil::Date::strptime("%d-%b-%Y", day).ok()?.to_string() <= script.arrival().to_string(),
+                    _ => return None,
+                };
+                let uids: String = script.uids(set)?.iter().rev().filter(|_| is_met).map(|u| format!(" {u}")).collect();
+                if !(uids.is_empty() && has(Habit::OmitsEmptySearch)) {
+                    self.say(&format!("* SEARCH{uids}"));
+                }
             }
             ["UID", "FETCH", set, ref items @ ..] if is_open => {
                 return self.fetch(script.uids(set)?, items, script);
             }
             ["LIST", "\"\"", "\"*\""] if self.logged_in => {
-                self.say(r#"* LIST (\HasNoChildren) "/" INBOX"#)
+                self.say(r#"* LIST (\HasNoChildren) "/" INBOX"#);
+                self.say(&format!(r#"* LIST ({sent_flag}) "/" "{sent}""#));
             }
             ["NOOP" | "LOGOUT"] => {}
             _ => return None,
@@ -247,7 +277,8 @@ impl Session {
         items: &[&str],
         script: &mut Script,
     ) -> Option<&'static str> {
-        let items: Vec<_> = items.iter().map(|item| item.trim_matches(['(', ')'])).collect();
+        let mut items: Vec<_> = items.iter().map(|item| item.trim_matches(['(', ')'])).collect();
+        items.rotate_left(has(Habit::PutsUidLast).into());
         let mut status = "OK";
         for uid in uids {
             let (mail, fault) = (script.mails[uid - 1].clone()?, script.faults.get(&uid).copied());
@@ -255,7 +286,9 @@ impl Session {
                 match fault {
                     Fault::NoBody => {}
                     Fault::Unavailable => status = "NO [UNAVAILABLE]",
-                    Fault::Vanish => script.mails[uid - 1] = None,
+                    Fault::Vanish => {
+ script.mails[uid - 1] = None;
+ if has(Habit::RefusesFetchOfDeleted) { status = "NO Some of the requested messages no longer exist."; } }
                     Fault::Size(_) => return None,
                     Fault::HangUp | Fault::Stall => {
                         self.end = Some(fault);
@@ -264,7 +297,7 @@ impl Session {
                 }
                 continue;
             }
-            let size = if let Some(Fault::Size(size)) = fault { size as usize } else { mail.len() };
+            let size = if let Some(Fault::Size(size)) = fault { size as usize } else { mail.len() * if has(Habit::EstimatesSizes) { 3 } else { 1 } };
             let header = mail.windows(4).position(|w| w == b"\r\n\r\n").map_or(0, |at| at + 4);
             let section = |name: &str, bytes: &[u8]| {
                 [format!("BODY[{name}] {{{}}}\r\n", bytes.len()).as_bytes(), bytes].concat()
@@ -272,7 +305,7 @@ impl Session {
             let values = items.iter().map(|&item| match item {
                 "UID" => Some(format!("UID {uid}").into()),
                 "FLAGS" => Some("FLAGS ()".into()),
-                "INTERNALDATE" => Some("INTERNALDATE \"14-Mar-2026 09:00:00 +0000\"".into()),
+                "INTERNALDATE" => Some(script.arrival().strftime("INTERNALDATE \"%d-%b-%Y %H:%M:%S +0000\"").to_string().into()),
                 "RFC822.SIZE" => Some(format!("RFC822.SIZE {size}").into()),
                 "BODY.PEEK[]" => Some(section("", &mail)),
                 "BODY.PEEK[HEADER]" => Some(section("HEADER", &mail[..header])),
@@ -280,18 +313,26 @@ impl Session {
             });
             let values = values.collect::<Option<Vec<Vec<u8>>>>()?.join(&b' ');
             self.output.extend([format!("* {uid} FETCH (").as_bytes(), &values, b")\r\n"].concat());
+            if has(Habit::VolunteersFlags) {
+                self.say(&format!("* {uid} FETCH (FLAGS ($NotJunk))"));
+            }
         }
         Some(status)
     }
 
     fn announce(&mut self, script: &Script) {
-        if self.told.is_some_and(|told| told < script.mails.len()) {
+        if !self.is_in_sent && self.told.is_some_and(|told| told < script.mails.len()) {
             self.told = Some(script.mails.len());
             self.say(&format!("* {} EXISTS", script.mails.iter().flatten().count()));
         }
     }
 
     fn say(&mut self, line: &str) {
-        self.output.extend(format!("{line}\r\n").bytes());
+        let blank = if has(Habit::LeavesTrailingBlanks) { " " } else { "" };
+        self.output.extend(format!("{line}{blank}\r\n").bytes());
     }
+}
+
+fn has(habit: Habit) -> bool {
+    Profile::current().habits.contains(&habit)
 }

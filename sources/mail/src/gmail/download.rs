@@ -10,7 +10,7 @@ use tidings_core::SourceError;
 use super::{
     cursor::Failing,
     listing::Listing,
-    mailbox::{Format, Labels, Mailbox, Message, SPAM},
+    mailbox::{Format, Labels, Mailbox, Message, PUT_AWAY},
     records::Mail,
 };
 use crate::{
@@ -95,5 +95,5 @@ pub(super) async fn whole(mailbox: Arc<dyn Mailbox>, id: String) -> Download<Str
 }
 
 fn is_wanted(message: &Message) -> bool {
-    !message.has_label(&[SPAM, "TRASH", "DRAFT"])
+    !message.has_label(&PUT_AWAY) && !message.has_label(&["DRAFT"])
 }

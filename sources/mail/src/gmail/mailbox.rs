@@ -14,7 +14,8 @@ pub(super) const DEADLINE: Duration = Duration::from_mins(3);
 /// For a rate limit that names no time. Quota is counted by the minute.
 pub(super) const RATE_LIMIT_WAIT: Duration = Duration::from_mins(1);
 
-pub(super) const SPAM: &str = "SPAM";
+/// Mail with these labels is passed over.
+pub(super) const PUT_AWAY: [&str; 2] = ["SPAM", "TRASH"];
 
 /// The names of labels, by their ids.
 pub(super) type Labels = HashMap<String, String>;

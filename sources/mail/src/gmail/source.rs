@@ -7,7 +7,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Clock, Metadata, Record, Source, SourceError, time};
+use tidings_core::{Batch, Clock, Metadata, Record, Rehearsal, Source, SourceError, time};
 use tokio::sync::Mutex;
 
 use super::{
@@ -99,8 +99,15 @@ impl Source for Gmail {
         self.run.lock().await.take();
     }
 
-    async fn check(&self) -> Result<(), SourceError> {
-        self.mailbox.check().await
+    async fn rehearse(&self, cursor: Option<&str>) -> Result<Rehearsal, SourceError> {
+        self.mailbox.check().await?;
+        let mut rehearsal = Rehearsal::try_from(self.fetch(cursor, Rehearsal::RECORDS).await?)?;
+        if rehearsal.records.is_empty() {
+            let recently = time::before(self.clock.now(), crate::days(3)).to_string();
+            rehearsal.records = Rehearsal::try_from(self.fetch(Some(&recently), Rehearsal::RECORDS).await?)?.records;
+        }
+        self.close().await;
+        Ok(rehearsal)
     }
 
     fn validate_cursor(&self, cursor: &str) -> Result<(), String> {

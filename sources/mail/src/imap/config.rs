@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_content::mail::Reader;
 use tidings_core::{
-    Adapter, Extras, Holds, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, Stream,
+    Adapter, Extras, Holds, InvalidSetting, Metadata, OneOrMany, Secret, Setup, SourceConfig, Stream, Suggestion,
     guardrail::Rule,
 };
 use tidings_io::tls::Trust;
@@ -15,7 +15,7 @@ use tokio_rustls::rustls::pki_types::ServerName;
 use super::{
     idle::Idle,
     login::{Account, Credential},
-    mailbox,
+    mailbox, providers,
     records::Mapper,
     run::Fetcher,
     source::Imap,
@@ -44,6 +44,7 @@ pub struct ImapConfig {
     /// A PEM file of the one certificate that the server must present.
     pub pinned_cert_file: Option<PathBuf>,
     /// The login name, usually the mail address.
+    #[schemars(extend("x-argument" = "ADDRESS"))]
     pub username: String,
     /// The password. Most providers issue an app password for this.
     #[schemars(extend("x-ask-if" = {"oauth": [null]}))]
@@ -78,7 +79,7 @@ pub struct ImapConfig {
     /// Has a model read the image in each matched mail.
     #[serde(default)]
     vision: VisionConfig,
-    /// The servers whose Authentication-Results are believed, such as mx.google.com.
+    /// The servers whose Authentication-Results are believed, besides a well-known provider's own.
     #[serde(default)]
     pub trusted_receivers: OneOrMany<String>,
     /// The account's addresses besides its username. Mail from them wakes nobody.
@@ -132,6 +133,10 @@ impl SourceConfig for ImapConfig {
     const SCHEDULE: &'static str = "*/30 * * * *";
     const BATCH_SIZE: usize = 20;
 
+    fn suggest(given: &Metadata) -> Suggestion {
+        providers::suggest(given)
+    }
+
     fn build(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
         let account = Arc::new(self.account(setup)?);
         let rules = self.r#match.rules()?;
@@ -145,7 +150,7 @@ impl SourceConfig for ImapConfig {
             label: self.label.unwrap_or_else(|| local_part.to_owned()),
             record_type: "imap_message",
             own_addresses: [vec![self.username.clone()], self.own_addresses.0].concat(),
-            trusted_receivers: self.trusted_receivers.0,
+            trusted_receivers: providers::receivers(&self.host, &self.username).chain(self.trusted_receivers.0).collect(),
         };
         let matched = match (&*self.r#match.sender_contains.0, &*self.r#match.attachment_contains.0)
         {
@@ -207,6 +212,7 @@ impl ImapConfig {
             mailboxes: self.mailboxes()?,
             finds_sent: self.mailbox.0.is_empty(),
             timeout: Duration::from_secs(self.timeout_seconds),
+            throttled_until: Default::default(),
         })
     }
 

@@ -5,15 +5,16 @@
 
 use std::{fmt::Display, io, time::Duration};
 
-use imap_proto::{Capability, MailboxDatum, Outcome, Response, Status};
+use imap_proto::{Capability, MailboxDatum, Response};
 use tidings_core::{SourceError, limits::INPUT_BYTES, text};
+use tidings_io::{dial::Transport, transcript::note};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
-    net::TcpStream,
     time::{Instant, timeout_at},
 };
 use tokio_rustls::client::TlsStream;
 
+use super::{refusal::Refusal, transcript};
 use crate::excerpt;
 
 /// For the whole reply to a command. The sizes that servers state for mail can be estimates.
@@ -27,11 +28,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// A refusal is an answer, after which the connection is still good.
 pub(super) type Answer = Result<(), Refusal>;
 
-/// The server's own words, fit to show.
-pub(super) struct Refusal(pub String);
-
-/// After a `SourceError` the connection is in an unknown state, and must be dropped.
-pub(super) struct Connection<S = TlsStream<TcpStream>> {
+pub(super) struct Connection<S = TlsStream<Box<dyn Transport>>> {
     stream: BufReader<S>,
     /// `host:port`, for errors.
     peer: String,
@@ -47,6 +44,10 @@ pub(super) struct Connection<S = TlsStream<TcpStream>> {
     secrets: Vec<String>,
     /// Whether word of a mail has come, in any reply, since this was last cleared.
     pub announced: bool,
+    /// Whether a reply has not been read to its end. If an error left it so, the connection must be dropped.
+    pub is_mid_reply: bool,
+    /// Whether the last reply had a response that could not be read.
+    pub has_skipped: bool,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
@@ -61,6 +62,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             farewell: None,
             secrets: Vec::new(),
             announced: false,
+            is_mid_reply: false,
+            has_skipped: false,
         }
     }
 
@@ -72,6 +75,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     /// Keeps these texts out of errors until the next call. Some servers repeat what they refuse.
     pub(super) fn conceal(&mut self, secrets: impl Into<Vec<String>>) {
         self.secrets = secrets.into();
+        note(|transcript| self.secrets.iter().for_each(|secret| transcript.withhold(secret)));
     }
 
     /// Runs a command, and hands each untagged response to `each`.
@@ -92,7 +96,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     ) -> Result<(), SourceError> {
         let answer = self.command(command, each).await?;
         let verb = text::shorten(command, 40);
-        answer.map_err(|Refusal(why)| self.failed(format!("refused {verb}: {why}")))
+        answer.map_err(|refusal| self.refused(&format!("refused {verb}"), refusal))
     }
 
     /// The names of the server's extensions, in upper case.
@@ -113,12 +117,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     /// Sends the first line of a command.
     pub(super) async fn begin(&mut self, command: &str) -> Result<(), SourceError> {
         self.commands += 1;
-        self.bytes_left = REPLY_BYTES;
+        (self.bytes_left, self.is_mid_reply, self.has_skipped) = (REPLY_BYTES, true, false);
         self.deadline = Instant::now() + self.timeout * TIMEOUTS_PER_REPLY;
         self.send(&format!("t{} {command}", self.commands)).await
     }
 
     pub(super) async fn send(&mut self, line: &str) -> Result<(), SourceError> {
+        note(|open| transcript::sent(open, line, !self.secrets.is_empty()));
         let (line, limit) = (format!("{line}\r\n"), self.next_limit());
         let write = async {
             self.stream.write_all(line.as_bytes()).await?;
@@ -168,36 +173,67 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         &mut self,
         each: impl FnOnce(Response<'_>) + Send,
     ) -> Result<Received, SourceError> {
-        let frame = self.frame().await?;
-        match Response::parse(&frame).map(|(_, response)| response) {
-            Ok(Response::Continue(_)) => return Ok(Received::Invitation),
-            Ok(Response::Done { tag, status, outcome }) => {
-                if tag.0 != format!("t{}", self.commands) {
-                    return Err(self.failed("answered a command that was not sent"));
-                }
-                let refusal = || Refusal(self.words(&outcome));
-                return Ok(Received::End((status == Status::Ok).then_some(()).ok_or_else(refusal)));
+        let mut frame = self.frame().await?;
+        note(|open| transcript::received(open, &frame));
+        if !frame.starts_with(b"* ") {
+            return self.conclusion(&String::from_utf8_lossy(&frame));
+        }
+        let is_one_line = memchr::memchr(b'\n', &frame) == Some(frame.len() - 1);
+        if is_one_line {
+            // Servers word their remarks in any charset, and leave blanks at the end.
+            if !(frame.is_ascii() && frame.ends_with(b")\r\n")) && Response::parse(&frame).is_err() {
+                let plain = frame.trim_ascii_end().iter().map(|&byte| if byte.is_ascii() { byte } else { b'?' });
+                frame = plain.chain(*b"\r\n").collect();
             }
-            Ok(response) => {
-                match &response {
-                    Response::MailboxData(MailboxDatum::Exists(_))
-                    | Response::Expunge(_)
-                    | Response::Fetch(..) => self.announced = true,
-                    Response::Data { status: Status::Bye, outcome } => {
-                        self.farewell = Some(self.words(outcome));
-                    }
-                    _ => {}
-                }
+            if let Some(why) = frame.strip_prefix(b"* BYE") {
+                self.farewell = Some(self.words(&String::from_utf8_lossy(why)));
+            }
+        }
+        match Response::parse(&frame) {
+            Ok((_, response)) => {
+                self.announced |= matches!(
+                    response,
+                    Response::MailboxData(MailboxDatum::Exists(_)) | Response::Expunge(_) | Response::Fetch(..)
+                );
                 each(response);
             }
             // Servers volunteer responses of their own invention. Every caller checks that what
             // it asked for did come.
-            Err(_) if frame.starts_with(b"* ") => {
+            Err(_) => {
+                self.has_skipped = true;
                 tracing::debug!(peer = self.peer, "skipped an IMAP response of an unknown kind");
             }
-            Err(_) => return Err(self.failed("sent something that is not IMAP")),
         }
         Ok(Received::Untagged)
+    }
+
+    /// Reads a line that is not untagged by its first two words alone, whatever follows them.
+    fn conclusion(&mut self, line: &str) -> Result<Received, SourceError> {
+        let mut words = line.trim_end().splitn(3, ' ');
+        let [tag, status, said] = [(); 3].map(|()| words.next().unwrap_or_default());
+        let answer = match (tag, &*status.to_ascii_uppercase()) {
+            ("", "") => return Ok(Received::Untagged),
+            _ if tag.starts_with('+') => return Ok(Received::Invitation),
+            (_, "OK") => Ok(()),
+            (_, "NO" | "BAD") => Err(Refusal(self.words(said))),
+            _ => return Err(self.failed("sent something that is not IMAP")),
+        };
+        if tag != format!("t{}", self.commands) {
+            return Err(self.failed("answered a command that was not sent"));
+        }
+        self.is_mid_reply = false;
+        Ok(Received::End(answer))
+    }
+
+    /// Frees its place among the account's connections.
+    pub(super) async fn hang_up(&mut self) {
+        if let Ok(Err(error)) = timeout_at(Instant::now() + Duration::from_secs(1), self.stream.shutdown()).await {
+            tracing::debug!(%error, "could not close an IMAP connection");
+        }
+    }
+
+    pub(super) fn refused(&self, what: &str, refusal: Refusal) -> SourceError {
+        refusal.into_retry(&format!("{} {what}", self.peer))
     }
 
     /// An error that opens with the server's name.
@@ -245,8 +281,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         Ok(length)
     }
 
-    fn words(&self, outcome: &Outcome<'_>) -> String {
-        let said = outcome.information.as_deref().unwrap_or("no reason given").to_owned();
+    fn words(&self, said: &str) -> String {
+        let said = Some(said.trim()).filter(|it| !it.is_empty()).unwrap_or("no reason given").to_owned();
         excerpt(&self.secrets.iter().fold(said, |said, secret| said.replace(secret, "[hidden]")))
     }
 
@@ -266,7 +302,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
 
     fn lost(&self, error: io::Error) -> SourceError {
         match &self.farewell {
-            Some(why) => self.failed(format!("closed the connection: {why}")),
+            Some(why) => self.refused("closed the connection", Refusal(why.clone())),
             None if error.kind() == io::ErrorKind::UnexpectedEof => {
                 self.failed("closed the connection")
             }

@@ -27,9 +27,23 @@ pub(super) struct Position {
     /// While the mail from before the first run is being taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
+    /// For a day after a first run or a renumbering, and after any old mail that has come since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refill: Option<Refill>,
     /// Whether it was found as the folder of sent mail, and is not named in the config.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sent: bool,
+}
+
+/// A server that is still filling a mailbox gives old mail new UIDs.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Refill {
+    /// Mail that arrived before this is old.
+    pub before: Timestamp,
+    pub until: Timestamp,
+    /// Until it is, a few old mails are taken for ones that the owner has moved in.
+    pub is_certain: bool,
 }
 
 /// The mail that arrived in a period, as far as it has been taken.

@@ -4,7 +4,8 @@ use imap_proto::{MailboxDatum, NameAttribute, Response};
 use tidings_core::SourceError;
 
 use super::{
-    connection::{Connection, Refusal},
+    connection::Connection,
+    refusal::Refusal,
     mailbox::from_modified_utf7,
 };
 

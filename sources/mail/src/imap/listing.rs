@@ -7,11 +7,13 @@ use tidings_core::{SourceError, time};
 
 use super::{
     connection::Connection,
-    cursor::{History, Mark, Position},
+    cursor::{History, Mark, Position, Refill},
     mailbox::Opened,
 };
 
 const DAY: Duration = Duration::from_hours(24);
+/// So many old mails at once are a server's doing.
+const REFILL_MAILS: usize = 10;
 
 /// What is left to fetch from one mailbox.
 pub(super) struct Listing {
@@ -20,7 +22,7 @@ pub(super) struct Listing {
     /// Oldest first.
     pub uids: VecDeque<u32>,
     /// The last mail at the time of the listing.
-    last_uid: u32,
+    pub last_uid: u32,
     /// What the position's mark will be once `uids` is empty.
     next_mark: Mark,
     /// Whether it moves the position's `history` alone.
@@ -46,12 +48,13 @@ impl Listing {
         Start { now, lookback, history }: Start,
         gaps: &mut Vec<String>,
     ) -> Result<Self, SourceError> {
-        let last_uid = connection.last_uid(opened).await?;
+        let last_uid = connection.last_uids(opened, 1).await?.pop().unwrap_or(0);
         let window = Mark::at(time::before(now, lookback.max(DAY)));
         let mut mark = stored.and_then(|stored| stored.mark).unwrap_or(window);
         let mut position = Position {
             uidvalidity: opened.uidvalidity,
             by_mark_until: Some(last_uid),
+            refill: Some(Refill { before: mark.arrived, until: time::after(now, DAY), is_certain: stored.is_some() }),
             ..Position::default()
         };
         match stored {
@@ -84,7 +87,18 @@ impl Listing {
             uids.extend(by_mark.map(|(uid, _)| uid).filter(|&uid| uid > position.uid));
         }
         let by_uid_after = position.uid.max(position.by_mark_until.unwrap_or(0));
-        uids.extend(connection.search(by_uid_after, last_uid, "").await?);
+        let mut by_uid = connection.search(by_uid_after, last_uid, "").await?;
+        if let Some(refill) = &mut position.refill {
+            let mails = connection.arrivals(&by_uid).await?;
+            let is_old = |uid: &u32| mails.get(uid).and_then(|it| it.arrived).is_some_and(|it| it < refill.before);
+            let (old, new): (Vec<u32>, _) = by_uid.iter().partition(|uid| is_old(uid));
+            if old.len() >= if refill.is_certain { 1 } else { REFILL_MAILS } {
+                tracing::info!(mailbox, mails = old.len(), "the server has put old mail back, which is no news");
+                (by_uid, refill.until, refill.is_certain) = (new, time::after(now, DAY), true);
+            }
+        }
+        position.refill.take_if(|refill| refill.until < now);
+        uids.extend(by_uid);
 
         let mut listing = Self {
             mailbox: mailbox.to_owned(),

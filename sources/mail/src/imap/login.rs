@@ -6,12 +6,12 @@ use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use imap_proto::{Response, Status};
 use tidings_core::{Login, Person, Secret, SourceError};
-use tidings_io::tls::Trust;
+use tidings_io::{dial::{self, Transport}, tls::Trust, transcript};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::TcpStream,
     task::spawn_blocking,
-    time::timeout,
+    sync::watch,
+    time::{Instant, timeout},
 };
 use tokio_rustls::{
     TlsConnector,
@@ -21,12 +21,10 @@ use tokio_rustls::{
 
 use super::{
     Tls,
-    connection::{Answer, Connection, Received, Refusal, quoted},
+    connection::{Answer, Connection, Received, quoted},
+    refusal::Refusal,
 };
 use crate::oauth::OAuth;
-
-/// The codes by which a server says that a refusal will pass (RFC 5530).
-const PASSING: [&str; 4] = ["[UNAVAILABLE]", "[INUSE]", "[LIMIT]", "[SERVERBUG]"];
 
 const IDENTITY: &str =
     concat!(r#"ID ("name" "Tidings" "version" ""#, env!("CARGO_PKG_VERSION"), r#"")"#);
@@ -43,6 +41,8 @@ pub(super) struct Account {
     /// Whether the folder of sent mail is read too.
     pub finds_sent: bool,
     pub timeout: Duration,
+    /// Until when the server has asked to be left alone.
+    pub throttled_until: watch::Sender<Option<Instant>>,
 }
 
 pub(super) enum Credential {
@@ -61,7 +61,9 @@ impl Login for Consent {
     async fn log_in(&self, person: &dyn Person) -> Result<(), SourceError> {
         let Self(account, oauth) = self;
         let login = oauth.authorize(person).await?;
-        account.open(&login.token()).await?.map_err(|refusal| account.refused(refusal))?;
+        let (mut connection, _) = account.open(&login.token()).await?.map_err(|refusal| account.refused(refusal))?;
+        // Microsoft takes another account's token, and refuses only what comes next.
+        connection.examine("INBOX").await??;
         oauth.keep(login).await
     }
 }
@@ -80,7 +82,7 @@ impl Account {
                 let token = oauth.token(None).await?;
                 match self.open(&token).await? {
                     // A token can be withdrawn before it expires, so a refused one is renewed once.
-                    Err(_) => self.open(&oauth.token(Some(&token)).await?).await?,
+                    Err(refusal) if !refusal.will_pass() => self.open(&oauth.token(Some(&token)).await?).await?,
                     session => session,
                 }
             }
@@ -115,18 +117,18 @@ impl Account {
         Ok(Ok((connection, capabilities)))
     }
 
-    async fn dial(&self) -> Result<TcpStream, SourceError> {
-        let dial = async {
-            let tcp = TcpStream::connect((&*self.name.to_str(), self.port)).await?;
-            tcp.set_nodelay(true).map(|()| tcp)
-        };
+    async fn dial(&self) -> Result<Box<dyn Transport>, SourceError> {
+        transcript::note(|open| open.add(&format!("> connect to port {}", self.port)));
+        let host = self.name.to_str();
+        let dial = dial::connect(&host, self.port, true);
         self.in_time(dial).await.map_err(|error| self.unreachable(&error))
     }
 
-    async fn start_tls(&self, tcp: TcpStream) -> Result<TcpStream, SourceError> {
+    async fn start_tls(&self, tcp: Box<dyn Transport>) -> Result<Box<dyn Transport>, SourceError> {
         let mut plain = Connection::new(tcp, self.peer(), self.timeout);
-        greeting(&mut plain).await.map_err(|error| {
-            SourceError::Retry(format!("{error} (port 993 needs `tls: implicit`)"))
+        greeting(&mut plain).await.map_err(|error| match error {
+            SourceError::Retry(cause) => SourceError::Retry(format!("{cause} (port 993 needs `tls: implicit`)")),
+            other => other,
         })?;
         plain.command("STARTTLS", |_| {}).await?.map_err(|Refusal(why)| SourceError::Fix {
             cause: format!("{} refused STARTTLS: {why}", self.peer()),
@@ -135,7 +137,7 @@ impl Account {
         Ok(plain.into_stream())
     }
 
-    async fn handshake(&self, tcp: TcpStream) -> Result<TlsStream<TcpStream>, SourceError> {
+    async fn handshake(&self, tcp: Box<dyn Transport>) -> Result<TlsStream<Box<dyn Transport>>, SourceError> {
         let trust = self.trust.clone();
         let config = spawn_blocking(move || trust.client_config())
             .await
@@ -232,18 +234,6 @@ impl Account {
 
     fn peer(&self) -> String {
         format!("{}:{}", self.name.to_str(), self.port)
-    }
-}
-
-impl Refusal {
-    /// An error that asks for the remedy, unless the server says that its refusal will pass.
-    pub(super) fn into_error(self, what: &str, remedy: &str) -> SourceError {
-        let cause = format!("{what}: {}", self.0);
-        if PASSING.iter().any(|code| self.0.contains(code)) {
-            SourceError::Retry(cause)
-        } else {
-            SourceError::Fix { cause, remedy: remedy.into() }
-        }
     }
 }
 

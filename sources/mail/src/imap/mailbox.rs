@@ -10,7 +10,7 @@ use imap_proto::{AttributeValue, MailboxDatum, Response, ResponseCode};
 use jiff::Timestamp;
 use tidings_core::SourceError;
 
-use super::connection::{Answer, Connection, Refusal, quoted};
+use super::connection::{Answer, Connection, quoted};
 
 /// The most UIDs in one command, which keeps its line under the 8,000 bytes that servers take.
 pub(super) const UIDS_PER_COMMAND: usize = 700;
@@ -35,6 +35,11 @@ pub(super) struct Mail {
 }
 
 impl Mail {
+    /// A server may send an empty body in place of one that it cannot read.
+    pub(super) fn has_body(&self) -> bool {
+        self.bytes.as_ref().is_some_and(|bytes| !bytes.is_empty() || self.size == Some(0))
+    }
+
     pub(super) fn has(&self, flag: &str) -> bool {
         self.flags.iter().any(|set| set.eq_ignore_ascii_case(flag))
     }
@@ -67,25 +72,44 @@ impl Connection {
             (Ok(()), Some((uidvalidity, count))) => Ok(Opened { uidvalidity, count }),
             (Ok(()), None) => Err(self.failed(format!("gave {name:?} no UIDVALIDITY or count"))),
             (Err(refusal), _) => {
-                let names =
-                    Vec::from_iter(self.folders().await?.into_iter().take(30).map(|it| it.name));
-                let remedy = format!("set `mailbox` to one of {names:?}");
+                let folders = if refusal.will_pass() { Vec::new() } else { self.folders().await? };
+                let names = Vec::from_iter(folders.into_iter().take(30).map(|it| it.name));
+                let remedy = match names.is_empty() || name == "INBOX" {
+                    true => "check that the account has IMAP turned on, and that the login is that of `username`".into(),
+                    false => format!("set `mailbox` to one of {names:?}"),
+                };
                 Err(refusal.into_error(&format!("cannot open the mailbox {name:?}"), &remedy))
             }
         })
     }
 
-    /// The UID of the last mail; 0 if there is none. Not every server states UIDNEXT.
-    pub(super) async fn last_uid(&mut self, opened: &Opened) -> Result<u32, SourceError> {
-        if opened.count == 0 {
-            return Ok(0);
+    /// Those of the last mails, in order. Not every server states UIDNEXT, or takes `*` for the last.
+    pub(super) async fn last_uids(&mut self, opened: &Opened, most: u32) -> Result<Vec<u32>, SourceError> {
+        let (numbers, mut mails) = (Vec::from_iter(opened.count.saturating_sub(most)..opened.count), Mails::new());
+        if numbers.is_empty() {
+            return Ok(numbers);
         }
-        let mut mails = Mails::new();
-        self.require("FETCH * (UID)", |response| note(response, &mut mails)).await?;
-        mails.into_keys().next_back().ok_or_else(|| self.failed("did not name its last mail"))
+        let numbers = uid_set(&Vec::from_iter(numbers.iter().map(|index| index + 1)));
+        self.require(&format!("FETCH {numbers} (UID)"), |response| note(response, &mut mails)).await?;
+        let uids = Vec::from_iter(mails.into_keys());
+        if uids.is_empty() { Err(self.failed("did not name its last mail")) } else { Ok(uids) }
     }
 
-    /// The UIDs above `after` and up to `last` that meet `condition`, in order.
+    /// What changes when a mailbox gets mail. `None` if the server will not say.
+    pub(super) async fn status(&mut self, name: &str) -> Result<Option<String>, SourceError> {
+        let (command, mut state) = (format!("STATUS {} (MESSAGES UIDNEXT UIDVALIDITY)", quoted(&modified_utf7(name))), None);
+        let answer = self.command(&command, |response| {
+            if let Response::MailboxData(status @ MailboxDatum::Status { .. }) = response {
+                state = Some(format!("{status:?}"));
+            }
+        });
+        match answer.await?.map_err(|refusal| self.refused("refused STATUS", refusal)) {
+            Err(wait @ SourceError::Wait { .. }) => Err(wait),
+            _ => Ok(state),
+        }
+    }
+
+    /// The UIDs above `after` and up to `last` that meet `condition`, in order. It may give others too.
     pub(super) async fn search(
         &mut self,
         after: u32,
@@ -103,7 +127,17 @@ impl Connection {
             }
         })
         .await?;
-        let mut uids = found.ok_or_else(|| self.failed("sent no result for a search"))?;
+        let mut uids = match found {
+            Some(uids) => uids,
+            // iCloud sends no line when nothing matches.
+            None if !condition.is_empty() && !self.has_skipped => Vec::new(),
+            // But to take silence for "they are all gone" would lose mail.
+            None => {
+                let mut mails = Mails::new();
+                self.require(&format!("UID FETCH {}:{last} (UID)", after + 1), |it| note(it, &mut mails)).await?;
+                mails.into_keys().collect()
+            }
+        };
         uids.retain(|&uid| after < uid && uid <= last);
         uids.sort_unstable();
         uids.dedup();
@@ -130,7 +164,7 @@ impl Connection {
     pub(super) async fn arrivals(&mut self, uids: &[u32]) -> Result<Mails, SourceError> {
         let mut mails = Mails::new();
         let answer = self.fetch(uids, "INTERNALDATE", &mut mails).await?;
-        answer.map_err(|Refusal(why)| self.failed(format!("refused to date its mail: {why}")))?;
+        answer.map_err(|refusal| self.refused("refused to date its mail", refusal))?;
         Ok(mails)
     }
 
@@ -139,7 +173,7 @@ impl Connection {
         // Until it is given a chance to report a deletion, a server may act as if there was none.
         self.require("NOOP", |_| {}).await?;
         let (Some(first), Some(last)) = (uids.first(), uids.last()) else { return Ok(Vec::new()) };
-        self.search(first - 1, *last, "").await
+        self.search(first.saturating_sub(1), *last, "").await
     }
 }
 

@@ -10,16 +10,16 @@ use tidings_core::{Batch, Clock, Metadata, Record, SourceError, conversation::AR
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::{
-    connection::{Connection, Refusal},
+    connection::Connection,
     cursor::{Cursor, Position},
     download::OpenMailbox,
     folders::Use,
     listing::{Listing, Start},
     login::Account,
-    mailbox::Mails,
+    mailbox::{Mail, Mails, Opened},
     records::{self, Mapper, Place},
 };
-use crate::backlog;
+use crate::backlog::{self, Taken};
 
 pub(super) struct Fetcher {
     pub account: Arc<Account>,
@@ -38,22 +38,21 @@ pub(super) struct Step {
     pub parsing: Parsing,
     /// Where the batch ends.
     pub cursor: Cursor,
-    /// `None` if the connection has failed.
-    pub run: Option<Run>,
+    pub run: Run,
 }
 
 /// What lasts between the fetches of one run.
 pub(super) struct Run {
     pub connection: Connection,
-    /// Whether the connection has failed. The batch in hand is then the run's last.
-    pub broken: bool,
     /// The mailbox that is open on the connection.
     open: Option<String>,
     cursor: Cursor,
     /// None of them is empty.
-    listings: VecDeque<Listing>,
-    /// Why a mailbox could not be opened. It fails the run once the others have been read.
-    unopened: Option<SourceError>,
+    pub listings: VecDeque<Listing>,
+    /// What went wrong in a mailbox. It fails the run once the others have been read.
+    pub trouble: Option<SourceError>,
+    /// Whether a new connection has failed too, after which no more are tried.
+    is_cut_off: bool,
 }
 
 impl Fetcher {
@@ -69,39 +68,61 @@ impl Fetcher {
             Some(run) => run,
             None => self.begin(&stored, &mut batch).await?,
         };
-        if let Some(mut listing) = run.listings.pop_front() {
-            run.reopen(&listing).await?;
-            // The listing of its history has been through since this one was made.
-            listing.position.history =
-                run.cursor.0.get(&listing.mailbox).and_then(|now| now.history);
-            let mut open = OpenMailbox { fetcher: &self, run: &mut run, listing: &mut listing };
-            let taken = backlog::take(&mut open, limit, &mut batch).await;
+        while let Some(mut listing) = run.listings.pop_front() {
+            let (taken, has_failed) = self.take(&mut run, &mut listing, limit, &mut batch).await;
             let (mapper, mailbox) = (self.mapper.clone(), listing.mailbox.clone());
-            let Position { uidvalidity, sent, .. } = listing.position;
-            let record = move |mail| mapper.record(&mailbox, uidvalidity, sent, mail);
-            batch.is_history = listing.is_history;
-            parsing = Some(spawn_blocking(|| taken.into_iter().map(record).collect()));
+            let (Position { uidvalidity, sent, .. }, is_history) = (listing.position, listing.is_history);
+            if has_failed {
+                listing.uids.clear();
+                run.listings.retain(|other| other.mailbox != mailbox);
+            }
             run.keep(listing);
+            if !has_failed || !taken.is_empty() {
+                let record = move |mail| mapper.record(&mailbox, uidvalidity, sent, mail);
+                batch.is_history = is_history;
+                parsing = Some(spawn_blocking(|| taken.into_iter().map(record).collect()));
+                break;
+            }
         }
 
         if run.listings.is_empty() {
-            batch.failure = batch.failure.or(run.unopened.take());
+            batch.failure = run.trouble.take();
         }
         batch.cursor = (run.cursor != stored).then(|| run.cursor.to_text());
         batch.remaining = Some(run.listings.iter().map(|listing| listing.uids.len() as u64).sum());
-        batch.has_more = batch.failure.is_none() && !run.listings.is_empty();
-        Ok(Step { batch, parsing, cursor: run.cursor.clone(), run: (!run.broken).then_some(run) })
+        batch.has_more = !run.listings.is_empty();
+        Ok(Step { batch, parsing, cursor: run.cursor.clone(), run })
+    }
+
+    /// Takes mail from a mailbox, and says whether that ended in trouble.
+    pub(super) async fn take(
+        &self,
+        run: &mut Run,
+        listing: &mut Listing,
+        limit: usize,
+        batch: &mut Batch,
+    ) -> (Vec<Taken<u32, Mail>>, bool) {
+        // The listing of its history has been through since this one was made.
+        listing.position.history = run.cursor.0.get(&listing.mailbox).and_then(|now| now.history);
+        let (taken, failure) = match run.reopen(&self.account, listing).await {
+            Ok(()) => {
+                let taken = backlog::take(&mut OpenMailbox { fetcher: self, run, listing }, limit, batch).await;
+                (taken, batch.failure.take())
+            }
+            Err(failure) => (Vec::new(), Some(failure)),
+        };
+        (taken, failure.map(|failure| run.note(failure)).is_some())
     }
 
     /// Connects, and lists what is new in every mailbox.
-    async fn begin(&self, stored: &Cursor, batch: &mut Batch) -> Result<Run, SourceError> {
+    pub(super) async fn begin(&self, stored: &Cursor, batch: &mut Batch) -> Result<Run, SourceError> {
         let mut run = Run {
             connection: self.account.connect().await?.0,
-            broken: false,
             open: None,
             cursor: stored.clone(),
             listings: VecDeque::new(),
-            unopened: None,
+            trouble: None,
+            is_cut_off: false,
         };
         let named = &self.account.mailboxes;
         run.cursor.0.retain(|mailbox, position| {
@@ -117,29 +138,20 @@ impl Fetcher {
         let start = Start { now: self.clock.now(), lookback: self.lookback, history };
         let (mut histories, mut listings) = (Vec::new(), Vec::new());
         for mailbox in named.iter().chain(&sent) {
-            let (opened, is_sent) =
-                (run.connection.examine(mailbox).await?, Some(mailbox) == sent.as_ref());
-            run.open = opened.is_ok().then(|| mailbox.clone());
-            match opened {
-                Ok(opened) => {
-                    let (connection, position) =
-                        (&mut run.connection, stored.0.get(mailbox).copied());
-                    let mut listing = Listing::list(
-                        connection,
-                        mailbox,
-                        &opened,
-                        position,
-                        start,
-                        &mut batch.gaps,
-                    )
-                    .await?;
-                    listing.position.sent = is_sent;
-                    histories.extend(listing.history(connection).await?);
-                    listings.push(listing);
-                }
+            let is_sent = Some(mailbox) == sent.as_ref();
+            let listed = async {
+                let (opened, position) = (run.open(&self.account, mailbox).await?, stored.0.get(mailbox).copied());
+                let connection = &mut run.connection;
+                let mut listing = Listing::list(connection, mailbox, &opened, position, start, &mut batch.gaps).await?;
+                listing.position.sent = is_sent;
+                histories.extend(listing.history(connection).await?);
+                Ok(listing)
+            };
+            match listed.await {
+                Ok(listing) => listings.push(listing),
                 // It may have been renamed, and is looked for again by the next run.
-                Err(SourceError::Fix { .. }) if is_sent => drop(run.cursor.0.remove(mailbox)),
-                Err(error) => run.unopened = run.unopened.or(Some(error)),
+                Err(SourceError::Fix { .. }) if is_sent && !run.is_broken() => drop(run.cursor.0.remove(mailbox)),
+                Err(failure) => run.note(failure),
             }
         }
         histories.into_iter().chain(listings).rev().for_each(|listing| run.keep(listing));
@@ -149,18 +161,35 @@ impl Fetcher {
 
 impl Run {
     pub(super) async fn end(self) {
-        log_out(self.connection).await;
+        if !self.is_broken() {
+            log_out(self.connection).await;
+        }
     }
 
-    pub(super) async fn reconnect(
-        &mut self,
-        account: &Account,
-        listing: &Listing,
-    ) -> Result<(), SourceError> {
-        (self.connection, self.open) = (account.connect().await?.0, None);
-        self.reopen(listing).await?;
-        self.broken = false;
-        Ok(())
+    pub(super) fn is_broken(&self) -> bool {
+        self.connection.is_mid_reply
+    }
+
+    /// The first trouble is the one to tell of, but a wait must be kept to.
+    fn note(&mut self, failure: SourceError) {
+        let is_wait = |it: &SourceError| matches!(it, SourceError::Wait { .. });
+        self.trouble.take_if(|first| is_wait(&failure) && !is_wait(first));
+        self.trouble.get_or_insert(failure);
+    }
+
+    /// Opens a mailbox, on a new connection if another mailbox or a mail has broken this one.
+    async fn open(&mut self, account: &Account, mailbox: &str) -> Result<Opened, SourceError> {
+        self.open = None;
+        if self.is_broken() {
+            if std::mem::replace(&mut self.is_cut_off, true) {
+                return Err(self.connection.failed("closed the connection"));
+            }
+            self.connection.hang_up().await;
+            (self.connection, self.is_cut_off) = (account.connect().await?.0, false);
+        }
+        let opened = self.connection.examine(mailbox).await??;
+        self.open = Some(mailbox.into());
+        Ok(opened)
     }
 
     /// How these mails stand now, by their handles. It says nothing of those that it cannot find out about.
@@ -199,9 +228,7 @@ impl Run {
             let present =
                 Vec::from_iter(uids.into_iter().filter(|uid| there.binary_search(uid).is_ok()));
             let answer = self.connection.fetch(&present, "FLAGS", &mut mails).await?;
-            answer.map_err(|Refusal(why)| {
-                self.connection.failed(format!("refused to tell the flags in {mailbox}: {why}"))
-            })?;
+            answer.map_err(|it| self.connection.refused(&format!("refused to tell the flags in {mailbox:?}"), it))?;
             states.extend(handles.into_iter().filter_map(|(uid, handle)| {
                 match present.binary_search(&uid) {
                     Ok(_) => Some((handle, records::state(mails.get(&uid)?))),
@@ -214,14 +241,12 @@ impl Run {
         Ok(states)
     }
 
-    async fn reopen(&mut self, listing: &Listing) -> Result<(), SourceError> {
-        let mailbox = &listing.mailbox;
-        if self.open.as_ref() != Some(mailbox) {
-            if self.connection.examine(mailbox).await??.uidvalidity != listing.position.uidvalidity
-            {
-                return Err(self.connection.failed(format!("renumbered {mailbox} during the run")));
-            }
-            self.open = Some(mailbox.clone());
+    pub(super) async fn reopen(&mut self, account: &Account, listing: &Listing) -> Result<(), SourceError> {
+        let Listing { mailbox, position, .. } = listing;
+        let is_open = self.open.as_ref() == Some(mailbox) && !self.is_broken();
+        if !is_open && self.open(account, mailbox).await?.uidvalidity != position.uidvalidity {
+            self.open = None;
+            return Err(self.connection.failed(format!("renumbered {mailbox:?} during the run")));
         }
         Ok(())
     }
@@ -241,13 +266,10 @@ impl Run {
         uids: &[u32],
         items: &str,
         mails: &mut Mails,
-    ) -> Option<String> {
-        let outcome = self.connection.fetch(uids, items, mails).await;
-        self.broken |= outcome.is_err();
-        match outcome {
-            Ok(Ok(())) => None,
-            Ok(Err(Refusal(why))) => Some(why),
-            Err(error) => Some(error.to_string()),
+    ) -> Option<SourceError> {
+        match self.connection.fetch(uids, items, mails).await {
+            Ok(answer) => answer.err().map(|refusal| self.connection.refused("refused it", refusal)),
+            Err(failure) => Some(failure),
         }
     }
 }

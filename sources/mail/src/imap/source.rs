@@ -3,21 +3,22 @@
 //! That is safe because fetching changes nothing on the server: what was read ahead and is not
 //! asked for is simply forgotten.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Metadata, Record, Source, SourceError};
-use tokio::{sync::Mutex, task::spawn_blocking};
+use tidings_core::{Batch, Metadata, Record, Rehearsal, Source, SourceError};
+use tokio::{sync::Mutex, task::spawn_blocking, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    connection::Refusal,
     cursor::Cursor,
     mailbox::{Mails, WHOLE},
     records::Place,
     run::{Fetcher, Run, Step, log_out},
 };
 use crate::{backlog::Taken, cut_short};
+
+const LONGEST_WAIT: Duration = Duration::from_hours(1);
 
 pub(super) struct Imap {
     fetcher: Arc<Fetcher>,
@@ -36,38 +37,45 @@ impl Imap {
     pub(super) fn new(fetcher: Fetcher) -> Self {
         Self { fetcher: Arc::new(fetcher), kept: Mutex::default() }
     }
+
+    fn read(&self, cursor: Option<&str>) -> Result<Cursor, SourceError> {
+        let stored = cursor.map(|text| Cursor::parse(text, &self.fetcher.account.mailboxes)).transpose();
+        stored.map(Option::unwrap_or_default).map_err(|problem| SourceError::Fix {
+            cause: format!("the stored cursor is unusable: {problem}"),
+            remedy: "replace it with `tidings cursor set`".into(),
+        })
+    }
 }
 
 #[async_trait]
 impl Source for Imap {
     async fn fetch(&self, cursor: Option<&str>, limit: usize) -> Result<Batch, SourceError> {
-        let mailboxes = &self.fetcher.account.mailboxes;
-        let stored = cursor.map(|text| Cursor::parse(text, mailboxes)).transpose();
-        let stored = stored.map_err(|problem| SourceError::Fix {
-            cause: format!("the stored cursor is unusable: {problem}"),
-            remedy: "replace it with `tidings cursor set`".into(),
-        })?;
-        let asked = (stored.unwrap_or_default(), limit);
-
+        let asked = (self.read(cursor)?, limit);
         let kept = self.kept.lock().await.take();
-        let Step { mut batch, parsing, cursor, run } = match kept {
-            Some(Kept::Ahead(of, step)) if of == asked => step.await.map_err(cut_short)??,
+        let step = match kept {
+            Some(Kept::Ahead(of, step)) if of == asked => step.await.map_err(cut_short)?,
             other => {
                 drop(other);
-                self.fetcher.clone().step(None, asked.0, limit).await?
+                self.fetcher.clone().step(None, asked.0, limit).await
             }
         };
-        let kept = run.map(|run| match batch.has_more {
+        let failure = step.as_ref().map_or_else(Some, |step| step.batch.failure.as_ref());
+        self.fetcher.account.throttled_until.send_replace(match failure {
+            Some(SourceError::Wait { wait, .. }) => Some(Instant::now() + LONGEST_WAIT.min(*wait)),
+            _ => None,
+        });
+        let Step { mut batch, parsing, cursor, run } = step?;
+        let kept = match batch.has_more {
             true => {
                 let step = self.fetcher.clone().step(Some(run), cursor.clone(), limit);
                 Kept::Ahead((cursor, limit), AbortOnDropHandle::new(tokio::spawn(step)))
             }
             false => Kept::Done(Box::new(run)),
-        });
+        };
         if let Some(parsing) = parsing {
             batch.records = parsing.await.map_err(cut_short)?;
         }
-        *self.kept.lock().await = kept;
+        *self.kept.lock().await = Some(kept);
         Ok(batch)
     }
 
@@ -79,9 +87,7 @@ impl Source for Imap {
         let mut mails = Mails::new();
         if connection.examine(&mailbox).await??.uidvalidity == uidvalidity {
             let answer = connection.fetch(&[uid], WHOLE, &mut mails).await?;
-            answer.map_err(|Refusal(why)| {
-                connection.failed(format!("refused to send the mail: {why}"))
-            })?;
+            answer.map_err(|refusal| connection.refused("refused to send the mail", refusal))?;
         }
         log_out(connection).await;
         let Some(mail) = mails.remove(&uid).filter(|mail| mail.bytes.is_some()) else {
@@ -116,13 +122,8 @@ impl Source for Imap {
         }
     }
 
-    async fn check(&self) -> Result<(), SourceError> {
-        let (mut connection, _) = self.fetcher.account.connect().await?;
-        for mailbox in &self.fetcher.account.mailboxes {
-            connection.examine(mailbox).await??;
-        }
-        log_out(connection).await;
-        Ok(())
+    async fn rehearse(&self, cursor: Option<&str>) -> Result<Rehearsal, SourceError> {
+        self.fetcher.rehearse(&self.read(cursor)?).await
     }
 
     fn validate_cursor(&self, cursor: &str) -> Result<(), String> {

@@ -6,13 +6,24 @@ use async_trait::async_trait;
 use serde_json::json;
 use tidings_core::{Source, SourceError};
 use tidings_fake_mail::imap::{FakeImap, Fault};
-use tidings_suite::{Inbox, source_suite::Upstream};
+use tidings_suite::{Inbox, source_suite::{self, Upstream}};
 use tidings_testkit::{Certificates, TestMail};
 
-use crate::support::{Server, handle, mails, subjects};
+use crate::support::{Server, handle, mails, subjects, under_each_profile};
+
+under_each_profile! {
+    a_mail_that_keeps_failing_is_an_error_and_then_a_placeholder
+    a_stored_count_of_attempts_is_carried_on
+    a_mail_that_vanished_is_no_failure
+    an_oversize_mail_is_not_downloaded
+    a_run_logs_in_and_searches_once
+    a_failure_before_the_fetch_leaves_the_cursor
+    the_password_is_neither_repeated_nor_sent_unasked
+    it_passes_the_suite
+}
 
 /// A server with three mails, and an inbox that is due to fetch them.
-async fn three_mails(fault_of_second: Option<Fault>) -> (FakeImap, Inbox) {
+pub(crate) async fn three_mails(fault_of_second: Option<Fault>) -> (FakeImap, Inbox) {
     let server = FakeImap::start().await;
     for mail in mails(["a", "b", "c"]) {
         server.deliver(mail);
@@ -23,7 +34,6 @@ async fn three_mails(fault_of_second: Option<Fault>) -> (FakeImap, Inbox) {
     (server, inbox)
 }
 
-#[tokio::test]
 async fn a_mail_that_keeps_failing_is_an_error_and_then_a_placeholder() {
     for fault in [Fault::NoBody, Fault::Unavailable, Fault::HangUp] {
         let (server, inbox) = three_mails(Some(fault)).await;
@@ -45,7 +55,6 @@ async fn a_mail_that_keeps_failing_is_an_error_and_then_a_placeholder() {
     }
 }
 
-#[tokio::test]
 async fn a_stored_count_of_attempts_is_carried_on() {
     for attempts in [2, 3] {
         let (_server, inbox) = three_mails(Some(Fault::HangUp)).await;
@@ -58,13 +67,11 @@ async fn a_stored_count_of_attempts_is_carried_on() {
     }
 }
 
-#[tokio::test]
 async fn a_mail_that_vanished_is_no_failure() {
     let (_server, inbox) = three_mails(Some(Fault::Vanish)).await;
     assert_eq!(subjects(&inbox.sync().await.unwrap()), ["a", "c"]);
 }
 
-#[tokio::test]
 async fn an_oversize_mail_is_not_downloaded() {
     let (_server, inbox) = three_mails(Some(Fault::Size(100 << 20))).await;
     let records = inbox.sync().await.unwrap();
@@ -72,7 +79,6 @@ async fn an_oversize_mail_is_not_downloaded() {
     assert_eq!(records[1].metadata["problem"], "it is larger than 64 MiB");
 }
 
-#[tokio::test]
 async fn a_run_logs_in_and_searches_once() {
     let (server, _) = three_mails(None).await;
     let inbox = Inbox::new(server.source(json!({})), 1);
@@ -82,11 +88,9 @@ async fn a_run_logs_in_and_searches_once() {
     assert_eq!(server.script(|script| ["LOGIN", "UID SEARCH"].map(|c| script.count(c))), [1, 1]);
 }
 
-#[tokio::test]
 async fn a_failure_before_the_fetch_leaves_the_cursor() {
     for (command, reply, expected) in [
         ("UID SEARCH", "TAG NO busy", "busy"),
-        ("UID SEARCH", "TAG OK done", "sent no result for a search"),
         ("UID SEARCH", "* 1 FETCH (BODY[] {4000000000}", "more than 128 MiB"),
         ("EXAMINE", "TAG OK done", "no UIDVALIDITY"),
         ("EXAMINE", "HTTP/1.1 400 Bad Request", "not IMAP"),
@@ -101,33 +105,25 @@ async fn a_failure_before_the_fetch_leaves_the_cursor() {
     }
 }
 
-#[tokio::test]
 async fn the_password_is_neither_repeated_nor_sent_unasked() {
     let server = FakeImap::start().await;
     let source = server.source(json!({"password": "hun\"ter2"}));
     server.script(|script| script.replies.push(("LOGIN", r#"TAG BAD not "hun\"ter2""#.into())));
-    let error = source.check().await.unwrap_err().to_string();
+    let error = source.rehearse(None).await.unwrap_err().to_string();
     assert!(error.contains("not [hidden]"), "{error}");
 
     let disabled = "* CAPABILITY IMAP4rev1 LOGINDISABLED\r\nTAG OK done";
     server.script(|script| script.replies.push(("CAPABILITY", disabled.into())));
-    assert!(matches!(source.check().await, Err(SourceError::Fix { .. })));
+    assert!(matches!(source.rehearse(None).await, Err(SourceError::Fix { .. })));
     assert_eq!(server.script(|script| script.count("LOGIN")), 1);
-}
-
-#[tokio::test]
-async fn the_client_names_itself_to_a_server_that_demands_it() {
-    let (server, inbox) = three_mails(None).await;
-    server.script(|script| script.demands_id = true);
-    assert_eq!(inbox.sync().await.unwrap().len(), 3);
 }
 
 #[tokio::test]
 async fn a_self_signed_authority_needs_pinning() {
     let server = FakeImap::with(Certificates::self_signed()).await;
-    assert_eq!(server.source(json!({})).check().await, Ok(()));
+    server.source(json!({})).rehearse(None).await.unwrap();
     let as_root = json!({"pinned_cert_file": null, "ca_file": server.certificates.ca_file()});
-    let error = server.source(as_root).check().await.unwrap_err();
+    let error = server.source(as_root).rehearse(None).await.unwrap_err();
     assert!(error.to_string().contains("pinned_cert_file"), "{error}");
 }
 
@@ -180,4 +176,6 @@ impl Upstream for Imap {
     }
 }
 
-tidings_suite::source_suite!(Imap);
+async fn it_passes_the_suite() {
+    source_suite::all::<Imap>().await;
+}

@@ -8,7 +8,14 @@ use tidings_fake_mail::imap::FakeImap;
 use tidings_suite::{Inbox, source_suite::skipping_time};
 use tidings_testkit::Dovecot;
 
-use crate::support::{Server, mails, subjects};
+use crate::support::{Server, mails, subjects, under_each_profile};
+
+under_each_profile! {
+    mail_that_comes_during_a_catch_up_brings_another
+    a_stall_is_an_error_and_loses_nothing
+    a_quiet_mailbox_stays_alive_on_one_connection
+    a_server_without_idle_is_asked_at_intervals
+}
 
 fn inbox(adapter: &Adapter) -> Inbox {
     Inbox::new(adapter.pull.clone().unwrap(), 20)
@@ -44,7 +51,6 @@ async fn mail_in_any_mailbox_arrives_unasked() {
     assert_eq!(subjects(&inbox.contents().records), ["before", "INBOX", "Lists"]);
 }
 
-#[tokio::test]
 async fn mail_that_comes_during_a_catch_up_brings_another() {
     let server = FakeImap::start().await;
     let adapter = server.adapter(json!({}));
@@ -61,7 +67,6 @@ async fn mail_that_comes_during_a_catch_up_brings_another() {
     assert_eq!(subjects(&inbox.contents().records), ["a", "b"]);
 }
 
-#[tokio::test]
 async fn a_stall_is_an_error_and_loses_nothing() {
     let server = FakeImap::start().await;
     let adapter = server.adapter(json!({}));
@@ -83,7 +88,6 @@ async fn a_stall_is_an_error_and_loses_nothing() {
     assert_eq!(subjects(&inbox.contents().records), ["a", "b"]);
 }
 
-#[tokio::test]
 async fn a_quiet_mailbox_stays_alive_on_one_connection() {
     let server = FakeImap::start().await;
     let adapter = server.adapter(json!({}));
@@ -99,7 +103,6 @@ async fn a_quiet_mailbox_stays_alive_on_one_connection() {
     assert_eq!(server.script(|script| script.count("LOGIN")), 2, "one to listen, one to fetch");
 }
 
-#[tokio::test]
 async fn a_server_without_idle_is_asked_at_intervals() {
     for advertises_idle in [false, true] {
         let server = FakeImap::start().await;
@@ -121,4 +124,21 @@ async fn a_server_without_idle_is_asked_at_intervals() {
         let counts = server.script(|script| ["IDLE", "NOOP"].map(|command| script.count(command)));
         assert_eq!(counts, [usize::from(advertises_idle), 1]);
     }
+}
+
+#[tokio::test]
+async fn twelve_mailboxes_and_a_missing_one_take_three_connections() {
+    let dovecot = Dovecot::start();
+    let names = Vec::from_iter((0..12).map(|number| format!("Box{number}")));
+    names.iter().for_each(|name| dovecot.deliver(name, []));
+    let adapter = dovecot.adapter(json!({"mailbox": [&["Missing".into()], &names[..]].concat()}));
+    let inbox = inbox(&adapter);
+    streaming(&adapter, &inbox, async {
+        inbox.until(|contents| contents.signs_of_life >= 2 && contents.cursor.is_some()).await;
+        dovecot.deliver("Box11", mails(["last"]));
+        skipping_time(tokio::time::advance(Duration::from_secs(11))).await;
+        inbox.until(|contents| contents.records.len() == 1).await;
+        assert!(dovecot.connections() <= 3);
+    })
+    .await;
 }

@@ -11,6 +11,7 @@ mod limits;
 mod mbox;
 mod oauth;
 mod original;
+mod providers;
 mod reader;
 mod senders;
 mod specimens;

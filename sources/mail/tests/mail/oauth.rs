@@ -46,7 +46,7 @@ async fn a_grant_is_private_and_goes_to_no_other_token_service() {
     account.home.clock.advance(LIFETIME);
     let other = FakeOAuth::start().await;
     let source = account.adapter(other.settings()).pull.unwrap();
-    assert!(fix(source.check().await).contains("not logged in"));
+    assert!(fix(source.rehearse(None).await).contains("not logged in"));
     assert!(other.http.take_requests().is_empty());
 }
 
@@ -63,7 +63,7 @@ async fn a_failed_login_leaves_the_earlier_one() {
 
     account.fake.oauth.provider().denies_consent = true;
     assert!(fix(log_in(&account, Visitor::local()).await).contains("access_denied"));
-    account.source().check().await.unwrap();
+    account.source().rehearse(None).await.unwrap();
 }
 
 #[tokio::test]
@@ -72,12 +72,12 @@ async fn a_token_is_renewed_when_it_expires_or_is_refused() {
     let source = account.source();
     for expected in 1..=2 {
         account.home.clock.advance(LIFETIME);
-        source.check().await.unwrap();
-        source.check().await.unwrap();
+        source.rehearse(None).await.unwrap();
+        source.rehearse(None).await.unwrap();
         assert_eq!(account.fake.oauth.provider().refreshes, expected);
     }
     account.fake.oauth.provider().access_tokens.clear();
-    source.check().await.unwrap();
+    source.rehearse(None).await.unwrap();
     assert_eq!(account.fake.oauth.provider().refreshes, 3);
 }
 
@@ -100,14 +100,14 @@ async fn an_outage_is_retried_and_a_dead_or_damaged_grant_asks_for_a_login() {
     let source = account.source();
     account.home.clock.advance(LIFETIME);
     account.fake.oauth.provider().is_down = true;
-    assert!(matches!(source.check().await, Err(SourceError::Retry(_))));
+    assert!(matches!(source.rehearse(None).await, Err(SourceError::Retry(_))));
 
     account.fake.oauth.provider().is_down = false;
     account.fake.oauth.provider().refresh_tokens.clear();
-    assert!(fix(source.check().await).ends_with("invalid_grant; run `tidings login work`"));
+    assert!(fix(source.rehearse(None).await).ends_with("invalid_grant; run `tidings login work`"));
 
     files(&account).iter().for_each(|file| fs::write(file, "{").unwrap());
-    assert!(fix(source.check().await).contains("tidings login"));
+    assert!(fix(source.rehearse(None).await).contains("tidings login"));
     log_in(&account, Visitor::local()).await.unwrap();
-    source.check().await.unwrap();
+    source.rehearse(None).await.unwrap();
 }

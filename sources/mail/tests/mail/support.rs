@@ -115,3 +115,19 @@ impl Server for FakeImap {
         json!({"port": self.port, "pinned_cert_file": self.certificates.cert_file()})
     }
 }
+
+/// Makes a test of each of these functions, which runs it against every provider's habits.
+macro_rules! under_each_profile {
+    ($($test:ident)+) => {
+        mod under_each_profile {$(
+            #[tokio::test]
+            async fn $test() {
+                for profile in tidings_fake_mail::imap::PROFILES {
+                    println!("as {}", profile.name);
+                    profile.during(super::$test()).await;
+                }
+            }
+        )+}
+    };
+}
+pub(crate) use under_each_profile;

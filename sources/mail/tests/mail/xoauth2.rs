@@ -33,6 +33,7 @@ async fn either_provider_opens_a_real_server() {
         assert!(fix(inbox.sync().await).contains("tidings login work"));
         adapter.login.unwrap().log_in(&visitor).await.unwrap();
         assert!(visitor.page().as_str().contains(scope));
+        oauth.provider().access_tokens.clear();
         assert_eq!(subjects(&inbox.sync().await.unwrap()), ["hello"]);
     }
 }
@@ -46,12 +47,12 @@ async fn a_refused_token_is_renewed_and_a_dead_grant_asks_for_a_login() {
     let source = adapter.pull.unwrap();
 
     oauth.provider().access_tokens.clear();
-    source.check().await.unwrap();
+    source.rehearse(None).await.unwrap();
     assert_eq!(oauth.provider().refreshes, 1);
 
     oauth.provider().access_tokens.clear();
     oauth.provider().refresh_tokens.clear();
-    assert!(fix(source.check().await).ends_with("invalid_grant; run `tidings login work`"));
+    assert!(fix(source.rehearse(None).await).ends_with("invalid_grant; run `tidings login work`"));
 }
 
 #[tokio::test]
@@ -62,7 +63,7 @@ async fn a_login_to_another_account_is_not_kept() {
     oauth.provider().signs_in = Some("other@example.org".into());
     let error = fix(adapter.login.unwrap().log_in(&Visitor::remote()).await);
     assert!(error.ends_with("sign in as me@example.org"), "{error}");
-    assert!(fix(adapter.pull.unwrap().check().await).contains("not logged in"));
+    assert!(fix(adapter.pull.unwrap().rehearse(None).await).contains("not logged in"));
 }
 
 #[tokio::test]

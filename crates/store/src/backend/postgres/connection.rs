@@ -9,6 +9,7 @@ use tidings_core::Clock;
 use tokio_postgres::{
     SimpleQueryMessage,
     binary_copy::BinaryCopyInWriter,
+    error::SqlState,
     types::{IsNull, ToSql, Type, private::BytesMut, to_sql_checked},
 };
 use tokio_util::sync::CancellationToken;
@@ -25,6 +26,10 @@ use crate::{
 
 /// The first half of the key of our advisory locks: "tidi" in ASCII.
 const LOCK_SPACE: i32 = 0x7469_6469;
+/// A frozen node's open transaction, and the locks in it, are ended by the server after this long. Plans are made once
+/// for each statement, and tables that were small then must still use indexes. A pooler keeps none of it any longer.
+const SETTINGS: &str = "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL statement_timeout = '15s';
+    SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL client_min_messages = warning;";
 /// A `tsvector` holds no position beyond this, and no more than so many for one word.
 const LAST_POSITION: usize = 16_383;
 const POSITIONS_PER_WORD: usize = 255;
@@ -33,14 +38,15 @@ const COPY_FROM_ROWS: usize = 64;
 
 pub(super) struct Session<'a> {
     client: &'a ClientWrapper,
+    is_pooled: bool,
     given_up: CancellationToken,
     idle: bool,
     stirred: bool,
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(client: &'a ClientWrapper, given_up: CancellationToken) -> Self {
-        Self { client, given_up, idle: true, stirred: false }
+    pub(super) fn new(client: &'a ClientWrapper, is_pooled: bool, given_up: CancellationToken) -> Self {
+        Self { client, is_pooled, given_up, idle: true, stirred: false }
     }
 
     /// Whether the connection is known to be outside any transaction, and so fit to use again.
@@ -62,6 +68,10 @@ impl<'a> Session<'a> {
             (Ok(_), false) => "COMMIT",
             (Err(_), _) => "ROLLBACK",
         };
+        if self.is_pooled {
+            // This closes the statements while the server's connection is still ours.
+            self.client.statement_cache.clear();
+        }
         let ended = self.wait(self.client.batch_execute(end));
         self.idle = ended.is_ok();
         outcome.and_then(|value| ended.map(|()| value))
@@ -72,13 +82,13 @@ impl<'a> Session<'a> {
     /// The lock on the log is held until the commit is visible. So seqs appear in order, and a
     /// reader that has seen one has seen all before it.
     fn begin(&self, access: Access) -> Result<Timestamp> {
-        let begin = match access {
-            Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;",
-            Access::Write(_) | Access::Index => "BEGIN ISOLATION LEVEL READ COMMITTED;",
-            Access::Exclusive => {
-                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;
-                 SET LOCAL idle_in_transaction_session_timeout = '10min';"
-            }
+        let (isolation, patience) = match access {
+            Access::Read => ("REPEATABLE READ READ ONLY", ""),
+            Access::Write(_) | Access::Index => ("READ COMMITTED", ""),
+            Access::Exclusive => (
+                "READ COMMITTED",
+                "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min';",
+            ),
         };
         let locks: String = access
             .regions()
@@ -88,7 +98,8 @@ impl<'a> Session<'a> {
             })
             .collect();
         let sql = format!(
-            "{begin} {locks} SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
+            "BEGIN ISOLATION LEVEL {isolation}; {SETTINGS} {patience} {locks}
+            SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
         );
         let replies = self.wait(self.client.simple_query(&sql))?;
         let now = replies.iter().rev().find_map(|reply| match reply {
@@ -334,6 +345,10 @@ impl From<tokio_postgres::Error> for StoreError {
         let text = error
             .as_db_error()
             .map_or_else(|| tidings_io::with_causes(&error), |error| error.message().to_owned());
+        let text = match error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) {
+            true => format!("{text}; the user must own the database, as after `createdb -O USER` or `ALTER DATABASE … OWNER TO USER`"),
+            false => text,
+        };
         let lost =
             error.is_closed() || error.source().is_some_and(|cause| cause.is::<std::io::Error>());
         // Connection, transaction state, rollback, resources, locks, operator and system errors.

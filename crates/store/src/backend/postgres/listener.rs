@@ -11,33 +11,45 @@ use tokio_postgres::Config;
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::pooler;
+
 pub(super) const CHANNEL: &str = "tidings";
 /// How late a reader can be when a hint is lost.
 const LOOK_ANYWAY: Duration = Duration::from_secs(2);
 
-pub(super) struct Listener {
+pub(super) const DEAF: &str = "its pooler loses the hints of changes, so a reader that waits may be up to 2 seconds late; \
+    use its session mode, or connect directly";
+
+#[derive(Clone)]
+struct Server {
     config: Config,
     tls: MakeRustlsConnect,
+    is_pooled: bool,
+}
+
+pub(super) struct Listener {
+    server: Server,
     heard: Arc<Notify>,
     /// Started by the first wait, since most commands never wait.
     task: OnceLock<AbortOnDropHandle<()>>,
 }
 
 impl Listener {
-    pub(super) fn new(config: Config, tls: MakeRustlsConnect) -> Self {
-        Self { config, tls, heard: Arc::default(), task: OnceLock::new() }
+    pub(super) fn new(config: Config, tls: MakeRustlsConnect, is_pooled: bool) -> Self {
+        Self { server: Server { config, tls, is_pooled }, heard: Arc::default(), task: OnceLock::new() }
     }
 
     pub(super) async fn stirred(&self) {
         self.task.get_or_init(|| {
-            let (config, tls, heard) = (self.config.clone(), self.tls.clone(), self.heard.clone());
+            let (server, heard) = (self.server.clone(), self.heard.clone());
             AbortOnDropHandle::new(tokio::spawn(async move {
+                if server.is_deaf().await {
+                    return tracing::warn!("the store: {DEAF}");
+                }
                 loop {
-                    if let Err(error) = listen(&config, tls.clone(), &heard).await {
-                        tracing::debug!(
-                            "not listening for changes: {}",
-                            tidings_io::with_causes(&error)
-                        );
+                    // Something may have changed before we were listening.
+                    if let Err(error) = server.listen(CHANNEL, &heard, &heard).await {
+                        tracing::debug!("not listening for changes: {}", tidings_io::with_causes(&error));
                     }
                     tokio::time::sleep(LOOK_ANYWAY).await;
                 }
@@ -46,25 +58,40 @@ impl Listener {
         // Running out of time is as good a reason to look as a hint is.
         timeout(LOOK_ANYWAY, self.heard.notified()).await.ok();
     }
+
+    pub(super) async fn is_deaf(&self) -> bool {
+        self.server.is_deaf().await
+    }
 }
 
-async fn listen(
-    config: &Config,
-    tls: MakeRustlsConnect,
-    heard: &Notify,
-) -> Result<(), tokio_postgres::Error> {
-    let (client, mut connection) = config.connect(tls).await?;
-    let subscribe = async {
-        client.batch_execute(&format!("LISTEN {CHANNEL}")).await?;
-        // Something may have changed before we were listening.
-        heard.notify_one();
-        Ok(())
-    };
-    let relay = async {
-        while poll_fn(|context| connection.poll_message(context)).await.transpose()?.is_some() {
-            heard.notify_one();
+impl Server {
+    /// Whether a hint that was sent does not arrive. A server that is away has not shown that.
+    async fn is_deaf(&self) -> bool {
+        let (listening, heard, channel) = (Notify::new(), Notify::new(), format!("{CHANNEL}_probe"));
+        let probe = async {
+            listening.notified().await;
+            let sent = pooler::run_apart(&self.config, self.tls.clone(), &format!("NOTIFY {channel}")).await;
+            sent.is_ok() && timeout(LOOK_ANYWAY, heard.notified()).await.is_err()
+        };
+        self.is_pooled && tokio::select! {
+            is_deaf = timeout(5 * LOOK_ANYWAY, probe) => is_deaf == Ok(true),
+            _ = self.listen(&channel, &listening, &heard) => false,
         }
-        Ok(())
-    };
-    tokio::try_join!(subscribe, relay).map(drop)
+    }
+
+    async fn listen(&self, channel: &str, listening: &Notify, heard: &Notify) -> Result<(), tokio_postgres::Error> {
+        let (client, mut connection) = self.config.connect(self.tls.clone()).await?;
+        let subscribe = async {
+            client.batch_execute(&format!("LISTEN {channel}")).await?;
+            listening.notify_one();
+            Ok(())
+        };
+        let relay = async {
+            while poll_fn(|context| connection.poll_message(context)).await.transpose()?.is_some() {
+                heard.notify_one();
+            }
+            Ok(())
+        };
+        tokio::try_join!(subscribe, relay).map(drop)
+    }
 }

@@ -1,12 +1,15 @@
 //! A `postgres://` address, and how far its server is trusted.
 
 use std::{
+    collections::HashMap,
     fmt,
     net::IpAddr,
     path::{Path, PathBuf},
     time::Duration,
 };
 
+use percent_encoding::percent_decode_str;
+use tidings_core::resolve_path;
 use tidings_io::tls::Trust;
 use tokio_postgres::{
     Config,
@@ -16,20 +19,28 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{Result, StoreError};
 
-/// A frozen node's open transaction, and the locks in it, are ended by the server after this long.
-/// Plans are made once for each statement, and tables that were small then must still use indexes.
-const SESSION_OPTIONS: &str = "-c idle_in_transaction_session_timeout=5s -c statement_timeout=15s \
-    -c enable_seqscan=off -c jit=off -c client_min_messages=warning";
+const NOT_A_URL: &str = "it is not a valid URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any of @/?# in the password percent-encoded";
+/// What `psql` takes, and changes nothing here.
+const IDLE_PARAMETERS: [&str; 10] = [
+    "client_encoding", "fallback_application_name", "gssdelegation", "gssencmode", "gsslib", "krbsrvname",
+    "ssl_min_protocol_version", "sslcertmode", "sslcompression", "sslsni",
+];
+/// Where servers on this machine put their sockets.
+const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
 /// A parsed address. It shows itself without its password.
 #[derive(Clone, PartialEq, Eq)]
 pub struct PostgresUrl {
     config: Box<Config>,
     ca_file: Option<PathBuf>,
+    /// Whether the certificate must name the host, even if it is by the authority in `ca_file`.
+    checks_name: bool,
+    /// The client's certificate and its key.
+    identity: Option<[PathBuf; 2]>,
 }
 
 impl PostgresUrl {
-    /// Says what is wrong without repeating the address. A relative `sslrootcert` starts at `folder`.
+    /// Says what is wrong without repeating the address. A relative path in it starts at `folder`.
     ///
     /// TLS is always verified, and is required unless the server is on this machine or
     /// `sslmode=disable` says otherwise. There is no silent fall back to plain text.
@@ -40,40 +51,46 @@ impl PostgresUrl {
         // The client library knows neither `sslrootcert` nor the modes that verify.
         let (address, query) =
             url.rsplit_once('?').filter(|(_, query)| query.contains('=')).unwrap_or((url, ""));
-        let (mut mode, mut ca_file, mut others) = ("prefer", None, Vec::new());
+        let (mut mode, mut files, mut others) = ("prefer", HashMap::new(), Vec::new());
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
-            match parameter.split_once('=') {
-                Some(("sslmode", value)) => mode = value,
-                Some(("sslrootcert", "system")) => {}
-                Some(("sslrootcert", path)) => {
-                    ca_file = Some(
-                        folder
-                            .join(&*percent_encoding::percent_decode_str(path).decode_utf8_lossy()),
-                    );
+            let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+            match (name, value) {
+                ("sslmode", _) => mode = value,
+                ("ssl", "true") | ("requiressl", "1") => mode = "require",
+                ("sslrootcert" | "sslcert" | "sslkey", _) => drop(files.insert(name, percent_decode_str(value).decode_utf8_lossy())),
+                ("keepalives_count", _) => others.push(format!("keepalives_retries={value}")),
+                _ if IDLE_PARAMETERS.contains(&name) && value != "require" => {}
+                _ if format!("postgres://?{parameter}").parse::<Config>().is_ok() => others.push(parameter.into()),
+                _ if name.bytes().all(|it| it.is_ascii_lowercase() || it == b'_') => {
+                    return Err(format!("Tidings cannot keep to its parameter {name}; correct it, or leave it out"));
                 }
-                _ => others.push(parameter),
+                _ => return Err(NOT_A_URL.into()),
             }
         }
-        let mut config: Config = format!("{address}?{}", others.join("&"))
-            .parse()
-            .map_err(|_| "it is not a valid URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any of @/?# in the password percent-encoded")?;
-        if config.get_hosts().is_empty() {
-            return Err("it names no host".into());
+        // As `psql` does, it looks in `~/.postgresql` for those that are not named.
+        let file = |name: &str, usual: &str| match files.get(name) {
+            Some(path) => (path != "system").then(|| resolve_path(folder, Path::new(&**path))),
+            None => Some(std::env::home_dir()?.join(".postgresql").join(usual)).filter(|path| path.exists()),
+        };
+        let (ca_file, certificate) = (file("sslrootcert", "root.crt"), file("sslcert", "postgresql.crt"));
+        let identity = certificate.map(|it| [it.clone(), file("sslkey", "postgresql.key").unwrap_or(it)]);
+        let mut config: Config = format!("{address}?{}", others.join("&")).parse().map_err(|_| NOT_A_URL)?;
+        if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
+            SOCKET_FOLDERS.iter().for_each(|folder| _ = config.host_path(folder));
         }
         let local = config.get_hosts().iter().all(is_local)
             && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
         config.ssl_mode(match mode {
             "disable" => SslMode::Disable,
-            "allow" | "prefer" if local && ca_file.is_none() => SslMode::Disable,
+            "allow" | "prefer" if local && files.is_empty() => SslMode::Disable,
             "allow" | "prefer" | "require" | "verify-ca" | "verify-full" => SslMode::Require,
-            _ => return Err("its sslmode must be disable or verify-full".into()),
+            _ => return Err("its sslmode must be disable, require, verify-ca or verify-full".into()),
         });
-        config.options(format!("{SESSION_OPTIONS} {}", config.get_options().unwrap_or_default()));
         config.connect_timeout(Duration::from_secs(5)).keepalives_idle(Duration::from_secs(30));
         if config.get_application_name().is_none() {
             config.application_name("tidings");
         }
-        Ok(Self { config: Box::new(config), ca_file })
+        Ok(Self { config: Box::new(config), ca_file, checks_name: !matches!(mode, "require" | "verify-ca"), identity })
     }
 
     pub(super) fn config(&self) -> &Config {
@@ -81,8 +98,15 @@ impl PostgresUrl {
     }
 
     pub(super) fn tls(&self) -> Result<MakeRustlsConnect> {
-        let trust = self.ca_file.as_deref().map_or_else(|| Ok(Trust::default()), Trust::ca_file);
-        let config = trust.and_then(|trust| trust.client_config());
+        let trust = match &self.ca_file {
+            None => Ok(Trust::default()),
+            Some(file) if self.checks_name => Trust::ca_file(file),
+            Some(file) => Trust::issued_by(file),
+        };
+        let config = trust.and_then(|trust| match &self.identity {
+            Some([certificate, key]) => trust.client_config_as(certificate, key),
+            None => trust.client_config(),
+        });
         config
             .map(MakeRustlsConnect::new)
             .map_err(|error| StoreError::Failed(format!("{self}: {error}")))
@@ -91,9 +115,7 @@ impl PostgresUrl {
 
 fn is_local(host: &Host) -> bool {
     match host {
-        Host::Tcp(name) => {
-            name == "localhost" || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-        }
+        Host::Tcp(name) => tidings_io::dial::is_local(name),
         Host::Unix(_) => true,
     }
 }

@@ -55,7 +55,7 @@ async fn refusals_through_gog() {
     let account = Account::<true>::start().await;
     for key in ["gog_path", "keyring_password"] {
         let source = account.adapter(json!({key: "no/such/thing"})).pull.unwrap();
-        assert!(fix(source.check().await).contains(key));
+        assert!(fix(source.rehearse(None).await).contains(key));
     }
 }
 
