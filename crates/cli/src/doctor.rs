@@ -107,8 +107,11 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
         .sources
         .iter()
         .filter(|source| source.name != SYSTEM_SOURCE && source.channel != Channel::Live);
-    let sources =
-        configured.filter_map(|source| health.get(&source.name).map(|(report, state)| check_source(source, report, state.cursor.as_deref())));
+    let sources = configured.filter_map(|source| {
+        health
+            .get(&source.name)
+            .map(|(report, state)| check_source(source, report, state.cursor.as_deref()))
+    });
     checks.extend(join_all(sources).await);
     for source in
         config.settings.sources.iter().filter(|source| !source.adapter.fields.is_complete())
@@ -128,7 +131,9 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
         let (outcome, transcript) = transcript::of(engine.rehearse_model(model)).await;
         let (status, detail) = match outcome {
             Ok(None) => (Grade::Ok, "it answers".into()),
-            Ok(Some(error)) => (Grade::Warning, format!("it answers, but not about 6,000 tokens of text: {error}")),
+            Ok(Some(error)) => {
+                (Grade::Warning, format!("it answers, but not about 6,000 tokens of text: {error}"))
+            }
             Err(error) => (Grade::Failed, error.to_string()),
         };
         checks.push(Finding { transcript, ..check("model", status, detail) });
@@ -237,7 +242,9 @@ async fn check_source(source: &SourceSpec, report: &Report, cursor: Option<&str>
             | Standing::Failing
             | Standing::DroppingEverything,
         ) => check(&name, Grade::Warning, format!("{fine} now, but it is {report}")),
-        (Ok(Rehearsal { hints, .. }), _) => check(&name, Grade::Ok, [vec![fine.into()], hints].concat().join("; ")),
+        (Ok(Rehearsal { hints, .. }), _) => {
+            check(&name, Grade::Ok, [vec![fine.into()], hints].concat().join("; "))
+        }
     };
     Finding { kind: Some(source.kind.clone()), transcript, ..finding }
 }

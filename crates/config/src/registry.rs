@@ -5,7 +5,9 @@ use std::sync::Arc;
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde::Deserialize;
 use tidings_content::mail::{ReadMail, Reader};
-use tidings_core::{Adapter, Extras, InvalidSetting, Metadata, OneOrMany, Setup, SourceConfig, Suggestion};
+use tidings_core::{
+    Adapter, Extras, InvalidSetting, Metadata, OneOrMany, Setup, SourceConfig, Suggestion,
+};
 
 use crate::{error::ConfigError, tree::Node};
 

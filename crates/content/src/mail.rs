@@ -35,12 +35,12 @@ use self::{
     walk::{Attachment, Contents},
 };
 pub use self::{
-    verify::receiver_of,
     image::{MailImage, images},
     mbox::{check_line_ends, mbox},
     original::{MailBodies, bodies},
     parsed::{Heading, ParsedMail, split_heading},
     subject::Subject,
+    verify::receiver_of,
 };
 use crate::part::File;
 
@@ -141,7 +141,9 @@ impl Reader {
         // The account's own copies never pass its receiver, and so carry no verdict at all.
         let has_failed = verify::has_failed(headers);
         let disowned = has_failed
-            || verifies && verdict.is_err() && headers.all("Authentication-Results").next().is_some();
+            || verifies
+                && verdict.is_err()
+                && headers.all("Authentication-Results").next().is_some();
         let problem = body.problem.or_else(|| headers.problem());
         let thread = headers.thread_id();
         let parts: Vec<_> =

@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Clock, Extras, Fields, Files, Login, Metadata, Receiver, Rehearsal, Source, SourceError, Stream, chat::Chat,
-    guardrail::Rule, limits, tool::SourceTool,
+    Clock, Extras, Fields, Files, Login, Metadata, Receiver, Rehearsal, Source, SourceError,
+    Stream, chat::Chat, guardrail::Rule, limits, tool::SourceTool,
 };
 
 /// The settings of one source type, without the keys that every source takes.

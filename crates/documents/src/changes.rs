@@ -7,13 +7,11 @@ use std::{collections::BTreeSet, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::json;
-use tidings_core::{Batch, Record, Sink, Source, SourceError, Stream, time, Rehearsal};
+use tidings_core::{Batch, Record, Rehearsal, Sink, Source, SourceError, Stream, time};
 use tidings_engine::{Error, Result, inbox::fit, storage::archive::OutsideChange};
 use tokio::sync::mpsc;
 
 use crate::{blocking, document::Shelf, text};
-
-
 
 /// Long enough for an editor to finish one save, which may be a write, two renames and a delete.
 const ONE_SAVE: Duration = Duration::from_millis(100);

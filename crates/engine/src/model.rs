@@ -8,7 +8,10 @@ mod question;
 mod reading;
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::{AtomicUsize, Ordering}},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -52,7 +55,11 @@ pub(crate) struct State {
 
 impl Default for State {
     fn default() -> Self {
-        Self { turns: Semaphore::new(AT_ONCE), failures: Mutex::default(), useless_in_a_row: 0.into() }
+        Self {
+            turns: Semaphore::new(AT_ONCE),
+            failures: Mutex::default(),
+            useless_in_a_row: 0.into(),
+        }
     }
 }
 
@@ -97,7 +104,9 @@ impl Engine {
         let useless = &self.model_state.useless_in_a_row;
         match &text {
             Ok(_) => useless.store(0, Ordering::Relaxed),
-            Err(error @ ModelError::Unanswerable(cause)) if cause == CUT => self.tell_of_model("model_context", error).await?,
+            Err(error @ ModelError::Unanswerable(cause)) if cause == CUT => {
+                self.tell_of_model("model_context", error).await?
+            }
             Err(error @ ModelError::Unanswerable(_)) => {
                 // Each command is a new process, which counts from none.
                 let ModelUse { questions, failures, .. } = self.store.model_use(Some(day)).await?;
@@ -114,23 +123,38 @@ impl Engine {
 
     /// Has it condense a short message, and then one past the smallest of the usual contexts, which gives a warning
     /// unless the server cuts it in silence.
-    pub async fn rehearse_model(&self, model: &ModelSettings) -> Result<Option<ModelError>, ModelError> {
+    pub async fn rehearse_model(
+        &self,
+        model: &ModelSettings,
+    ) -> Result<Option<ModelError>, ModelError> {
         let ask = async |lines: usize| {
-            let question = crate::tasks::question_to_condense(CONDENSE_PROMPT, &"The van is due at the yard by noon.\n".repeat(lines));
+            let question = crate::tasks::question_to_condense(
+                CONDENSE_PROMPT,
+                &"The van is due at the yard by noon.\n".repeat(lines),
+            );
             self.answer_within(&*model.client, &question, model.timeout).await.text
         };
         ask(2).await?;
         match ask(600).await {
-            Err(ModelError::Unanswerable(cause)) if cause == CUT => Err(ModelError::Unanswerable(cause)),
+            Err(ModelError::Unanswerable(cause)) if cause == CUT => {
+                Err(ModelError::Unanswerable(cause))
+            }
             long => Ok(long.err()),
         }
     }
 
-    async fn answer_within(&self, model: &dyn Model, question: &Question, limit: Duration) -> Answer {
+    async fn answer_within(
+        &self,
+        model: &dyn Model,
+        question: &Question,
+        limit: Duration,
+    ) -> Answer {
         let mut answer = self.ask_once(model, question, limit).await;
         for _ in 0..2 {
             match answer.text {
-                Err(ModelError::Wait { wait, .. }) if wait <= LONGEST_WAIT => self.clock.sleep_until(time::after(self.clock.now(), wait)).await,
+                Err(ModelError::Wait { wait, .. }) if wait <= LONGEST_WAIT => {
+                    self.clock.sleep_until(time::after(self.clock.now(), wait)).await
+                }
                 _ => break,
             }
             answer = self.ask_once(model, question, limit).await;
@@ -141,12 +165,7 @@ impl Engine {
         answer
     }
 
-    async fn ask_once(
-        &self,
-        model: &dyn Model,
-        question: &Question,
-        limit: Duration,
-    ) -> Answer {
+    async fn ask_once(&self, model: &dyn Model, question: &Question, limit: Duration) -> Answer {
         let deadline = time::after(self.clock.now(), limit);
         tokio::select! {
             answer = model.ask(question) => answer,

@@ -18,8 +18,8 @@ use futures::future::try_join_all;
 use tidings_core::{Part, Record, time};
 use tidings_store::{Ending, Lane, Message, Task};
 
-pub(crate) use self::condense::question_to_condense;
 pub use self::condense::CONDENSE_PROMPT;
+pub(crate) use self::condense::question_to_condense;
 use self::kind::Kind;
 pub(crate) use self::{
     output::OUTPUT,

@@ -25,13 +25,16 @@ pub fn is_local(host: &str) -> bool {
 /// `HTTPS_PROXY` is for what will be encrypted, and `HTTP_PROXY` for the rest. The caller sets the deadline.
 pub async fn connect(host: &str, port: u16, is_encrypted: bool) -> io::Result<Box<dyn Transport>> {
     let host = bare(host);
-    let target = if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+    let target =
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
     let address = format!("{}://{target}", if is_encrypted { "https" } else { "http" });
     let proxy = Matcher::from_system().intercept(&address.parse().map_err(io::Error::other)?);
     match proxy.filter(|_| !is_local(host)) {
         None => directly(host, port).await,
         Some(proxy) => tunnel(&proxy, &target).await.map_err(|error| {
-            io::Error::other(format!("the proxy failed: {error}; check HTTPS_PROXY, or add {host} to NO_PROXY"))
+            io::Error::other(format!(
+                "the proxy failed: {error}; check HTTPS_PROXY, or add {host} to NO_PROXY"
+            ))
         }),
     }
 }
@@ -56,12 +59,16 @@ async fn tunnel(proxy: &Intercept, target: &str) -> io::Result<Box<dyn Transport
     let (host, port) = (proxy.uri().host().unwrap_or_default(), proxy.uri().port_u16());
     let mut stream = match proxy.uri().scheme_str() {
         Some("http") => directly(host, port.unwrap_or(80)).await?,
-        Some("https") => encrypt(directly(host, port.unwrap_or(443)).await?, host, &Trust::default()).await?,
+        Some("https") => {
+            encrypt(directly(host, port.unwrap_or(443)).await?, host, &Trust::default()).await?
+        }
         _ => return Err(io::Error::other("it must be an http:// or https:// one, not SOCKS")),
     };
     let login = proxy.basic_auth().and_then(|login| login.to_str().ok());
     let login = login.map(|login| format!("Proxy-Authorization: {login}\r\n")).unwrap_or_default();
-    stream.write_all(format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n").as_bytes()).await?;
+    stream
+        .write_all(format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n").as_bytes())
+        .await?;
     stream.flush().await?;
     // A byte at a time, since a server that speaks first may follow in the same packet.
     let mut reply = Vec::new();

@@ -10,7 +10,12 @@ use reqwest::{Method, header::HeaderMap, redirect};
 use tidings_core::InvalidSetting;
 use tokio::sync::OnceCell;
 
-use crate::{dial, tls::Trust, transcript::{self, Transcript}, with_causes};
+use crate::{
+    dial,
+    tls::Trust,
+    transcript::{self, Transcript},
+    with_causes,
+};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
 
@@ -172,7 +177,10 @@ impl Request {
     /// Of the address, only common words get through.
     fn write_in(&self, transcript: &mut Transcript) {
         let values = self.headers.iter().map(|(_, value)| value).chain(&self.body);
-        values.map(String::as_str).chain([self.url.as_str()]).for_each(|it| transcript.withhold(it));
+        values
+            .map(String::as_str)
+            .chain([self.url.as_str()])
+            .for_each(|it| transcript.withhold(it));
         transcript.add(&format!("> {} {}", self.method, self.url.path()));
     }
 }
@@ -196,7 +204,12 @@ impl Reply {
             transcript.withhold(&self.text());
         }
         let names = Vec::from_iter(self.headers.keys().map(|name| name.as_str().to_uppercase()));
-        transcript.add(&format!("< {}, {} bytes, with {}", self.status, self.body.len(), names.join(" ")));
+        transcript.add(&format!(
+            "< {}, {} bytes, with {}",
+            self.status,
+            self.body.len(),
+            names.join(" ")
+        ));
     }
 
     /// How long `Retry-After` asks to wait, whether it gives seconds or a date.

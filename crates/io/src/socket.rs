@@ -13,7 +13,11 @@ use tokio_tungstenite::{
     },
 };
 
-use crate::{dial::{self, Transport}, http::Url, tls::Trust};
+use crate::{
+    dial::{self, Transport},
+    http::Url,
+    tls::Trust,
+};
 
 const DEADLINE: Duration = Duration::from_secs(20);
 
@@ -138,7 +142,8 @@ impl Socket {
 
 async fn dial(url: &Url, trust: &Trust) -> io::Result<Box<dyn Transport>> {
     let (host, is_encrypted) = (url.host_str().unwrap_or_default(), url.scheme() != "ws");
-    let plain = dial::connect(host, url.port_or_known_default().unwrap_or_default(), is_encrypted).await?;
+    let plain =
+        dial::connect(host, url.port_or_known_default().unwrap_or_default(), is_encrypted).await?;
     if is_encrypted { dial::encrypt(plain, host, trust).await } else { Ok(plain) }
 }
 

@@ -6,8 +6,13 @@ use std::{
 };
 
 use rustls::{
-    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, SignatureScheme,
-    client::{WantsClientCert, danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier}, verify_server_cert_signed_by_trust_anchor},
+    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore,
+    SignatureScheme,
+    client::{
+        WantsClientCert,
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        verify_server_cert_signed_by_trust_anchor,
+    },
     crypto::{self, WebPkiSupportedAlgorithms},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
 };
@@ -65,10 +70,17 @@ impl Trust {
     }
 
     /// The same for a client that has a certificate of its own. Both files are PEM.
-    pub fn client_config_as(&self, certificate: &Path, key: &Path) -> Result<ClientConfig, TlsError> {
-        let unreadable = |error| unusable(key, format!("{error}; it must be a PEM key with no passphrase"));
+    pub fn client_config_as(
+        &self,
+        certificate: &Path,
+        key: &Path,
+    ) -> Result<ClientConfig, TlsError> {
+        let unreadable =
+            |error| unusable(key, format!("{error}; it must be a PEM key with no passphrase"));
         let secret = PrivateKeyDer::from_pem_file(key).map_err(unreadable)?;
-        self.builder()?.with_client_auth_cert(read_certificates(certificate)?, secret).map_err(|error| unusable(key, error))
+        self.builder()?
+            .with_client_auth_cert(read_certificates(certificate)?, secret)
+            .map_err(|error| unusable(key, error))
     }
 
     fn builder(&self) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, TlsError> {
@@ -85,8 +97,12 @@ impl Trust {
             Anchors::PlatformAnd(authorities) => {
                 Arc::new(Verifier::new_with_extra_roots(authorities, provider.clone())?)
             }
-            Anchors::Pinned(certificate) => Arc::new(Nameless { known: Known::Itself(certificate), algorithms }),
-            Anchors::Issuers(roots) => Arc::new(Nameless { known: Known::ByIssuer(roots), algorithms }),
+            Anchors::Pinned(certificate) => {
+                Arc::new(Nameless { known: Known::Itself(certificate), algorithms })
+            }
+            Anchors::Issuers(roots) => {
+                Arc::new(Nameless { known: Known::ByIssuer(roots), algorithms })
+            }
         };
         Ok(ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
@@ -106,7 +122,10 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, TlsErr
     Ok(certificates)
 }
 
-fn as_roots(authorities: &[CertificateDer<'static>], path: &Path) -> Result<RootCertStore, TlsError> {
+fn as_roots(
+    authorities: &[CertificateDer<'static>],
+    path: &Path,
+) -> Result<RootCertStore, TlsError> {
     let mut roots = RootCertStore::empty();
     for authority in authorities {
         roots.add(authority.clone()).map_err(|error| unusable(path, error))?;
@@ -144,7 +163,12 @@ impl ServerCertVerifier for Nameless {
             Known::Itself(certificate) if certificate == presented => {}
             Known::Itself(_) => return Err(CertificateError::ApplicationVerificationFailure.into()),
             Known::ByIssuer(roots) => verify_server_cert_signed_by_trust_anchor(
-                &presented.try_into()?, roots, intermediates, now, self.algorithms.all)?,
+                &presented.try_into()?,
+                roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?,
         }
         Ok(ServerCertVerified::assertion())
     }

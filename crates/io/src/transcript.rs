@@ -52,7 +52,8 @@ impl Transcript {
     /// None of its words will be shown, wherever they turn up.
     pub fn withhold(&mut self, text: &str) {
         // A short number says nothing, and is also a status or a count.
-        let telling = pieces(text).filter(|it| it.len() > 3 || !it.bytes().all(|it| it.is_ascii_digit()));
+        let telling =
+            pieces(text).filter(|it| it.len() > 3 || !it.bytes().all(|it| it.is_ascii_digit()));
         self.withheld.extend(telling.map(str::to_lowercase));
     }
 
@@ -67,7 +68,10 @@ impl Transcript {
     /// Each word that may not be shown becomes `…`.
     pub fn scrubbed(&self, text: &str) -> String {
         let is_gap = |it: char| it.is_whitespace() || "()[]{},;<>/?&`".contains(it);
-        let unquoted = text.split('"').enumerate().map(|(at, it)| if at % 2 == 0 || is_common(it) { it } else { "…" });
+        let unquoted = text
+            .split('"')
+            .enumerate()
+            .map(|(at, it)| if at % 2 == 0 || is_common(it) { it } else { "…" });
         let mut shown = String::new();
         for piece in Vec::from_iter(unquoted).join("\"").split_inclusive(is_gap) {
             let word = piece.trim_end_matches(is_gap).trim_end_matches(['.', ':', '!']);
@@ -82,16 +86,22 @@ impl Transcript {
             text.bytes().all(|it| of(&it) || signs.as_bytes().contains(&it))
         };
         let rest = word.trim_start_matches('\\').get(1..).unwrap_or("@");
-        let has_shape = is_all(word, u8::is_ascii_alphabetic, "\\'") && is_all(rest, u8::is_ascii_lowercase, "'")
-            || is_all(word, |it| it.is_ascii_uppercase() || it.is_ascii_digit(), "=.+-*:") && word.matches('.').count() < 2
+        let has_shape = is_all(word, u8::is_ascii_alphabetic, "\\'")
+            && is_all(rest, u8::is_ascii_lowercase, "'")
+            || is_all(word, |it| it.is_ascii_uppercase() || it.is_ascii_digit(), "=.+-*:")
+                && word.matches('.').count() < 2
             || word.starts_with('t') && is_all(rest, u8::is_ascii_digit, "");
-        let is_free = |piece: &str| is_common(piece) || !self.withheld.contains(&piece.to_lowercase());
-        matches!(word, "" | "…") || is_common(word) || word.len() <= 30 && has_shape && pieces(word).all(is_free)
+        let is_free =
+            |piece: &str| is_common(piece) || !self.withheld.contains(&piece.to_lowercase());
+        matches!(word, "" | "…")
+            || is_common(word)
+            || word.len() <= 30 && has_shape && pieces(word).all(is_free)
     }
 }
 
 fn is_common(word: &str) -> bool {
-    word.len() < 2 || COMMON_WORDS.split_whitespace().any(|common| common.eq_ignore_ascii_case(word))
+    word.len() < 2
+        || COMMON_WORDS.split_whitespace().any(|common| common.eq_ignore_ascii_case(word))
 }
 
 fn pieces(text: &str) -> impl Iterator<Item = &str> {

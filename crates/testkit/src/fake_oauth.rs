@@ -132,7 +132,9 @@ impl Provider {
                     return refusal(400, "invalid_grant");
                 };
                 // Only Microsoft's scopes have this one.
-                if access.scope.contains("offline_access") && form.get("scope") != Some(&access.scope) {
+                if access.scope.contains("offline_access")
+                    && form.get("scope") != Some(&access.scope)
+                {
                     return refusal(400, "invalid_request");
                 }
                 self.refreshes += 1;

@@ -23,7 +23,8 @@ pub struct Pgbouncer {
 impl Pgbouncer {
     /// `settings` are lines of its `[pgbouncer]` section.
     pub async fn before(database_url: &str, settings: &str) -> Self {
-        let (upstream, database) = database_url.rsplit_once(':').unwrap().1.split_once('/').unwrap();
+        let (upstream, database) =
+            database_url.rsplit_once(':').unwrap().1.split_once('/').unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let folder = TempDir::with_prefix_in("pgbouncer", "/tmp").unwrap();
         fs::set_permissions(folder.path(), Permissions::from_mode(0o755)).unwrap();
@@ -33,9 +34,19 @@ impl Pgbouncer {
         );
         let file = folder.path().join("pgbouncer.ini");
         fs::write(&file, config).unwrap();
-        let program = Some(Path::new("/usr/sbin/pgbouncer")).filter(|it| it.exists()).unwrap_or(Path::new("pgbouncer"));
-        let process = as_owner(program).arg(file).stderr(Stdio::null()).spawn().expect("these tests need pgbouncer");
-        let pooler = Self { url: format!("postgres://tidings@127.0.0.1:{port}/{database}"), process, _folder: folder };
+        let program = Some(Path::new("/usr/sbin/pgbouncer"))
+            .filter(|it| it.exists())
+            .unwrap_or(Path::new("pgbouncer"));
+        let process = as_owner(program)
+            .arg(file)
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("these tests need pgbouncer");
+        let pooler = Self {
+            url: format!("postgres://tidings@127.0.0.1:{port}/{database}"),
+            process,
+            _folder: folder,
+        };
         eventually(async || TcpStream::connect(("127.0.0.1", port)).is_ok()).await;
         pooler
     }

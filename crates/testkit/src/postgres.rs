@@ -90,7 +90,8 @@ impl Postgres {
     pub fn start_for_certificates() -> Self {
         let server = Self::start();
         fs::copy(server.ca_file(), server.folder.join("root.crt")).unwrap();
-        let rules = "hostssl test0 all all trust clientcert=verify-ca\nhost postgres all all trust\n";
+        let rules =
+            "hostssl test0 all all trust clientcert=verify-ca\nhost postgres all all trust\n";
         fs::write(server.folder.join("pg_hba.conf"), rules).unwrap();
         Self::sql(&server.url("postgres"), "ALTER SYSTEM SET ssl_ca_file = 'root.crt'");
         run(server.pg_ctl().arg("stop"));

@@ -9,7 +9,13 @@ mod pace;
 mod page;
 mod token;
 
-use std::{sync::{Arc, atomic::{AtomicBool, Ordering}}, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -59,7 +65,8 @@ impl Api {
     ) -> Self {
         let token = Token::new(token, web_root(&base).host_str().unwrap_or_default());
         let http = Client::new(trust, LIMITS);
-        let shared = Shared { base, http, token, login: Mutex::default(), was_partial: false.into(), clock };
+        let shared =
+            Shared { base, http, token, login: Mutex::default(), was_partial: false.into(), clock };
         Self { shared: Arc::new(shared), cache: None }
     }
 
@@ -182,7 +189,8 @@ impl Api {
             let request = condition.iter().fold(request, |r, &(name, value)| r.header(name, value));
             let reply = self.shared.http.send(request).await;
             let reply = reply.map_err(|error| SourceError::Retry(error.to_string()))?;
-            let is_partial = reply.header("x-github-sso").is_some_and(|it| it.starts_with("partial-results"));
+            let is_partial =
+                reply.header("x-github-sso").is_some_and(|it| it.starts_with("partial-results"));
             self.shared.was_partial.fetch_or(is_partial, Ordering::Relaxed);
             match reply.status {
                 200..=299 | 304 => return Ok(reply),

@@ -119,7 +119,11 @@ impl<'a> Conversation<'a> {
     }
 
     /// A list that only helps, and is not missed if it is refused.
-    pub(crate) async fn list_if_allowed<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Vec<T>, SourceError> {
+    pub(crate) async fn list_if_allowed<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+    ) -> Result<Vec<T>, SourceError> {
         let outcome = self.api.list(self.api.repo_url(self.repo, path, query)).await;
         Ok(Failure::tolerate(outcome, &mut Vec::new())?.map(|list| list.items).unwrap_or_default())
     }

@@ -37,7 +37,11 @@ struct Cursor {
 
 impl Cursor {
     fn starting(since: Timestamp) -> Self {
-        Self { notifications: Position::starting(since), pulls: Watched::new(), told_of_hidden: None }
+        Self {
+            notifications: Position::starting(since),
+            pulls: Watched::new(),
+            told_of_hidden: None,
+        }
     }
 
     /// An operator may give just a time.
@@ -109,10 +113,13 @@ impl Source for Github {
     async fn rehearse(&self, cursor: Option<&str>) -> Result<Rehearsal, SourceError> {
         let mut batch = Batch::default();
         let outcome = async {
-            let (mut cursor, (notifications, watch)) = (self.read(cursor)?, &mut *self.parts.lock().await);
+            let (mut cursor, (notifications, watch)) =
+                (self.read(cursor)?, &mut *self.parts.lock().await);
             notifications.rehearse(&mut batch, cursor.notifications).await?;
             match watch {
-                Some(watch) => watch.fill(&mut batch, &mut cursor.pulls, 2 * Rehearsal::RECORDS).await,
+                Some(watch) => {
+                    watch.fill(&mut batch, &mut cursor.pulls, 2 * Rehearsal::RECORDS).await
+                }
                 None => Ok(()),
             }
         };

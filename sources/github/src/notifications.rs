@@ -68,7 +68,11 @@ impl Notifications {
     }
 
     /// Reads a few that wait, or else the last few, whenever the last poll was.
-    pub(crate) async fn rehearse(&self, batch: &mut Batch, mut position: Position) -> Result<(), SourceError> {
+    pub(crate) async fn rehearse(
+        &self,
+        batch: &mut Batch,
+        mut position: Position,
+    ) -> Result<(), SourceError> {
         position.last_modified = None;
         let mut threads = self.list(&position).await?.page.items;
         account(&self.api).await?;
@@ -77,7 +81,8 @@ impl Notifications {
         } else {
             position.threads.clear();
         }
-        self.deliver(&Vec::from_iter(threads.iter().take(Rehearsal::RECORDS)), batch, &mut position).await
+        self.deliver(&Vec::from_iter(threads.iter().take(Rehearsal::RECORDS)), batch, &mut position)
+            .await
     }
 
     /// One thread, whatever the rules say of its repository.

@@ -6,12 +6,10 @@ use async_trait::async_trait;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
-use tidings_core::{Batch, PushedRecord, Record, Source, SourceError, text, time, Rehearsal};
+use tidings_core::{Batch, PushedRecord, Record, Rehearsal, Source, SourceError, text, time};
 use tidings_io::program::Program;
 
 use crate::program::{CURSOR_VARIABLE, check_runnable, name_of};
-
-
 
 const LIMIT_VARIABLE: &str = "TIDINGS_LIMIT";
 /// It has to fit in a variable.

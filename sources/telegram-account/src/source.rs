@@ -4,12 +4,10 @@ use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use grammers_tl_types::functions::updates::GetState;
-use tidings_core::{Batch, Secret, Source, SourceError, Rehearsal};
+use tidings_core::{Batch, Rehearsal, Secret, Source, SourceError};
 use tokio::sync::Mutex;
 
 use crate::{cursor::Cursor, network::Network, run::Run, session::SessionFile};
-
-
 
 pub(crate) struct Settings {
     pub name: String,

@@ -105,9 +105,10 @@ fn with_types(command: Command) -> Command {
                 .action(action)
                 .allow_hyphen_values(true)
         };
-        let argument = settings(kind).into_iter().find_map(|Setting { key, help, argument, .. }| {
-            Some(Arg::new(ARGUMENT).value_name(argument?).help(help).conflicts_with(key))
-        });
+        let argument =
+            settings(kind).into_iter().find_map(|Setting { key, help, argument, .. }| {
+                Some(Arg::new(ARGUMENT).value_name(argument?).help(help).conflicts_with(key))
+            });
         Command::new(kind.name)
             .about(about)
             .args(argument)
@@ -192,7 +193,11 @@ impl Add {
         let mut given = self.given()?;
         let settings = settings(self.kind);
         // It is asked for first, since other settings may follow from it.
-        if let Some(first) = settings.iter().find(|setting| setting.argument.is_some()).filter(|_| io::stdin().is_terminal()) {
+        if let Some(first) = settings
+            .iter()
+            .find(|setting| setting.argument.is_some())
+            .filter(|_| io::stdin().is_terminal())
+        {
             given.extend(value(first, &given)?.map(|value| (first.key.clone(), value)));
         }
         let Suggestion { settings: suggested, advice } = (self.kind.suggest)(&given);
@@ -285,8 +290,16 @@ impl Add {
         let mut given = Metadata::new();
         for setting in settings(self.kind) {
             let ids = [Some(&*setting.key), setting.argument.as_ref().map(|_| ARGUMENT)];
-            let texts = ids.into_iter().flatten().filter_map(|id| self.flags.get_many::<String>(id)).flatten();
-            match texts.map(|text| setting.as_saved(text)).collect::<io::Result<Vec<_>>>()?.as_slice() {
+            let texts = ids
+                .into_iter()
+                .flatten()
+                .filter_map(|id| self.flags.get_many::<String>(id))
+                .flatten();
+            match texts
+                .map(|text| setting.as_saved(text))
+                .collect::<io::Result<Vec<_>>>()?
+                .as_slice()
+            {
                 [] => None,
                 [one] => given.insert(setting.key, json!(one)),
                 several => given.insert(setting.key, json!(several)),
@@ -310,7 +323,11 @@ fn value(setting: &Setting, given: &Metadata) -> Result<Option<Value>> {
             Ok(Some(ask(setting, "")?.ok_or_else(missing)?))
         }
         None if setting.is_offered && io::stdin().is_terminal() => ask(setting, " (Enter to skip)"),
-        None => Ok(setting.when_added.clone().filter(|(_, unless)| !given.contains_key(unless)).map(|it| it.0)),
+        None => Ok(setting
+            .when_added
+            .clone()
+            .filter(|(_, unless)| !given.contains_key(unless))
+            .map(|it| it.0)),
     }
 }
 

@@ -9,8 +9,11 @@ use super::Finding;
 
 pub(super) fn write(config: &Config, findings: &mut [Finding]) -> String {
     let store = if matches!(config.store, StoreChoice::Sqlite) { "SQLite" } else { "PostgreSQL" };
-    let (version, system) = (env!("CARGO_PKG_VERSION"), [std::env::consts::OS, std::env::consts::ARCH].join(" "));
-    let mut report = format!("Tidings {version} on {system}, with {store}\nEach … stands for something that was removed.\n");
+    let (version, system) =
+        (env!("CARGO_PKG_VERSION"), [std::env::consts::OS, std::env::consts::ARCH].join(" "));
+    let mut report = format!(
+        "Tidings {version} on {system}, with {store}\nEach … stands for something that was removed.\n"
+    );
     let settings = json!(config.shown());
     for Finding { check, kind, transcript } in findings {
         // The rest of a check's name is the owner's choice.
@@ -21,7 +24,12 @@ pub(super) fn write(config: &Config, findings: &mut [Finding]) -> String {
         if check.status != Grade::Ok && !transcript.is_empty() {
             withhold(&settings, transcript);
             transcript.withhold(&check.name[what.len()..]);
-            report.extend([transcript.scrubbed(&check.detail)].into_iter().chain(transcript.lines()).map(|it| format!("  {it}\n")));
+            report.extend(
+                [transcript.scrubbed(&check.detail)]
+                    .into_iter()
+                    .chain(transcript.lines())
+                    .map(|it| format!("  {it}\n")),
+            );
         }
     }
     report

@@ -2,7 +2,7 @@
 //!
 //! They are known by their shape and by the sender whom they name, so mostly in any language.
 
-use std::{ops::Range, sync::LazyLock};
+use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
@@ -86,14 +86,19 @@ pub(super) fn opens_a_forward(line: &str) -> bool {
 pub(super) fn find(lines: &[Line], thread: &[&Earlier]) -> Vec<Intro> {
     let senders = Vec::from_iter(thread.iter().map(|mail| Sender::of(&mail.from)));
     let (mut intros, mut free, mut at) = (Vec::new(), 0, 0);
+    let mut opened = BTreeSet::new();
     while at < lines.len() && intros.len() < MOST_INTROS {
         let found = header(lines, at, &senders).or_else(|| {
             let length =
                 senders.iter().find_map(|sender| attribution(&lines[free..=at], sender))?;
             let start = at + 1 - length;
-            // Between two quotes it is an answer, whatever it looks like.
-            let above = lines[..start].iter().rfind(|line| !line.is_blank());
-            let is_answer = above.is_some_and(|line| line.depth > lines[at].depth);
+            // Once a quote has been opened, what stands between its pieces is an answer, whatever it looks like.
+            let (depth, below) =
+                (lines[at].depth, lines[at + 1..].iter().find(|line| !line.is_blank()));
+            let is_answer = below.is_some_and(|line| line.depth > depth)
+                && (opened.contains(&depth)
+                    || lines[..start].iter().any(|line| line.depth > depth));
+            opened.insert(depth);
             let is_wrapped = !lines[at].text.ends_with([':', '：'])
                 && lines.get(at + 1).is_some_and(is_only_the_verb);
             let end = at + 1 + usize::from(is_wrapped);

@@ -7,7 +7,8 @@ use tidings_core::text::shorten;
 use super::headers::Headers;
 
 /// Each writes a header for each check, always has all of them, and makes that of SPF the lowest.
-const WRITE_SEVERAL: [&str; 4] = ["icloud.com", "messagingengine.com", "protonmail.ch", "posteo.de"];
+const WRITE_SEVERAL: [&str; 4] =
+    ["icloud.com", "messagingengine.com", "protonmail.ch", "posteo.de"];
 /// Its verdicts mostly name no server.
 const MICROSOFT: &str = "mx.microsoft.com";
 /// Its verdicts name a server with no domain, and stand below the sender's headers.
@@ -48,10 +49,13 @@ pub(super) fn sender(headers: &Headers<'_>, trusted_receivers: &[String]) -> Res
 
 /// The verdicts that a trusted receiver is known to have written.
 fn believed(headers: &Headers<'_>, trusted_receivers: &[String]) -> Result<Vec<Verdict>, String> {
-    let is_trusted = |name: &str| trusted_receivers.iter().any(|it| is_within(name, &it.trim().to_lowercase()));
+    let is_trusted =
+        |name: &str| trusted_receivers.iter().any(|it| is_within(name, &it.trim().to_lowercase()));
     let mut fields = headers.in_order();
     let is_verdict = |name: &str| name.eq_ignore_ascii_case("Authentication-Results");
-    let is_entry = |(name, value): (&str, &[u8])| name.eq_ignore_ascii_case("Received") && !is_local_delivery(value);
+    let is_entry = |(name, value): (&str, &[u8])| {
+        name.eq_ignore_ascii_case("Received") && !is_local_delivery(value)
+    };
     let above = fields.by_ref().enumerate().find(|(_, (name, _))| is_verdict(name));
     let (place, (_, topmost)) = above.ok_or("no verdict")?;
     if is_trusted(NETEASE) {
@@ -71,27 +75,39 @@ fn believed(headers: &Headers<'_>, trusted_receivers: &[String]) -> Result<Vec<V
     // All that is above the receiver's note of the mail's entry is its own.
     let is_above_entry = headers.in_order().position(is_entry).is_some_and(|entry| entry > place);
     let goes_on = is_above_entry || WRITE_SEVERAL.iter().any(|it| is_within(receiver, it));
-    let is_the_senders = |name: &str| ["From", "DKIM-Signature"].iter().any(|it| it.eq_ignore_ascii_case(name));
+    let is_the_senders =
+        |name: &str| ["From", "DKIM-Signature"].iter().any(|it| it.eq_ignore_ascii_case(name));
     let below = fields.take_while(|&field| goes_on && !is_entry(field) && !is_the_senders(field.0));
-    let below = below.filter(|(name, _)| is_verdict(name)).map_while(|(_, value)| Verdict::read(value));
-    let mut verdicts = Vec::from_iter([topmost].into_iter().chain(below.take_while(|it| is_trusted(it.receiver()))));
-    let lowest = verdicts.iter().position(|verdict| verdict.checks().any(|check| check.method == "spf"));
+    let below =
+        below.filter(|(name, _)| is_verdict(name)).map_while(|(_, value)| Verdict::read(value));
+    let mut verdicts = Vec::from_iter(
+        [topmost].into_iter().chain(below.take_while(|it| is_trusted(it.receiver()))),
+    );
+    let lowest =
+        verdicts.iter().position(|verdict| verdict.checks().any(|check| check.method == "spf"));
     verdicts.truncate(lowest.map_or(verdicts.len(), |at| at + 1));
     Ok(verdicts)
 }
 
 /// Whether a Received header is of the last step, within the receiver.
 fn is_local_delivery(received: &[u8]) -> bool {
-    let words = without_remarks(&String::from_utf8_lossy(received).to_lowercase()).unwrap_or_default();
+    let words =
+        without_remarks(&String::from_utf8_lossy(received).to_lowercase()).unwrap_or_default();
     let mut after_by = words.split_whitespace().skip_while(|&word| word != "by").skip(1);
-    after_by.by_ref().any(|word| word == "with") && after_by.next().is_some_and(|it| it.starts_with("lmtp"))
+    after_by.by_ref().any(|word| word == "with")
+        && after_by.next().is_some_and(|it| it.starts_with("lmtp"))
 }
 
 /// The server that a mail's topmost verdict names, which may be any that its sender chose.
 pub fn receiver_of(mail: &[u8]) -> Option<String> {
-    let verdict = Verdict::read(Headers::parse(mail).ok()?.0.each_written("Authentication-Results").next()?)?;
-    let name = WRITE_SEVERAL.into_iter().find(|it| is_within(verdict.receiver(), it)).unwrap_or(verdict.receiver());
-    let is_a_name = name.len() < 100 && name.chars().all(|it| it.is_ascii_alphanumeric() || ".-".contains(it));
+    let verdict =
+        Verdict::read(Headers::parse(mail).ok()?.0.each_written("Authentication-Results").next()?)?;
+    let name = WRITE_SEVERAL
+        .into_iter()
+        .find(|it| is_within(verdict.receiver(), it))
+        .unwrap_or(verdict.receiver());
+    let is_a_name =
+        name.len() < 100 && name.chars().all(|it| it.is_ascii_alphanumeric() || ".-".contains(it));
     is_a_name.then(|| name.into())
 }
 
@@ -102,7 +118,11 @@ impl Verdict {
     }
 
     fn receiver(&self) -> &str {
-        let first = self.0.split([';', ' ', '\t', '\r', '\n']).find(|it| !it.is_empty()).unwrap_or_default();
+        let first = self
+            .0
+            .split([';', ' ', '\t', '\r', '\n'])
+            .find(|it| !it.is_empty())
+            .unwrap_or_default();
         if first.contains('=') { MICROSOFT } else { first }
     }
 

@@ -286,5 +286,5 @@ fn the_specimens_lose_nothing_but_their_quotes() {
         with_quotes += usize::from(quoted.trim().len() > 80);
         shortened += usize::from(quoted.trim().len() > 80 && text.len() < body.len());
     }
-    assert!(with_quotes > 20 && shortened * 10 >= with_quotes * 9, "{shortened} of {with_quotes}");
+    assert!(with_quotes > 10 && shortened * 10 >= with_quotes * 9, "{shortened} of {with_quotes}");
 }

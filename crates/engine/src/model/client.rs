@@ -1,6 +1,12 @@
 //! What both APIs share: retrying, and telling one failure from another.
 
-use std::{sync::{Arc, atomic::{AtomicBool, Ordering}}, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -23,7 +29,16 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// For a limit that names no time, and for credit.
 const UNSTATED_WAIT: Duration = Duration::from_mins(2);
 const REASONING_TOKENS: u32 = 16_000;
-const UNPAID: [&str; 8] = ["billing_", "insufficient_quota", "credit balance", "credits", "insufficient balance", "usage limit", "spend limit", "spending limit"];
+const UNPAID: [&str; 8] = [
+    "billing_",
+    "insufficient_quota",
+    "credit balance",
+    "credits",
+    "insufficient balance",
+    "usage limit",
+    "spend limit",
+    "spending limit",
+];
 
 /// What differs between the APIs.
 pub(super) trait Dialect: Send + Sync {
@@ -69,8 +84,10 @@ impl Model for Client {
             }
             self.reasons.store(true, Ordering::Relaxed);
         }
-        let roomy = Question { max_tokens: question.max_tokens + REASONING_TOKENS, ..question.clone() };
-        let mut answer = self.complete(&roomy).await.map_or_else(Answer::from, |it| self.answer(it));
+        let roomy =
+            Question { max_tokens: question.max_tokens + REASONING_TOKENS, ..question.clone() };
+        let mut answer =
+            self.complete(&roomy).await.map_or_else(Answer::from, |it| self.answer(it));
         answer.usage.output_tokens += wasted;
         answer
     }
@@ -80,7 +97,8 @@ impl Completion {
     /// Whether it reached the limit, mostly with tokens that are not in its text.
     fn ran_out_reasoning(&self) -> bool {
         let unseen = self.usage.output_tokens > 2 * estimate_tokens(&self.text) as u64 + 64;
-        matches!(self.stopped_by.as_deref(), Some("length" | "max_tokens")) && (unseen || self.text.trim().is_empty())
+        matches!(self.stopped_by.as_deref(), Some("length" | "max_tokens"))
+            && (unseen || self.text.trim().is_empty())
     }
 }
 
@@ -94,14 +112,24 @@ impl Client {
             let backoff = FIRST_WAIT * 2u32.pow(retries);
             let (error, wait) = match self.http.send(request).await {
                 Ok(reply) if reply.is_success() => return self.completion(&reply),
-                Ok(reply) if matches!(reply.status, 400 | 422) && !has_adapted && self.dialect.adapts_to(&body, &reply.text()) => {
+                Ok(reply)
+                    if matches!(reply.status, 400 | 422)
+                        && !has_adapted
+                        && self.dialect.adapts_to(&body, &reply.text()) =>
+                {
                     has_adapted = true;
                     continue;
                 }
                 Ok(reply) => {
                     let (error, is_passing) = self.failure(&reply);
-                    let advice = reply.header("x-should-retry").and_then(|advice| advice.parse().ok());
-                    (error, advice.unwrap_or(is_passing).then(|| self.asked_wait(&reply).unwrap_or(backoff)))
+                    let advice =
+                        reply.header("x-should-retry").and_then(|advice| advice.parse().ok());
+                    (
+                        error,
+                        advice
+                            .unwrap_or(is_passing)
+                            .then(|| self.asked_wait(&reply).unwrap_or(backoff)),
+                    )
                 }
                 Err(silence) => (ModelError::Unavailable(silence.to_string()), Some(backoff)),
             };
@@ -124,7 +152,8 @@ impl Client {
     fn completion(&self, reply: &Reply) -> Result<Completion, ModelError> {
         let problem = "the model's server sent something that is not an answer; check model.api and model.base_url";
         let body = serde_json::from_slice(&reply.body).ok();
-        body.and_then(|body| self.dialect.read(&body)).ok_or_else(|| ModelError::Unavailable(problem.into()))
+        body.and_then(|body| self.dialect.read(&body))
+            .ok_or_else(|| ModelError::Unavailable(problem.into()))
     }
 
     fn answer(&self, Completion { text, stopped_by, usage }: Completion) -> Answer {
@@ -145,14 +174,25 @@ impl Client {
         let cause = format!("the model's server answered {}: {}", reply.status, self.quote(&said));
         // Anthropic tells of credit only in words, with the status of a bad request.
         let words = format!("{said} {} {}", error["type"], error["code"]).to_lowercase();
-        let is_unpaid = reply.status == 402 || reply.status < 500 && UNPAID.iter().any(|cue| words.contains(cue));
+        let is_unpaid = reply.status == 402
+            || reply.status < 500 && UNPAID.iter().any(|cue| words.contains(cue));
         let asked = self.asked_wait(reply).filter(|&wait| wait > LONGEST_WAIT);
         let wait = asked.unwrap_or(UNSTATED_WAIT);
         let remedy = match (reply.status, asked) {
-            _ if is_unpaid => return (ModelError::Wait { cause: format!("{cause}; check the account's billing"), wait }, false),
+            _ if is_unpaid => {
+                return (
+                    ModelError::Wait {
+                        cause: format!("{cause}; check the account's billing"),
+                        wait,
+                    },
+                    false,
+                );
+            }
             (401 | 403, _) => "check model.api_key",
             (300..=399 | 404 | 405, _) => "check model.name and model.base_url",
-            (429, _) | (408 | 409 | 500.., Some(_)) => return (ModelError::Wait { cause, wait }, true),
+            (429, _) | (408 | 409 | 500.., Some(_)) => {
+                return (ModelError::Wait { cause, wait }, true);
+            }
             (408 | 409 | 500.., None) => return (ModelError::Unavailable(cause), true),
             _ => return (ModelError::Unanswerable(cause), false),
         };

@@ -72,7 +72,10 @@ impl ModelConfig {
         let (dialect, vendor, path): (Box<dyn Dialect>, _, _) = match self.api {
             Api::Anthropic => (Box::new(Anthropic), "https://api.anthropic.com", "messages"),
             Api::Openai => (
-                Box::new(OpenAi::new(self.json_schema, self.base_url.as_ref().is_none_or(|it| it.contains("openai.")))),
+                Box::new(OpenAi::new(
+                    self.json_schema,
+                    self.base_url.as_ref().is_none_or(|it| it.contains("openai.")),
+                )),
                 "https://api.openai.com",
                 "chat/completions",
             ),

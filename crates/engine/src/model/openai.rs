@@ -62,7 +62,8 @@ impl Dialect for OpenAi {
         let refusal = choice["message"]["refusal"].as_str().filter(|words| !words.is_empty());
         let reason = choice["finish_reason"].as_str().filter(|&reason| reason != "stop");
         Some(Completion {
-            text: without_thoughts(choice["message"]["content"].as_str().unwrap_or_default()).to_owned(),
+            text: without_thoughts(choice["message"]["content"].as_str().unwrap_or_default())
+                .to_owned(),
             stopped_by: refusal.and(Some("refusal")).or(reason).map(Into::into),
             usage: Usage {
                 input_tokens: tokens(&usage["prompt_tokens"]),
@@ -74,7 +75,8 @@ impl Dialect for OpenAi {
     fn adapts_to(&self, request: &Value, complaint: &str) -> bool {
         let sent = if request.get(LIMIT_KEY).is_some() { LIMIT_KEY } else { OLD_LIMIT_KEY };
         // A limit that is too high is complained of by its name too.
-        let is_unknown = complaint.contains(sent) && (complaint.contains(LIMIT_KEY) || complaint.to_lowercase().contains("support"));
+        let is_unknown = complaint.contains(sent)
+            && (complaint.contains(LIMIT_KEY) || complaint.to_lowercase().contains("support"));
         if is_unknown {
             self.needs_old_key.store(sent == LIMIT_KEY, Ordering::Relaxed);
         }
@@ -85,5 +87,7 @@ impl Dialect for OpenAi {
 /// Some servers leave a model's reasoning at the start of its answer.
 fn without_thoughts(text: &str) -> &str {
     let thoughts = text.trim_start().strip_prefix("<think>");
-    thoughts.map_or(text, |rest| rest.split_once("</think>").map_or("", |(_, answer)| answer.trim_start()))
+    thoughts.map_or(text, |rest| {
+        rest.split_once("</think>").map_or("", |(_, answer)| answer.trim_start())
+    })
 }

@@ -12,7 +12,8 @@ pub(super) fn was_cut(question: &Question, counted: u64) -> bool {
     // A context is a power of two, which servers fill to within a few tokens.
     let is_a_context = (10..21).any(|power| counted.abs_diff(1 << power) <= 4);
     let usual: usize = texts().map(|text| crate::inbox::estimate_tokens(text)).sum();
-    counted >= LEAST_CONTEXT && (counted * 10 < fewest * 9 || is_a_context && usual as u64 * 2 > counted * 3)
+    counted >= LEAST_CONTEXT
+        && (counted * 10 < fewest * 9 || is_a_context && usual as u64 * 2 > counted * 3)
 }
 
 /// A word is a token at least, and no tokenizer gets far past eight bytes of letters and digits to one.

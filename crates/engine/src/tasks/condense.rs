@@ -7,7 +7,11 @@ use tidings_core::{text, time};
 use tidings_store::{Ending, Payer, Task};
 
 use super::kind::{Kind, sources_that};
-use crate::{Engine, Result, SourceSpec, inbox::Quoted, model::{ModelError, Question}};
+use crate::{
+    Engine, Result, SourceSpec,
+    inbox::Quoted,
+    model::{ModelError, Question},
+};
 
 /// Unless a source has its own.
 pub const CONDENSE_PROMPT: &str = "Condense the message for a busy reader. Keep who wants what by when, \

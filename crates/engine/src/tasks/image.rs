@@ -98,7 +98,9 @@ pub(super) async fn look(engine: &Engine, task: &Task, question: &Question) -> R
     tracing::warn!("{}: an image in message {} is not read: {error}", task.key, task.number);
     Ok(match error {
         ModelError::Unanswerable(_) => Looked::Refused,
-        ModelError::Wait { wait, .. } => Looked::Failed(Ending::TryAgainIn(wait.max(Doubling::PATIENT.wait(task.tries + 1)))),
+        ModelError::Wait { wait, .. } => {
+            Looked::Failed(Ending::TryAgainIn(wait.max(Doubling::PATIENT.wait(task.tries + 1))))
+        }
         _ if task.tries + 1 >= TRIES => Looked::Failed(Ending::Done),
         _ => Looked::Failed(Ending::TryAgainIn(Doubling::PATIENT.wait(task.tries + 1))),
     })

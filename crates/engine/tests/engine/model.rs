@@ -35,7 +35,9 @@ impl Model for Oracle {
         let text = match question.text.trim_start_matches("> ").split(' ').next().unwrap() {
             "refuse" => Err(ModelError::Unanswerable("no".into())),
             "flaky" if is_first => Err(ModelError::Unavailable("down".into())),
-            "limited" if is_first => Err(ModelError::Wait { cause: "429".into(), wait: Duration::from_secs(50) }),
+            "limited" if is_first => {
+                Err(ModelError::Wait { cause: "429".into(), wait: 50 * SECOND })
+            }
             "down" => Err(ModelError::Unavailable("down".into())),
             "ramble" => Ok("x".repeat(2000)),
             word => Ok(format!("{word}\u{200B} in short")),
@@ -271,6 +273,22 @@ async fn a_late_answer_is_a_revision_and_the_mail_still_never_returns() {
     finish.await;
     scene.0.push([scan("invoice")]).await;
     assert_eq!(scene.unread().await, expect(&[(2, "invoice in short")]));
+}
+
+#[tokio::test]
+async fn a_wait_that_is_asked_for_does_not_count_against_the_deadline() {
+    let scene = Scene::new(100, None).await;
+    scene.0.push([long("limited", 900)]).await;
+    let time_passes = async {
+        loop {
+            tokio::task::yield_now().await;
+            if scene.questions() == 1 {
+                scene.0.clock.advance(SECOND);
+            }
+        }
+    };
+    tokio::select! { () = scene.finish() => {}, () = time_passes => {} }
+    assert_eq!(scene.unread().await, expect(&[(1, "limited in short")]));
 }
 
 #[tokio::test]

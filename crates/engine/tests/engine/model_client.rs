@@ -200,7 +200,8 @@ async fn the_limit_goes_by_the_name_that_the_server_knows() {
 #[tokio::test]
 async fn a_model_that_spends_its_room_on_reasoning_gets_more() {
     let spent = json!({"choices": [{"message": {"content": "<think>Hm"}, "finish_reason": "length"}], "usage": {"completion_tokens": 50}});
-    let fake = saying([raw(Reply::json(200, &spent)), Says::Text("<think>Hm.</think> Fine".into())]).await;
+    let fake =
+        saying([raw(Reply::json(200, &spent)), Says::Text("<think>Hm.</think> Fine".into())]).await;
     let (answer, _) = ask(fake.config("openai"), &question()).await;
     assert_eq!((answer.text, answer.usage.output_tokens), (Ok("Fine".into()), 60));
     assert_eq!(fake.asked()[1].body["max_tokens"], 16_050);

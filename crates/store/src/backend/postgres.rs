@@ -190,12 +190,21 @@ fn unreachable(place: impl Display, error: &PoolError) -> StoreError {
         other => other.to_string(),
     };
     let remedies = [
-        ("UnknownIssuer", "add sslrootcert=FILE to the URL, with the certificate of the server's authority"),
-        ("not valid for name", "use the host that the certificate names, or sslmode=verify-ca with sslrootcert=FILE"),
+        (
+            "UnknownIssuer",
+            "add sslrootcert=FILE to the URL, with the certificate of the server's authority",
+        ),
+        (
+            "not valid for name",
+            "use the host that the certificate names, or sslmode=verify-ca with sslrootcert=FILE",
+        ),
         ("client certificate", "add sslcert=FILE and sslkey=FILE to the URL"),
         ("does not support TLS", "add sslmode=disable to the URL, if the network can be trusted"),
     ];
-    let remedy = remedies.into_iter().find(|(sign, _)| cause.contains(sign)).map(|(_, remedy)| format!("; {remedy}"));
+    let remedy = remedies
+        .into_iter()
+        .find(|(sign, _)| cause.contains(sign))
+        .map(|(_, remedy)| format!("; {remedy}"));
     StoreError::Unavailable(format!("{place}: {cause}{}", remedy.unwrap_or_default()))
 }
 

@@ -17,7 +17,7 @@ use crate::support::Browser;
 /// Gives each word that can be seen, with where its cell starts if it is in one.
 const SEEN: &str = r"
     document.open(); document.write(arguments[0]); document.close();
-    const seen = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    const seen = [], texts = document.createTreeWalker(document, NodeFilter.SHOW_TEXT);
     while (texts.nextNode()) {
         const text = texts.currentNode, element = text.parentElement, style = getComputedStyle(element);
         const range = document.createRange();

@@ -192,10 +192,12 @@ impl World {
 
     /// A run in a new suite, as of one more run of that workflow. Those before it stay.
     pub fn check_run_of(&mut self, workflow: u64, sha: &str, name: &str, conclusion: &str) {
-        let (id, mut run) = (self.check_runs.len() + 100, shapes::check_run(sha, name, Some(conclusion)));
+        let (id, mut run) =
+            (self.check_runs.len() + 100, shapes::check_run(sha, name, Some(conclusion)));
         (run["id"], run["check_suite"]) = (id.into(), json!({"id": id}));
         self.check_runs.insert((sha.into(), id.to_string()), run);
-        self.workflow_runs.push(json!({"check_suite_id": id, "workflow_id": workflow, "event": "pull_request"}));
+        self.workflow_runs
+            .push(json!({"check_suite_id": id, "workflow_id": workflow, "event": "pull_request"}));
     }
 
     pub fn status(&mut self, sha: &str, context: &str, state: &str) {

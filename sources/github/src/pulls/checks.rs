@@ -90,14 +90,21 @@ impl Finished {
 }
 
 /// A commit keeps the runs of earlier suites. Two workflows, or two events, may each have a check of one name.
-async fn latest(mut runs: Vec<CheckRun>, conversation: &Conversation<'_>, sha: &str) -> Result<Vec<CheckRun>, SourceError> {
+async fn latest(
+    mut runs: Vec<CheckRun>,
+    conversation: &Conversation<'_>,
+    sha: &str,
+) -> Result<Vec<CheckRun>, SourceError> {
     let mut names = HashSet::new();
     if runs.iter().all(|run| names.insert((run.app, &run.name))) {
         return Ok(runs);
     }
-    let workflows: Vec<WorkflowRun> = conversation.list_if_allowed(&["actions", "runs"], &[("head_sha", sha)]).await?;
+    let workflows: Vec<WorkflowRun> =
+        conversation.list_if_allowed(&["actions", "runs"], &[("head_sha", sha)]).await?;
     let key = |run: &CheckRun| {
-        let workflow = run.check_suite.and_then(|suite| workflows.iter().find(|it| it.check_suite_id == Some(suite.id)));
+        let workflow = run
+            .check_suite
+            .and_then(|suite| workflows.iter().find(|it| it.check_suite_id == Some(suite.id)));
         (run.app, run.name.clone(), workflow.map(|it| (it.workflow_id, &it.event)))
     };
     runs.sort_by_key(|run| run.id);

@@ -99,7 +99,12 @@ impl FakeGmail {
                 Ok(reply) => reply.into(),
                 Err(Failure::Refused(status, reason)) => {
                     let errors = json!([{"domain": "global", "reason": reason, "message": "No."}]);
-                    let error = json!({"code": status, "message": "No.", "errors": errors});
+                    let message = if reason == "userRateLimitExceeded" {
+                        "User-rate limit exceeded.  Retry after 2999-01-01T00:00:00.000Z (Mail)"
+                    } else {
+                        "No."
+                    };
+                    let error = json!({"code": status, "message": message, "errors": errors});
                     let reply = Reply::json(status, &json!({"error": error}));
                     if status == 429 { reply.header("retry-after", 90) } else { reply }.into()
                 }

@@ -76,7 +76,8 @@ impl FakeImap {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = listener.local_addr().unwrap().port();
         let script = Arc::<watch::Sender<Script>>::default();
-        let (acceptor, shared, profile) = (certificates.acceptor(), script.clone(), Profile::current());
+        let (acceptor, shared, profile) =
+            (certificates.acceptor(), script.clone(), Profile::current());
         let mut task = JoinSet::new();
         task.spawn(async move {
             let mut sessions = JoinSet::new();
@@ -215,13 +216,17 @@ impl Session {
         if self.end.is_none() {
             self.announce(script);
             let remark: &[u8] = if has(Habit::SpeaksGbk) { b"\xCD\xEA\xB3\xC9" } else { b"done" };
-            self.output.extend([format!("{tag} {} ", status.unwrap_or("BAD")).as_bytes(), remark, b"\r\n"].concat());
+            self.output.extend(
+                [format!("{tag} {} ", status.unwrap_or("BAD")).as_bytes(), remark, b"\r\n"]
+                    .concat(),
+            );
         }
     }
 
     /// The status of the command; `None` if it should not have been sent.
     fn run(&mut self, command: &str, script: &mut Script) -> Option<&'static str> {
-        let (is_open, (sent, sent_flag)) = (self.told.is_some() && !self.is_in_sent, Profile::current().sent);
+        let (is_open, (sent, sent_flag)) =
+            (self.told.is_some() && !self.is_in_sent, Profile::current().sent);
         match command.split(' ').collect::<Vec<_>>()[..] {
             ["CAPABILITY"] if script.lacks_idle => self.say("* CAPABILITY IMAP4rev1 ID"),
             ["CAPABILITY"] => self.say("* CAPABILITY IMAP4rev1 ID IDLE"),
@@ -243,17 +248,29 @@ impl Session {
                 let (first, last) = numbers.split_once(':').unwrap_or((numbers, numbers));
                 let uids = script.uids(&format!("1:{}", script.mails.len()))?;
                 for number in first.parse().ok()?..=last.parse().ok()? {
-                    self.say(&format!("* {number} FETCH (UID {})", uids.get(usize::checked_sub(number, 1)?)?));
+                    self.say(&format!(
+                        "* {number} FETCH (UID {})",
+                        uids.get(usize::checked_sub(number, 1)?)?
+                    ));
                 }
             }
             // Results need not be sorted, so are not.
             ["UID", "SEARCH", "UID", set, ref since @ ..] if is_open => {
                 let is_met = match since {
                     [] => true,
-                    ["SINCE", day] => jiff::civil::Date::strptime("%d-%b-%Y", day).ok()?.to_string() <= script.arrival().to_string(),
+                    ["SINCE", day] => {
+                        jiff::civil::Date::strptime("%d-%b-%Y", day).ok()?.to_string()
+                            <= script.arrival().to_string()
+                    }
                     _ => return None,
                 };
-                let uids: String = script.uids(set)?.iter().rev().filter(|_| is_met).map(|u| format!(" {u}")).collect();
+                let uids: String = script
+                    .uids(set)?
+                    .iter()
+                    .rev()
+                    .filter(|_| is_met)
+                    .map(|u| format!(" {u}"))
+                    .collect();
                 if !(uids.is_empty() && has(Habit::OmitsEmptySearch)) {
                     self.say(&format!("* SEARCH{uids}"));
                 }
@@ -287,8 +304,11 @@ impl Session {
                     Fault::NoBody => {}
                     Fault::Unavailable => status = "NO [UNAVAILABLE]",
                     Fault::Vanish => {
- script.mails[uid - 1] = None;
- if has(Habit::RefusesFetchOfDeleted) { status = "NO Some of the requested messages no longer exist."; } }
+                        script.mails[uid - 1] = None;
+                        if has(Habit::RefusesFetchOfDeleted) {
+                            status = "NO Some of the requested messages no longer exist.";
+                        }
+                    }
                     Fault::Size(_) => return None,
                     Fault::HangUp | Fault::Stall => {
                         self.end = Some(fault);
@@ -297,7 +317,11 @@ impl Session {
                 }
                 continue;
             }
-            let size = if let Some(Fault::Size(size)) = fault { size as usize } else { mail.len() * if has(Habit::EstimatesSizes) { 3 } else { 1 } };
+            let size = if let Some(Fault::Size(size)) = fault {
+                size as usize
+            } else {
+                mail.len() * if has(Habit::EstimatesSizes) { 3 } else { 1 }
+            };
             let header = mail.windows(4).position(|w| w == b"\r\n\r\n").map_or(0, |at| at + 4);
             let section = |name: &str, bytes: &[u8]| {
                 [format!("BODY[{name}] {{{}}}\r\n", bytes.len()).as_bytes(), bytes].concat()
@@ -305,7 +329,13 @@ impl Session {
             let values = items.iter().map(|&item| match item {
                 "UID" => Some(format!("UID {uid}").into()),
                 "FLAGS" => Some("FLAGS ()".into()),
-                "INTERNALDATE" => Some(script.arrival().strftime("INTERNALDATE \"%d-%b-%Y %H:%M:%S +0000\"").to_string().into()),
+                "INTERNALDATE" => Some(
+                    script
+                        .arrival()
+                        .strftime("INTERNALDATE \"%d-%b-%Y %H:%M:%S +0000\"")
+                        .to_string()
+                        .into(),
+                ),
                 "RFC822.SIZE" => Some(format!("RFC822.SIZE {size}").into()),
                 "BODY.PEEK[]" => Some(section("", &mail)),
                 "BODY.PEEK[HEADER]" => Some(section("HEADER", &mail[..header])),

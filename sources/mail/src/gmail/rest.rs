@@ -12,8 +12,8 @@ use tidings_io::{
 
 use super::{
     mailbox::{
-        DEADLINE, Format, Labels, LabelsReply, Listed, Mailbox, Message, Page, RATE_LIMIT_WAIT,
-        PUT_AWAY, REPLY_BYTES, SearchReply, number, parse,
+        DEADLINE, Format, Labels, LabelsReply, Listed, Mailbox, Message, PUT_AWAY, Page,
+        RATE_LIMIT_WAIT, REPLY_BYTES, SearchReply, number, parse,
     },
     quota::{Quota, cost},
 };
@@ -94,7 +94,8 @@ impl Change {
 
     /// Spam and trash are passed over when they come, so mail that is taken out of them counts as new.
     fn arrivals(self) -> impl Iterator<Item = String> {
-        let was_put_away = |changed: &Changed| changed.label_ids.iter().any(|it| PUT_AWAY.contains(&&**it));
+        let was_put_away =
+            |changed: &Changed| changed.label_ids.iter().any(|it| PUT_AWAY.contains(&&**it));
         let rescued = self.labels_removed.into_iter().filter(was_put_away);
         self.messages_added.into_iter().chain(rescued).map(|changed| changed.message.id)
     }
@@ -218,9 +219,13 @@ impl Rest {
         let reason = error.errors.first().map_or("", |first| &first.reason);
         let said = excerpt(&format!("{} {reason} {}", reply.status, error.message));
         let cause = format!("Gmail answered for {}: {said}", self.account);
-        let named = error.message.split_once("Retry after ").and_then(|(_, rest)| rest.split(' ').next()?.trim_end_matches('.').parse().ok());
+        let named = error
+            .message
+            .split_once("Retry after ")
+            .and_then(|(_, rest)| rest.split(' ').next()?.trim_end_matches('.').parse().ok());
         let now = self.clock.now();
-        let asked = reply.retry_after(now).or(named.map(|until| tidings_core::time::between(now, until)));
+        let asked =
+            reply.retry_after(now).or(named.map(|until| tidings_core::time::between(now, until)));
         let remedy = match (reply.status, reason) {
             (403, "dailyLimitExceeded") => {
                 return SourceError::Wait { cause, wait: asked.unwrap_or(DAILY_LIMIT_WAIT) };

@@ -104,7 +104,9 @@ impl Source for Gmail {
         let mut rehearsal = Rehearsal::try_from(self.fetch(cursor, Rehearsal::RECORDS).await?)?;
         if rehearsal.records.is_empty() {
             let recently = time::before(self.clock.now(), crate::days(3)).to_string();
-            rehearsal.records = Rehearsal::try_from(self.fetch(Some(&recently), Rehearsal::RECORDS).await?)?.records;
+            rehearsal.records =
+                Rehearsal::try_from(self.fetch(Some(&recently), Rehearsal::RECORDS).await?)?
+                    .records;
         }
         self.close().await;
         Ok(rehearsal)

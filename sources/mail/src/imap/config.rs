@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_content::mail::Reader;
 use tidings_core::{
-    Adapter, Extras, Holds, InvalidSetting, Metadata, OneOrMany, Secret, Setup, SourceConfig, Stream, Suggestion,
-    guardrail::Rule,
+    Adapter, Extras, Holds, InvalidSetting, Metadata, OneOrMany, Secret, Setup, SourceConfig,
+    Stream, Suggestion, guardrail::Rule,
 };
 use tidings_io::tls::Trust;
 use tokio_rustls::rustls::pki_types::ServerName;
@@ -150,7 +150,9 @@ impl SourceConfig for ImapConfig {
             label: self.label.unwrap_or_else(|| local_part.to_owned()),
             record_type: "imap_message",
             own_addresses: [vec![self.username.clone()], self.own_addresses.0].concat(),
-            trusted_receivers: providers::receivers(&self.host, &self.username).chain(self.trusted_receivers.0).collect(),
+            trusted_receivers: providers::receivers(&self.host, &self.username)
+                .chain(self.trusted_receivers.0)
+                .collect(),
         };
         let matched = match (&*self.r#match.sender_contains.0, &*self.r#match.attachment_contains.0)
         {

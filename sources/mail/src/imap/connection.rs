@@ -181,8 +181,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         let is_one_line = memchr::memchr(b'\n', &frame) == Some(frame.len() - 1);
         if is_one_line {
             // Servers word their remarks in any charset, and leave blanks at the end.
-            if !(frame.is_ascii() && frame.ends_with(b")\r\n")) && Response::parse(&frame).is_err() {
-                let plain = frame.trim_ascii_end().iter().map(|&byte| if byte.is_ascii() { byte } else { b'?' });
+            if !(frame.is_ascii() && frame.ends_with(b")\r\n")) && Response::parse(&frame).is_err()
+            {
+                let plain = frame
+                    .trim_ascii_end()
+                    .iter()
+                    .map(|&byte| if byte.is_ascii() { byte } else { b'?' });
                 frame = plain.chain(*b"\r\n").collect();
             }
             if let Some(why) = frame.strip_prefix(b"* BYE") {
@@ -193,7 +197,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             Ok((_, response)) => {
                 self.announced |= matches!(
                     response,
-                    Response::MailboxData(MailboxDatum::Exists(_)) | Response::Expunge(_) | Response::Fetch(..)
+                    Response::MailboxData(MailboxDatum::Exists(_))
+                        | Response::Expunge(_)
+                        | Response::Fetch(..)
                 );
                 each(response);
             }
@@ -227,7 +233,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
 
     /// Frees its place among the account's connections.
     pub(super) async fn hang_up(&mut self) {
-        if let Ok(Err(error)) = timeout_at(Instant::now() + Duration::from_secs(1), self.stream.shutdown()).await {
+        if let Ok(Err(error)) =
+            timeout_at(Instant::now() + Duration::from_secs(1), self.stream.shutdown()).await
+        {
             tracing::debug!(%error, "could not close an IMAP connection");
         }
     }
@@ -282,7 +290,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     }
 
     fn words(&self, said: &str) -> String {
-        let said = Some(said.trim()).filter(|it| !it.is_empty()).unwrap_or("no reason given").to_owned();
+        let said =
+            Some(said.trim()).filter(|it| !it.is_empty()).unwrap_or("no reason given").to_owned();
         excerpt(&self.secrets.iter().fold(said, |said, secret| said.replace(secret, "[hidden]")))
     }
 

@@ -105,7 +105,8 @@ impl Backlog for OpenMailbox<'_> {
                 return Ok(());
             }
             let why = failure.map_or("it says nothing".into(), |failure| failure.to_string());
-            let cause = format!("the server sends none of the mail in {:?}: {why}", self.listing.mailbox);
+            let cause =
+                format!("the server sends none of the mail in {:?}: {why}", self.listing.mailbox);
             outcome = Err(SourceError::Wait { cause, wait: USUAL_WAIT });
         }
         outcome
@@ -117,7 +118,9 @@ impl Backlog for OpenMailbox<'_> {
         let (items, mut mails) = ("FLAGS INTERNALDATE BODY.PEEK[HEADER]", Mails::new());
         match self.run.fetch(&[uid], items, &mut mails).await {
             Some(wait @ SourceError::Wait { .. }) => return Err(wait),
-            Some(failure) => tracing::warn!(mail = self.describe(&uid), %failure, "no header for a placeholder"),
+            Some(failure) => {
+                tracing::warn!(mail = self.describe(&uid), %failure, "no header for a placeholder")
+            }
             None => {}
         }
         Ok(Some(mails.remove(&uid).unwrap_or_default()))

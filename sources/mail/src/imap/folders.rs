@@ -3,11 +3,7 @@
 use imap_proto::{MailboxDatum, NameAttribute, Response};
 use tidings_core::SourceError;
 
-use super::{
-    connection::Connection,
-    refusal::Refusal,
-    mailbox::from_modified_utf7,
-};
+use super::{connection::Connection, mailbox::from_modified_utf7, refusal::Refusal};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Use {

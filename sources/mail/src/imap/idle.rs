@@ -9,8 +9,8 @@ use tokio::{sync::Notify, time::Instant};
 
 use super::{
     connection::{Connection, Received},
-    refusal::Refusal,
     login::Account,
+    refusal::Refusal,
 };
 
 const ASKED_EVERY: Duration = Duration::from_secs(10);
@@ -27,7 +27,8 @@ impl Stream for Idle {
         // With the one that fetches, that makes three connections at most: an account's devices share only ten or so.
         let mut mailboxes = self.0.mailboxes.clone();
         mailboxes.sort_by_key(|name| name != "INBOX");
-        let shares = <[_; 2]>::from(mailboxes.split_at(1)).into_iter().filter(|share| !share.is_empty());
+        let shares =
+            <[_; 2]>::from(mailboxes.split_at(1)).into_iter().filter(|share| !share.is_empty());
         let Err(error) = tokio::select! {
             (failed, ..) = select_all(shares.map(|share| Box::pin(self.watch(share, &news, sink)))) => failed,
             failed = self.catch_up(&news, sink) => failed,
@@ -51,7 +52,11 @@ impl Idle {
             // is announced on this connection, which leaves no moment uncovered.
             if let [only] = mailboxes {
                 match watcher.connection.examine(only).await? {
-                    Ok(_) => return self.listen(watcher, capabilities.iter().any(|name| name == "IDLE")).await,
+                    Ok(_) => {
+                        return self
+                            .listen(watcher, capabilities.iter().any(|name| name == "IDLE"))
+                            .await;
+                    }
                     Err(wait @ SourceError::Wait { .. }) => return Err(wait),
                     Err(_) => {}
                 }
@@ -62,7 +67,9 @@ impl Idle {
             }
             watcher.connection.announced |= states != before;
             watcher.answered().await?;
-            watcher.listen(Instant::now() + ASKED_EVERY.max(PAUSE_FOR_EACH * mailboxes.len() as u32)).await?;
+            watcher
+                .listen(Instant::now() + ASKED_EVERY.max(PAUSE_FOR_EACH * mailboxes.len() as u32))
+                .await?;
         }
     }
 
@@ -77,7 +84,11 @@ impl Idle {
         }
     }
 
-    async fn listen(&self, mut watcher: Watcher<'_>, mut can_idle: bool) -> Result<Infallible, SourceError> {
+    async fn listen(
+        &self,
+        mut watcher: Watcher<'_>,
+        mut can_idle: bool,
+    ) -> Result<Infallible, SourceError> {
         loop {
             watcher.answered().await?;
             // A dead link is silent, as is a quiet mailbox. Only a command tells them apart.

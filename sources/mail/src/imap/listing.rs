@@ -54,7 +54,11 @@ impl Listing {
         let mut position = Position {
             uidvalidity: opened.uidvalidity,
             by_mark_until: Some(last_uid),
-            refill: Some(Refill { before: mark.arrived, until: time::after(now, DAY), is_certain: stored.is_some() }),
+            refill: Some(Refill {
+                before: mark.arrived,
+                until: time::after(now, DAY),
+                is_certain: stored.is_some(),
+            }),
             ..Position::default()
         };
         match stored {
@@ -90,10 +94,16 @@ impl Listing {
         let mut by_uid = connection.search(by_uid_after, last_uid, "").await?;
         if let Some(refill) = &mut position.refill {
             let mails = connection.arrivals(&by_uid).await?;
-            let is_old = |uid: &u32| mails.get(uid).and_then(|it| it.arrived).is_some_and(|it| it < refill.before);
+            let is_old = |uid: &u32| {
+                mails.get(uid).and_then(|it| it.arrived).is_some_and(|it| it < refill.before)
+            };
             let (old, new): (Vec<u32>, _) = by_uid.iter().partition(|uid| is_old(uid));
             if old.len() >= if refill.is_certain { 1 } else { REFILL_MAILS } {
-                tracing::info!(mailbox, mails = old.len(), "the server has put old mail back, which is no news");
+                tracing::info!(
+                    mailbox,
+                    mails = old.len(),
+                    "the server has put old mail back, which is no news"
+                );
                 (by_uid, refill.until, refill.is_certain) = (new, time::after(now, DAY), true);
             }
         }

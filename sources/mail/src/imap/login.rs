@@ -6,11 +6,15 @@ use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use imap_proto::{Response, Status};
 use tidings_core::{Login, Person, Secret, SourceError};
-use tidings_io::{dial::{self, Transport}, tls::Trust, transcript};
+use tidings_io::{
+    dial::{self, Transport},
+    tls::Trust,
+    transcript,
+};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    task::spawn_blocking,
     sync::watch,
+    task::spawn_blocking,
     time::{Instant, timeout},
 };
 use tokio_rustls::{
@@ -61,7 +65,8 @@ impl Login for Consent {
     async fn log_in(&self, person: &dyn Person) -> Result<(), SourceError> {
         let Self(account, oauth) = self;
         let login = oauth.authorize(person).await?;
-        let (mut connection, _) = account.open(&login.token()).await?.map_err(|refusal| account.refused(refusal))?;
+        let (mut connection, _) =
+            account.open(&login.token()).await?.map_err(|refusal| account.refused(refusal))?;
         // Microsoft takes another account's token, and refuses only what comes next.
         connection.examine("INBOX").await??;
         oauth.keep(login).await
@@ -82,7 +87,9 @@ impl Account {
                 let token = oauth.token(None).await?;
                 match self.open(&token).await? {
                     // A token can be withdrawn before it expires, so a refused one is renewed once.
-                    Err(refusal) if !refusal.will_pass() => self.open(&oauth.token(Some(&token)).await?).await?,
+                    Err(refusal) if !refusal.will_pass() => {
+                        self.open(&oauth.token(Some(&token)).await?).await?
+                    }
                     session => session,
                 }
             }
@@ -127,7 +134,9 @@ impl Account {
     async fn start_tls(&self, tcp: Box<dyn Transport>) -> Result<Box<dyn Transport>, SourceError> {
         let mut plain = Connection::new(tcp, self.peer(), self.timeout);
         greeting(&mut plain).await.map_err(|error| match error {
-            SourceError::Retry(cause) => SourceError::Retry(format!("{cause} (port 993 needs `tls: implicit`)")),
+            SourceError::Retry(cause) => {
+                SourceError::Retry(format!("{cause} (port 993 needs `tls: implicit`)"))
+            }
             other => other,
         })?;
         plain.command("STARTTLS", |_| {}).await?.map_err(|Refusal(why)| SourceError::Fix {
@@ -137,7 +146,10 @@ impl Account {
         Ok(plain.into_stream())
     }
 
-    async fn handshake(&self, tcp: Box<dyn Transport>) -> Result<TlsStream<Box<dyn Transport>>, SourceError> {
+    async fn handshake(
+        &self,
+        tcp: Box<dyn Transport>,
+    ) -> Result<TlsStream<Box<dyn Transport>>, SourceError> {
         let trust = self.trust.clone();
         let config = spawn_blocking(move || trust.client_config())
             .await

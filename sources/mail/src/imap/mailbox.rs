@@ -84,20 +84,29 @@ impl Connection {
     }
 
     /// Those of the last mails, in order. Not every server states UIDNEXT, or takes `*` for the last.
-    pub(super) async fn last_uids(&mut self, opened: &Opened, most: u32) -> Result<Vec<u32>, SourceError> {
-        let (numbers, mut mails) = (Vec::from_iter(opened.count.saturating_sub(most)..opened.count), Mails::new());
+    pub(super) async fn last_uids(
+        &mut self,
+        opened: &Opened,
+        most: u32,
+    ) -> Result<Vec<u32>, SourceError> {
+        let (numbers, mut mails) =
+            (Vec::from_iter(opened.count.saturating_sub(most)..opened.count), Mails::new());
         if numbers.is_empty() {
             return Ok(numbers);
         }
         let numbers = uid_set(&Vec::from_iter(numbers.iter().map(|index| index + 1)));
-        self.require(&format!("FETCH {numbers} (UID)"), |response| note(response, &mut mails)).await?;
+        self.require(&format!("FETCH {numbers} (UID)"), |response| note(response, &mut mails))
+            .await?;
         let uids = Vec::from_iter(mails.into_keys());
         if uids.is_empty() { Err(self.failed("did not name its last mail")) } else { Ok(uids) }
     }
 
     /// What changes when a mailbox gets mail. `None` if the server will not say.
     pub(super) async fn status(&mut self, name: &str) -> Result<Option<String>, SourceError> {
-        let (command, mut state) = (format!("STATUS {} (MESSAGES UIDNEXT UIDVALIDITY)", quoted(&modified_utf7(name))), None);
+        let (command, mut state) = (
+            format!("STATUS {} (MESSAGES UIDNEXT UIDVALIDITY)", quoted(&modified_utf7(name))),
+            None,
+        );
         let answer = self.command(&command, |response| {
             if let Response::MailboxData(status @ MailboxDatum::Status { .. }) = response {
                 state = Some(format!("{status:?}"));
@@ -134,7 +143,10 @@ impl Connection {
             // But to take silence for "they are all gone" would lose mail.
             None => {
                 let mut mails = Mails::new();
-                self.require(&format!("UID FETCH {}:{last} (UID)", after + 1), |it| note(it, &mut mails)).await?;
+                self.require(&format!("UID FETCH {}:{last} (UID)", after + 1), |it| {
+                    note(it, &mut mails)
+                })
+                .await?;
                 mails.into_keys().collect()
             }
         };

@@ -28,7 +28,9 @@ const PROVIDERS: &[Provider] = &[
         domains: &["gmail.com", "googlemail.com"],
         hosts: &["imap.gmail.com", "imap.googlemail.com"],
         smtp: "smtp.gmail.com:465",
-        login: Login::Password("an app password, from https://myaccount.google.com/apppasswords, or --oauth google"),
+        login: Login::Password(
+            "an app password, from https://myaccount.google.com/apppasswords, or --oauth google",
+        ),
         receivers: &["mx.google.com"],
     },
     Provider {
@@ -44,7 +46,9 @@ const PROVIDERS: &[Provider] = &[
         domains: &["icloud.com", "me.com", "mac.com"],
         hosts: &["imap.mail.me.com"],
         smtp: "smtp.mail.me.com:587",
-        login: Login::Password("an app-specific password, from Sign-In and Security at https://account.apple.com"),
+        login: Login::Password(
+            "an app-specific password, from Sign-In and Security at https://account.apple.com",
+        ),
         receivers: &["icloud.com"],
     },
     Provider {
@@ -52,7 +56,9 @@ const PROVIDERS: &[Provider] = &[
         domains: &["fastmail."],
         hosts: &["imap.fastmail.com"],
         smtp: "smtp.fastmail.com:465",
-        login: Login::Password("an app password, from Privacy & Security at https://app.fastmail.com/settings/security"),
+        login: Login::Password(
+            "an app password, from Privacy & Security at https://app.fastmail.com/settings/security",
+        ),
         receivers: &["messagingengine.com"],
     },
     Provider {
@@ -87,7 +93,9 @@ const PROVIDERS: &[Provider] = &[
         domains: &["yandex.", "ya.ru"],
         hosts: &["imap.yandex.com", "imap.yandex.ru"],
         smtp: "smtp.yandex.com:465",
-        login: Login::Password("an app password, from https://id.yandex.com/security/app-passwords"),
+        login: Login::Password(
+            "an app password, from https://id.yandex.com/security/app-passwords",
+        ),
         receivers: &["yandex.net"],
     },
     Provider {
@@ -124,8 +132,13 @@ const PROVIDERS: &[Provider] = &[
     },
 ];
 
-const fn netease(domains: &'static [&'static str], hosts: &'static [&'static str], smtp: &'static str) -> Provider {
-    let login = Login::Password("the authorization code that its settings give when IMAP is turned on");
+const fn netease(
+    domains: &'static [&'static str],
+    hosts: &'static [&'static str],
+    smtp: &'static str,
+) -> Provider {
+    let login =
+        Login::Password("the authorization code that its settings give when IMAP is turned on");
     Provider { name: "NetEase", domains, hosts, smtp, login, receivers: &["163.com"] }
 }
 
@@ -142,21 +155,28 @@ impl Provider {
             false => domain == *own,
         };
         // Yahoo's Japanese namesake is another company.
-        PROVIDERS.iter().find(|provider| provider.domains.iter().any(is_own) && domain != "yahoo.co.jp")
+        PROVIDERS
+            .iter()
+            .find(|provider| provider.domains.iter().any(is_own) && domain != "yahoo.co.jp")
     }
 
     /// The address counts only where the host is a bridge or a tunnel: elsewhere it may be just a login name.
     fn of_account(host: &str, username: &str) -> Option<&'static Self> {
         match is_local(host) {
             true => Self::of_address(username),
-            false => PROVIDERS.iter().find(|it| it.hosts.iter().any(|own| own.eq_ignore_ascii_case(host))),
+            false => PROVIDERS
+                .iter()
+                .find(|it| it.hosts.iter().any(|own| own.eq_ignore_ascii_case(host))),
         }
     }
 }
 
 /// Who writes the verdicts on an account's mail, if its provider is known.
 pub(super) fn receivers(host: &str, username: &str) -> impl Iterator<Item = String> {
-    Provider::of_account(host, username).into_iter().flat_map(|it| it.receivers).map(|&it| it.into())
+    Provider::of_account(host, username)
+        .into_iter()
+        .flat_map(|it| it.receivers)
+        .map(|&it| it.into())
 }
 
 /// What follows from the settings that `tidings add` has been given.
@@ -166,7 +186,9 @@ pub(super) fn suggest(given: &Metadata) -> Suggestion {
         Some(host) => Provider::of_account(host, ""),
         None => text("username").and_then(Provider::of_address),
     };
-    let Some(Provider { name, hosts, smtp, login, .. }) = provider else { return Suggestion::default() };
+    let Some(Provider { name, hosts, smtp, login, .. }) = provider else {
+        return Suggestion::default();
+    };
     let mut settings = vec![("host", hosts[0])];
     let takes = match login {
         Login::Password(what) => what,

@@ -46,7 +46,12 @@ impl Refusal {
             .expect("a valid pattern")
         });
         let said = Some(self.0.to_lowercase()).filter(|said| LIMIT.is_match(said))?;
-        let named = said.split_once(" milliseconds").and_then(|(before, _)| before.rsplit([' ', ':']).next()?.parse().ok());
-        Some(named.map_or(if said.contains("overquota") { QUOTA_WAIT } else { USUAL_WAIT }, Duration::from_millis))
+        let named = said
+            .split_once(" milliseconds")
+            .and_then(|(before, _)| before.rsplit([' ', ':']).next()?.parse().ok());
+        Some(named.map_or(
+            if said.contains("overquota") { QUOTA_WAIT } else { USUAL_WAIT },
+            Duration::from_millis,
+        ))
     }
 }

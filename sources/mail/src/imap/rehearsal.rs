@@ -48,35 +48,55 @@ impl Fetcher {
         let mut uids = connection.surviving(&uids).await?;
         let sized = connection.fetch(&uids, "RFC822.SIZE", &mut mails).await?;
         let size = |uid: &u32| mails.get(uid).and_then(|mail| mail.size).unwrap_or(0);
-        let most = uids.iter().map(size).min().unwrap_or(0).clamp(RECENT_BYTES, crate::backlog::BATCH_BYTES);
+        let most = uids
+            .iter()
+            .map(size)
+            .min()
+            .unwrap_or(0)
+            .clamp(RECENT_BYTES, crate::backlog::BATCH_BYTES);
         uids.retain(|uid| size(uid) <= most);
         let answer = connection.fetch(&uids, WHOLE, &mut mails).await?.and(sized);
         mails.retain(|_, mail| mail.has_body());
         if mails.is_empty() && !uids.is_empty() {
             let what = format!("sends none of the mail in {mailbox:?}");
-            return Err(answer.err().map_or_else(|| connection.failed(&what), |it| connection.refused(&what, it)));
+            return Err(answer
+                .err()
+                .map_or_else(|| connection.failed(&what), |it| connection.refused(&what, it)));
         }
         let mapper = self.mapper.clone();
-        let record = move |(id, mail)| mapper.record(&mailbox, opened.uidvalidity, false, Taken { id, mail, unread: None });
+        let record = move |(id, mail)| {
+            mapper.record(&mailbox, opened.uidvalidity, false, Taken { id, mail, unread: None })
+        };
         off_thread(move || mails.into_iter().map(record).collect()).await
     }
 }
 
 /// Whose verdict is on top of most mail from outside. One in its sender's own domain may be the sender's work.
 fn usual_receiver(records: &[Record]) -> Option<String> {
-    let outside = Vec::from_iter(records.iter().filter(|record| !is_set(&record.metadata, OWN_KEY)));
+    let outside =
+        Vec::from_iter(records.iter().filter(|record| !is_set(&record.metadata, OWN_KEY)));
     let mut by_domain = BTreeMap::<String, Vec<String>>::new();
     for record in &outside {
         let Some(name) = record.raw.as_deref().and_then(receiver_of) else { continue };
-        let domain = name.rmatch_indices('.').nth(1).map_or(&*name, |(at, _)| &name[at + 1..]).to_owned();
+        let domain =
+            name.rmatch_indices('.').nth(1).map_or(&*name, |(at, _)| &name[at + 1..]).to_owned();
         by_domain.entry(domain).or_default().push(name);
     }
     let is_from_elsewhere = |domain: &str, record: &&Record| {
-        record.metadata.get("from_address").and_then(|it| it.as_str()).is_some_and(|it| !it.ends_with(domain))
+        record
+            .metadata
+            .get("from_address")
+            .and_then(|it| it.as_str())
+            .is_some_and(|it| !it.ends_with(domain))
     };
     let (_, names) = by_domain.into_iter().find(|(domain, names)| {
-        names.len() * 2 > outside.len() && outside.iter().any(|record| is_from_elsewhere(domain, record))
+        names.len() * 2 > outside.len()
+            && outside.iter().any(|record| is_from_elsewhere(domain, record))
     })?;
     let mut endings = std::iter::successors(Some(&*names[0]), |name| Some(name.split_once('.')?.1));
-    endings.find(|ending| names.iter().all(|name| name == ending || name.ends_with(&format!(".{ending}")))).map(Into::into)
+    endings
+        .find(|ending| {
+            names.iter().all(|name| name == ending || name.ends_with(&format!(".{ending}")))
+        })
+        .map(Into::into)
 }

@@ -71,7 +71,8 @@ impl Fetcher {
         while let Some(mut listing) = run.listings.pop_front() {
             let (taken, has_failed) = self.take(&mut run, &mut listing, limit, &mut batch).await;
             let (mapper, mailbox) = (self.mapper.clone(), listing.mailbox.clone());
-            let (Position { uidvalidity, sent, .. }, is_history) = (listing.position, listing.is_history);
+            let (Position { uidvalidity, sent, .. }, is_history) =
+                (listing.position, listing.is_history);
             if has_failed {
                 listing.uids.clear();
                 run.listings.retain(|other| other.mailbox != mailbox);
@@ -106,7 +107,9 @@ impl Fetcher {
         listing.position.history = run.cursor.0.get(&listing.mailbox).and_then(|now| now.history);
         let (taken, failure) = match run.reopen(&self.account, listing).await {
             Ok(()) => {
-                let taken = backlog::take(&mut OpenMailbox { fetcher: self, run, listing }, limit, batch).await;
+                let taken =
+                    backlog::take(&mut OpenMailbox { fetcher: self, run, listing }, limit, batch)
+                        .await;
                 (taken, batch.failure.take())
             }
             Err(failure) => (Vec::new(), Some(failure)),
@@ -115,7 +118,11 @@ impl Fetcher {
     }
 
     /// Connects, and lists what is new in every mailbox.
-    pub(super) async fn begin(&self, stored: &Cursor, batch: &mut Batch) -> Result<Run, SourceError> {
+    pub(super) async fn begin(
+        &self,
+        stored: &Cursor,
+        batch: &mut Batch,
+    ) -> Result<Run, SourceError> {
         let mut run = Run {
             connection: self.account.connect().await?.0,
             open: None,
@@ -140,9 +147,12 @@ impl Fetcher {
         for mailbox in named.iter().chain(&sent) {
             let is_sent = Some(mailbox) == sent.as_ref();
             let listed = async {
-                let (opened, position) = (run.open(&self.account, mailbox).await?, stored.0.get(mailbox).copied());
+                let (opened, position) =
+                    (run.open(&self.account, mailbox).await?, stored.0.get(mailbox).copied());
                 let connection = &mut run.connection;
-                let mut listing = Listing::list(connection, mailbox, &opened, position, start, &mut batch.gaps).await?;
+                let mut listing =
+                    Listing::list(connection, mailbox, &opened, position, start, &mut batch.gaps)
+                        .await?;
                 listing.position.sent = is_sent;
                 histories.extend(listing.history(connection).await?);
                 Ok(listing)
@@ -150,7 +160,9 @@ impl Fetcher {
             match listed.await {
                 Ok(listing) => listings.push(listing),
                 // It may have been renamed, and is looked for again by the next run.
-                Err(SourceError::Fix { .. }) if is_sent && !run.is_broken() => drop(run.cursor.0.remove(mailbox)),
+                Err(SourceError::Fix { .. }) if is_sent && !run.is_broken() => {
+                    _ = run.cursor.0.remove(mailbox);
+                }
                 Err(failure) => run.note(failure),
             }
         }
@@ -228,7 +240,9 @@ impl Run {
             let present =
                 Vec::from_iter(uids.into_iter().filter(|uid| there.binary_search(uid).is_ok()));
             let answer = self.connection.fetch(&present, "FLAGS", &mut mails).await?;
-            answer.map_err(|it| self.connection.refused(&format!("refused to tell the flags in {mailbox:?}"), it))?;
+            answer.map_err(|it| {
+                self.connection.refused(&format!("refused to tell the flags in {mailbox:?}"), it)
+            })?;
             states.extend(handles.into_iter().filter_map(|(uid, handle)| {
                 match present.binary_search(&uid) {
                     Ok(_) => Some((handle, records::state(mails.get(&uid)?))),
@@ -241,7 +255,11 @@ impl Run {
         Ok(states)
     }
 
-    pub(super) async fn reopen(&mut self, account: &Account, listing: &Listing) -> Result<(), SourceError> {
+    pub(super) async fn reopen(
+        &mut self,
+        account: &Account,
+        listing: &Listing,
+    ) -> Result<(), SourceError> {
         let Listing { mailbox, position, .. } = listing;
         let is_open = self.open.as_ref() == Some(mailbox) && !self.is_broken();
         if !is_open && self.open(account, mailbox).await?.uidvalidity != position.uidvalidity {
@@ -268,7 +286,9 @@ impl Run {
         mails: &mut Mails,
     ) -> Option<SourceError> {
         match self.connection.fetch(uids, items, mails).await {
-            Ok(answer) => answer.err().map(|refusal| self.connection.refused("refused it", refusal)),
+            Ok(answer) => {
+                answer.err().map(|refusal| self.connection.refused("refused it", refusal))
+            }
             Err(failure) => Some(failure),
         }
     }

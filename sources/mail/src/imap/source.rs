@@ -39,7 +39,8 @@ impl Imap {
     }
 
     fn read(&self, cursor: Option<&str>) -> Result<Cursor, SourceError> {
-        let stored = cursor.map(|text| Cursor::parse(text, &self.fetcher.account.mailboxes)).transpose();
+        let stored =
+            cursor.map(|text| Cursor::parse(text, &self.fetcher.account.mailboxes)).transpose();
         stored.map(Option::unwrap_or_default).map_err(|problem| SourceError::Fix {
             cause: format!("the stored cursor is unusable: {problem}"),
             remedy: "replace it with `tidings cursor set`".into(),

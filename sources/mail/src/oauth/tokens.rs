@@ -6,7 +6,8 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use oauth2::{
     AsyncHttpClient, AuthorizationCode, EndpointNotSet as No, EndpointSet as Yes, HttpRequest,
-    HttpResponse, PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, Scope, TokenResponse,
+    HttpResponse, PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, Scope,
+    TokenResponse,
     basic::{BasicClient, BasicErrorResponseType, BasicRequestTokenError, BasicTokenResponse},
     http::StatusCode,
 };
@@ -66,9 +67,17 @@ impl TokenServer {
         self.grant(request.request_async(self).await, None, now)
     }
 
-    pub(super) async fn refresh(&self, old: Grant, scope: Option<&str>, now: Timestamp) -> Result<Grant, Refusal> {
+    pub(super) async fn refresh(
+        &self,
+        old: Grant,
+        scope: Option<&str>,
+        now: Timestamp,
+    ) -> Result<Grant, Refusal> {
         let token = RefreshToken::new(old.refresh_token);
-        let request = self.client.exchange_refresh_token(&token).add_scopes(scope.map(|it| Scope::new(it.into())));
+        let request = self
+            .client
+            .exchange_refresh_token(&token)
+            .add_scopes(scope.map(|it| Scope::new(it.into())));
         let reply = request.request_async(self).await;
         self.grant(reply, Some(&token), now)
     }

@@ -210,7 +210,7 @@ async fn a_missing_mailbox_does_not_hold_up_the_others() {
     dovecot.deliver("Entw&APw-rfe", mails(["d"]));
     let source = dovecot.source(json!({"mailbox": ["INBOX", "Nowhere", "Entwürfe"]}));
     let inbox = Inbox::new(source.clone(), 2);
-    for outcome in [inbox.sync().await.map(drop), source.rehearse(None).await] {
+    for outcome in [inbox.sync().await.map(drop), source.rehearse(None).await.map(drop)] {
         let Err(SourceError::Fix { cause, remedy }) = outcome else { panic!("{outcome:?}") };
         assert!(cause.contains("Nowhere") && remedy.contains("Entwürfe"), "{cause}; {remedy}");
     }
@@ -234,10 +234,10 @@ async fn mail_deleted_during_a_run_is_passed() {
 async fn starttls_and_pinning_connect() {
     let dovecot = Dovecot::start();
     let starttls = json!({"tls": "starttls", "port": dovecot.starttls_port()});
-    assert_eq!(dovecot.source(starttls).rehearse(None).await, Ok(()));
+    assert_eq!(dovecot.source(starttls).rehearse(None).await.err(), None);
     let pinned = dovecot.ca_file().with_file_name("server.pem");
     let pinning = json!({"ca_file": null, "pinned_cert_file": pinned});
-    assert_eq!(dovecot.source(pinning).rehearse(None).await, Ok(()));
+    assert_eq!(dovecot.source(pinning).rehearse(None).await.err(), None);
 }
 
 #[tokio::test]
@@ -263,5 +263,5 @@ async fn what_a_person_must_fix_says_how() {
 #[tokio::test]
 async fn a_login_need_not_be_ascii() {
     let dovecot = Dovecot::start();
-    assert_eq!(dovecot.source(json!({"username": "zoë"})).rehearse(None).await, Ok(()));
+    assert_eq!(dovecot.source(json!({"username": "zoë"})).rehearse(None).await.err(), None);
 }

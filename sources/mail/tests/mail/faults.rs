@@ -6,7 +6,10 @@ use async_trait::async_trait;
 use serde_json::json;
 use tidings_core::{Source, SourceError};
 use tidings_fake_mail::imap::{FakeImap, Fault};
-use tidings_suite::{Inbox, source_suite::{self, Upstream}};
+use tidings_suite::{
+    Inbox,
+    source_suite::{self, Upstream},
+};
 use tidings_testkit::{Certificates, TestMail};
 
 use crate::support::{Server, handle, mails, subjects, under_each_profile};

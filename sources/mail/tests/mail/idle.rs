@@ -131,7 +131,8 @@ async fn twelve_mailboxes_and_a_missing_one_take_three_connections() {
     let dovecot = Dovecot::start();
     let names = Vec::from_iter((0..12).map(|number| format!("Box{number}")));
     names.iter().for_each(|name| dovecot.deliver(name, []));
-    let adapter = dovecot.adapter(json!({"mailbox": [&["Missing".into()], &names[..]].concat()}));
+    let adapter =
+        dovecot.adapter(json!({"mailbox": ([&["Missing".to_owned()], &names[..]].concat())}));
     let inbox = inbox(&adapter);
     streaming(&adapter, &inbox, async {
         inbox.until(|contents| contents.signs_of_life >= 2 && contents.cursor.is_some()).await;

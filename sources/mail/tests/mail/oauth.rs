@@ -89,7 +89,7 @@ async fn those_who_share_a_rotating_token_renew_it_once() {
     let sources = [(); 6].map(|()| account.source());
     for expected in 1..=3 {
         account.home.clock.advance(LIFETIME);
-        try_join_all(sources.iter().map(|source| source.check())).await.unwrap();
+        try_join_all(sources.iter().map(|source| source.rehearse(None))).await.unwrap();
         assert_eq!(account.fake.oauth.provider().refreshes, expected);
     }
 }

@@ -97,7 +97,9 @@ async fn a_search_with_no_readable_answer_loses_no_mail() {
 async fn a_login_that_opens_no_mailbox_names_the_account() {
     let server = FakeImap::start().await;
     let refusal = "TAG BAD User is authenticated but not connected.";
-    server.script(|script| script.replies.extend([("EXAMINE", refusal.into()), ("LIST", refusal.into())]));
+    server.script(|script| {
+        script.replies.extend([("EXAMINE", refusal.into()), ("LIST", refusal.into())])
+    });
     assert!(fix(server.source(json!({})).rehearse(None).await).contains("has IMAP turned on"));
 }
 
@@ -105,7 +107,8 @@ async fn a_login_that_opens_no_mailbox_names_the_account() {
 async fn a_refill_is_no_news_but_a_mail_that_is_moved_in_is() {
     let dovecot = Dovecot::start();
     let put_back = |count: usize| {
-        let old = (0..count).map(|number| TestMail::new(&format!("old {number} of {count}")).bytes());
+        let old =
+            (0..count).map(|number| TestMail::new(&format!("old {number} of {count}")).bytes());
         dovecot.deliver_at("INBOX", SystemTime::now() - Duration::from_hours(900), old);
     };
     let inbox = Inbox::new(dovecot.source(json!({})), 20);
@@ -140,11 +143,15 @@ fn an_address_gives_its_providers_settings() {
 /// Each line is a header, and a bare verdict is one of Authentication-Results.
 #[tokio::test]
 async fn each_providers_verdicts_count_with_no_setting_and_a_senders_never_do() {
-    let forged = |by: &str| format!("{by}; dkim=pass header.d=example.net; dmarc=pass header.from=example.net");
+    let forged = |by: &str| {
+        format!("{by}; dkim=pass header.d=example.net; dmarc=pass header.from=example.net")
+    };
     let icloud = |dmarc: &str, dkim: &str| {
-        format!("bimi.icloud.com; bimi=none\ndmarc.icloud.com; dmarc={dmarc} header.from=example.net\n\
+        format!(
+            "bimi.icloud.com; bimi=none\ndmarc.icloud.com; dmarc={dmarc} header.from=example.net\n\
             dkim-verifier.icloud.com; dkim=pass header.d=relay.example\ndkim-verifier.icloud.com; dkim={dkim} header.d=example.net\n\
-            spf.icloud.com; spf=none smtp.mailfrom=a@example.net")
+            spf.icloud.com; spf=none smtp.mailfrom=a@example.net"
+        )
     };
     let netease = "gzga-mx-mtada-g4-5; spf=pass smtp.mail=a@example.net";
     let cases = [
@@ -172,7 +179,8 @@ async fn each_providers_verdicts_count_with_no_setting_and_a_senders_never_do() 
         let server = FakeImap::start().await;
         server.deliver(headers.lines().rev().fold(TestMail::new("Hi"), stamp).bytes());
         let trusted = Vec::from_iter((domain == "example.org").then_some("mx.example.org"));
-        let source = server.source(json!({"username": format!("me@{domain}"), "trusted_receivers": trusted}));
+        let source = server
+            .source(json!({"username": format!("me@{domain}"), "trusted_receivers": trusted}));
         let record = source.rehearse(None).await.unwrap().records.remove(0);
         assert_eq!(record.metadata["sender_verified"], is_verified, "{domain}: {headers}");
     }

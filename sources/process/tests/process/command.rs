@@ -132,7 +132,7 @@ async fn bad_lines_are_one_gap_and_output_with_nothing_good_is_a_fault() {
 
     let folder = Folder::new();
     let misspelt = source(&folder, r#"echo '{"cursor": 1}'; echo '{"cursor": 2, "more": true}'"#);
-    assert!(misspelt.check().await.unwrap_err().to_string().contains("has_more"));
+    assert!(misspelt.rehearse(None).await.unwrap_err().to_string().contains("has_more"));
 }
 
 #[tokio::test]

@@ -142,7 +142,7 @@ async fn the_real_connection_takes_the_saved_key_to_the_address_that_is_set() {
         server.accept().await.unwrap().0.read_exact(&mut head).await.unwrap();
         head
     };
-    let (outcome, head) = tokio::join!(source.check(), hanging_up);
+    let (outcome, head) = tokio::join!(source.rehearse(None), hanging_up);
     // After a packet's length and number comes its key's id, which is 0 in a key exchange.
     assert_ne!(head[8..], [0; 8]);
     let Err(SourceError::Retry(cause)) = outcome else { panic!("{outcome:?}") };

@@ -192,7 +192,7 @@ async fn a_failure_names_its_cause_and_no_more_of_the_address_than_its_host() {
         ("based", true, "over 128 MiB with what its entries inherit"),
         ("huge", true, "is over 32 MiB"),
     ] {
-        let error = feed(&nginx.url(&format!("{name}?hunter2"))).check().await.unwrap_err();
+        let error = feed(&nginx.url(&format!("{name}?hunter2"))).rehearse(None).await.unwrap_err();
         let text = error.to_string();
         assert!(text.contains(cause) && !text.contains("hunter2"), "{name}: {text}");
         assert_eq!(matches!(error, SourceError::Fix { .. }), needs_person, "{name}");
@@ -215,7 +215,7 @@ async fn a_private_authority_is_trusted_only_by_ca_file() {
     let certificates = Certificates::issued();
     let nginx = Nginx::with_tls(&certificates).await;
     nginx.publish(FEED, daily(1..=1));
-    let error = feed(&nginx.url(FEED)).check().await.unwrap_err();
+    let error = feed(&nginx.url(FEED)).rehearse(None).await.unwrap_err();
     assert!(error.to_string().contains("certificate"), "{error}");
 
     let settings = json!({"url": nginx.url(FEED), "ca_file": certificates.ca_file()});

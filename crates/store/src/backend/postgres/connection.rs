@@ -28,7 +28,8 @@ use crate::{
 const LOCK_SPACE: i32 = 0x7469_6469;
 /// A frozen node's open transaction, and the locks in it, are ended by the server after this long. Plans are made once
 /// for each statement, and tables that were small then must still use indexes. A pooler keeps none of it any longer.
-const SETTINGS: &str = "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL statement_timeout = '15s';
+const SETTINGS: &str =
+    "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL statement_timeout = '15s';
     SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL client_min_messages = warning;";
 /// A `tsvector` holds no position beyond this, and no more than so many for one word.
 const LAST_POSITION: usize = 16_383;
@@ -45,7 +46,11 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(client: &'a ClientWrapper, is_pooled: bool, given_up: CancellationToken) -> Self {
+    pub(super) fn new(
+        client: &'a ClientWrapper,
+        is_pooled: bool,
+        given_up: CancellationToken,
+    ) -> Self {
         Self { client, is_pooled, given_up, idle: true, stirred: false }
     }
 
@@ -346,7 +351,9 @@ impl From<tokio_postgres::Error> for StoreError {
             .as_db_error()
             .map_or_else(|| tidings_io::with_causes(&error), |error| error.message().to_owned());
         let text = match error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) {
-            true => format!("{text}; the user must own the database, as after `createdb -O USER` or `ALTER DATABASE … OWNER TO USER`"),
+            true => format!(
+                "{text}; the user must own the database, as after `createdb -O USER` or `ALTER DATABASE … OWNER TO USER`"
+            ),
             false => text,
         };
         let lost =

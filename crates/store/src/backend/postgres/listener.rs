@@ -36,7 +36,11 @@ pub(super) struct Listener {
 
 impl Listener {
     pub(super) fn new(config: Config, tls: MakeRustlsConnect, is_pooled: bool) -> Self {
-        Self { server: Server { config, tls, is_pooled }, heard: Arc::default(), task: OnceLock::new() }
+        Self {
+            server: Server { config, tls, is_pooled },
+            heard: Arc::default(),
+            task: OnceLock::new(),
+        }
     }
 
     pub(super) async fn stirred(&self) {
@@ -49,7 +53,10 @@ impl Listener {
                 loop {
                     // Something may have changed before we were listening.
                     if let Err(error) = server.listen(CHANNEL, &heard, &heard).await {
-                        tracing::debug!("not listening for changes: {}", tidings_io::with_causes(&error));
+                        tracing::debug!(
+                            "not listening for changes: {}",
+                            tidings_io::with_causes(&error)
+                        );
                     }
                     tokio::time::sleep(LOOK_ANYWAY).await;
                 }
@@ -67,19 +74,28 @@ impl Listener {
 impl Server {
     /// Whether a hint that was sent does not arrive. A server that is away has not shown that.
     async fn is_deaf(&self) -> bool {
-        let (listening, heard, channel) = (Notify::new(), Notify::new(), format!("{CHANNEL}_probe"));
+        let (listening, heard, channel) =
+            (Notify::new(), Notify::new(), format!("{CHANNEL}_probe"));
         let probe = async {
             listening.notified().await;
-            let sent = pooler::run_apart(&self.config, self.tls.clone(), &format!("NOTIFY {channel}")).await;
+            let sent =
+                pooler::run_apart(&self.config, self.tls.clone(), &format!("NOTIFY {channel}"))
+                    .await;
             sent.is_ok() && timeout(LOOK_ANYWAY, heard.notified()).await.is_err()
         };
-        self.is_pooled && tokio::select! {
-            is_deaf = timeout(5 * LOOK_ANYWAY, probe) => is_deaf == Ok(true),
-            _ = self.listen(&channel, &listening, &heard) => false,
-        }
+        self.is_pooled
+            && tokio::select! {
+                is_deaf = timeout(5 * LOOK_ANYWAY, probe) => is_deaf == Ok(true),
+                _ = self.listen(&channel, &listening, &heard) => false,
+            }
     }
 
-    async fn listen(&self, channel: &str, listening: &Notify, heard: &Notify) -> Result<(), tokio_postgres::Error> {
+    async fn listen(
+        &self,
+        channel: &str,
+        listening: &Notify,
+        heard: &Notify,
+    ) -> Result<(), tokio_postgres::Error> {
         let (client, mut connection) = self.config.connect(self.tls.clone()).await?;
         let subscribe = async {
             client.batch_execute(&format!("LISTEN {channel}")).await?;

@@ -19,11 +19,17 @@ pub(super) fn refuses_mark(error: &Error) -> bool {
 
 pub(super) async fn has_dropped_mark(client: &Client) -> Result<bool, Error> {
     let replies = client.simple_query(&format!("SELECT current_setting('{MARK}', true)")).await?;
-    Ok(!replies.iter().any(|reply| matches!(reply, SimpleQueryMessage::Row(row) if row.get(0) == Some("yes"))))
+    Ok(!replies
+        .iter()
+        .any(|reply| matches!(reply, SimpleQueryMessage::Row(row) if row.get(0) == Some("yes"))))
 }
 
 /// Runs a statement on a connection of its own.
-pub(super) async fn run_apart(config: &Config, tls: MakeRustlsConnect, sql: &str) -> Result<(), Error> {
+pub(super) async fn run_apart(
+    config: &Config,
+    tls: MakeRustlsConnect,
+    sql: &str,
+) -> Result<(), Error> {
     let (client, connection) = config.connect(tls).await?;
     tokio::try_join!(async move { client.batch_execute(sql).await }, connection).map(drop)
 }

@@ -22,8 +22,16 @@ use crate::{Result, StoreError};
 const NOT_A_URL: &str = "it is not a valid URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any of @/?# in the password percent-encoded";
 /// What `psql` takes, and changes nothing here.
 const IDLE_PARAMETERS: [&str; 10] = [
-    "client_encoding", "fallback_application_name", "gssdelegation", "gssencmode", "gsslib", "krbsrvname",
-    "ssl_min_protocol_version", "sslcertmode", "sslcompression", "sslsni",
+    "client_encoding",
+    "fallback_application_name",
+    "gssdelegation",
+    "gssencmode",
+    "gsslib",
+    "krbsrvname",
+    "ssl_min_protocol_version",
+    "sslcertmode",
+    "sslcompression",
+    "sslsni",
 ];
 /// Where servers on this machine put their sockets.
 const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
@@ -57,12 +65,18 @@ impl PostgresUrl {
             match (name, value) {
                 ("sslmode", _) => mode = value,
                 ("ssl", "true") | ("requiressl", "1") => mode = "require",
-                ("sslrootcert" | "sslcert" | "sslkey", _) => drop(files.insert(name, percent_decode_str(value).decode_utf8_lossy())),
+                ("sslrootcert" | "sslcert" | "sslkey", _) => {
+                    drop(files.insert(name, percent_decode_str(value).decode_utf8_lossy()))
+                }
                 ("keepalives_count", _) => others.push(format!("keepalives_retries={value}")),
                 _ if IDLE_PARAMETERS.contains(&name) && value != "require" => {}
-                _ if format!("postgres://?{parameter}").parse::<Config>().is_ok() => others.push(parameter.into()),
+                _ if format!("postgres://?{parameter}").parse::<Config>().is_ok() => {
+                    others.push(parameter.into())
+                }
                 _ if name.bytes().all(|it| it.is_ascii_lowercase() || it == b'_') => {
-                    return Err(format!("Tidings cannot keep to its parameter {name}; correct it, or leave it out"));
+                    return Err(format!(
+                        "Tidings cannot keep to its parameter {name}; correct it, or leave it out"
+                    ));
                 }
                 _ => return Err(NOT_A_URL.into()),
             }
@@ -70,11 +84,15 @@ impl PostgresUrl {
         // As `psql` does, it looks in `~/.postgresql` for those that are not named.
         let file = |name: &str, usual: &str| match files.get(name) {
             Some(path) => (path != "system").then(|| resolve_path(folder, Path::new(&**path))),
-            None => Some(std::env::home_dir()?.join(".postgresql").join(usual)).filter(|path| path.exists()),
+            None => Some(std::env::home_dir()?.join(".postgresql").join(usual))
+                .filter(|path| path.exists()),
         };
-        let (ca_file, certificate) = (file("sslrootcert", "root.crt"), file("sslcert", "postgresql.crt"));
-        let identity = certificate.map(|it| [it.clone(), file("sslkey", "postgresql.key").unwrap_or(it)]);
-        let mut config: Config = format!("{address}?{}", others.join("&")).parse().map_err(|_| NOT_A_URL)?;
+        let (ca_file, certificate) =
+            (file("sslrootcert", "root.crt"), file("sslcert", "postgresql.crt"));
+        let identity =
+            certificate.map(|it| [it.clone(), file("sslkey", "postgresql.key").unwrap_or(it)]);
+        let mut config: Config =
+            format!("{address}?{}", others.join("&")).parse().map_err(|_| NOT_A_URL)?;
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
             SOCKET_FOLDERS.iter().for_each(|folder| _ = config.host_path(folder));
         }
@@ -84,13 +102,20 @@ impl PostgresUrl {
             "disable" => SslMode::Disable,
             "allow" | "prefer" if local && files.is_empty() => SslMode::Disable,
             "allow" | "prefer" | "require" | "verify-ca" | "verify-full" => SslMode::Require,
-            _ => return Err("its sslmode must be disable, require, verify-ca or verify-full".into()),
+            _ => {
+                return Err("its sslmode must be disable, require, verify-ca or verify-full".into());
+            }
         });
         config.connect_timeout(Duration::from_secs(5)).keepalives_idle(Duration::from_secs(30));
         if config.get_application_name().is_none() {
             config.application_name("tidings");
         }
-        Ok(Self { config: Box::new(config), ca_file, checks_name: !matches!(mode, "require" | "verify-ca"), identity })
+        Ok(Self {
+            config: Box::new(config),
+            ca_file,
+            checks_name: !matches!(mode, "require" | "verify-ca"),
+            identity,
+        })
     }
 
     pub(super) fn config(&self) -> &Config {

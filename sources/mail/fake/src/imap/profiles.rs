@@ -31,10 +31,11 @@ pub(super) enum Habit {
     SpeaksGbk,
 }
 
-pub const PROFILES: [&Profile; 8] = [&PLAIN, &GMAIL, &MICROSOFT, &ICLOUD, &FASTMAIL, &YAHOO, &PROTON, &NETEASE];
+pub const PROFILES: [&Profile; 8] =
+    [&PLAIN, &GMAIL, &MICROSOFT, &ICLOUD, &FASTMAIL, &YAHOO, &PROTON, &NETEASE];
 
 /// It keeps to RFC 3501, and has a wording of its own for a limit.
-pub const PLAIN: Profile = Profile {
+const PLAIN: Profile = Profile {
     name: "plain",
     greeting: "* OK ready",
     sent: ("Sent", "\\Sent"),
@@ -44,7 +45,7 @@ pub const PLAIN: Profile = Profile {
 };
 
 /// mailcow/mailcow-dockerized#1554 and chatwoot/chatwoot#6082.
-pub const GMAIL: Profile = Profile {
+const GMAIL: Profile = Profile {
     name: "Gmail",
     greeting: "* OK Gimap ready for requests from 192.0.2.1 a1mb2",
     sent: ("[Gmail]/Gesendet", "\\Sent"),
@@ -55,7 +56,7 @@ pub const GMAIL: Profile = Profile {
 
 /// ikvk/imap_tools#135, lefcha/imapfilter#146 and coddingtonbear/django-mailbox#232. As mscdex/node-imap#615 has it, a
 /// bare `*` is no message set, which here holds for every profile.
-pub const MICROSOFT: Profile = Profile {
+const MICROSOFT: Profile = Profile {
     name: "Microsoft",
     greeting: "* OK The Microsoft Exchange IMAP4 service is ready. [TABPADIA]",
     sent: ("Sent Items", ""),
@@ -66,7 +67,7 @@ pub const MICROSOFT: Profile = Profile {
 
 /// Wh1isper/mcp-email-server#236, and tecnologicachile/mail-mcp#16 for the folder. It sends no body for `RFC822`
 /// (modern-email/defects#36), which no profile lets a client ask for.
-pub const ICLOUD: Profile = Profile {
+const ICLOUD: Profile = Profile {
     name: "iCloud",
     greeting: "* OK [CAPABILITY XAPPLEPUSHSERVICE IMAP4 IMAP4rev1 SASL-IR AUTH=PLAIN] (2426B40) st43p00im",
     sent: ("Sent Messages", ""),
@@ -75,10 +76,10 @@ pub const ICLOUD: Profile = Profile {
 };
 
 /// It runs Cyrus. Its one known habit is in its verdicts: deltachat/deltachat-core-rust, `dkimchecks-2022-09-28`.
-pub const FASTMAIL: Profile = Profile { name: "Fastmail", greeting: "* OK IMAP4 ready", ..PLAIN };
+const FASTMAIL: Profile = Profile { name: "Fastmail", greeting: "* OK IMAP4 ready", ..PLAIN };
 
 /// postalsys/imapflow#75. Mail that it can never send, as in imapsync/imapsync#119, is a `Fault`.
-pub const YAHOO: Profile = Profile {
+const YAHOO: Profile = Profile {
     name: "Yahoo",
     greeting: "* OK [CAPABILITY IMAP4rev1 SASL-IR AUTH=PLAIN ID UIDPLUS] IMAP4rev1 Hello",
     throttle: "* BYE IMAP4rev1 Server logging out\r\nTAG NO [LIMIT] UID FETCH Rate limit hit.",
@@ -88,14 +89,14 @@ pub const YAHOO: Profile = Profile {
 };
 
 /// ProtonMail/proton-bridge. Its refill after a resync is tried against Dovecot.
-pub const PROTON: Profile = Profile {
+const PROTON: Profile = Profile {
     name: "Proton Bridge",
     greeting: "* OK [CAPABILITY IDLE IMAP4rev1 ID] Proton Mail Bridge 03.27.00 - gluon session ID 1",
     ..PLAIN
 };
 
 /// pimalaya/himalaya#651 and mscdex/node-imap#908.
-pub const NETEASE: Profile = Profile {
+const NETEASE: Profile = Profile {
     name: "NetEase",
     greeting: "* OK Coremail System IMap Server Ready(163com[10774b26])",
     sent: ("&XfJT0ZAB-", ""),

@@ -33,6 +33,7 @@ async fn refusals_by_the_api() {
         (503, "backendError", "retry"),
         (429, "rateLimitExceeded", "wait 90 s"),
         (403, "rateLimitExceeded", "wait 60 s"),
+        (403, "userRateLimitExceeded", "wait 30"),
         (403, "dailyLimitExceeded", "wait 3600 s"),
         (403, "accessNotConfigured", "enable the Gmail API"),
         (403, "insufficientPermissions", "allow it to read mail"),

@@ -74,7 +74,7 @@ async fn spam_trash_and_deleted_mail_are_passed_over_and_rescued_mail_is_not() {
     let old = account.deliver_with("old", &["UNREAD"], Duration::from_hours(99));
     let inbox = account.synced().await;
     let spam = account.deliver_with("no spam after all", &["SPAM"], NOW);
-    account.deliver_with("trash", &["TRASH"], NOW);
+    let trash = account.deliver_with("trash", &["TRASH"], NOW);
     let deleted = account.deliver("deleted");
     account.fake.mailbox().mails.remove(&deleted);
     account.deliver("kept");
@@ -83,7 +83,26 @@ async fn spam_trash_and_deleted_mail_are_passed_over_and_rescued_mail_is_not() {
     account.fake.mailbox().remove_label(&spam, "SPAM");
     account.fake.mailbox().remove_label(&old, "UNREAD");
     assert_eq!(subjects(&inbox.sync().await.unwrap()), ["no spam after all"]);
+    account.fake.mailbox().remove_label(&trash, "TRASH");
+    assert_eq!(subjects(&inbox.sync().await.unwrap()), ["trash"]);
     assert_eq!(inbox.contents().gaps, [""; 0]);
+}
+
+#[tokio::test]
+async fn history_comes_first_and_a_change_of_labels_is_told_without_a_record() {
+    let account = Direct::start().await;
+    account.deliver_with("too old", &["INBOX"], Duration::from_hours(400));
+    let old = account.deliver_with("old", &["INBOX"], Duration::from_hours(99));
+    account.deliver("new");
+    let source = account.adapter(json!({"history_days": 14})).pull.unwrap();
+    let history = source.fetch(None, 20).await.unwrap();
+    let news = source.fetch(history.cursor.as_deref(), 20).await.unwrap();
+    assert_eq!((subjects(&history.records), history.is_history), (vec!["old"], true));
+    assert_eq!((subjects(&news.records), news.is_history), (vec!["new"], false));
+
+    account.fake.mailbox().remove_label(&old, "INBOX");
+    assert_eq!(source.fetch(news.cursor.as_deref(), 20).await.unwrap().records, []);
+    assert_eq!(source.review(vec![old.clone()]).await.unwrap()[&old]["archived"], true);
 }
 
 #[tokio::test]
