@@ -1,5 +1,7 @@
 //! Invitations, as a few plain lines.
 
+mod zones;
+
 use calcard::{
     common::timezone::Tz,
     icalendar::{
@@ -18,6 +20,7 @@ pub(crate) const MEDIA_TYPE: &str = "text/calendar";
 /// A file with more is an export, and the rest of it is in its part.
 const MOST_IN_CONTENT: usize = 5;
 const LINE_CHARS: usize = 500;
+const NOTES: &str = "\nNotes: ";
 const DAY: &str = "%a %-d %b %Y";
 
 /// Replaces the text of each calendar among a mail's parts with its events, and adds those to the content.
@@ -37,10 +40,15 @@ pub fn spell_out(record: &mut Record, zone: &TimeZone) {
             continue;
         }
         part.text = events.join("\n\n");
-        for event in events.into_iter().take(MOST_IN_CONTENT) {
+        for whole in events.iter().take(MOST_IN_CONTENT) {
+            // Its notes are often the mail's body too.
+            let (facts, notes) = whole.split_once(NOTES).unwrap_or((whole, ""));
+            let is_said = one_line(&record.content).contains(&notes[..notes.floor_char_boundary(40)]);
+            let notes = if is_said { String::new() } else { format!("{NOTES}{}", shorten(notes, LINE_CHARS)) };
+            let event = facts.to_owned();
             // One invitation often comes twice: as an alternative, and as a file.
             if !told.contains(&event) {
-                record.content.extend(["\n\n", &event]);
+                record.content.extend(["\n\n", &event, &notes]);
                 told.push(event);
             }
         }
@@ -57,9 +65,14 @@ pub fn events(source: &str, zone: &TimeZone) -> Vec<String> {
         .find_map(|it| text(it, Property::Method))
         .unwrap_or_default()
         .to_uppercase();
-    let zones = calendar.build_tz_resolver();
+    let zones = Zones { named: calendar.build_tz_resolver(), calendar: &calendar };
     let events = calendar.components.iter().filter(|it| it.component_type.is_event_or_todo());
     events.map(|event| describe(event, &method, &zones, zone)).collect()
+}
+
+struct Zones<'a> {
+    named: TzResolver<&'a str>,
+    calendar: &'a ICalendar,
 }
 
 fn text(component: &ICalendarComponent, property: Property) -> Option<String> {
@@ -71,7 +84,7 @@ fn text(component: &ICalendarComponent, property: Property) -> Option<String> {
 fn describe(
     event: &ICalendarComponent,
     method: &str,
-    zones: &TzResolver<&str>,
+    zones: &Zones,
     zone: &TimeZone,
 ) -> String {
     let first = |property| event.property(&property).and_then(|entry| entry.values.first());
@@ -86,7 +99,10 @@ fn describe(
         "REQUEST" => "Invitation",
         _ => "Event",
     };
-    let moment = |property| Moment::of(event.property(&property)?, zones, zone);
+    let moment = |property| {
+        let entry = event.property(&property)?;
+        Moment::of(entry, entry.values.first()?, zones, zone)
+    };
     let start = moment(Property::Dtstart).or_else(|| moment(Property::Due));
     let lasts = first(Property::Duration).and_then(|value| match value {
         ICalendarValue::Duration(duration) => {
@@ -113,14 +129,22 @@ fn describe(
                 attendee.parameter(&Parameter::Partstat)?.as_text()?.to_lowercase()
             ))
         });
+    let skipped = event.entries.iter().filter(|entry| entry.name == Property::Exdate);
+    let skipped = skipped.flat_map(|entry| entry.values.iter().filter_map(|value| Moment::of(entry, value, zones, zone)));
+    let skipped = Vec::from_iter(skipped.take(20).map(|moment| match moment {
+        Moment::Day(day) => day.strftime(DAY).to_string(),
+        Moment::At(at, _) => at.strftime(DAY).to_string(),
+    }));
     let lines = [
         ("When", start.map(|start| start.until(end))),
         ("Repeats", repeats),
+        ("Except", Some(skipped.join(", ")).filter(|days| !days.is_empty())),
         ("Only the one of", moment(Property::RecurrenceId).map(|moment| moment.until(None))),
         ("Where", text(event, Property::Location)),
         ("Link", link),
         ("Organiser", event.property(&Property::Organizer).and_then(person)),
         ("Answer", answer),
+        ("Notes", first(Property::Description).and_then(ICalendarValue::as_text).map(one_line).filter(|it| !it.is_empty())),
     ];
     let lines = lines.into_iter().filter_map(|(name, value)| Some(format!("\n{name}: {}", value?)));
     format!(
@@ -146,6 +170,8 @@ fn recurrence(rule: &ICalendarRecurrenceRule) -> String {
         ("INTERVAL", interval) => format!("at an interval of {interval}"),
         ("COUNT", count) => format!("{count} times"),
         ("BYDAY", days) => format!("on {days}"),
+        ("BYSETPOS", "-1") => "the last such day".into(),
+        ("BYSETPOS", place) => format!("number {place} of such days"),
         ("BYMONTHDAY", days) => format!("on day {days}"),
         ("BYMONTH", months) => format!("in month {months}"),
         ("UNTIL", end) => end
@@ -165,8 +191,8 @@ enum Moment {
 }
 
 impl Moment {
-    fn of(entry: &ICalendarEntry, zones: &TzResolver<&str>, owners: &TimeZone) -> Option<Self> {
-        let written = entry.values.first()?.as_partial_date_time()?;
+    fn of(entry: &ICalendarEntry, value: &ICalendarValue, zones: &Zones, owners: &TimeZone) -> Option<Self> {
+        let written = value.as_partial_date_time()?;
         let day = Date::new(
             written.year?.try_into().ok()?,
             written.month?.try_into().ok()?,
@@ -184,10 +210,11 @@ impl Moment {
             .ok()?,
         );
         let theirs =
-            entry.tz_id().and_then(|name| zones.resolve(name)).filter(|zone| !zone.is_floating());
+            entry.tz_id().and_then(|name| zones.named.resolve(name)).filter(|zone| !zone.is_floating());
         let named = theirs
-            .and_then(|zone| TimeZone::get(&zone.name()?).ok())
+            .map_or_else(|| zones::defined(zones.calendar, entry.tz_id()?), |zone| TimeZone::get(&zone.name()?).ok())
             .filter(|_| written.tz_hour.is_none());
+        let is_known = theirs.is_some() || named.is_some();
         let at = match (named, theirs.or(written.tz_hour.map(|_| Tz::UTC))) {
             (Some(zone), _) => clock.to_zoned_datetime(zone).ok()?.with_time_zone(owners.clone()),
             (None, Some(zone)) => {
@@ -198,7 +225,7 @@ impl Moment {
             (None, None) => clock.to_zoned_datetime(owners.clone()).ok()?,
         };
         let remark = match entry.tz_id().map(|name| shorten(&one_line(name), 80).into_owned()) {
-            Some(name) if theirs.is_none() => {
+            Some(name) if !is_known => {
                 format!(" (or not: that is the time in {name}, a zone that is not known)")
             }
             Some(name) if at.datetime() != clock => {

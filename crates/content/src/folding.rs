@@ -16,8 +16,8 @@ use crate::mail::Subject;
 
 /// The rest of a longer body is left as it is.
 pub const FOLDED_CHARS: usize = 100_000;
-/// How much of its end a quote keeps if an answer follows it.
-const CUE_CHARS: usize = 60;
+/// How much of its start and of its end a quote's last paragraph keeps if an answer follows it.
+const CUE_CHARS: usize = 40;
 
 pub struct Mail<'a> {
     pub subject: &'a str,
@@ -152,19 +152,16 @@ fn set_out(lines: &[Line]) -> String {
     shown.join("\n")
 }
 
-/// The last words of a quote, which are what an answer below it answers.
+/// Enough of a quote's last paragraph to tell what an answer below it answers.
 fn cue(quote: &[Line]) -> String {
-    let (mut words, mut length) = (Vec::new(), 0);
-    for word in quote.iter().rev().flat_map(|line| line.text.split_whitespace().rev()) {
-        length += word.chars().count() + 1;
-        if length > CUE_CHARS {
-            words.push("…");
-            break;
-        }
-        words.push(word);
-    }
-    words.reverse();
-    words.join(" ")
+    let last = quote.rsplit(Line::is_blank).find(|lines| !lines.is_empty()).unwrap_or_default();
+    let words = Vec::from_iter(last.iter().flat_map(|line| line.text.split_whitespace()));
+    let fitting = |words: &mut dyn Iterator<Item = &&str>| {
+        let mut length = 0;
+        words.take_while(|word| { length += word.chars().count() + 1; length <= CUE_CHARS }).count()
+    };
+    let (start, end) = (fitting(&mut words.iter()), words.len() - fitting(&mut words.iter().rev()));
+    if start + 1 >= end { words.join(" ") } else { [&words[..start], &["…"], &words[end..]].concat().join(" ") }
 }
 
 fn pattern(source: &str) -> regex::Regex {

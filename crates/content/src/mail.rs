@@ -192,7 +192,14 @@ impl Reader {
             in_full.extend(headers.past_limit(header).map(|whole| (key.to_owned(), whole.into())));
         }
         let (known_as, follows) = headers.kinship();
+        let is_to = |header| headers.addresses(header).any(|address| is_own(&address));
+        // A note to oneself waits for nobody, nor does what one has only as a copy or from a list.
+        let is_overheard = match claims_self {
+            true => headers.addresses("To").all(|address| is_own(&address)) && is_to("To"),
+            false => !is_to("To") && (is_to("Cc") || headers.list_id().is_some()),
+        };
         let mut record = Record {
+            is_overheard,
             known_as,
             follows,
             in_full,

@@ -1,7 +1,8 @@
 //! Attached files that are text already. Documents take a reader that runs apart.
 
-use std::time::{Duration, Instant};
+use std::{sync::LazyLock, time::{Duration, Instant}};
 
+use regex::Regex;
 use tidings_core::Part;
 
 use crate::{charset, html, image};
@@ -9,11 +10,15 @@ use crate::{charset, html, image};
 pub const PICTURE: &str = "it is a picture, which get_message with its part shows";
 pub const SCAN: &str = "it has only pictures, or letters that cannot be made out";
 /// Follows the number of a document's pages that are so.
-pub const SCANNED_PAGES: &str = "pages have no text that can be read";
+pub const SCANNED_PAGES: &str = "pages have little or no text that can be read";
 /// The most text that is kept of one part.
 pub const TEXT_BYTES: usize = 900 << 10;
 const TIME_TO_READ: Duration = Duration::from_secs(10);
 const SNIFFED_BYTES: usize = 4096;
+/// Programs export HTML under the names of spreadsheets and documents.
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body|meta|style|table)[\s>]").expect("a valid pattern")
+});
 
 pub struct File {
     pub part: Part,
@@ -45,8 +50,7 @@ impl File {
             || name.ends_with(".html")
             || name.ends_with(".htm")
             || part.media_type == "image/svg+xml"
-            || opens_with(b"<html")
-            || opens_with(b"<!doctype html");
+            || MARKUP.is_match(&charset::decode(start, None));
         let text = charset::decode(
             bytes,
             charset.as_deref().or_else(|| is_html.then(|| html::declared_charset(bytes)).flatten()),
@@ -83,7 +87,7 @@ pub fn has_unread_pictures(part: &Part) -> bool {
 
 /// Whether a file starts as a PDF or an Office file does.
 pub fn is_a_document(bytes: &[u8]) -> bool {
-    [&b"%PDF-"[..], b"PK\x03\x04", b"\xD0\xCF\x11\xE0"].iter().any(|mark| bytes.starts_with(mark))
+    [&b"%PDF-"[..], b"PK\x03\x04", br"{\rtf", b"\xD0\xCF\x11\xE0"].iter().any(|mark| bytes.starts_with(mark))
 }
 
 /// A text as it is kept, and its problem. It is never empty or short in silence.

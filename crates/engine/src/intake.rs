@@ -236,7 +236,7 @@ fn to_message(
         // No id has a line break in it.
         essence: record.essence.as_ref().map(|essence| format!("\n{essence}")),
         task: tasks::for_record(source, &record),
-        turn: Turn::after(&record),
+        turn: Turn::after(&record).filter(|&turn| !is_passed_on(&record, turn)),
         sender: record
             .metadata
             .get("from_address")
@@ -262,4 +262,10 @@ fn to_message(
         quiet: record.quiet,
         version: record.version,
     }
+}
+
+/// The owner's forward answers nobody, and leaves its thread's turn as it was.
+fn is_passed_on(record: &Record, turn: Turn) -> bool {
+    let subject = record.metadata.get("subject").and_then(|it| it.as_str()).unwrap_or_default();
+    turn == Turn::Theirs && !record.follows.is_empty() && mail::Subject::of(subject).is_forward
 }

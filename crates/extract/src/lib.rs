@@ -1,6 +1,7 @@
 //! PDF and Office files as text. The readers may panic, loop or inflate a bomb, so they get a process of
 //! their own. This crate is internal, and its API may change in any release.
 
+mod margins;
 mod outlook;
 mod pdf;
 mod scans;
@@ -45,6 +46,9 @@ fn read(bytes: &[u8]) -> Reading {
         _ if let Some(mail) = outlook::message(bytes) => Ok(mail),
         Some(Format::Pdf) => pdf::read(bytes),
         Some(format) => match anydoc::to_markdown_bytes(bytes, format) {
+            Ok(text) if matches!(format, Format::Docx | Format::Odt) && let lines @ [_, ..] = &margins::lines(bytes)[..] => {
+                Ok((format!("{}\n\n[Header and footer]\n{}", text.trim_end(), lines.join("\n")), None))
+            }
             Ok(text) => Ok((text, None)),
             Err(ConvertError::Encrypted) => Err(PASSWORD),
             Err(ConvertError::ResourceLimit { .. }) => Err("it is too large once unpacked"),

@@ -6,9 +6,9 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 
 const OPEN_XML: &str = "http://schemas.openxmlformats.org";
 
-/// With one line on each page.
+/// With one text on each page.
 pub fn pdf(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<u8> {
-    let page = |line: &str| (format!("BT /F 12 Tf 72 500 Td ({line}) Tj ET"), None);
+    let page = |line: &str| (format!("BT /F 12 Tf 72 500 Td ({}) Tj ET", line.replace('\n', ") Tj 0 -30 Td (")), None);
     pdf_of(lines.into_iter().map(|line| page(line.as_ref())).collect())
 }
 
@@ -102,6 +102,13 @@ pub fn docx(paragraphs: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<u8> {
         r#"<w:document xmlns:w="{OPEN_XML}/wordprocessingml/2006/main"><w:body>{body}</w:body></w:document>"#
     );
     office("wordprocessingml.document", &[("word/document.xml", &document)])
+}
+
+pub fn docx_with_footer(text: &str, footer: &str) -> Vec<u8> {
+    let xml = |root: &str, inner: String| format!(r#"<w:{root} xmlns:w="{OPEN_XML}/wordprocessingml/2006/main">{inner}</w:{root}>"#);
+    let [text, footer] = [text, footer].map(|text| format!("<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"));
+    let (document, footer) = (xml("document", format!("<w:body>{text}</w:body>")), xml("ftr", footer));
+    office("wordprocessingml.document", &[("word/document.xml", &document), ("word/footer1.xml", &footer)])
 }
 
 /// The sheets `Due` and `Paid` have the text in their first cell, and a third is hidden.

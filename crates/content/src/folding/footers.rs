@@ -14,9 +14,25 @@ use super::{
 
 /// A longer notice is folded only once its sender has sent it before.
 const NOTICE_CHARS: usize = 300;
+/// Enough for a company and its address.
+const NAME_WORDS: usize = 10;
 const SIGNATURE_LINES: usize = 16;
 /// A marker would save nothing on less.
 const LEAST_BYTES: usize = 16;
+
+/// A notice that is seen for the first time is folded only if it has no other words than these, and names.
+const LEGAL_WORDS: &str = "a about above address addressed addressee all also an and any are as at attached attachment attachments \
+    be before by communication company confidential confidentiality consider contain contains content contents copies copy \
+    copying delete destroy disclose disclosure dissemination distribute distribution do e email entity environment error files \
+    for from have hereby if immediately in including individual information intended is it its legally mail may message mistake \
+    must named no not notice notified notify number of office only or original otherwise person please printing privileged \
+    prohibited proprietary protected receive received recipient recipients registered reply review s sender should sole solely \
+    strictly system that the this to transmission transmitted unauthorised unauthorized unlawful us use which whom with you your";
+const LIST_WORDS: &str = "a account address all an any are as at be because browser by can change click communications customer \
+    don e email emails from future getting have hear here if in like link list longer mail mailing manage marketing message \
+    messages more newsletter newsletters no not notification notifications of on opt opted or our out please policy preferences \
+    privacy re receive received receiving registered reserved rights sent settings signed stop subscribed subscription t terms \
+    the these this time to unsubscribe up update updates us ve view want was website wish with would you your";
 
 /// It takes two of these.
 static LEGAL: LazyLock<RegexSet> = LazyLock::new(|| {
@@ -78,10 +94,13 @@ pub(super) fn fold(
     while let [_, .., last] = &own[..own.len() - passed] {
         let text = text_of(&lines[last.clone()]);
         let is_short = text.chars().count() < NOTICE_CHARS;
+        let says_nothing_new = |formulas| is_short && is_made_of(formulas, &text) || was_sent(&lines[last.clone()]);
+        let has_link = lines[last.clone()].iter().any(|line| LINK.is_match(line.text));
+        let is_a_bare_link = has_link && text.split_whitespace().count() <= 4;
         if is_legal(&text)
-            && (is_short && last.len() < 6 || was_sent(&lines[last.clone()]))
+            && says_nothing_new(LEGAL_WORDS)
             && !Sender::of(mail.from).is_called_in(&lines[last.start].text.to_lowercase())
-            || mail.is_bulk && is_short && LIST.is_match(&text) && !text.contains(['$', '€', '£'])
+            || mail.is_bulk && is_short && LIST.is_match(&text) && (is_a_bare_link || says_nothing_new(LIST_WORDS))
         {
             mark(&mut lines[last.clone()]);
             own.remove(own.len() - passed - 1);
@@ -110,7 +129,7 @@ fn signature(
     let is_detail = |line: &Line| {
         let text = LINK.replace_all(line.text, "");
         let is_sentence =
-            text.ends_with(['?', '!']) || text.ends_with('.') && text.split(' ').count() > 5;
+            text.ends_with('?') || text.ends_with(['.', '!']) && text.split(' ').count() > 5;
         let is_afterthought = text.replace('.', "").to_lowercase().starts_with("ps");
         text.chars().count() <= 120 && !is_sentence && !is_afterthought || is_legal(&text)
     };
@@ -119,7 +138,7 @@ fn signature(
         let is_name = !mail.is_bulk
             && text.chars().count() <= 60
             && !text.ends_with([',', '.', '?', '!', ':'])
-            && sender.is_called_in(&text.to_lowercase());
+            && sender.signs(&text.to_lowercase());
         let start = if is_name { at + 1 } else { at };
         let block = &lines[start..end];
         let has_shape =
@@ -131,6 +150,12 @@ fn signature(
 
 fn is_legal(text: &str) -> bool {
     LEGAL.matches(text).iter().count() >= 2
+}
+
+fn is_made_of(formulas: &str, text: &str) -> bool {
+    let words = text.split_whitespace().filter(|word| !word.contains('@')).flat_map(|word| word.split(|it: char| !it.is_alphanumeric()));
+    let others = Vec::from_iter(words.filter(|word| !word.is_empty() && formulas.split_whitespace().all(|it| !it.eq_ignore_ascii_case(word))));
+    others.len() <= NAME_WORDS && others.iter().all(|word| !word.starts_with(char::is_lowercase)) && !text.contains(['$', '€', '£'])
 }
 
 fn text_of(lines: &[Line]) -> String {

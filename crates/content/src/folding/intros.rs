@@ -61,6 +61,13 @@ impl Sender {
         words(&text).any(|word| self.is_called(word))
     }
 
+    /// Whether a line is their name, with no more than a title or a firm set off from it.
+    pub(super) fn signs(&self, line: &str) -> bool {
+        let name = line.split(['|', ',', '(', '/']).next().unwrap_or_default();
+        let others = words(name).filter(|word| word.len() > 3 && !self.is_called(word)).count();
+        self.is_called_in(name) && (others == 0 || others == 1 && !name.contains([':', '-', '–']))
+    }
+
     fn is_called(&self, word: &str) -> bool {
         self.names.iter().any(|name| word == name || !name.is_ascii() && word.contains(name))
     }

@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, OnceLock};
 
 use memchr::memmem;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{Line, links::LINK, pattern};
 
@@ -16,6 +16,9 @@ const MOST_PLACES: usize = 32;
 /// What mail programs add when they turn HTML into plain text.
 static ADDED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[<(\[](?:mailto|tel|cid):[^\s>)\]]*[>)\]]|\[image: "));
+
+/// Where an ornament says something: in a comparison, or as the mark in a box.
+static MEANT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w +[<>=]+ *[-$€£]?[0-9]|\w [<>=]+ \w|[0-9][<>=]+[0-9]|\[[*-]\]"));
 
 /// A mail that came before.
 pub struct Earlier {
@@ -87,7 +90,7 @@ impl Letters {
                     .to_owned()
             };
             letters.links.extend(LINK.find_iter(&line).map(|link| bare(link.as_str())));
-            letters.add(&LINK.replace_all(&line, " "));
+            letters.add(&MEANT.replace_all(&LINK.replace_all(&line, " "), |sign: &Captures| sign[0].replace('<', "≺").replace('>', "≻").replace('=', "≡").replace("[*]", "✓").replace("[-]", "✗")));
         }
         letters
     }

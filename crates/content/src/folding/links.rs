@@ -12,7 +12,7 @@ pub(super) static LINK: LazyLock<Regex> =
     LazyLock::new(|| super::pattern(r#"https?://[^\s<>"()\[\]]+"#));
 static TRACKER: LazyLock<Regex> = LazyLock::new(|| {
     super::pattern(
-        r"^https?://(?:(?:clicks?|links?|track(?:ing)?|trk|url[0-9]+|e?mail|t|r|e)\.|[^/]*(?:list-manage|sendgrid|mandrillapp|hubspotlinks|awstrack|mailgun|pstmrk|rs6|mjt)\.|[^?]*/(?:ls/click|track/click|wf/click|e3t|ss/c)\b)",
+        r"^https?://(?:(?:clicks?|trk|url[0-9]+)\.|[^/]*(?:list-manage|sendgrid|mandrillapp|hubspotlinks|awstrack|mailgun|pstmrk|rs6|mjt)\.|[^?]*/(?:ls/click|track/click|wf/click|e3t|ss/c)\b)",
     )
 });
 

@@ -1,7 +1,7 @@
 //! Keeps each value of a table under its heading, through cells that are empty, spanned or of several lines.
 //!
-//! Most tables in mail only lay it out. One is taken for data if it holds no other, and two of its rows
-//! have two values each.
+//! Most tables in mail only lay it out. One is taken for data if two of its rows have several values each. With
+//! headings or a value out of line, one such row is enough, and it may hold other tables.
 
 use std::{collections::BTreeSet, ops::Range};
 
@@ -20,7 +20,9 @@ pub(super) struct Grid {
     next_column: usize,
     /// The column of the open cell, and where its text starts once it has any.
     open: Option<(usize, Option<usize>)>,
-    pub(super) is_layout: bool,
+    is_layout: bool,
+    has_headings: bool,
+    pub(super) holds_a_table: bool,
 }
 
 impl Grid {
@@ -35,6 +37,9 @@ impl Grid {
     }
 
     pub(super) fn open_cell(&mut self, cell: &Element) {
+        if self.rows.is_empty() {
+            self.open_row();
+        }
         let span =
             |name| cell.attr(name).and_then(|span| span.trim().parse::<usize>().ok()).unwrap_or(1);
         let row = self.rows.len();
@@ -48,35 +53,53 @@ impl Grid {
             .filter(|&rows| rows > 0)
             .map_or(usize::MAX, |rows| row.saturating_add(rows));
         self.free_from[column.min(self.next_column)..self.next_column].fill(free);
+        self.has_headings |= cell.name() == "th";
         self.open = Some((column, None));
     }
 
-    /// Is told where each word starts.
-    pub(super) fn word_at(&mut self, at: usize) {
+    /// Is told where each word starts. Returns whether that is the first of its cell.
+    pub(super) fn word_at(&mut self, at: usize) -> bool {
         match &mut self.open {
-            Some((_, start)) => drop(start.get_or_insert(at)),
+            Some((_, start)) => *start.get_or_insert(at) == at,
             // Such as a caption that comes last.
-            None => self.is_layout |= self.rows.iter().any(|row| !row.is_empty()),
+            None => {
+                self.is_layout |= self.rows.iter().any(|row| !row.is_empty());
+                true
+            }
         }
     }
 
     pub(super) fn close_cell(&mut self, end: usize) {
         if let (Some((column, Some(start))), Some(row)) = (self.open.take(), self.rows.last_mut()) {
-            self.is_layout |= end - start > CELL_BYTES;
             row.push((column, start..end));
         }
+    }
+
+    fn is_data(&self, columns: &BTreeSet<usize>) -> bool {
+        let full = Vec::from_iter(self.rows.iter().filter(|row| row.len() > 1));
+        let of_prose = full.iter().filter(|row| row.iter().any(|(_, text)| text.len() > CELL_BYTES)).count();
+        let skips_a_column = |row: &Vec<(usize, _)>| !row.iter().map(|(column, _)| column).eq(columns.iter().take(row.len()));
+        // Layouts use `th` for boxes, but hardly with a table's worth of plain rows below.
+        let is_plainly_data = self.rows.len() > 1 && (self.has_headings && !self.holds_a_table || self.rows.iter().any(skips_a_column));
+        let least = match (is_plainly_data, self.holds_a_table) {
+            (true, false) => 1,
+            (false, true) => usize::MAX,
+            _ => 2,
+        };
+        !self.is_layout && full.len() >= least && 2 * of_prose < full.len()
     }
 
     /// Where its text starts and what it is to be, if it is data. `quote` opens each of its lines.
     pub(super) fn set_out(mut self, text: &str, quote: &str) -> Option<(usize, String)> {
         self.rows.retain(|row| !row.is_empty());
-        if self.is_layout || self.rows.iter().filter(|row| row.len() > 1).count() < 2 {
-            return None;
-        }
         // A column with no text is a spacer.
         let columns = BTreeSet::from_iter(self.rows.iter().flatten().map(|(column, _)| *column));
+        if !self.is_data(&columns) {
+            return None;
+        }
         let line = |row: &Vec<(usize, Range<usize>)>| {
             let cell = |column: &usize| match row.iter().find(|(at, _)| at == column) {
+                Some((_, range)) if row.len() == 1 && range.len() > CELL_BYTES => text[range.clone()].into(),
                 Some((_, range)) => {
                     let lines = text[range.clone()]
                         .lines()

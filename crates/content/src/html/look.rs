@@ -24,6 +24,8 @@ pub(super) struct Look {
     pub starts_strike: bool,
     /// How a list counts, as the `type` of `<ol>` says it.
     pub numbering: Option<char>,
+    /// The part of a table that a style makes of it.
+    table_part: Option<&'static str>,
     is_struck: bool,
     is_row: bool,
     /// Out of sight, with all that it holds.
@@ -45,6 +47,7 @@ impl Look {
         is_apart: false,
         starts_strike: false,
         numbering: None,
+        table_part: None,
         is_struck: false,
         is_row: false,
         keeps_spaces: false,
@@ -67,11 +70,12 @@ impl Look {
         }
 
         let is_table = matches!(name, "table" | "thead" | "tbody" | "tfoot" | "tr" | "td" | "th");
-        let mut display = if is_table { Display::Table } else { Display::Other };
+        let mut display = if is_table { Display::Table("td") } else { Display::Other };
         let (mut opacity, mut fill, mut has_image) = (1.0, None, false);
         let (mut no_width, mut no_height, mut hides_overflow) = (false, false, false);
         let (mut positioned, mut far, mut floats) = (false, false, false);
         let mut is_struck = matches!(name, "s" | "del" | "strike");
+        let mut is_spaced = false;
         look.numbering = None;
         for property in attributes(element).chain(styles.iter().copied()) {
             match property {
@@ -95,6 +99,7 @@ impl Look {
                 Property::FarOffset => far = true,
                 Property::Struck(value) => is_struck = value,
                 Property::Floats(value) => floats = value,
+                Property::Spaced => is_spaced = true,
                 Property::Numbering(kind) => look.numbering = Some(kind),
                 Property::Gone => look.gone = true,
             }
@@ -104,12 +109,18 @@ impl Look {
         look.is_apart = self.is_row
             || floats
             || display == Display::InlineBox
-            || display == Display::Table && !is_table;
+            || is_spaced
+            || matches!(display, Display::Table(_)) && !is_table;
+        // A cell outside such a table is only a box.
+        look.table_part = match (display, name) {
+            (Display::Table(part), "div" | "span") if part == "table" || self.table_part.is_some_and(|it| it != "td") => Some(part),
+            _ => None,
+        };
         look.starts_strike = is_struck && !self.is_struck;
         look.is_struck |= is_struck;
         look.opacity *= opacity;
         hides_overflow |= matches!(name, "img" | "svg" | "object" | "canvas" | "textarea");
-        no_height &= display != Display::Table;
+        no_height &= !matches!(display, Display::Table(_));
         look.gone |= display == Display::None
             || look.opacity < MIN_OPACITY
             || (positioned && far)
@@ -124,6 +135,11 @@ impl Look {
             None => self.background,
         };
         look
+    }
+
+    /// The name of the element that it is laid out as.
+    pub(super) fn role<'a>(&self, element: &'a Element) -> &'a str {
+        self.table_part.unwrap_or(element.name())
     }
 
     /// Whether the element takes up room on the page.

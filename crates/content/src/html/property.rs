@@ -29,6 +29,8 @@ pub(super) enum Property {
     KeepsSpaces(bool),
     Struck(bool),
     Floats(bool),
+    /// It has a word's space or more beside it.
+    Spaced,
     Numbering(char),
     HidesOverflow(bool),
     Positioned(bool),
@@ -53,8 +55,9 @@ pub(super) enum Paint {
 pub(super) enum Display {
     None,
     Block,
-    /// A table or a part of one, which is as high as its content whatever its style says.
-    Table,
+    /// A table or a part of one, which is as high as its content whatever its style says. It has the name of the
+    /// element that is such a part.
+    Table(&'static str),
     /// Its children are boxes side by side.
     Row,
     /// A box within a line.
@@ -82,7 +85,7 @@ impl Property {
             Self::NoWidth(is) | Self::NoHeight(is) => is,
             Self::FarOffset | Self::Gone => true,
             Self::Background(paint) => paint == Paint::Current,
-            Self::Color(_) | Self::BackgroundImage | Self::KeepsSpaces(_) => false,
+            Self::Color(_) | Self::Spaced | Self::BackgroundImage | Self::KeepsSpaces(_) => false,
             Self::Struck(_) | Self::Floats(_) | Self::Numbering(_) => false,
         }
     }
@@ -103,7 +106,18 @@ enum Term<'a> {
 /// What a declaration sets. An invalid value sets nothing, and so cannot undo an earlier one.
 pub(super) fn parse(name: &str, value: &str) -> Vec<Property> {
     let terms = terms(&mut Parser::new(value));
-    match (name, &terms[..]) {
+    let beside = match (name, &terms[..]) {
+        ("margin" | "padding", [all]) => Some(all),
+        ("margin" | "padding", [_, sides, ..]) => Some(sides),
+        ("margin-left" | "margin-right" | "padding-left" | "padding-right", [side]) => Some(side),
+        _ => None,
+    };
+    let is_spaced = beside.and_then(Term::pixels).is_some_and(|width| width >= DEFAULT_FONT_SIZE / 4.0);
+    [properties(name, &terms), Vec::from_iter(is_spaced.then_some(Property::Spaced))].concat()
+}
+
+fn properties(name: &str, terms: &[Term<'_>]) -> Vec<Property> {
+    match (name, terms) {
         ("background" | "background-color" | "background-image", _) => {
             let is_image = |term: &Term<'_>| matches!(term, Term::Function { name, .. } if name == "url" || name.ends_with("gradient"));
             let color = terms.iter().find_map(Term::paint).map(Property::Background);
@@ -150,9 +164,9 @@ fn keyword(name: &str, word: &str) -> Option<Property> {
             "decimal" => '1',
             _ => return None,
         }),
-        ("display", "table" | "inline-table" | "table-row" | "table-cell") => {
-            Property::Display(Display::Table)
-        }
+        ("display", "table" | "inline-table") => Property::Display(Display::Table("table")),
+        ("display", "table-row") => Property::Display(Display::Table("tr")),
+        ("display", "table-cell") => Property::Display(Display::Table("td")),
         ("display", "inline" | "contents" | "initial") => Property::Display(Display::Other),
         ("visibility", "hidden" | "collapse") => Property::Visible(false),
         ("visibility", "visible") => Property::Visible(true),
@@ -243,15 +257,15 @@ fn terms<'a>(input: &mut Parser<'a>) -> Vec<Term<'a>> {
     }
 }
 
-/// The value of arithmetic on plain numbers and on lengths of one kind.
+/// The value of arithmetic on plain numbers and on lengths. Beside pixels, an em is taken at its usual size.
 fn computed(function: &str, terms: &[Term<'_>]) -> Option<Term<'static>> {
     let mut units =
         terms.iter().filter(|term| !matches!(term, Term::Number(_) | Term::Operator(_)));
     let first = units.next();
-    if units.any(|term| Some(discriminant(term)) != first.map(discriminant)) {
-        return None;
-    }
+    let is_mixed = units.any(|term| Some(discriminant(term)) != first.map(discriminant));
     let number = |term: &Term<'_>| match *term {
+        Term::Ems(n) if is_mixed => Some(n * DEFAULT_FONT_SIZE),
+        Term::Fraction(_) if is_mixed => None,
         Term::Number(n) | Term::Pixels(n) | Term::Ems(n) | Term::Fraction(n) => Some(n),
         _ => None,
     };
@@ -279,8 +293,8 @@ fn computed(function: &str, terms: &[Term<'_>]) -> Option<Term<'static>> {
     };
     Some(match first {
         None => Term::Number(value),
-        Some(Term::Pixels(_)) => Term::Pixels(value),
-        Some(Term::Ems(_)) => Term::Ems(value),
+        Some(Term::Ems(_)) if !is_mixed => Term::Ems(value),
+        Some(Term::Pixels(_) | Term::Ems(_)) => Term::Pixels(value),
         Some(_) => Term::Fraction(value),
     })
 }

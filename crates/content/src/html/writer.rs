@@ -65,7 +65,7 @@ impl Writer {
         let element = node.value();
         // Struck text would read as if it still held.
         self.owes_strike |= look.starts_strike;
-        match element.name() {
+        match look.role(element) {
             "br" => self.widen(if self.gap >= Gap::Line { Gap::Paragraph } else { Gap::Line }),
             "a" => self.links.push(self.text.len()),
             "img" if look.is_legible() => self.image(element),
@@ -77,7 +77,7 @@ impl Writer {
             "ol" => self.lists.push(Some(Counter::of(node, look.numbering))),
             "li" => self.item(node, look),
             "table" => {
-                self.in_table(|outer| outer.is_layout = true);
+                self.in_table(|outer| outer.holds_a_table = true);
                 self.tables.push(Grid::default());
             }
             "tr" => self.in_table(Grid::open_row),
@@ -97,7 +97,7 @@ impl Writer {
         if look.starts_strike && !std::mem::take(&mut self.owes_strike) {
             self.text.push_str("~~");
         }
-        match element.name() {
+        match look.role(element) {
             "a" => self.end_link(element.attr("href").unwrap_or_default()),
             "blockquote" => self.quotes -= 1,
             "ul" | "ol" => drop(self.lists.pop()),
@@ -134,7 +134,7 @@ impl Writer {
     }
 
     fn separate(&mut self, element: &Element, look: &Look) {
-        let gap = match element.name() {
+        let gap = match look.role(element) {
             "td" | "th" | "br" | "img" => Gap::None,
             "p" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "pre" | "blockquote" | "hr" => {
                 Gap::Paragraph
@@ -149,7 +149,7 @@ impl Writer {
         };
         // The blocks that open a cell or an item do not part it from its row or its bullet.
         let opens_cell = self.gap == Gap::Cell && self.cells.last() == Some(&self.text.len());
-        if !opens_cell || matches!(element.name(), "table" | "tr") {
+        if !opens_cell || matches!(look.role(element), "table" | "tr") {
             self.widen(if self.lists.is_empty() { gap } else { gap.min(Gap::Line) });
         }
     }
@@ -267,7 +267,7 @@ impl Writer {
             self.text.push_str(&self.quote());
         }
         let start = self.text.len();
-        self.in_table(|table| table.word_at(start));
+        self.tables.iter_mut().rev().all(|table| table.word_at(start));
         self.text.extend(self.bullet.take());
         self.text.extend(std::mem::take(&mut self.owes_strike).then_some("~~"));
         self.text.extend(self.shift.take());

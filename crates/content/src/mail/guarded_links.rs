@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, sync::LazyLock};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 use url::Url;
@@ -30,14 +31,7 @@ fn inner(link: &str) -> Option<String> {
             .map(|(_, value)| value.into_owned())
     };
     let inner = match url.path().split('/').nth(1) {
-        // A `*` there stands for a character that is kept elsewhere.
-        Some("v3") => link
-            .split_once("/__")?
-            .1
-            .split_once("__;")
-            .filter(|(inner, _)| !inner.contains('*'))?
-            .0
-            .to_owned(),
+        Some("v3") => with_characters_put_back(link.split_once("/__")?.1)?,
         Some("v2") => percent_decode_str(&parameter(&["u"])?.replace('-', "%").replace('_', "/"))
             .decode_utf8()
             .ok()?
@@ -45,4 +39,23 @@ fn inner(link: &str) -> Option<String> {
         _ => parameter(&["url", "q", "a"])?,
     };
     Url::parse(&inner).ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(String::from)
+}
+
+/// Proofpoint's third form has `*` for one character, and `**` with a digit of base64 for several. They follow the address.
+fn with_characters_put_back(wrapped: &str) -> Option<String> {
+    const DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    let (mut rest, after) = wrapped.split_once("__;")?;
+    let kept = BASE64_URL_SAFE_NO_PAD.decode(after.split('!').next()?.trim_end_matches('=')).ok()?;
+    let (kept, mut address) = (String::from_utf8(kept).ok()?, String::new());
+    let mut kept = kept.chars();
+    while let Some((before, after)) = rest.split_once('*') {
+        let count;
+        (count, rest) = match after.strip_prefix('*').and_then(|run| run.split_at_checked(1)) {
+            Some((digit, after)) => (DIGITS.find(digit)? + 2, after),
+            None => (1, after),
+        };
+        address += before;
+        address += &(0..count).map(|_| kept.next()).collect::<Option<String>>()?;
+    }
+    Some(address + rest)
 }

@@ -139,7 +139,7 @@ fn answers_between_and_below_quotes_stay_under_what_they_answer() {
     assert_eq!(
         text,
         format!(
-            "[quote: … 1,000.50 before the third of May. Can you wait until then?]\nNo.\n\n[quote: {van}]\n{van}"
+            "[quote: {pay}]\nNo.\n\n[quote: {van}]\n{van}"
         )
     );
     let header = format!("From: {BOB}\nSent: 3 May 2026 10:30\nTo: Ada\nSubject: Pay");
@@ -287,4 +287,26 @@ fn the_specimens_lose_nothing_but_their_quotes() {
         shortened += usize::from(quoted.trim().len() > 80 && text.len() < body.len());
     }
     assert!(with_quotes > 10 && shortened * 10 >= with_quotes * 9, "{shortened} of {with_quotes}");
+}
+
+#[test]
+fn words_that_only_resemble_a_footer_or_a_known_quote_stay() {
+    for (from, last) in [
+        (BOB, "The parcel intended for you went to Leeds by mistake."),
+        (BOB, "This email is confidential: we are closing Leeds. Unauthorized talk is prohibited."),
+        (BOB, "Der Termin beim Amtsgericht ist verschoben. Der Geschäftsführer muss kommen."),
+        (BOB, "See https://mail.example.net/u/0/inbox/FMfcgzQXJWDsKLpbNzRtVxCmHgJkLqWe123456"),
+        ("no-reply@bank.example", "Your plan renews at twice the price unless you opt out by 3 January."),
+    ] {
+        let body = format!("Hello,\n\n{last}");
+        assert_eq!(folded("News", from, &body, &[]), body);
+    }
+    let notice = "Yes.\n\nThis email is confidential and intended only for the named recipient.";
+    assert_eq!(folded("News", BOB, notice, &[]), "Yes.\n[footer]");
+    let rota = "Rota\nBob Stone - Friday\nEve Ash - Saturday\nFay Elm - Sunday";
+    assert_eq!(folded("Rota", BOB, rota, &[(BOB, rota)]), rota);
+    for (asked, altered) in [("Stop at a pressure < 40 bar.", "Stop at a pressure > 40 bar."), ("[ ] Bring the van on Friday", "[*] Bring the van on Friday")] {
+        let reply = format!("See below.\n> {altered}");
+        assert_eq!(folded("Re: a", "ada@example.org", &reply, &[(BOB, asked)]), reply);
+    }
 }

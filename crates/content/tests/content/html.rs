@@ -155,3 +155,20 @@ fn relative_links_start_at_the_base() {
 fn nothing_is_rendered_after_the_deadline() {
     assert_eq!(render("<p>Late", None, Instant::now()).unwrap_err(), Unreadable::TooSlow);
 }
+
+#[test]
+fn a_value_stays_under_its_heading_in_any_shape_of_table() {
+    let (head, terms) = ("<table><tr><td>What<td>Out<td>In<tr><td>Tea<td>4<td><tr><td>", "word ".repeat(200));
+    let cell = |text: &str| format!("<div style=display:table-cell>{text}</div>");
+    let row = |cells: [&str; 3]| format!("<div style=display:table-row>{}</div>", cells.map(cell).concat());
+    for (html, line) in [
+        ("<table><tr><th>Out<th>In<tr><td><td>60</table>".into(), "| 60"),
+        (format!("{head}Refund<td><td>60<tr><td colspan=3>{terms}</table>"), "Refund | | 60"),
+        (format!("{head}<table><tr><td>Refund</table><td><td>60</table>"), "Refund | | 60"),
+        (format!("<div style=display:table>{}{}</div>", row(["What", "Out", "In"]), row(["Refund", "", "60"])), "Refund | | 60"),
+        ("<span style=margin-right:20px>90</span><span>11</span><b style='font-size:calc(1em - 16px)'>x".into(), "90 11"),
+    ] {
+        let text = read(&html, None).text;
+        assert!(text.lines().any(|it| it == line), "{html}: {text}");
+    }
+}

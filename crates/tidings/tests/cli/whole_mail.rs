@@ -153,3 +153,25 @@ fn the_mails_that_are_kept_beside_the_specimens_read_as_their_index_says() {
     }
     assert!(!inputs.is_empty() && wrong.is_empty(), "{}", wrong.join("\n"));
 }
+
+#[test]
+fn what_is_known_only_by_its_content_or_defined_in_place_is_read() {
+    let period = |name: &str, from: &str, to: &str, month: u8| {
+        format!("BEGIN:{name}\nDTSTART:16010101T020000\nTZOFFSETFROM:{from}\nTZOFFSETTO:{to}\nRRULE:FREQ=YEARLY;BYDAY=-1SU;BYMONTH={month}\nEND:{name}\n")
+    };
+    let invitation = format!(
+        "Content-Type: text/calendar\n\nBEGIN:VCALENDAR\nMETHOD:REQUEST\nBEGIN:VTIMEZONE\nTZID:Customized Time Zone\n{}{}END:VTIMEZONE\n\
+        BEGIN:VEVENT\nSUMMARY:Vans\nDTSTART;TZID=Customized Time Zone:20270706T090000\nRRULE:FREQ=WEEKLY\n\
+        EXDATE:20270713T070000Z\nDESCRIPTION:Bring the contract\nEND:VEVENT\nEND:VCALENDAR\n",
+        period("STANDARD", "+0200", "+0100", 10),
+        period("DAYLIGHT", "+0100", "+0200", 3)
+    );
+    let file = |bytes: &str| format!("Content-Type: application/octet-stream; name=a.xls\n\n{bytes}").into_bytes();
+    assert_reads(&[
+        (invitation.into(), &["6 Jul 2027, 08:00 WEST", "Except: Tue 13 Jul 2027", "Notes: Bring the contract"]),
+        (file("\u{feff}<table><tr><td>Rent<td hidden>GONE<td>450</table>"), &["Rent | 450"]),
+        (file("From: al@example.net\nSubject: Inner\nMIME-Version: 1.0\n\nHello"), &["[Attached mail]"]),
+        (b"\n-----BEGIN PGP MESSAGE-----\n\nGONE\n".into(), &["is encrypted"]),
+        (b"\nhttps://urldefense.com/v3/__https://port.example/a*b__;Iw!!GONE$".into(), &["https://port.example/a#b"]),
+    ]);
+}

@@ -114,7 +114,10 @@ fn pieces(mut rest: &str) -> impl Iterator<Item = Piece<'_>> {
             value.starts_with(|it: char| !it.is_whitespace() && it != ':')
                 && !value.starts_with("//")
         };
-        let key = rest.split_once(':').filter(|(key, value)| is_key(key) && has_value(value)).map(
+        // As in a mail's header, a blank may follow the colon of these.
+        let is_a_filter = |key: &str| ["from", "to", "cc", "subject", "filename", "after", "before"].contains(&&*key.to_ascii_lowercase());
+        let pair = rest.split_once(':').map(|(key, value)| (key, if is_a_filter(key) { value.trim_start() } else { value }));
+        let key = pair.filter(|(key, value)| is_key(key) && has_value(value)).map(
             |(key, value)| {
                 rest = value;
                 key
@@ -147,7 +150,7 @@ impl Piece<'_> {
             (None, _) => Field::Text,
             (Some("from"), "me") => return Some(Criterion::Term(terms::pair(OWN_KEY, "true"))),
             (Some("from"), _) => Field::From,
-            (Some("to"), _) => Field::To,
+            (Some("to" | "cc"), _) => Field::To,
             (Some("subject"), _) => Field::Subject,
             (Some("filename"), _) => Field::FileName,
             (Some("has"), "attachment" | "attachments") => {
