@@ -231,7 +231,9 @@ async fn check_source(source: &SourceSpec, report: &Report, cursor: Option<&str>
     let finding = match (outcome.map(|rehearsal| source.try_rules(rehearsal)), report.standing) {
         (_, Standing::Off) => check(&name, Grade::Ok, report),
         (Err(error), _) => check(&name, Grade::Failed, error),
-        (Ok(Rehearsal { warnings, .. }), _) if !warnings.is_empty() => {
+        (Ok(Rehearsal { warnings, .. }), standing)
+            if standing != Standing::DroppingEverything && !warnings.is_empty() =>
+        {
             check(&name, Grade::Warning, warnings.join("; "))
         }
         (

@@ -43,8 +43,13 @@ pub fn spell_out(record: &mut Record, zone: &TimeZone) {
         for whole in events.iter().take(MOST_IN_CONTENT) {
             // Its notes are often the mail's body too.
             let (facts, notes) = whole.split_once(NOTES).unwrap_or((whole, ""));
-            let is_said = one_line(&record.content).contains(&notes[..notes.floor_char_boundary(40)]);
-            let notes = if is_said { String::new() } else { format!("{NOTES}{}", shorten(notes, LINE_CHARS)) };
+            let is_said =
+                one_line(&record.content).contains(&notes[..notes.floor_char_boundary(40)]);
+            let notes = if is_said {
+                String::new()
+            } else {
+                format!("{NOTES}{}", shorten(notes, LINE_CHARS))
+            };
             let event = facts.to_owned();
             // One invitation often comes twice: as an alternative, and as a file.
             if !told.contains(&event) {
@@ -81,12 +86,7 @@ fn text(component: &ICalendarComponent, property: Property) -> Option<String> {
         .filter(|text| !text.is_empty())
 }
 
-fn describe(
-    event: &ICalendarComponent,
-    method: &str,
-    zones: &Zones,
-    zone: &TimeZone,
-) -> String {
+fn describe(event: &ICalendarComponent, method: &str, zones: &Zones, zone: &TimeZone) -> String {
     let first = |property| event.property(&property).and_then(|entry| entry.values.first());
     let is_changed = first(Property::Sequence).and_then(ICalendarValue::as_integer) > Some(0);
     let is_cancelled =
@@ -130,7 +130,9 @@ fn describe(
             ))
         });
     let skipped = event.entries.iter().filter(|entry| entry.name == Property::Exdate);
-    let skipped = skipped.flat_map(|entry| entry.values.iter().filter_map(|value| Moment::of(entry, value, zones, zone)));
+    let skipped = skipped.flat_map(|entry| {
+        entry.values.iter().filter_map(|value| Moment::of(entry, value, zones, zone))
+    });
     let skipped = Vec::from_iter(skipped.take(20).map(|moment| match moment {
         Moment::Day(day) => day.strftime(DAY).to_string(),
         Moment::At(at, _) => at.strftime(DAY).to_string(),
@@ -144,7 +146,13 @@ fn describe(
         ("Link", link),
         ("Organiser", event.property(&Property::Organizer).and_then(person)),
         ("Answer", answer),
-        ("Notes", first(Property::Description).and_then(ICalendarValue::as_text).map(one_line).filter(|it| !it.is_empty())),
+        (
+            "Notes",
+            first(Property::Description)
+                .and_then(ICalendarValue::as_text)
+                .map(one_line)
+                .filter(|it| !it.is_empty()),
+        ),
     ];
     let lines = lines.into_iter().filter_map(|(name, value)| Some(format!("\n{name}: {}", value?)));
     format!(
@@ -191,7 +199,12 @@ enum Moment {
 }
 
 impl Moment {
-    fn of(entry: &ICalendarEntry, value: &ICalendarValue, zones: &Zones, owners: &TimeZone) -> Option<Self> {
+    fn of(
+        entry: &ICalendarEntry,
+        value: &ICalendarValue,
+        zones: &Zones,
+        owners: &TimeZone,
+    ) -> Option<Self> {
         let written = value.as_partial_date_time()?;
         let day = Date::new(
             written.year?.try_into().ok()?,
@@ -209,10 +222,15 @@ impl Moment {
             )
             .ok()?,
         );
-        let theirs =
-            entry.tz_id().and_then(|name| zones.named.resolve(name)).filter(|zone| !zone.is_floating());
+        let theirs = entry
+            .tz_id()
+            .and_then(|name| zones.named.resolve(name))
+            .filter(|zone| !zone.is_floating());
         let named = theirs
-            .map_or_else(|| zones::defined(zones.calendar, entry.tz_id()?), |zone| TimeZone::get(&zone.name()?).ok())
+            .map_or_else(
+                || zones::defined(zones.calendar, entry.tz_id()?),
+                |zone| TimeZone::get(&zone.name()?).ok(),
+            )
             .filter(|_| written.tz_hour.is_none());
         let is_known = theirs.is_some() || named.is_some();
         let at = match (named, theirs.or(written.tz_hour.map(|_| Tz::UTC))) {

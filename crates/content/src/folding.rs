@@ -65,7 +65,17 @@ pub fn fold(mail: &Mail, thread: &[&Earlier], by_sender: &[&Earlier]) -> Option<
     // From here on a quote has no marks, as Outlook writes it.
     let is_unmarked = |intro: &&Intro| {
         let next = lines[intro.lines.end..].iter().find(|line| !line.is_blank());
-        lines[intro.lines.start].depth == 0 && next.is_some_and(|line| line.depth == 0)
+        // Below a bare "… wrote:", marks that come later show that what came first was an answer.
+        let end = intros
+            .iter()
+            .map(|it| it.lines.start)
+            .find(|&start| start >= intro.lines.end)
+            .unwrap_or(lines.len());
+        let is_answered =
+            intro.lines.len() < 3 && lines[intro.lines.end..end].iter().any(|line| line.depth > 0);
+        lines[intro.lines.start].depth == 0
+            && next.is_some_and(|line| line.depth == 0)
+            && !is_answered
     };
     let unmarked = intros.iter().find(is_unmarked).map_or(lines.len(), |intro| intro.lines.start);
     let forwarded = lines[..unmarked]
@@ -158,10 +168,19 @@ fn cue(quote: &[Line]) -> String {
     let words = Vec::from_iter(last.iter().flat_map(|line| line.text.split_whitespace()));
     let fitting = |words: &mut dyn Iterator<Item = &&str>| {
         let mut length = 0;
-        words.take_while(|word| { length += word.chars().count() + 1; length <= CUE_CHARS }).count()
+        words
+            .take_while(|word| {
+                length += word.chars().count() + 1;
+                length <= CUE_CHARS
+            })
+            .count()
     };
     let (start, end) = (fitting(&mut words.iter()), words.len() - fitting(&mut words.iter().rev()));
-    if start + 1 >= end { words.join(" ") } else { [&words[..start], &["…"], &words[end..]].concat().join(" ") }
+    if start + 1 >= end {
+        words.join(" ")
+    } else {
+        [&words[..start], &["…"], &words[end..]].concat().join(" ")
+    }
 }
 
 fn pattern(source: &str) -> regex::Regex {

@@ -1,6 +1,9 @@
 //! Attached files that are text already. Documents take a reader that runs apart.
 
-use std::{sync::LazyLock, time::{Duration, Instant}};
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use regex::Regex;
 use tidings_core::Part;
@@ -17,7 +20,10 @@ const TIME_TO_READ: Duration = Duration::from_secs(10);
 const SNIFFED_BYTES: usize = 4096;
 /// Programs export HTML under the names of spreadsheets and documents.
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body|meta|style|table)[\s>]").expect("a valid pattern")
+    Regex::new(
+        r"(?i)^\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body|meta|style|table)[\s>]",
+    )
+    .expect("a valid pattern")
 });
 
 pub struct File {
@@ -87,7 +93,9 @@ pub fn has_unread_pictures(part: &Part) -> bool {
 
 /// Whether a file starts as a PDF or an Office file does.
 pub fn is_a_document(bytes: &[u8]) -> bool {
-    [&b"%PDF-"[..], b"PK\x03\x04", br"{\rtf", b"\xD0\xCF\x11\xE0"].iter().any(|mark| bytes.starts_with(mark))
+    [&b"%PDF-"[..], b"PK\x03\x04", br"{\rtf", b"\xD0\xCF\x11\xE0"]
+        .iter()
+        .any(|mark| bytes.starts_with(mark))
 }
 
 /// A text as it is kept, and its problem. It is never empty or short in silence.

@@ -46,8 +46,14 @@ fn read(bytes: &[u8]) -> Reading {
         _ if let Some(mail) = outlook::message(bytes) => Ok(mail),
         Some(Format::Pdf) => pdf::read(bytes),
         Some(format) => match anydoc::to_markdown_bytes(bytes, format) {
-            Ok(text) if matches!(format, Format::Docx | Format::Odt) && let lines @ [_, ..] = &margins::lines(bytes)[..] => {
-                Ok((format!("{}\n\n[Header and footer]\n{}", text.trim_end(), lines.join("\n")), None))
+            Ok(text)
+                if matches!(format, Format::Docx | Format::Odt)
+                    && let lines @ [_, ..] = &margins::lines(bytes)[..] =>
+            {
+                Ok((
+                    format!("{}\n\n[Header and footer]\n{}", text.trim_end(), lines.join("\n")),
+                    None,
+                ))
             }
             Ok(text) => Ok((text, None)),
             Err(ConvertError::Encrypted) => Err(PASSWORD),

@@ -24,10 +24,14 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Reading, &'static str> {
         return Err(SCAN);
     }
     let marked = pages.iter().map(|Page { number, text, .. }| {
-        format!("[Page {number}]\n{}", if text.is_empty() { "[No text can be read here.]" } else { text })
+        format!(
+            "[Page {number}]\n{}",
+            if text.is_empty() { "[No text can be read here.]" } else { text }
+        )
     });
     let scanned = pages.iter().filter(|page| page.is_scanned).count();
-    let problem = (scanned > 0).then(|| format!("{scanned} of its {} {SCANNED_PAGES}", pages.len()));
+    let problem =
+        (scanned > 0).then(|| format!("{scanned} of its {} {SCANNED_PAGES}", pages.len()));
     Ok((Vec::from_iter(marked).join("\n\n"), problem))
 }
 
@@ -45,10 +49,22 @@ fn pages(bytes: &[u8]) -> Result<Vec<Page>, &'static str> {
     };
     let regions = Vec::from_iter(laid_out.iter().map(|page| (page.page, vec![WHOLE_PAGE])));
     let bare = pdf_inspector::extract_text_in_regions_mem(bytes, &regions).map_err(|_| DAMAGED)?;
-    let page = |(PageMarkdown { page, markdown, needs_ocr, .. }, bare): (_, pdf_inspector::PageRegionResult)| {
-        let lines = bare.regions.into_iter().find(|it| it.ocr_reason.is_none()).map(|it| it.text).unwrap_or_default();
+    let page = |(PageMarkdown { page, markdown, needs_ocr, .. }, bare): (
+        _,
+        pdf_inspector::PageRegionResult,
+    )| {
+        let lines = bare
+            .regions
+            .into_iter()
+            .find(|it| it.ocr_reason.is_none())
+            .map(|it| it.text)
+            .unwrap_or_default();
         let text = completed(markdown.trim(), lines.trim(), page + 1);
-        Page { number: page + 1, is_scanned: needs_ocr && text.split_whitespace().count() < STAMP_WORDS, text }
+        Page {
+            number: page + 1,
+            is_scanned: needs_ocr && text.split_whitespace().count() < STAMP_WORDS,
+            text,
+        }
     };
     Ok(laid_out.into_iter().zip(bare).map(page).collect())
 }
@@ -60,14 +76,19 @@ fn completed(laid_out: &str, bare: &str, page: u32) -> String {
     }
     let (lines, page) = (Vec::from_iter(bare.lines().map(str::trim)), page.to_string());
     let is_lost = |&at: &usize| {
-        let is_the_pages = [0, lines.len() - 1].contains(&at) && numbers(lines[at]).any(|it| it == page);
-        !is_the_pages && lines[at].split_whitespace().count() <= 4 && numbers(lines[at]).any(|it| lacking[it] > 0)
+        let is_the_pages =
+            [0, lines.len() - 1].contains(&at) && numbers(lines[at]).any(|it| it == page);
+        !is_the_pages
+            && lines[at].split_whitespace().count() <= 4
+            && numbers(lines[at]).any(|it| lacking[it] > 0)
     };
     let lost = Vec::from_iter((0..lines.len()).filter(is_lost));
     if laid_out.is_empty() || !lost.is_empty() && !laid_out.contains("\n|") {
         return bare.into();
     }
-    let in_context = |at: usize| format!("\n\n[Also on this page] {}", lines[at.saturating_sub(1)..=at].join(" / "));
+    let in_context = |at: usize| {
+        format!("\n\n[Also on this page] {}", lines[at.saturating_sub(1)..=at].join(" / "))
+    };
     laid_out.to_owned() + &String::from_iter(lost.into_iter().map(in_context))
 }
 

@@ -8,7 +8,9 @@ const OPEN_XML: &str = "http://schemas.openxmlformats.org";
 
 /// With one text on each page.
 pub fn pdf(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<u8> {
-    let page = |line: &str| (format!("BT /F 12 Tf 72 500 Td ({}) Tj ET", line.replace('\n', ") Tj 0 -30 Td (")), None);
+    let page = |line: &str| {
+        (format!("BT /F 12 Tf 72 500 Td ({}) Tj ET", line.replace('\n', ") Tj 0 -30 Td (")), None)
+    };
     pdf_of(lines.into_iter().map(|line| page(line.as_ref())).collect())
 }
 
@@ -105,10 +107,17 @@ pub fn docx(paragraphs: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<u8> {
 }
 
 pub fn docx_with_footer(text: &str, footer: &str) -> Vec<u8> {
-    let xml = |root: &str, inner: String| format!(r#"<w:{root} xmlns:w="{OPEN_XML}/wordprocessingml/2006/main">{inner}</w:{root}>"#);
-    let [text, footer] = [text, footer].map(|text| format!("<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"));
-    let (document, footer) = (xml("document", format!("<w:body>{text}</w:body>")), xml("ftr", footer));
-    office("wordprocessingml.document", &[("word/document.xml", &document), ("word/footer1.xml", &footer)])
+    let xml = |root: &str, inner: String| {
+        format!(r#"<w:{root} xmlns:w="{OPEN_XML}/wordprocessingml/2006/main">{inner}</w:{root}>"#)
+    };
+    let [text, footer] =
+        [text, footer].map(|text| format!("<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"));
+    let (document, footer) =
+        (xml("document", format!("<w:body>{text}</w:body>")), xml("ftr", footer));
+    office(
+        "wordprocessingml.document",
+        &[("word/document.xml", &document), ("word/footer1.xml", &footer)],
+    )
 }
 
 /// The sheets `Due` and `Paid` have the text in their first cell, and a third is hidden.

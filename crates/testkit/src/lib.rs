@@ -31,3 +31,8 @@ pub use mail::TestMail;
 pub use pgbouncer::Pgbouncer;
 pub use postgres::Postgres;
 pub use wait::{eventually, is_running};
+
+/// How much a long test takes on: all of it under `scripts/test --all`, and else a quarter.
+pub fn volume(in_full: usize) -> usize {
+    if std::env::var_os("TIDINGS_IN_FULL").is_some() { in_full } else { in_full.div_ceil(4) }
+}

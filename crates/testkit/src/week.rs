@@ -248,7 +248,7 @@ impl Writer {
             footer: Vec::new(),
         };
         let (words, date) = (self.sentences(1), self.later());
-        if number % 9 == 0 {
+        if number.is_multiple_of(9) {
             let amount = format!("{}.{:02}", self.random.u32(100..999), self.random.u32(..100));
             let invoice = documents::pdf([format!(
                 "Invoice {number} for the goods that were delivered. Total due: {amount} EUR"

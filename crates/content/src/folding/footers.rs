@@ -94,13 +94,17 @@ pub(super) fn fold(
     while let [_, .., last] = &own[..own.len() - passed] {
         let text = text_of(&lines[last.clone()]);
         let is_short = text.chars().count() < NOTICE_CHARS;
-        let says_nothing_new = |formulas| is_short && is_made_of(formulas, &text) || was_sent(&lines[last.clone()]);
+        let says_nothing_new =
+            |formulas| is_short && is_made_of(formulas, &text) || was_sent(&lines[last.clone()]);
         let has_link = lines[last.clone()].iter().any(|line| LINK.is_match(line.text));
         let is_a_bare_link = has_link && text.split_whitespace().count() <= 4;
         if is_legal(&text)
             && says_nothing_new(LEGAL_WORDS)
             && !Sender::of(mail.from).is_called_in(&lines[last.start].text.to_lowercase())
-            || mail.is_bulk && is_short && LIST.is_match(&text) && (is_a_bare_link || says_nothing_new(LIST_WORDS))
+            || mail.is_bulk
+                && is_short
+                && LIST.is_match(&text)
+                && (is_a_bare_link || says_nothing_new(LIST_WORDS))
         {
             mark(&mut lines[last.clone()]);
             own.remove(own.len() - passed - 1);
@@ -153,9 +157,16 @@ fn is_legal(text: &str) -> bool {
 }
 
 fn is_made_of(formulas: &str, text: &str) -> bool {
-    let words = text.split_whitespace().filter(|word| !word.contains('@')).flat_map(|word| word.split(|it: char| !it.is_alphanumeric()));
-    let others = Vec::from_iter(words.filter(|word| !word.is_empty() && formulas.split_whitespace().all(|it| !it.eq_ignore_ascii_case(word))));
-    others.len() <= NAME_WORDS && others.iter().all(|word| !word.starts_with(char::is_lowercase)) && !text.contains(['$', '€', '£'])
+    let words = text
+        .split_whitespace()
+        .filter(|word| !word.contains('@'))
+        .flat_map(|word| word.split(|it: char| !it.is_alphanumeric()));
+    let others = Vec::from_iter(words.filter(|word| {
+        !word.is_empty() && formulas.split_whitespace().all(|it| !it.eq_ignore_ascii_case(word))
+    }));
+    others.len() <= NAME_WORDS
+        && others.iter().all(|word| !word.starts_with(char::is_lowercase))
+        && !text.contains(['$', '€', '£'])
 }
 
 fn text_of(lines: &[Line]) -> String {

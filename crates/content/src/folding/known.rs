@@ -18,7 +18,8 @@ static ADDED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[<(\[](?:mailto|tel|cid):[^\s>)\]]*[>)\]]|\[image: "));
 
 /// Where an ornament says something: in a comparison, or as the mark in a box.
-static MEANT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w +[<>=]+ *[-$€£]?[0-9]|\w [<>=]+ \w|[0-9][<>=]+[0-9]|\[[*-]\]"));
+static MEANT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\w +[<>=]+ *[-$€£]?[0-9]|\w [<>=]+ \w|[0-9][<>=]+[0-9]|\[[*-]\]"));
 
 /// A mail that came before.
 pub struct Earlier {
@@ -90,7 +91,14 @@ impl Letters {
                     .to_owned()
             };
             letters.links.extend(LINK.find_iter(&line).map(|link| bare(link.as_str())));
-            letters.add(&MEANT.replace_all(&LINK.replace_all(&line, " "), |sign: &Captures| sign[0].replace('<', "≺").replace('>', "≻").replace('=', "≡").replace("[*]", "✓").replace("[-]", "✗")));
+            letters.add(&MEANT.replace_all(&LINK.replace_all(&line, " "), |sign: &Captures| {
+                sign[0]
+                    .replace('<', "≺")
+                    .replace('>', "≻")
+                    .replace('=', "≡")
+                    .replace("[*]", "✓")
+                    .replace("[-]", "✗")
+            }));
         }
         letters
     }

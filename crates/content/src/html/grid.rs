@@ -77,10 +77,14 @@ impl Grid {
 
     fn is_data(&self, columns: &BTreeSet<usize>) -> bool {
         let full = Vec::from_iter(self.rows.iter().filter(|row| row.len() > 1));
-        let of_prose = full.iter().filter(|row| row.iter().any(|(_, text)| text.len() > CELL_BYTES)).count();
-        let skips_a_column = |row: &Vec<(usize, _)>| !row.iter().map(|(column, _)| column).eq(columns.iter().take(row.len()));
+        let of_prose =
+            full.iter().filter(|row| row.iter().any(|(_, text)| text.len() > CELL_BYTES)).count();
+        let skips_a_column = |row: &Vec<(usize, _)>| {
+            !row.iter().map(|(column, _)| column).eq(columns.iter().take(row.len()))
+        };
         // Layouts use `th` for boxes, but hardly with a table's worth of plain rows below.
-        let is_plainly_data = self.rows.len() > 1 && (self.has_headings && !self.holds_a_table || self.rows.iter().any(skips_a_column));
+        let is_plainly_data = self.rows.len() > 1
+            && (self.has_headings && !self.holds_a_table || self.rows.iter().any(skips_a_column));
         let least = match (is_plainly_data, self.holds_a_table) {
             (true, false) => 1,
             (false, true) => usize::MAX,
@@ -99,7 +103,9 @@ impl Grid {
         }
         let line = |row: &Vec<(usize, Range<usize>)>| {
             let cell = |column: &usize| match row.iter().find(|(at, _)| at == column) {
-                Some((_, range)) if row.len() == 1 && range.len() > CELL_BYTES => text[range.clone()].into(),
+                Some((_, range)) if row.len() == 1 && range.len() > CELL_BYTES => {
+                    text[range.clone()].into()
+                }
                 Some((_, range)) => {
                     let lines = text[range.clone()]
                         .lines()

@@ -113,7 +113,11 @@ impl Look {
             || matches!(display, Display::Table(_)) && !is_table;
         // A cell outside such a table is only a box.
         look.table_part = match (display, name) {
-            (Display::Table(part), "div" | "span") if part == "table" || self.table_part.is_some_and(|it| it != "td") => Some(part),
+            (Display::Table(part), "div" | "span")
+                if part == "table" || self.table_part.is_some_and(|it| it != "td") =>
+            {
+                Some(part)
+            }
             _ => None,
         };
         look.starts_strike = is_struck && !self.is_struck;

@@ -112,7 +112,8 @@ pub(super) fn parse(name: &str, value: &str) -> Vec<Property> {
         ("margin-left" | "margin-right" | "padding-left" | "padding-right", [side]) => Some(side),
         _ => None,
     };
-    let is_spaced = beside.and_then(Term::pixels).is_some_and(|width| width >= DEFAULT_FONT_SIZE / 4.0);
+    let is_spaced =
+        beside.and_then(Term::pixels).is_some_and(|width| width >= DEFAULT_FONT_SIZE / 4.0);
     [properties(name, &terms), Vec::from_iter(is_spaced.then_some(Property::Spaced))].concat()
 }
 

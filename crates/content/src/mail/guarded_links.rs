@@ -45,7 +45,8 @@ fn inner(link: &str) -> Option<String> {
 fn with_characters_put_back(wrapped: &str) -> Option<String> {
     const DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
     let (mut rest, after) = wrapped.split_once("__;")?;
-    let kept = BASE64_URL_SAFE_NO_PAD.decode(after.split('!').next()?.trim_end_matches('=')).ok()?;
+    let kept =
+        BASE64_URL_SAFE_NO_PAD.decode(after.split('!').next()?.trim_end_matches('=')).ok()?;
     let (kept, mut address) = (String::from_utf8(kept).ok()?, String::new());
     let mut kept = kept.chars();
     while let Some((before, after)) = rest.split_once('*') {

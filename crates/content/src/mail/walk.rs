@@ -226,7 +226,9 @@ impl Walk {
         match media_type.split_once('/').unwrap_or_default() {
             ("multipart", "encrypted") => Ok(encrypted()),
             ("multipart", subtype) => self.multipart(entity, subtype, depth),
-            kind if kind == ("message", "rfc822") || kind == ("application", "octet-stream") && is_a_mail(&attachment.bytes()) => {
+            kind if kind == ("message", "rfc822")
+                || kind == ("application", "octet-stream") && is_a_mail(&attachment.bytes()) =>
+            {
                 let inner = match encoding {
                     Encoding::None => self.attached_mail(&entity.inner()?, depth)?,
                     _ => self
@@ -262,7 +264,11 @@ impl Walk {
                 })
             }
             _ if is_a_file => Ok(attached(attachment)),
-            ("text", "plain") if entity.body.trim_ascii_start().starts_with(b"-----BEGIN PGP MESSAGE-----") => Ok(encrypted()),
+            ("text", "plain")
+                if entity.body.trim_ascii_start().starts_with(b"-----BEGIN PGP MESSAGE-----") =>
+            {
+                Ok(encrypted())
+            }
             ("text", "html") => Ok(self.html(entity)?.into()),
             ("text", "plain") => Ok(plain(entity).into()),
             _ => Ok(attached(attachment)),
@@ -339,8 +345,11 @@ fn true_type(labelled: String, file_name: Option<&str>) -> String {
 }
 
 fn is_a_mail(bytes: &[u8]) -> bool {
-    let has_headers = |mail: Entity| ["From", "Subject", "MIME-Version"].iter().all(|it| mail.headers.all(it).next().is_some());
-    bytes.first().is_some_and(u8::is_ascii_alphabetic) && Entity::parse(&bytes[..bytes.len().min(32 << 10)]).is_ok_and(has_headers)
+    let has_headers = |mail: Entity| {
+        ["From", "Subject", "MIME-Version"].iter().all(|it| mail.headers.all(it).next().is_some())
+    };
+    bytes.first().is_some_and(u8::is_ascii_alphabetic)
+        && Entity::parse(&bytes[..bytes.len().min(32 << 10)]).is_ok_and(has_headers)
 }
 
 fn note<'a>(title: &str, lines: &str) -> Contents<'a> {

@@ -136,12 +136,7 @@ fn a_quote_that_was_altered_stays() {
 fn answers_between_and_below_quotes_stay_under_what_they_answer() {
     let [hello, pay, van] = *Vec::from_iter(ASKED.split("\n\n")) else { panic!() };
     let text = answer(&format!("> {hello}\n>\n> {pay}\n\nNo.\n\n> {van}\n\n{van}"));
-    assert_eq!(
-        text,
-        format!(
-            "[quote: {pay}]\nNo.\n\n[quote: {van}]\n{van}"
-        )
-    );
+    assert_eq!(text, format!("[quote: {pay}]\nNo.\n\n[quote: {van}]\n{van}"));
     let header = format!("From: {BOB}\nSent: 3 May 2026 10:30\nTo: Ada\nSubject: Pay");
     let text = answer(&format!(
         "See below.\n\n{header}\n\n{hello}\n\n{pay}\n\nHello\n\n{van} [AK] Agreed."
@@ -296,7 +291,10 @@ fn words_that_only_resemble_a_footer_or_a_known_quote_stay() {
         (BOB, "This email is confidential: we are closing Leeds. Unauthorized talk is prohibited."),
         (BOB, "Der Termin beim Amtsgericht ist verschoben. Der Geschäftsführer muss kommen."),
         (BOB, "See https://mail.example.net/u/0/inbox/FMfcgzQXJWDsKLpbNzRtVxCmHgJkLqWe123456"),
-        ("no-reply@bank.example", "Your plan renews at twice the price unless you opt out by 3 January."),
+        (
+            "no-reply@bank.example",
+            "Your plan renews at twice the price unless you opt out by 3 January.",
+        ),
     ] {
         let body = format!("Hello,\n\n{last}");
         assert_eq!(folded("News", from, &body, &[]), body);
@@ -305,7 +303,10 @@ fn words_that_only_resemble_a_footer_or_a_known_quote_stay() {
     assert_eq!(folded("News", BOB, notice, &[]), "Yes.\n[footer]");
     let rota = "Rota\nBob Stone - Friday\nEve Ash - Saturday\nFay Elm - Sunday";
     assert_eq!(folded("Rota", BOB, rota, &[(BOB, rota)]), rota);
-    for (asked, altered) in [("Stop at a pressure < 40 bar.", "Stop at a pressure > 40 bar."), ("[ ] Bring the van on Friday", "[*] Bring the van on Friday")] {
+    for (asked, altered) in [
+        ("Stop at a pressure < 40 bar.", "Stop at a pressure > 40 bar."),
+        ("[ ] Bring the van on Friday", "[*] Bring the van on Friday"),
+    ] {
         let reply = format!("See below.\n> {altered}");
         assert_eq!(folded("Re: a", "ada@example.org", &reply, &[(BOB, asked)]), reply);
     }

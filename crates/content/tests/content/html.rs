@@ -158,9 +158,12 @@ fn nothing_is_rendered_after_the_deadline() {
 
 #[test]
 fn a_value_stays_under_its_heading_in_any_shape_of_table() {
-    let (head, terms) = ("<table><tr><td>What<td>Out<td>In<tr><td>Tea<td>4<td><tr><td>", "word ".repeat(200));
+    let (head, terms) =
+        ("<table><tr><td>What<td>Out<td>In<tr><td>Tea<td>4<td><tr><td>", "word ".repeat(200));
     let cell = |text: &str| format!("<div style=display:table-cell>{text}</div>");
-    let row = |cells: [&str; 3]| format!("<div style=display:table-row>{}</div>", cells.map(cell).concat());
+    let row = |cells: [&str; 3]| {
+        format!("<div style=display:table-row>{}</div>", cells.map(cell).concat())
+    };
     for (html, line) in [
         ("<table><tr><th>Out<th>In<tr><td><td>60</table>".into(), "| 60"),
         (format!("{head}Refund<td><td>60<tr><td colspan=3>{terms}</table>"), "Refund | | 60"),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use tidings_documents::{files, reply::Window};
 use tidings_engine::approvals::Status;
+use tidings_testkit::volume;
 
 use crate::rig::{Rig, args};
 
@@ -26,7 +27,7 @@ fn change(text: &str, line: &str, random: &mut fastrand::Rng) -> String {
 #[tokio::test]
 async fn no_edit_is_lost_and_no_text_is_invented() {
     let (mut merged, mut conflicts) = (0, 0);
-    for seed in 0..4 {
+    for seed in 0..volume(4) as u64 {
         let (rig, mut random) = (Rig::open().await, fastrand::Rng::with_seed(seed));
         let mut written: BTreeSet<String> = (0..12).map(|line| format!("line {line}")).collect();
         rig.save("a.md", written.iter().map(|line| format!("{line}\n")).collect::<String>());
@@ -84,7 +85,10 @@ async fn no_edit_is_lost_and_no_text_is_invented() {
         assert!(kept.is_subset(&written) && must_be_kept.is_subset(&kept), "seed {seed}");
         assert_eq!(history.last().unwrap().1, rig.on_disk("a.md"));
     }
-    assert!(merged > 20 && conflicts > 20, "{merged} merges and {conflicts} conflicts");
+    assert!(
+        merged > volume(20) && conflicts > volume(20),
+        "{merged} merges and {conflicts} conflicts"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -97,9 +97,13 @@ impl fmt::Display for Framed<'_> {
         let Shown { seq, snippet, matched_part, .. } = message;
         self.own_line(f)?;
         let body = message.body();
-        let is_folded_away = |passage: &String| message.folded && !text::one_line(&body).contains(passage.trim_matches(['…', ' ']));
+        let is_folded_away = |passage: &String| {
+            message.folded && !text::one_line(&body).contains(passage.trim_matches(['…', ' ']))
+        };
         let is_cut_to_passage = view == View::Passages
-            && (matched_part.is_some() || snippet.as_ref().is_some_and(is_folded_away) || body.chars().nth(SHORT_CHARS).is_some());
+            && (matched_part.is_some()
+                || snippet.as_ref().is_some_and(is_folded_away)
+                || body.chars().nth(SHORT_CHARS).is_some());
         let shows_body = view != View::Summaries && !is_cut_to_passage;
         let lines = [message.title(self.previous, shows_body), message.facts(self.previous, view)];
         lines.iter().filter(|line| !line.is_empty()).try_for_each(|line| Quoted(line).fmt(f))?;

@@ -199,7 +199,7 @@ impl Shown {
                 let own = Value::from_iter(
                     labels
                         .iter()
-                        .filter(|label| USUAL_LABELS.iter().all(|usual| label != &usual))
+                        .filter(|&label| USUAL_LABELS.iter().all(|usual| label != usual))
                         .cloned(),
                 );
                 return own.get(0).is_some().then_some(Cow::Owned(own));

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use tidings_store::{Cleanup, Keep, SeekTo};
+use tidings_testkit::volume;
 
 use crate::fixture::{Fixture, MINUTE, lanes, message, policy, request};
 
@@ -72,9 +73,9 @@ async fn random_operations_agree_with_the_model(f: Fixture) {
     let (mut model, mut receipts) = (Model::default(), vec![String::new()]);
     f.store.state_policy(policy(Keep::as_told(Duration::from_secs(TTL)), &[])).await.unwrap();
     let mut random = fastrand::Rng::with_seed(7);
-    for step in 0..1500 {
+    for step in 0..volume(1600) as u32 {
         // New consumers keep arriving, so that late starts are tried too.
-        let consumer = format!("c{}", step / 400 + random.u32(0..2));
+        let consumer = format!("c{}", step / volume(400) as u32 + random.u32(0..2));
         f.store.greet(&consumer, None, Vec::new()).await.unwrap();
         model.consumers.entry(consumer.clone()).or_default();
         let lanes = lanes(&consumer, &SOURCES);

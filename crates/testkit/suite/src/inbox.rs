@@ -159,7 +159,9 @@ impl Sink for Inbox {
     }
 
     async fn catch_up(&self) -> Result<(), SourceError> {
-        self.sync().await.map(drop)
+        // As in the engine, a run that fails does not end the stream.
+        self.sync().await.ok();
+        Ok(())
     }
 
     async fn alive(&self) -> Result<(), SourceError> {

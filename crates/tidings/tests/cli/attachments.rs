@@ -403,7 +403,10 @@ fn every_specimen_gives_its_text_or_says_why_not() {
 #[test]
 fn a_number_on_a_line_of_its_own_and_a_letterhead_are_read() {
     let (home, footer) = (Home::empty(), "IBAN DE89 &amp; 3704");
-    let files = [("a", &documents::pdf(["Total due EUR\n450\nThank you"])[..]), ("b", &documents::docx_with_footer("Rent", footer))];
+    let files = [
+        ("a", &documents::pdf(["Total due EUR\n450\nThank you"])[..]),
+        ("b", &documents::docx_with_footer("Rent", footer)),
+    ];
     let message = send(&home, &files);
     assert!(part(&home, &message, 1).contains("450"));
     assert!(part(&home, &message, 2).ends_with("[Header and footer]\nIBAN DE89 & 3704"));

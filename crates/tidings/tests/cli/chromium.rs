@@ -156,7 +156,9 @@ async fn we_read_the_words_that_chromium_shows_and_put_each_cell_in_its_column()
     {
         let path = file.unwrap().path();
         if path.extension().is_some_and(|it| it == "html") {
-            let source = String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned();
+            // Chromium would wait for a font's style sheet.
+            let source = String::from_utf8_lossy(&fs::read(&path).unwrap())
+                .replace("@import url", "@remote url");
             let (text, shown) =
                 (ours(&source), Vec::from_iter(seen(&source).await.into_iter().map(|it| it.0)));
             let (ours_whole, shown_whole) =

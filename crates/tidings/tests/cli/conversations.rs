@@ -254,11 +254,15 @@ fn the_first_priority_that_matches_holds_and_a_slip_in_one_is_refused() {
 
 #[test]
 fn a_copy_a_list_and_a_forward_change_nothing_about_who_waits_for_me() {
-    let home = Home::with(&json!({"sources": {"local": {"type": "push", "own_addresses": "me@example.org"}}}));
+    let home = Home::with(
+        &json!({"sources": {"local": {"type": "push", "own_addresses": "me@example.org"}}}),
+    );
     let mail = |subject: &str, to: &str| TestMail::new(subject).header("To", to);
     for mail in [
         mail("Sign", "me@example.org").header("Message-ID", "<sign@example.net>"),
-        mail("Fwd: Sign", "bob@example.net").from("me@example.org").header("References", "<sign@example.net>"),
+        mail("Fwd: Sign", "bob@example.net")
+            .from("me@example.org")
+            .header("References", "<sign@example.net>"),
         mail("Copy", "bob@example.net").header("Cc", "me@example.org"),
         mail("Post", "dev@example.net").header("List-Id", "<dev.example.net>"),
         mail("Note", "me@example.org").from("me@example.org"),

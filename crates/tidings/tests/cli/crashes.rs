@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use tidings_testkit::{Dovecot, TestMail, eventually, is_running};
+use tidings_testkit::{Dovecot, TestMail, eventually, is_running, volume};
 
 use crate::support::{Home, each, imap_source, record};
 
@@ -25,8 +25,10 @@ fn run_and_kill(home: &Home, arguments: &[&str], wait: Duration) -> Option<Value
 fn killing_a_sync_loses_no_mail_and_no_drop() {
     let dovecot = Dovecot::start();
     let sender = |n| if n % 10 == 0 { "eve@evil.example" } else { "ada@example.net" };
-    dovecot
-        .deliver("INBOX", (0..600).map(|n| TestMail::new(&n.to_string()).from(sender(n)).bytes()));
+    dovecot.deliver(
+        "INBOX",
+        (0..volume(600)).map(|n| TestMail::new(&n.to_string()).from(sender(n)).bytes()),
+    );
     let mut source = imap_source(&dovecot);
     source["batch_size"] = json!(5);
     source["deny"] = json!({"from_address": "eve@*"});
@@ -46,7 +48,7 @@ fn killing_a_sync_loses_no_mail_and_no_drop() {
     }
     assert!(kills > 3);
     let expected =
-        |kept: bool| (0..600).filter(move |n| (n % 10 != 0) == kept).map(|n| n.to_string());
+        |kept: bool| (0..volume(600)).filter(move |n| (n % 10 != 0) == kept).map(|n| n.to_string());
     assert_eq!(
         each(&json!(home.all("mail")), "/metadata/subject"),
         expected(true).collect::<Vec<_>>()

@@ -5,7 +5,7 @@ use std::{process::Stdio, sync::Arc, time::Duration};
 use serde_json::{Value, json};
 use tidings_engine::SystemClock;
 use tidings_fake_discord::{ADA, BOT, EVE, FakeDiscord, GENERAL, Order, TOKEN, World};
-use tidings_testkit::eventually;
+use tidings_testkit::{eventually, volume};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::Command,
@@ -85,30 +85,30 @@ async fn deleted_messages_are_erased() {
 
 /// The waits choose where each kill lands; nothing depends on them.
 #[tokio::test(flavor = "multi_thread")]
-async fn killing_the_daemon_during_ten_thousand_messages_loses_none() {
+async fn killing_the_daemon_during_thousands_of_messages_loses_none() {
     let discord = discord().await;
     let home = collecting(&discord);
-    let written: Vec<String> = (0..10_000).map(|n| n.to_string()).collect();
+    let written: Vec<String> = (0..volume(10_000)).map(|n| n.to_string()).collect();
     let post =
         |texts: &[String]| texts.iter().for_each(|text| _ = discord.post(GENERAL, EVE, text));
     let connections = |world: &mut World| world.identifies + world.resumes;
     let server = home.serve();
     eventually(async || discord.with(connections) == 1).await;
-    post(&written[..400]);
+    post(&written[..volume(400)]);
     eventually(async || stored(&home, "discord:observed") != 0).await;
     drop(server);
 
     let mut random = fastrand::Rng::with_seed(13);
-    for (round, texts) in written[400..].chunks(600).enumerate() {
+    for (round, texts) in written[volume(400)..].chunks(volume(600)).enumerate() {
         if round % 5 == 4 {
             discord.with(World::expire_sessions);
         }
-        post(&texts[..300]);
+        post(&texts[..volume(300)]);
         let before = discord.with(connections);
         let _server = home.serve();
         eventually(async || discord.with(connections) > before).await;
-        post(&texts[300..]);
-        sleep(Duration::from_millis(random.u64(0..300))).await;
+        post(&texts[volume(300)..]);
+        sleep(Duration::from_millis(random.u64(0..volume(300) as u64))).await;
     }
 
     let _server = home.serve();

@@ -5,7 +5,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use tidings_testkit::Postgres;
+use tidings_testkit::{Postgres, volume};
 
 use crate::support::{Home, McpClient, each};
 
@@ -137,7 +137,7 @@ fn a_write_that_is_killed_leaves_the_old_file_or_the_new_and_a_history_that_agre
     let (mut wait, mut random, mut rounds) =
         (started.elapsed(), fastrand::Rng::with_seed(5), vec![1]);
 
-    for round in 2..60 {
+    for round in 2..volume(80) {
         let last = *rounds.last().unwrap();
         let mut process = home
             .command(&["tool", "file_edit", &write(last, round).to_string()])
@@ -166,7 +166,7 @@ fn a_write_that_is_killed_leaves_the_old_file_or_the_new_and_a_history_that_agre
                 == on_disk
         );
     }
-    assert!((5..55).contains(&rounds.len()), "{rounds:?}");
+    assert!((3..volume(80) - 3).contains(&rounds.len()), "{rounds:?}");
     assert_eq!(
         each(&tool(&home, "file_list", json!({}))["files"], "/path"),
         ["notes/plan.md", "notes/todo.md"]

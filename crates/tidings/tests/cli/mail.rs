@@ -3,14 +3,15 @@
 use std::{collections::BTreeSet, fs, os::unix::fs::PermissionsExt};
 
 use serde_json::json;
-use tidings_testkit::{Dovecot, Postgres, TestMail, eventually};
+use tidings_testkit::{Dovecot, Postgres, TestMail, eventually, volume};
 
 use crate::support::{Home, McpClient, each, imap_source};
 
 #[test]
 fn a_backlog_is_stored_once_and_read_by_the_official_client() {
     let dovecot = Dovecot::start();
-    dovecot.deliver("INBOX", (0..2000).map(|n| TestMail::new(&format!("number{n}")).bytes()));
+    dovecot
+        .deliver("INBOX", (0..volume(2000)).map(|n| TestMail::new(&format!("number{n}")).bytes()));
     dovecot.deliver(
         "INBOX",
         [TestMail::new("an offer").from("spam@evil.example").body("the pitch").bytes()],
@@ -21,7 +22,7 @@ fn a_backlog_is_stored_once_and_read_by_the_official_client() {
     source["drop_hook"] = json!(["sh", "-c", "cat >> drops"]);
     let home = Home::with(&json!({"sources": {"imap:work": source}}));
 
-    for (ingested, dropped) in [(2000, 1), (0, 0)] {
+    for (ingested, dropped) in [(volume(2000), 1), (0, 0)] {
         let report = &home.json(&["sync", "imap"])["results"]["imap:work"];
         assert_eq!(
             json!([report["records_ingested"], report["records_dropped"], report["error"]]),
@@ -59,13 +60,13 @@ fn a_backlog_is_stored_once_and_read_by_the_official_client() {
                 "context"
             ]
         );
-        assert_eq!(client.call("list_sources", json!({}))["sources"][0]["unread"], 2000);
+        assert_eq!(client.call("list_sources", json!({}))["sources"][0]["unread"], volume(2000));
 
         let mut subjects = each(
             &client.call("poll_source", json!({"source": "imap", "limit": 5}))["messages"],
             "/metadata/subject",
         );
-        while subjects.len() < 2000 {
+        while subjects.len() < volume(2000) {
             let page = client.call(
                 "poll_all_sources",
                 json!({"limit": 1000, "max_tokens": 200_000, "lease_seconds": 600}),
@@ -77,7 +78,7 @@ fn a_backlog_is_stored_once_and_read_by_the_official_client() {
             );
             subjects.extend(taken);
         }
-        assert_eq!(subjects, (0..2000).map(|n| format!("number{n}")).collect::<Vec<_>>());
+        assert_eq!(subjects, (0..volume(2000)).map(|n| format!("number{n}")).collect::<Vec<_>>());
         while client.call("search_messages", json!({"query": "number1999"}))["notices"] != json!([])
         {
         }
@@ -86,7 +87,7 @@ fn a_backlog_is_stored_once_and_read_by_the_official_client() {
                 &client.call("search_messages", json!({"query": "number1999 OR pitch"}))["messages"],
                 "/seq"
             ),
-            ["2000"]
+            [volume(2000).to_string()]
         );
         assert_eq!(
             client.call("get_message", json!({"seq": 1}))["messages"][0]["truncated"],

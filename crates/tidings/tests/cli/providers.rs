@@ -155,7 +155,9 @@ async fn a_model_that_cuts_the_prompt_or_gives_nothing_replaces_nothing_and_is_t
         let home = Home::with(
             &json!({"model": model.config("openai"), "sources": {"local": {"type": "push", "condense": true}}}),
         );
-        (0..3).for_each(|number| home.push("local", [format!("{number} {long}")]));
+        (0..3).for_each(|number| {
+            drop(home.run_with_input(&["push", "local"], &format!("{number} {long}")))
+        });
         assert!(
             home.all("local")
                 .iter()

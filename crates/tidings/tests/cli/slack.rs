@@ -8,7 +8,7 @@ use tidings_engine::SystemClock;
 use tidings_fake_slack::{
     ADA, APP_TOKEN, BOB, BOT_ID, BOT_TOKEN, DM, FakeSlack, Fault, OPS, SIGNING_SECRET,
 };
-use tidings_testkit::{eventually, specimen};
+use tidings_testkit::{eventually, specimen, volume};
 
 use crate::support::{Api, Home, each, python};
 
@@ -196,10 +196,10 @@ async fn killed_throughout(slack: &FakeSlack, home: &Home, sends_again: bool) {
             if sends_again {
                 world.retry();
             }
-            for number in round * 1000..(round + 1) * 1000 {
+            for number in round * volume(1000)..(round + 1) * volume(1000) {
                 world.post(OPS, json!({"user": ADA, "text": number.to_string()}));
             }
-            world.acknowledged + random.usize(1..900)
+            world.acknowledged + random.usize(1..volume(900))
         });
         eventually(async || slack.with(|world| world.acknowledged >= kill_at)).await;
         drop(server);
@@ -212,7 +212,7 @@ fn assert_has_all(home: &Home) {
     let mut numbers: Vec<usize> =
         texts(home, OBSERVED).iter().map(|it| it.parse().unwrap()).collect();
     numbers.sort_unstable();
-    assert!(numbers.iter().copied().eq(0..10_000), "it has {} messages", numbers.len());
+    assert!(numbers.iter().copied().eq(0..volume(10_000)), "it has {} messages", numbers.len());
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -233,7 +233,7 @@ async fn killing_the_daemon_loses_nothing_though_slack_never_retries() {
     let (slack, home) = start(json!({})).await;
     killed_throughout(&slack, &home, false).await;
     let server = home.serve();
-    eventually(async || stored(&server.api).await == 10_000).await;
+    eventually(async || stored(&server.api).await == volume(10_000) as u64).await;
     assert_has_all(&home);
 }
 

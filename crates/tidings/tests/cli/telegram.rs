@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use serde_json::{Value, json};
 use tidings_fake_telegram::{FakeTelegram, GROUP, TOKEN, conflict};
-use tidings_testkit::eventually;
+use tidings_testkit::{eventually, volume};
 
 use crate::support::{Home, each};
 
@@ -89,16 +89,17 @@ async fn status_names_a_conflict_until_it_has_passed() {
 
 /// Half of the kills follow a confirmation at once, and the others fall anywhere in a batch.
 #[tokio::test(flavor = "multi_thread")]
-async fn killing_the_daemon_during_10_000_messages_loses_none() {
+async fn killing_the_daemon_during_thousands_of_messages_loses_none() {
     let telegram = FakeTelegram::start().await;
     let home = home(&telegram);
     let is_live = |n: &usize| n.is_multiple_of(10);
-    for n in 0..10_000 {
+    for n in 0..volume(10_000) {
         telegram.say(GROUP, if is_live(&n) { ADA } else { EVE }, &n.to_string());
     }
     let (mut random, mut kills) = (fastrand::Rng::with_seed(8), 0);
     while !telegram.world().queue.is_empty() {
-        let left = telegram.world().queue.len().saturating_sub(random.usize(1..800));
+        let left =
+            telegram.world().queue.len().saturating_sub(random.usize(1..volume(1600).min(800)));
         let server = home.serve();
         telegram.until(|world| world.queue.len() <= left).await;
         let wait = if random.bool() { random.u64(0..40) } else { 0 };
@@ -107,7 +108,7 @@ async fn killing_the_daemon_during_10_000_messages_loses_none() {
         kills += 1;
     }
     assert!(kills > 3);
-    let (live, observed): (Vec<_>, Vec<_>) = (0..10_000).partition(is_live);
+    let (live, observed): (Vec<_>, Vec<_>) = (0..volume(10_000)).partition(is_live);
     for (source, expected) in [("telegram:live", live), ("telegram:observed", observed)] {
         assert!(texts(&home, source).into_iter().eq(expected.iter().map(usize::to_string)));
     }

@@ -157,7 +157,9 @@ fn the_mails_that_are_kept_beside_the_specimens_read_as_their_index_says() {
 #[test]
 fn what_is_known_only_by_its_content_or_defined_in_place_is_read() {
     let period = |name: &str, from: &str, to: &str, month: u8| {
-        format!("BEGIN:{name}\nDTSTART:16010101T020000\nTZOFFSETFROM:{from}\nTZOFFSETTO:{to}\nRRULE:FREQ=YEARLY;BYDAY=-1SU;BYMONTH={month}\nEND:{name}\n")
+        format!(
+            "BEGIN:{name}\nDTSTART:16010101T020000\nTZOFFSETFROM:{from}\nTZOFFSETTO:{to}\nRRULE:FREQ=YEARLY;BYDAY=-1SU;BYMONTH={month}\nEND:{name}\n"
+        )
     };
     let invitation = format!(
         "Content-Type: text/calendar\n\nBEGIN:VCALENDAR\nMETHOD:REQUEST\nBEGIN:VTIMEZONE\nTZID:Customized Time Zone\n{}{}END:VTIMEZONE\n\
@@ -166,12 +168,23 @@ fn what_is_known_only_by_its_content_or_defined_in_place_is_read() {
         period("STANDARD", "+0200", "+0100", 10),
         period("DAYLIGHT", "+0100", "+0200", 3)
     );
-    let file = |bytes: &str| format!("Content-Type: application/octet-stream; name=a.xls\n\n{bytes}").into_bytes();
+    let file = |bytes: &str| {
+        format!("Content-Type: application/octet-stream; name=a.xls\n\n{bytes}").into_bytes()
+    };
     assert_reads(&[
-        (invitation.into(), &["6 Jul 2027, 08:00 WEST", "Except: Tue 13 Jul 2027", "Notes: Bring the contract"]),
+        (
+            invitation.into(),
+            &["6 Jul 2027, 08:00 WEST", "Except: Tue 13 Jul 2027", "Notes: Bring the contract"],
+        ),
         (file("\u{feff}<table><tr><td>Rent<td hidden>GONE<td>450</table>"), &["Rent | 450"]),
-        (file("From: al@example.net\nSubject: Inner\nMIME-Version: 1.0\n\nHello"), &["[Attached mail]"]),
+        (
+            file("From: al@example.net\nSubject: Inner\nMIME-Version: 1.0\n\nHello"),
+            &["[Attached mail]"],
+        ),
         (b"\n-----BEGIN PGP MESSAGE-----\n\nGONE\n".into(), &["is encrypted"]),
-        (b"\nhttps://urldefense.com/v3/__https://port.example/a*b__;Iw!!GONE$".into(), &["https://port.example/a#b"]),
+        (
+            b"\nhttps://urldefense.com/v3/__https://port.example/a*b__;Iw!!GONE$".into(),
+            &["https://port.example/a#b"],
+        ),
     ]);
 }

@@ -6,6 +6,7 @@ use serde_json::json;
 use tidings_core::SourceError;
 use tidings_fake_github::{Fault, World};
 use tidings_github::GithubConfig;
+use tidings_testkit::volume;
 
 use crate::support::{Rig, adapter, assert_shows, ids};
 
@@ -31,14 +32,14 @@ fn assert_each_came_once(rig: &Rig, count: usize) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn five_thousand_arrive_once_across_a_restart() {
+async fn thousands_arrive_once_across_a_restart() {
     let mut rig = Rig::new().await;
-    flood(&rig, 5000);
+    flood(&rig, volume(5000) as _);
     rig.batch_size = 500;
     assert!(rig.fetch().await.unwrap());
     restart(&mut rig);
     rig.sync().await.unwrap();
-    assert_each_came_once(&rig, 5000);
+    assert_each_came_once(&rig, volume(5000) as _);
     assert!(rig.kept.is_sorted_by_key(|record| record.timestamp));
 
     rig.github.take_paths();

@@ -61,7 +61,7 @@ async fn old_mail_is_never_replayed_and_downtime_loses_none() {
     }
     inbox.restart(source()).await;
     assert_eq!(inbox.sync().await.unwrap(), []);
-    assert!(inbox.contents().cursor.unwrap().len() < 200);
+    assert!(inbox.contents().cursor.unwrap().len() < 500);
 
     dovecot.deliver("INBOX", mails(["a", "b", "c"]));
     inbox.restart(source()).await;

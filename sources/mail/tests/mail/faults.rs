@@ -100,6 +100,7 @@ async fn a_failure_before_the_fetch_leaves_the_cursor() {
         ("LOGIN", "TAG NO [UNAVAILABLE] try later", "try later"),
     ] {
         let (server, inbox) = three_mails(None).await;
+        inbox.restart(server.source(json!({"mailbox": "INBOX"}))).await;
         server.script(|script| script.replies.push((command, reply.into())));
         let error = inbox.sync().await.unwrap_err();
         assert!(matches!(&error, SourceError::Retry(why) if why.contains(expected)), "{error}");

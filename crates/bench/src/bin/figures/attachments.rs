@@ -32,7 +32,7 @@ pub(crate) fn run(backend: Backend) {
             ["pdf", "docx"][number % 2],
         );
         // Each is another file, so that none is remembered.
-        if number % 5 == 0 {
+        if number.is_multiple_of(5) {
             mail.attach(&[(kind, &document(kind, 10 + number / 10))])
         } else {
             mail

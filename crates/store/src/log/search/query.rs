@@ -115,14 +115,18 @@ fn pieces(mut rest: &str) -> impl Iterator<Item = Piece<'_>> {
                 && !value.starts_with("//")
         };
         // As in a mail's header, a blank may follow the colon of these.
-        let is_a_filter = |key: &str| ["from", "to", "cc", "subject", "filename", "after", "before"].contains(&&*key.to_ascii_lowercase());
-        let pair = rest.split_once(':').map(|(key, value)| (key, if is_a_filter(key) { value.trim_start() } else { value }));
-        let key = pair.filter(|(key, value)| is_key(key) && has_value(value)).map(
-            |(key, value)| {
+        let is_a_filter = |key: &str| {
+            ["from", "to", "cc", "subject", "filename", "after", "before"]
+                .contains(&&*key.to_ascii_lowercase())
+        };
+        let pair = rest
+            .split_once(':')
+            .map(|(key, value)| (key, if is_a_filter(key) { value.trim_start() } else { value }));
+        let key =
+            pair.filter(|(key, value)| is_key(key) && has_value(value)).map(|(key, value)| {
                 rest = value;
                 key
-            },
-        );
+            });
         let quoted = rest.strip_prefix(QUOTES);
         let value;
         (value, rest) = match quoted {

@@ -3,7 +3,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tidings_fake_github::{FakeGithub, TOKEN};
-use tidings_testkit::{ManualClock, Postgres, eventually};
+use tidings_testkit::{ManualClock, Postgres, eventually, volume};
 
 use super::{Gateway, doctor_on, endings, health, is};
 use crate::support::{Home, each};
@@ -79,7 +79,7 @@ async fn what_arrives_while_an_agent_is_off_reaches_it_once_and_no_other() {
 #[tokio::test(flavor = "multi_thread")]
 async fn killing_either_side_loses_and_repeats_nothing() {
     const ROUNDS: usize = 6;
-    const EACH: usize = 40;
+    let each = volume(40);
     for store in ["sqlite".to_owned(), Postgres::shared().database()] {
         let github = github().await;
         let agents = json!({"ada": {"github": credential(&github)}});
@@ -88,13 +88,13 @@ async fn killing_either_side_loses_and_repeats_nothing() {
         let ada = agent(&gateway.hosted("ada", "github", json!({"deny_reasons": "comment"})));
         let mut running = ada.serve();
         let mut random = fastrand::Rng::with_seed(5);
-        let bodies: Vec<_> = (0..ROUNDS * EACH).map(|number| format!("{number:03}")).collect();
-        for (round, bodies) in bodies.chunks(EACH).enumerate() {
+        let bodies: Vec<_> = (0..ROUNDS * each).map(|number| format!("{number:03}")).collect();
+        for (round, bodies) in bodies.chunks(each).enumerate() {
             for body in bodies {
                 open(&github, "unwanted", "comment");
                 open(&github, body, "mention");
             }
-            let some = (round * EACH + random.usize(1..EACH / 2)) as u64;
+            let some = (round * each + random.usize(1..each / 2)) as u64;
             eventually(async || {
                 let overview = running.api.get("/api/sources/overview").await;
                 overview["total_messages"].as_u64() >= Some(some)

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tidings_engine::SystemClock;
 use tidings_fake_slack::{ADA, BOB, DM, FakeSlack, OPS};
-use tidings_testkit::eventually;
+use tidings_testkit::{eventually, volume};
 
 use super::{Gateway, endings, is};
 use crate::support::Home;
@@ -59,7 +59,7 @@ async fn an_agent_hears_and_answers_through_the_gateway_and_leaves_without_githu
 #[tokio::test(flavor = "multi_thread")]
 async fn killing_either_side_loses_and_repeats_nothing() {
     const ROUNDS: usize = 8;
-    const EACH: usize = 60;
+    let each = volume(60);
     let (slack, mut gateway) = start(json!({})).await;
     let ada = Home::with(&json!({"sources": {"slack": source(&gateway)}}));
     let mut running = ada.serve();
@@ -67,10 +67,10 @@ async fn killing_either_side_loses_and_repeats_nothing() {
     let mut random = fastrand::Rng::with_seed(11);
     let mut greeted = 0;
     for round in 0..ROUNDS {
-        for number in round * EACH..(round + 1) * EACH {
+        for number in round * each..(round + 1) * each {
             slack.post(OPS, BOB, &format!("{number:03}"));
         }
-        let some = round * EACH + random.usize(..EACH / 2);
+        let some = round * each + random.usize(..each / 2);
         eventually(async || {
             // Once for each socket: a retry voids the acknowledgements that are on their way.
             slack.with(|world| {
@@ -89,11 +89,11 @@ async fn killing_either_side_loses_and_repeats_nothing() {
             gateway.restart();
         }
     }
-    let mut arrived = endings(&ada, OBSERVED, ROUNDS * EACH).await;
+    let mut arrived = endings(&ada, OBSERVED, ROUNDS * each).await;
     arrived.sort();
     assert_eq!(
         arrived,
-        (0..ROUNDS * EACH).map(|number| format!("{number:03}")).collect::<Vec<_>>()
+        (0..ROUNDS * each).map(|number| format!("{number:03}")).collect::<Vec<_>>()
     );
 }
 
