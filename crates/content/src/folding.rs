@@ -69,7 +69,7 @@ pub fn fold(mail: &Mail, thread: &[&Earlier], by_sender: &[&Earlier]) -> Option<
         let end = intros
             .iter()
             .map(|it| it.lines.start)
-            .find(|&start| start >= intro.lines.end)
+            .find(|&start| start >= intro.lines.end && lines[start].depth == 0)
             .unwrap_or(lines.len());
         let is_answered =
             intro.lines.len() < 3 && lines[intro.lines.end..end].iter().any(|line| line.depth > 0);

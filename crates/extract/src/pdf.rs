@@ -57,7 +57,7 @@ fn pages(bytes: &[u8]) -> Result<Vec<Page>, &'static str> {
             .regions
             .into_iter()
             .find(|it| it.ocr_reason.is_none())
-            .map(|it| it.text)
+            .map(|it| without_pictures(&it.text))
             .unwrap_or_default();
         let text = completed(markdown.trim(), lines.trim(), page + 1);
         Page {
@@ -67,6 +67,16 @@ fn pages(bytes: &[u8]) -> Result<Vec<Page>, &'static str> {
         }
     };
     Ok(laid_out.into_iter().zip(bare).map(page).collect())
+}
+
+/// The bare lines name each picture as the file does, which no reader of the page sees.
+fn without_pictures(bare: &str) -> String {
+    let mut pieces = bare.split("[Image: ");
+    let first = pieces.next();
+    first
+        .into_iter()
+        .chain(pieces.map(|it| it.split_once(']').map_or(it, |(_, rest)| rest)))
+        .collect()
 }
 
 fn completed(laid_out: &str, bare: &str, page: u32) -> String {

@@ -142,7 +142,7 @@ fn answers_between_and_below_quotes_stay_under_what_they_answer() {
         "See below.\n\n{header}\n\n{hello}\n\n{pay}\n\nHello\n\n{van} [AK] Agreed."
     ));
     assert!(
-        text.contains("]\nHello\n") && text.ends_with("[AK] Agreed.") && !text.contains(pay),
+        text.contains("]\nHello\n") && text.ends_with("[AK] Agreed.") && !text.contains(hello),
         "{text}"
     );
     let forward = format!("Look.\n\n---------- Forwarded message ---------\n{header}\n\n{ASKED}");
@@ -278,8 +278,10 @@ fn the_specimens_lose_nothing_but_their_quotes() {
             "{}:\n{text}",
             path.display()
         );
-        with_quotes += usize::from(quoted.trim().len() > 80);
-        shortened += usize::from(quoted.trim().len() > 80 && text.len() < body.len());
+        // A shorter quote that is answered stays whole, as the cue of its answer.
+        let is_long = quoted.trim().len() > 120;
+        with_quotes += usize::from(is_long);
+        shortened += usize::from(is_long && text.len() < body.len());
     }
     assert!(with_quotes > 10 && shortened * 10 >= with_quotes * 9, "{shortened} of {with_quotes}");
 }

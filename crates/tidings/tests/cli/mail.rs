@@ -79,12 +79,11 @@ fn a_backlog_is_stored_once_and_read_by_the_official_client() {
             subjects.extend(taken);
         }
         assert_eq!(subjects, (0..volume(2000)).map(|n| format!("number{n}")).collect::<Vec<_>>());
-        while client.call("search_messages", json!({"query": "number1999"}))["notices"] != json!([])
-        {
-        }
+        let last = &subjects[subjects.len() - 1];
+        while client.call("search_messages", json!({"query": last}))["notices"] != json!([]) {}
         assert_eq!(
             each(
-                &client.call("search_messages", json!({"query": "number1999 OR pitch"}))["messages"],
+                &client.call("search_messages", json!({"query": format!("{last} OR pitch")}))["messages"],
                 "/seq"
             ),
             [volume(2000).to_string()]

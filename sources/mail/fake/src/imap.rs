@@ -5,7 +5,11 @@
 
 mod profiles;
 
-use std::{collections::HashMap, io, sync::Arc};
+use std::{
+    collections::HashMap,
+    io,
+    sync::{Arc, Mutex},
+};
 
 use jiff::{SignedDuration, Timestamp};
 use tidings_testkit::Certificates;
@@ -48,6 +52,8 @@ pub struct Script {
     pub lacks_idle: bool,
     /// How long ago all its mail arrived.
     pub age_days: i64,
+    /// When each was first asked about, since its date of arrival must not change.
+    dated: Mutex<HashMap<usize, Timestamp>>,
     /// The reply to every command that asks for a body.
     pub in_place_of_bodies: Option<&'static str>,
     /// While set, a connection that would send anything stalls for good.
@@ -115,8 +121,9 @@ impl Script {
         self.commands.iter().filter(|command| command.starts_with(start)).count()
     }
 
-    fn arrival(&self) -> Timestamp {
-        Timestamp::now() - SignedDuration::from_hours(24 * self.age_days)
+    fn arrival(&self, uid: usize) -> Timestamp {
+        let first = *self.dated.lock().unwrap().entry(uid).or_insert_with(Timestamp::now);
+        first - SignedDuration::from_hours(24 * self.age_days)
     }
 
     fn uids(&self, set: &str) -> Option<Vec<usize>> {
@@ -260,7 +267,7 @@ impl Session {
                     [] => true,
                     ["SINCE", day] => {
                         jiff::civil::Date::strptime("%d-%b-%Y", day).ok()?.to_string()
-                            <= script.arrival().to_string()
+                            <= script.arrival(script.mails.len()).to_string()
                     }
                     _ => return None,
                 };
@@ -331,7 +338,7 @@ impl Session {
                 "FLAGS" => Some("FLAGS ()".into()),
                 "INTERNALDATE" => Some(
                     script
-                        .arrival()
+                        .arrival(uid)
                         .strftime("INTERNALDATE \"%d-%b-%Y %H:%M:%S +0000\"")
                         .to_string()
                         .into(),
@@ -358,7 +365,7 @@ impl Session {
     }
 
     fn say(&mut self, line: &str) {
-        let blank = if has(Habit::LeavesTrailingBlanks) { " " } else { "" };
+        let blank = if has(Habit::LeavesTrailingBlanks) && !line.ends_with('}') { " " } else { "" };
         self.output.extend(format!("{line}{blank}\r\n").bytes());
     }
 }
