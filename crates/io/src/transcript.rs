@@ -89,7 +89,8 @@ impl Transcript {
         let has_shape = is_all(word, u8::is_ascii_alphabetic, "\\'")
             && is_all(rest, u8::is_ascii_lowercase, "'")
             || is_all(word, |it| it.is_ascii_uppercase() || it.is_ascii_digit(), "=.+-*:")
-                && word.matches('.').count() < 2
+                && word.matches(['.', ':']).count() < 2
+                && !(word.starts_with('+') && word.len() > 5)
             || word.starts_with('t') && is_all(rest, u8::is_ascii_digit, "");
         let is_free =
             |piece: &str| is_common(piece) || !self.withheld.contains(&piece.to_lowercase());

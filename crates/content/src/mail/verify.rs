@@ -58,7 +58,7 @@ fn believed(headers: &Headers<'_>, trusted_receivers: &[String]) -> Result<Vec<V
     };
     let above = fields.by_ref().enumerate().find(|(_, (name, _))| is_verdict(name));
     let (place, (_, topmost)) = above.ok_or("no verdict")?;
-    if is_trusted(NETEASE) {
+    if is_trusted(NETEASE) && !Verdict::read(topmost).is_some_and(|it| is_trusted(it.receiver())) {
         let all = headers.each_written("Authentication-Results").filter_map(Verdict::read);
         let own = Vec::from_iter(all.filter(|verdict| !verdict.receiver().contains('.')));
         match own.len() {
@@ -74,9 +74,13 @@ fn believed(headers: &Headers<'_>, trusted_receivers: &[String]) -> Result<Vec<V
     }
     // All that is above the receiver's note of the mail's entry is its own.
     let is_above_entry = headers.in_order().position(is_entry).is_some_and(|entry| entry > place);
-    let goes_on = is_above_entry || WRITE_SEVERAL.iter().any(|it| is_within(receiver, it));
+    let writes_several = WRITE_SEVERAL.iter().any(|it| is_within(receiver, it));
     let is_the_senders =
         |name: &str| ["From", "DKIM-Signature"].iter().any(|it| it.eq_ignore_ascii_case(name));
+    if writes_several && headers.in_order().take(place).any(|(name, _)| is_the_senders(name)) {
+        return Err("verdict among the sender's headers".into());
+    }
+    let goes_on = is_above_entry || writes_several;
     let below = fields.take_while(|&field| goes_on && !is_entry(field) && !is_the_senders(field.0));
     let below =
         below.filter(|(name, _)| is_verdict(name)).map_while(|(_, value)| Verdict::read(value));

@@ -19,5 +19,7 @@ pub(super) fn was_cut(question: &Question, counted: u64) -> bool {
 /// A word is a token at least, and no tokenizer gets far past eight bytes of letters and digits to one.
 fn fewest_tokens(text: &str) -> u64 {
     let words = text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.map(|word| (word.len() as u64 / 8).max(1)).sum()
+    let by_words: u64 = words.map(|word| (word.len() as u64 / 8).max(1)).sum();
+    // English has under four letters to a token, and the wordiest prose about five.
+    by_words.max(text.bytes().filter(u8::is_ascii_alphanumeric).count() as u64 * 2 / 11)
 }

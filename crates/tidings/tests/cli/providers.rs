@@ -85,7 +85,9 @@ async fn add_proposes_the_receiver_and_doctor_tries_the_rules() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_report_has_the_exchange_and_nothing_that_was_planted() {
-    const PLANTED: [&str; 12] = [
+    const PLANTED: [&str; 14] = [
+        "2001:470",
+        "4915112345678",
         "zebrapass",
         "quokka",
         "wombat",
@@ -106,7 +108,7 @@ async fn a_report_has_the_exchange_and_nothing_that_was_planted() {
             .body("The axolotl has 4815162342")
             .bytes(),
     );
-    let echo = "* LIST () \"/\" Capybara\r\n* OK [PERMANENTFLAGS (Tapir)] fine\r\n\
+    let echo = "* LIST () \"/\" Capybara\r\n* OK [PERMANENTFLAGS (Tapir)] fine for 2001:470::125 and +4915112345678\r\n\
         TAG NO [BADTHING] The frobnicator gave up on zebrapass quokka Narwhal <ocelot@wombat.example> axolotl 4815162342 pangolin";
     server.script(|script| script.replies.push(("EXAMINE \"Pangolin\"", echo.into())));
     server.script(|script| script.replies.push(("NOOP", echo.into())));

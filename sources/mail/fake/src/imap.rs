@@ -130,7 +130,8 @@ impl Script {
         let mut uids = Vec::new();
         for range in set.split(',') {
             let (first, last) = range.split_once(':').unwrap_or((range, range));
-            uids.extend(first.parse::<usize>().ok().filter(|&uid| uid > 0)?..=last.parse().ok()?);
+            let last = self.mails.len().min(last.parse().ok()?);
+            uids.extend(first.parse::<usize>().ok().filter(|&uid| uid > 0)?..=last);
         }
         uids.retain(|uid| matches!(self.mails.get(uid - 1), Some(Some(_))));
         Some(uids)

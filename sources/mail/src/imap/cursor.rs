@@ -27,7 +27,7 @@ pub(super) struct Position {
     /// While the mail from before the first run is being taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
-    /// For a day after a first run or a renumbering, and after any old mail that has come since.
+    /// For a day after a first run or a renumbering, and after much old mail has come since.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refill: Option<Refill>,
     /// Whether it was found as the folder of sent mail, and is not named in the config.

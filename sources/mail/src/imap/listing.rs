@@ -104,7 +104,18 @@ impl Listing {
                     mails = old.len(),
                     "the server has put old mail back, which is no news"
                 );
-                (by_uid, refill.until, refill.is_certain) = (new, time::after(now, DAY), true);
+                if !refill.is_certain {
+                    gaps.push(format!(
+                        "{} mails from before {} have turned up in {mailbox} just after its set-up. They are taken \
+                         for the server's refill, and left there. So is other old mail until a day passes without so many.",
+                        old.len(),
+                        refill.before
+                    ));
+                }
+                if old.len() >= REFILL_MAILS {
+                    refill.until = time::after(now, DAY);
+                }
+                (by_uid, refill.is_certain) = (new, true);
             }
         }
         position.refill.take_if(|refill| refill.until < now);

@@ -97,7 +97,12 @@ impl Connection {
         let numbers = uid_set(&Vec::from_iter(numbers.iter().map(|index| index + 1)));
         self.require(&format!("FETCH {numbers} (UID)"), |response| note(response, &mut mails))
             .await?;
-        let uids = Vec::from_iter(mails.into_keys());
+        let mut uids = Vec::from_iter(mails.into_keys());
+        if uids.is_empty() {
+            // Its count may include a mail that has just gone.
+            uids = self.search(0, u32::MAX, "").await?;
+            uids.drain(..uids.len().saturating_sub(most as usize));
+        }
         if uids.is_empty() { Err(self.failed("did not name its last mail")) } else { Ok(uids) }
     }
 

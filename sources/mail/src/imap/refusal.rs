@@ -45,7 +45,14 @@ impl Refusal {
             ))
             .expect("a valid pattern")
         });
-        let said = Some(self.0.to_lowercase()).filter(|said| LIMIT.is_match(said))?;
+        // No wait mends a mail that is too large, or a wrong password.
+        let lasts = |said: &str| {
+            ["message size", "too large", "invalid password", "invalid credentials"]
+                .iter()
+                .any(|it| said.contains(it))
+        };
+        let said =
+            Some(self.0.to_lowercase()).filter(|said| LIMIT.is_match(said) && !lasts(said))?;
         let named = said
             .split_once(" milliseconds")
             .and_then(|(before, _)| before.rsplit([' ', ':']).next()?.parse().ok());

@@ -25,13 +25,16 @@ impl Fetcher {
     pub(super) async fn rehearse(&self, stored: &Cursor) -> Result<Rehearsal, SourceError> {
         let mut batch = Batch::default();
         let mut run = self.begin(stored, &mut batch).await?;
+        let of_first = run.listings.iter().filter(|it| it.mailbox == self.account.mailboxes[0]);
+        let waiting = Vec::from_iter(of_first.flat_map(|listing| &listing.uids).copied());
         for mut listing in std::mem::take(&mut run.listings) {
             self.take(&mut run, &mut listing, WAITING_MAILS, &mut batch).await;
         }
         if let Some(trouble) = run.trouble.take() {
             return Err(trouble);
         }
-        let records = self.recent(&mut run).await?;
+        let records = self.recent(&mut run, &waiting).await?;
+        run.review(records.iter().filter_map(|record| record.handle.clone()).collect()).await?;
         run.end().await;
         let is_trusting = !self.mapper.reader.trusted_receivers.is_empty();
         let hints = usual_receiver(&records).filter(|_| !is_trusting).map(|receiver| {
@@ -40,8 +43,8 @@ impl Fetcher {
         Ok(Rehearsal { records, warnings: batch.gaps, hints: hints.into_iter().collect() })
     }
 
-    /// The last mails of the first mailbox. Only if none of them comes is that a failure.
-    async fn recent(&self, run: &mut Run) -> Result<Vec<Record>, SourceError> {
+    /// The last mails of the first mailbox. It fails if none of them comes, or one that is waiting does not.
+    async fn recent(&self, run: &mut Run, waiting: &[u32]) -> Result<Vec<Record>, SourceError> {
         let (connection, mailbox) = (&mut run.connection, self.account.mailboxes[0].clone());
         let opened = connection.examine(&mailbox).await??;
         let (uids, mut mails) = (connection.last_uids(&opened, RECENT_MAILS).await?, Mails::new());
@@ -57,8 +60,13 @@ impl Fetcher {
         uids.retain(|uid| size(uid) <= most);
         let answer = connection.fetch(&uids, WHOLE, &mut mails).await?.and(sized);
         mails.retain(|_, mail| mail.has_body());
-        if mails.is_empty() && !uids.is_empty() {
-            let what = format!("sends none of the mail in {mailbox:?}");
+        let is_owed =
+            |uid: &&u32| !mails.contains_key(uid) && (mails.is_empty() || waiting.contains(uid));
+        if let Some(uid) = uids.iter().find(is_owed) {
+            let what = match mails.len() {
+                0 => format!("sends none of the mail in {mailbox:?}"),
+                _ => format!("does not send mail {uid} in {mailbox:?}"),
+            };
             return Err(answer
                 .err()
                 .map_or_else(|| connection.failed(&what), |it| connection.refused(&what, it)));

@@ -71,7 +71,7 @@ impl Fetcher {
         while let Some(mut listing) = run.listings.pop_front() {
             let (taken, has_failed) = self.take(&mut run, &mut listing, limit, &mut batch).await;
             let (mapper, mailbox) = (self.mapper.clone(), listing.mailbox.clone());
-            let (Position { uidvalidity, sent, .. }, is_history) =
+            let (Position { uidvalidity, sent, refill, .. }, is_history) =
                 (listing.position, listing.is_history);
             if has_failed {
                 listing.uids.clear();
@@ -79,7 +79,13 @@ impl Fetcher {
             }
             run.keep(listing);
             if !has_failed || !taken.is_empty() {
-                let record = move |mail| mapper.record(&mailbox, uidvalidity, sent, mail);
+                let record = move |mail| {
+                    let mut record = mapper.record(&mailbox, uidvalidity, sent, mail);
+                    // It may be the start of a slow refill.
+                    record.quiet |=
+                        refill.zip(record.arrived_at).is_some_and(|(it, at)| at < it.before);
+                    record
+                };
                 batch.is_history = is_history;
                 parsing = Some(spawn_blocking(|| taken.into_iter().map(record).collect()));
                 break;

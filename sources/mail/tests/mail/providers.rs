@@ -19,7 +19,10 @@ under_each_profile! {
     throttling_is_a_wait_and_costs_no_mail
     too_many_connections_is_a_wait
     one_bad_mailbox_stops_no_other
-    a_rehearsal_fails_where_a_run_would
+        a_rehearsal_fails_where_a_run_would
+    a_rehearsal_meets_a_late_bad_mail_and_refused_flags
+    a_limit_that_no_wait_mends_is_no_wait
+    a_search_with_no_readable_answer_loses_no_mail
 }
 
 async fn a_folder_with_only_old_mail_is_no_failure() {
@@ -84,11 +87,40 @@ async fn a_rehearsal_fails_where_a_run_would() {
     }
 }
 
-#[tokio::test]
+async fn a_rehearsal_meets_a_late_bad_mail_and_refused_flags() {
+    let (server, _) = three_mails(None).await;
+    mails(["d", "e", "f", "g", "h"]).into_iter().for_each(|mail| server.deliver(mail));
+    let source = server.source(json!({}));
+    server.script(|script| script.faults.insert(7, Fault::NoBody));
+    let error = source.rehearse(Some("7:0")).await.unwrap_err().to_string();
+    assert!(error.contains("does not send mail 7"), "{error}");
+    source.rehearse(Some("7:8")).await.unwrap();
+
+    server.script(|script| script.faults.clear());
+    server.script(|script| {
+        script.replies.push(("UID FETCH 1:8 (UID FLAGS)", "TAG NO it is planted".into()))
+    });
+    assert!(source.rehearse(Some("7:8")).await.unwrap_err().to_string().contains("it is planted"));
+}
+
+async fn a_limit_that_no_wait_mends_is_no_wait() {
+    let (server, inbox) = three_mails(None).await;
+    server.script(|script| {
+        script.in_place_of_bodies = Some("TAG NO [LIMIT] Message size limit exceeded")
+    });
+    assert!(inbox.sync().await.unwrap_err().to_string().contains("attempt 1 of 3"));
+    let refusal = "TAG NO [AUTHENTICATIONFAILED] Too many login failures, invalid password";
+    server.script(|script| script.replies.push(("LOGIN", refusal.into())));
+    assert!(matches!(inbox.sync().await, Err(SourceError::Fix { .. })));
+}
+
 async fn a_search_with_no_readable_answer_loses_no_mail() {
-    for reply in ["TAG OK done", "* ESEARCH (TAG \"x\") UID ALL 1:3\r\nTAG OK done"] {
+    let extended = "* ESEARCH (TAG \"x\") UID ALL 1:3\r\nTAG OK done";
+    for (command, reply) in
+        [("UID SEARCH", "TAG OK done"), ("UID SEARCH", extended), ("FETCH", "TAG OK done")]
+    {
         let (server, inbox) = three_mails(None).await;
-        server.script(|script| script.replies.push(("UID SEARCH", reply.into())));
+        server.script(|script| script.replies.push((command, reply.into())));
         assert_eq!(subjects(&inbox.sync().await.unwrap()), ["a", "b", "c"]);
     }
 }
@@ -104,7 +136,7 @@ async fn a_login_that_opens_no_mailbox_names_the_account() {
 }
 
 #[tokio::test]
-async fn a_refill_is_no_news_but_a_mail_that_is_moved_in_is() {
+async fn a_refill_is_no_news_and_a_mail_that_is_moved_in_is_kept() {
     let dovecot = Dovecot::start();
     let put_back = |count: usize| {
         let old =
@@ -114,10 +146,12 @@ async fn a_refill_is_no_news_but_a_mail_that_is_moved_in_is() {
     let inbox = Inbox::new(dovecot.source(json!({})), 20);
     assert_eq!(inbox.sync().await.unwrap(), []);
     put_back(1);
-    assert_eq!(subjects(&inbox.sync().await.unwrap()), ["old 0 of 1"]);
+    let moved_in = inbox.sync().await.unwrap();
+    assert_eq!((subjects(&moved_in), moved_in[0].quiet), (vec!["old 0 of 1"], true));
     put_back(12);
     dovecot.deliver("INBOX", mails(["new"]));
     assert_eq!(subjects(&inbox.sync().await.unwrap()), ["new"]);
+    assert!(inbox.contents().gaps[0].starts_with("12 mails from before"));
 
     dovecot.renumber("INBOX");
     assert_eq!(inbox.sync().await.unwrap(), []);
@@ -166,14 +200,16 @@ async fn each_providers_verdicts_count_with_no_setting_and_a_senders_never_do() 
         ("gmail.com", format!("mx.google.com; arc=none\n{}", forged("mx.google.com")), false),
         ("gmail.com", "spf=pass smtp.mailfrom=example.net".into(), false),
         ("yahoo.com", forged("atlas216.free.mail.bf1.yahoo.com"), true),
-        ("163.com", netease.into(), true),
+                ("163.com", netease.into(), true),
+        ("163.com", format!("mx.163.com; spf=fail\n{}", forged("x")), false),
+        ("icloud.com", format!("DKIM-Signature: v=1\n{}", forged("dmarc.icloud.com")), false),
         ("163.com", format!("{netease}\ngzga-mx-mtada-g4-5; spf=fail"), false),
         ("example.org", format!("Received: by mx.example.org with LMTP\nmx.example.org; arc=none\n{}\nReceived: by mx.example.org with ESMTP", forged("mx.example.org")), true),
         ("example.org", format!("Received: by mx.example.org with ESMTP\nmx.example.org; arc=none\n{}\nReceived: by evil.example", forged("mx.example.org")), false),
     ];
     for (domain, headers, is_verified) in cases {
-        let stamp = |mail: TestMail, line: &str| match line.strip_prefix("Received: ") {
-            Some(received) => mail.stamp("Received", received),
+        let stamp = |mail: TestMail, line: &str| match line.split_once(": ") {
+            Some((name, value)) => mail.stamp(name, value),
             None => mail.stamp("Authentication-Results", line),
         };
         let server = FakeImap::start().await;
