@@ -44,6 +44,10 @@ pub struct Record {
     pub in_full: Metadata,
     /// Equal for two copies of one item that have different ids. Only the first is stored.
     pub essence: Option<String>,
+    /// What must change for it to be a revision, if not just anything: its words without the names, counters and
+    /// addresses that change around them.
+    #[serde(skip)]
+    pub gist: Option<String>,
     /// Names its conversation within its source, if it belongs to one.
     pub thread: Option<String>,
     /// What other records of its source may call it, where none of them knows the thread for sure.

@@ -195,6 +195,8 @@ pub trait Receiver: Send + Sync {
 pub struct Posted {
     /// With their names in lower case.
     pub headers: Vec<(String, String)>,
+    /// What follows the `?` of its address, which may be a secret.
+    pub query: String,
     pub body: Vec<u8>,
 }
 

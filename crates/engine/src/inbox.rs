@@ -14,7 +14,7 @@ mod framing;
 mod heading;
 mod logs;
 mod operator;
-mod page;
+pub(crate) mod page;
 mod parts;
 mod poll;
 mod quoted;

@@ -19,7 +19,7 @@ use serde::Serialize;
 use tidings_content::{calendar, codes, mail};
 pub use tidings_core::PushedRecord;
 use tidings_core::{Adapter, Dropped, Record, conversation::Turn, guardrail, text};
-use tidings_store::{Attachment, Commit, NewMessage, RunKey};
+use tidings_store::{Attachment, Commit, NewMessage, Revises, RunKey};
 
 pub(crate) use self::sink::StoreSink;
 pub use self::sync::{Progress, RunReport};
@@ -232,6 +232,11 @@ fn to_message(
     let arrived_at = record.arrived_at.unwrap_or(timestamp).min(now);
     NewMessage {
         hash,
+        revises: match (&record.gist, record.immutable) {
+            (None, _) => Revises::ByHash,
+            (Some(_), false) => Revises::ByGist,
+            (Some(_), true) => Revises::Never,
+        },
         arrived_at: Some(arrived_at).filter(|&at| at != timestamp),
         // No id has a line break in it.
         essence: record.essence.as_ref().map(|essence| format!("\n{essence}")),

@@ -38,7 +38,10 @@ pub fn only_hooks(app: Arc<App>) -> Router {
 /// A signature proves the sender, by whatever name a tunnel has reached us.
 fn hooks(app: Arc<App>) -> Router {
     let receive = routing::post(hooks::receive).fallback(async || ApiError::wrong_method());
-    Router::new().route("/hooks/{name}", receive).with_state(app)
+    Router::new()
+        .route("/hooks/{name}", receive.clone())
+        .route("/hooks/{name}/", receive)
+        .with_state(app)
 }
 
 async fn healthz(State(app): State<Arc<App>>) -> Result<Json<Value>> {

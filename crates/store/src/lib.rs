@@ -45,7 +45,7 @@ pub use self::{
     },
     error::{Result, StoreError},
     log::{
-        append::{Commit, CursorMove, NewMessage},
+        append::{Commit, CursorMove, NewMessage, Revises},
         browse::{Found, Window},
         drops::{DROP_HOOK, DropRow, Held, NewDrop},
         health::{Half, Health},

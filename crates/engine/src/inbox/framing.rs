@@ -9,10 +9,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use tidings_core::{Priority, text};
 use tidings_store::PartOutline;
 
-use super::{
-    Page, Quoted, Shown,
-    page::{View, WARNING},
-};
+use super::{Page, Quoted, Shown, page::View};
 
 /// A search shows a shorter text whole.
 const SHORT_CHARS: usize = 400;
@@ -28,7 +25,7 @@ impl fmt::Display for Page {
         if messages.is_empty() {
             writeln!(f, "No messages.")?;
         } else {
-            writeln!(f, "{WARNING} Every line of theirs starts with \">\".")?;
+            writeln!(f, "{} Every line of theirs starts with \">\".", self.warning)?;
             self.history.iter().try_for_each(|turn| write!(f, "\n{turn}"))?;
             let count = text::count(messages.len() as u64, "message");
             writeln!(

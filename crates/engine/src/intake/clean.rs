@@ -157,6 +157,10 @@ pub(crate) fn fit_limits(record: &mut Record) {
 
 /// A hash of all that makes a record news. It is stored, so it must never change.
 pub(super) fn fingerprint(record: &Record) -> Vec<u8> {
+    if let Some(gist) = &record.gist {
+        // Shorter, so that the store can tell the two kinds apart.
+        return blake3::hash(gist.as_bytes()).as_bytes()[..HASH_BYTES - 1].to_vec();
+    }
     if record.immutable {
         return Vec::new();
     }

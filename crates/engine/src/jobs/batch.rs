@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use tidings_core::THREAD_KEY;
+use tidings_core::{THREAD_KEY, chat::Channel};
 use tidings_store::{Backlog, Fence, JobState, Lease, LeaseRequest, Message, Pick, Waiting};
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Engine, Result,
     access::Scope,
-    inbox::{Budget, MAX_LIMIT, Outlet, Page, backlog_notices},
+    inbox::{Budget, MAX_LIMIT, Outlet, Page, backlog_notices, page::REQUESTS},
     news::{Telling, Untold},
 };
 
@@ -119,6 +119,12 @@ impl Engine {
             ));
         }
         let mut page = budget.page(messages, reached.offset, remaining);
+        let is_live = |name: &str| {
+            self.settings.sources.iter().any(|it| it.name == name && it.channel == Channel::Live)
+        };
+        if job.reply && page.messages.iter().all(|message| is_live(&message.source)) {
+            page.warning = REQUESTS;
+        }
         self.attach_blocks(&mut page).await?;
         self.add_history(job, &mut page).await?;
         self.fill_parts(&mut page).await?;

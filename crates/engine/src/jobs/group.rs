@@ -28,6 +28,9 @@ pub(super) fn choose(job: &Job, state: &JobState, waiting: Vec<Waiting>, now: Ti
             .get(group)
             .map_or(Duration::ZERO, |backoff| time::between(now, backoff.until))
     };
+    // An order that has been answered, or that is old, is not carried out again for being edited.
+    let (settled, waiting): (Vec<_>, Vec<_>) =
+        waiting.into_iter().partition(|it| job.reply && (it.quiet || it.is_afterthought));
     let waiting: Vec<(String, Waiting)> =
         waiting.into_iter().map(|message| (group_of(job, &message), message)).collect();
     let waking = || waiting.iter().filter(|(_, message)| !message.quiet);
@@ -55,7 +58,10 @@ pub(super) fn choose(job: &Job, state: &JobState, waiting: Vec<Waiting>, now: Ti
         group: chosen.map(|(group, _)| group.clone()).unwrap_or_default(),
         only: Some(pick),
         members,
-        put_off: waits.filter(|(_, wait)| *wait != Some(Duration::ZERO)).collect(),
+        put_off: waits
+            .filter(|(_, wait)| *wait != Some(Duration::ZERO))
+            .chain(settled.into_iter().map(|message| (message, None)))
+            .collect(),
     }
 }
 

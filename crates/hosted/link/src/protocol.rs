@@ -101,6 +101,8 @@ struct Whole {
     in_full: Metadata,
     #[serde(skip)]
     essence: Option<String>,
+    #[serde(skip)]
+    gist: Option<String>,
     thread: Option<String>,
     handle: Option<String>,
     #[serde(skip)]

@@ -34,7 +34,11 @@ pub(crate) async fn receive(
     let headers = parts.headers.iter().map(|(name, value)| {
         (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
     });
-    let posted = Posted { headers: headers.collect(), body };
+    let posted = Posted {
+        headers: headers.collect(),
+        query: parts.uri.query().unwrap_or_default().into(),
+        body,
+    };
     engine.receive(source, &posted).await.map_err(|refusal| match refusal {
         Refusal::Unsigned(why) => ApiError::new(StatusCode::UNAUTHORIZED, why),
         Refusal::Malformed(why) => ApiError::invalid(why),

@@ -34,6 +34,9 @@ pub struct Waiting {
     pub seq: i64,
     pub source: String,
     pub quiet: bool,
+    /// Whether it revises a message that has been dealt with.
+    pub is_afterthought: bool,
+
     /// Its thread, or its value of the metadata key that was asked for. Null if it has none.
     pub value: Value,
     /// How many runs of a job have failed with it.
@@ -81,18 +84,29 @@ impl Store {
             let seqs = leases::candidates(tx, &request, &positions)?.seqs;
             let column = if key.is_some() { "metadata" } else { "thread" };
             let sql =
-                format!("SELECT seq, source, quiet, {column} FROM messages WHERE seq = ANY($1)");
+                format!("SELECT seq, source, quiet, id, revision, {column} FROM messages WHERE seq = ANY($1)");
             let (mut found, failed) = (HashMap::new(), failed(tx, &request.lanes)?);
-            tx.db.scan(&sql, &values![AnyOf(&seqs)], &mut |mut row| {
-                let (seq, source, quiet) = (row.take()?, row.take()?, row.take()?);
+            // What has failed may be held back just now, and is still to be dealt with.
+            let open = Vec::from_iter(seqs.iter().chain(failed.keys()).copied());
+            let (mut originals, mut revisions) = (HashSet::new(), Vec::new());
+            tx.db.scan(&sql, &values![AnyOf(&open)], &mut |mut row| {
+                let (seq, source, quiet): (i64, String, _) = (row.take()?, row.take()?, row.take()?);
+                let item = (source.clone(), row.take::<String>()?);
+                match row.take::<u32>()? {
+                    1 => drop(originals.insert(item)),
+                    _ => revisions.push((seq, item)),
+                }
                 let value = match &key {
                     Some(key) => row.take::<Metadata>()?.remove(key).unwrap_or_default(),
                     None => row.take::<Option<String>>()?.into(),
                 };
                 let (failures, piece) = failed.get(&seq).copied().unwrap_or_default();
-                found.insert(seq, Waiting { seq, source, quiet, value, failures, piece });
+                found.insert(seq, Waiting { seq, source, quiet, is_afterthought: false, value, failures, piece });
                 Ok(())
             })?;
+            for (seq, item) in revisions {
+                found.entry(seq).and_modify(|it| it.is_afterthought = !originals.contains(&item));
+            }
             Ok(seqs.iter().filter_map(|seq| found.remove(seq)).collect())
         })
         .await

@@ -51,10 +51,23 @@ pub struct NewMessage {
     pub version: Option<String>,
     /// Equal for two records of one id exactly when the later one brings no news.
     pub hash: Vec<u8>,
+    pub revises: Revises,
+
     /// Equal for two copies of one item under different ids. It is remembered among the ids, and is like none.
     pub essence: Option<String>,
     /// The kind of task to queue for it, if it is stored.
     pub task: Option<&'static str>,
+}
+
+/// When a record whose id is known is news.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Revises {
+    #[default]
+    ByHash,
+    /// Likewise, but a stored hash of another kind proves nothing, and the stored content decides.
+    ByGist,
+    /// It is an original, whose hash serves only to compare its edits with.
+    Never,
 }
 
 impl NewMessage {
@@ -239,7 +252,20 @@ pub(crate) fn append(
         let version = message.version.clone().or_else(|| last?.version.clone());
         let sighting = match last {
             Some(last) if last.hash == ERASED => continue,
-            Some(last) if last.hash == message.hash || is_older(&version, &last.version) => {
+            Some(last)
+                if message.revises != Revises::ByHash
+                    && last.hash.len() != message.hash.len()
+                    && !is_older(&version, &last.version)
+                    && (message.revises == Revises::Never
+                        || says_no_other(tx, last.seq, message)?) =>
+            {
+                Sighting { version, seen_at: now, hash: message.hash.clone(), ..*last }
+            }
+            Some(last)
+                if last.hash == message.hash
+                    || message.revises == Revises::Never
+                    || is_older(&version, &last.version) =>
+            {
                 let version =
                     if is_older(&version, &last.version) { last.version.clone() } else { version };
                 if version == last.version && time::between(last.seen_at, now) < SIGHTING_SLACK {
@@ -254,6 +280,9 @@ pub(crate) fn append(
                 Sighting { revision, seq, hash: message.hash.clone(), version, seen_at: now }
             }
         };
+        // A gist changes, and its essence with it.
+        let essence =
+            essence.or(message.essence.as_deref().filter(|_| message.revises == Revises::ByGist));
         sighted.extend(essence.map(|essence| (essence, sighting.clone())));
         sighted.insert(&message.id, sighting);
     }
@@ -278,6 +307,15 @@ pub(crate) fn append(
     )?;
     tx.take_numbers("seq", placed.len())?;
     Ok(is_news)
+}
+
+/// Also if the stored message has expired.
+fn says_no_other(tx: &mut Tx, seq: i64, message: &NewMessage) -> Result<bool> {
+    let sql = "SELECT summary, content FROM messages WHERE seq = $1";
+    let stored: Vec<(String, String)> = tx.all(sql, &values![seq])?;
+    Ok(stored
+        .iter()
+        .all(|(summary, content)| *summary == message.summary && *content == message.content))
 }
 
 fn place(message: &NewMessage, seq: i64, revision: u32, state: &mut SourceState) -> Place {

@@ -2,7 +2,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use tidings_core::Clock;
 use tidings_store::{
-    Commit, CursorMove, DROP_HOOK, Ending, NewDrop, NewMessage, StoreError, Window,
+    Commit, CursorMove, DROP_HOOK, Ending, NewDrop, NewMessage, Revises, StoreError, Window,
 };
 
 use crate::fixture::{Fixture, MINUTE, contents, message};
@@ -11,6 +11,7 @@ on_both!(
     commits_that_share_a_transaction_each_get_their_own_count,
     a_change_is_a_revision_and_a_repeat_is_skipped,
     an_older_version_is_skipped,
+    a_hash_of_an_earlier_kind_makes_no_revision_by_itself,
     records_and_cursor_commit_together_or_not_at_all,
     one_failing_commit_does_not_undo_those_beside_it,
     nul_is_handled_alike,
@@ -46,6 +47,28 @@ async fn an_older_version_is_skipped(f: Fixture) {
     assert_eq!(f.commit("a", at("11", "nine")).await, 0);
     assert_eq!(f.commit("a", at("10", "ten")).await, 0);
     assert_eq!(f.commit("a", at("12", "twelve")).await, 1);
+}
+
+async fn a_hash_of_an_earlier_kind_makes_no_revision_by_itself(f: Fixture) {
+    let by = |revises, id, content, hash: &str| NewMessage {
+        revises,
+        hash: hash.into(),
+        ..message(id, content)
+    };
+    assert_eq!(
+        f.commit("a", ["t", "u", "v"].map(|id| by(Revises::ByHash, id, "one", "")).into()).await,
+        3
+    );
+    for (message, is_news) in [
+        (by(Revises::ByGist, "t", "one", "1"), false),
+        (by(Revises::ByGist, "t", "one, renamed", "1"), false),
+        (by(Revises::ByGist, "t", "two", "2"), true),
+        (by(Revises::ByGist, "u", "two", "2"), true),
+        (by(Revises::Never, "v", "one, renamed", "1"), false),
+        (by(Revises::Never, "v", "two", "2"), false),
+    ] {
+        assert_eq!(f.commit("a", vec![message.clone()]).await == 1, is_news, "{message:?}");
+    }
 }
 
 fn moving(commit: Commit, from: Option<&str>, to: &str) -> Commit {
