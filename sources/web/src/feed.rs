@@ -5,11 +5,15 @@
 
 mod config;
 mod cursor;
-mod defuse;
+mod dates;
 mod download;
 mod entry;
+mod json;
 mod listing;
+mod markup;
 mod parse;
+mod people;
+mod xml;
 
 use std::sync::Arc;
 
@@ -49,12 +53,15 @@ impl Source for Feed {
             }
         };
         let waiting = &listing.records[listing.records.len().saturating_sub(cursor.waiting)..];
-        let records = waiting[..limit.min(waiting.len())].to_vec();
+        let old = cursor.recent.map_or(0, |recent| waiting.len().saturating_sub(recent));
+        let records = waiting[..limit.min(if old > 0 { old } else { waiting.len() })].to_vec();
         cursor.waiting = waiting.len() - records.len();
+        cursor.recent.take_if(|&mut recent| cursor.waiting <= recent);
         *open = Some(listing);
         Ok(Batch {
             records,
             gaps,
+            is_history: old > 0,
             has_more: cursor.waiting > 0,
             remaining: Some(cursor.waiting as u64),
             cursor: Some(cursor.to_string()),

@@ -4,6 +4,7 @@ mod cloud_events;
 mod config;
 mod event;
 mod github;
+mod headers;
 mod pointers;
 mod signature;
 
@@ -13,7 +14,7 @@ use async_trait::async_trait;
 use tidings_core::{Batch, Clock, Note, Posted, Receiver, Record, Refusal, Sink};
 
 pub use self::config::WebhookConfig;
-use self::{event::Event, pointers::Pointers, signature::Signature};
+use self::{event::Event, headers::Headers, pointers::Pointers, signature::Signature};
 use crate::digest;
 
 /// GitHub sends up to 25 MB.
@@ -26,6 +27,10 @@ struct Webhook {
     signature: Signature,
     is_github: bool,
     pointers: Pointers,
+    headers: Headers,
+    /// Where this sender's JSON names the event, since no header does.
+    own_id: Option<&'static str>,
+
     clock: Arc<dyn Clock>,
 }
 
@@ -37,12 +42,11 @@ impl Receiver for Webhook {
 
     async fn receive(&self, posted: &Posted, sink: &dyn Sink) -> Result<String, Refusal> {
         self.signature.check(posted, self.clock.now()).map_err(Refusal::Unsigned)?;
-        let delivery = ["webhook-id", "x-github-delivery", "idempotency-key"]
-            .into_iter()
-            .find_map(|name| posted.header(name).filter(|id| !id.is_empty()));
+        let delivery = self.headers.delivery(posted);
         let events = self.events(posted).map_err(Refusal::Malformed)?;
-        let records: Vec<Record> =
-            events.into_iter().map(|event| self.record(event, delivery)).collect();
+        let records = Vec::from_iter(
+            events.into_iter().enumerate().map(|(at, event)| self.record(event, at, posted)),
+        );
 
         // A record that is named for its delivery is skipped as a repeat. One that is named for a
         // thing that changes is not, and a late retry would bring the thing's old state back.
@@ -67,15 +71,25 @@ impl Webhook {
         if self.is_github {
             return Ok(vec![github::read(posted)?]);
         }
-        cloud_events::read(posted, Event::plain(&posted.body, &event::media_type(posted))?)
+        let media_type = event::media_type(posted);
+        match Event::lines(&posted.body, &media_type)? {
+            Some(events) => Ok(events),
+            None => cloud_events::read(posted, Event::plain(&posted.body, &media_type)?),
+        }
     }
 
-    fn record(&self, event: Event, delivery: Option<&str>) -> Record {
-        let Event { mut record, json, sent } = event;
+    /// `at` is its place among the events of the request.
+    fn record(&self, event: Event, at: usize, posted: &Posted) -> Record {
+        let (Event { mut record, json, sent }, delivery) = (event, self.headers.delivery(posted));
         record.record_type = "webhook_event".into();
         if record.id.is_empty() {
-            record.id = delivery.unwrap_or_default().into();
+            let own = self.own_id.and_then(|pointer| json.pointer(pointer)?.as_str());
+            record.id = match own.or(delivery) {
+                Some(id) if at > 0 => format!("{id}#{at}"),
+                id => id.unwrap_or_default().into(),
+            };
         }
+        self.headers.apply(posted, &mut record);
         record.handle = delivery.map(Into::into);
         record.immutable = true;
         self.pointers.apply(&json, &mut record);

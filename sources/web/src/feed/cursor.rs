@@ -14,6 +14,10 @@ use crate::digest;
 /// would bring all its old entries back with its next new one.
 const RELIST_AFTER: Duration = Duration::from_hours(30 * 24);
 
+const RECENT: Duration = Duration::from_hours(7 * 24);
+const RECENT_UNDATED: usize = 10;
+
+const CUT: &str = "The feed breaks off within an entry. That one and any below it are missing until it is mended.";
 const GAP: &str = "None of the entries that the feed had before is left in it, so others may have \
     come and gone unseen. If it moves fast, give it a shorter schedule.";
 
@@ -28,6 +32,9 @@ pub(super) struct Cursor {
     listed_at: Timestamp,
     /// How many entries at the end of that listing are still to be handed over.
     pub waiting: usize,
+    /// On a first run, how many of those are news. The others count as read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recent: Option<usize>,
     /// The digest of the id of the newest entry so far, and its date.
     newest: Option<(String, Option<Timestamp>)>,
     /// Whether that listing had nothing in common with the one before.
@@ -39,7 +46,11 @@ impl Cursor {
     pub(super) fn read(text: Option<&str>, url: &Url) -> Self {
         let url = digest(url.as_str());
         let stored = text.and_then(|text| serde_json::from_str::<Self>(text).ok());
-        stored.filter(|cursor| cursor.url == url).unwrap_or(Self { url, ..Self::default() })
+        stored.filter(|cursor| cursor.url == url).unwrap_or(Self {
+            url,
+            recent: text.is_none().then_some(0),
+            ..Self::default()
+        })
     }
 
     pub(super) fn is_within(&self, listing: &Listing) -> bool {
@@ -57,7 +68,15 @@ impl Cursor {
         }
         (self.listing, self.listed_at) = (listing.digest.clone(), now);
         self.waiting = listing.records.len();
+        let is_recent = |&(age, record): &(usize, &Record)| {
+            record.timestamp.map_or(age < RECENT_UNDATED, |date| time::between(date, now) <= RECENT)
+        };
+        let oldest = || listing.records.iter().rev().enumerate().rfind(is_recent);
+        self.recent = self.recent.map(|_| oldest().map_or(0, |(age, _)| age + 1));
 
+        if listing.is_cut {
+            return Some(CUT);
+        }
         let last = listing.records.last()?;
         let (id, date) = self.newest.replace((digest(&last.id), last.timestamp))?;
         let is_later = |record: &Record| record.timestamp > date && digest(&record.id) != id;

@@ -1,91 +1,101 @@
-//! One entry as a record. It holds nothing of the feed as a whole but its default authors, and no
-//! date of change, so only an edit of the entry itself makes a revision.
+//! One entry as a record, which is news again only if its title or its text has changed.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
-use feed_rs::model::{Entry, Feed, FeedType, Link};
 use jiff::Timestamp;
+use regex::Regex;
+use serde_json::json;
 use tidings_core::{Record, text::one_line};
 use tidings_io::http::Url;
 
-use super::defuse::name_in;
+use super::{
+    parse::{Entry, Text},
+    people::name_in,
+};
 use crate::{digest, metadata};
 
 const READING_TIME: Duration = Duration::from_secs(10);
 
-pub(super) fn record(entry: &Entry, feed: &Feed, address: &Url) -> Record {
-    let resolve = |href: &str| address.join(href).ok().filter(|_| !href.is_empty());
-    let link = entry.links.iter().find(|link| is_page(link)).and_then(|link| resolve(&link.href));
-    let base = entry.base.as_deref().and_then(resolve).or(link.clone());
+/// What changes from one fetch to the next: what tracks or signs a link, and counters.
+static FLEETING: LazyLock<Regex> = LazyLock::new(|| {
+    let parameters = r"utm_\w+|mc_[ce]id|[a-z]+clid|sig|signature|token|hmac|exp|expires|policy|key-pair-id|x-(?:amz|goog)-[\w-]+";
+    let counted =
+        "points?|comments?|views?|likes?|(?:up)?votes?|replies|reactions?|reads|downloads";
+    let pattern = format!(
+        r"(?i-u)[?&](?:{parameters})=[\w%.~+/=:-]*|\b\d[\d.,]*k? (?:{counted})\b|\b(?:{counted}) ?[:(] ?\d[\d.,]*k?"
+    );
+    Regex::new(&pattern).expect("a valid pattern")
+});
+
+/// `authors` are the feed's.
+pub(super) fn record(entry: &Entry, authors: &[String]) -> Record {
     let mut reader = Reader {
-        is_rss: !matches!(feed.feed_type, FeedType::Atom | FeedType::JSON),
-        base: base.as_ref().unwrap_or(address),
+        base: &entry.base,
         deadline: Instant::now() + READING_TIME,
         hidden: 0,
         problem: None,
     };
-    let (title, body) = (reader.title(entry), reader.body(entry));
-    let link = link.map(String::from).unwrap_or_default();
+    let title = one_line(&entry.title.as_ref().map(|title| reader.read(title)).unwrap_or_default());
+    let body = entry
+        .texts
+        .iter()
+        .map(|text| reader.read(text))
+        .find(|text| !text.is_empty())
+        .unwrap_or_default();
+    let link = entry.link.as_ref().map(Url::to_string).unwrap_or_default();
+    let authors = if entry.authors.is_empty() { authors } else { &entry.authors };
+    let attachments = Vec::from_iter(entry.attachments.iter().map(Url::as_str));
 
-    let authors = if entry.authors.is_empty() { &feed.authors } else { &entry.authors };
-    let authors = authors.iter().filter_map(|who| who.name.as_ref().or(who.email.as_ref()));
-    let categories = entry.categories.iter().map(|tag| tag.label.as_ref().unwrap_or(&tag.term));
-    let enclosed = entry.links.iter().filter(|link| is_attachment(link));
-    let media = entry.media.iter().flat_map(|media| &media.content);
-    let attachments = enclosed
-        .filter_map(|link| resolve(&link.href))
-        .chain(media.filter_map(|content| content.url.clone()));
-    let date = entry.published.or(entry.updated);
-
-    let content = [&body, &title, &link].into_iter().find(|text| !text.is_empty());
+    let content = [&body, &title, &link]
+        .into_iter()
+        .find(|text| !text.is_empty())
+        .cloned()
+        .unwrap_or_default();
+    let lasting = |text: &str| FLEETING.replace_all(text, "").into_owned();
+    // A number in a title is news.
+    let gist = format!("{title}\n{}", lasting(&content));
+    let essence = json!([gist, lasting(&link), lasting(&attachments.join(" ")), entry.date]);
     let mut record = Record {
         record_type: "feed_entry".into(),
         summary: title.clone(),
-        content: content.cloned().unwrap_or_default(),
-        timestamp: date.and_then(|date| Timestamp::from_second(date.timestamp()).ok()),
+        content,
+        gist: Some(gist),
+        essence: Some(digest(&essence.to_string())),
+        timestamp: entry.date.and_then(|date| Timestamp::from_second(date.as_second()).ok()),
         // A feed can say any date, and often has an entry long after it.
         arrived_at: Some(Timestamp::MAX),
         metadata: metadata([
             ("title", title.into()),
             ("link", link.clone().into()),
-            ("authors", authors.map(|name| name_in(name)).collect()),
-            ("categories", categories.map(|name| one_line(name)).collect()),
-            ("attachments", attachments.map(String::from).collect()),
+            (
+                "authors",
+                authors.iter().map(|name| name_in(name)).filter(|it| !it.is_empty()).collect(),
+            ),
+            ("categories", entry.categories.iter().map(|name| one_line(name)).collect()),
+            ("attachments", attachments.into()),
             ("problem", reader.problem.into()),
         ]),
         ..Record::default()
     };
     record.count_hidden(reader.hidden);
-    record.id = match (entry.id.trim(), link) {
-        ("", link) if link.is_empty() => digest_of(&record),
-        ("", link) => link,
-        (id, _) => id.to_owned(),
-    };
+    record.id = [entry.id.clone(), link]
+        .into_iter()
+        .find(|id| !id.is_empty())
+        .unwrap_or_else(|| digest_of(&record));
     record.handle = Some(record.id.clone());
     record
 }
 
 /// Names an entry by what it says. The date tells a second "All is well" from the first.
 pub(super) fn digest_of(Record { summary, content, timestamp, metadata, .. }: &Record) -> String {
-    digest(
-        &serde_json::json!([summary, content, timestamp, metadata.get("attachments")]).to_string(),
-    )
-}
-
-fn is_page(link: &Link) -> bool {
-    let is_alternate = link.rel.as_deref().is_none_or(|rel| rel == "alternate");
-    is_alternate && link.target.is_none() && !is_attachment(link)
-}
-
-/// Those of JSON Feed come with a type and no relation.
-fn is_attachment(link: &Link) -> bool {
-    link.rel.as_deref().map_or(link.media_type.is_some(), |rel| rel == "enclosure")
+    digest(&json!([summary, content, timestamp, metadata.get("attachments")]).to_string())
 }
 
 /// Turns an entry's texts into what a person sees, and keeps count of the rest.
 struct Reader<'a> {
-    /// RSS does not say which of its texts are HTML. By custom all are, but for the title.
-    is_rss: bool,
     base: &'a Url,
     deadline: Instant,
     hidden: usize,
@@ -93,43 +103,11 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn title(&mut self, entry: &Entry) -> String {
-        let Some(title) = &entry.title else { return String::new() };
-        one_line(&if self.is_rss {
-            // It often has character references, but the brackets of `Vec<T>` are no tag.
-            self.html(&title.content.replace('<', "&lt;"))
-        } else {
-            self.text(&title.content, title.content_type.as_str())
-        })
-    }
-
-    /// The fullest text that says anything.
-    fn body(&mut self, entry: &Entry) -> String {
-        let content = entry
-            .content
-            .iter()
-            .filter_map(|content| Some((content.body.as_deref()?, content.content_type.as_str())));
-        let descriptions = entry.media.iter().filter_map(|media| media.description.as_ref());
-        let summaries = entry.summary.iter().chain(descriptions);
-        content
-            .chain(summaries.map(|text| (text.content.as_str(), text.content_type.as_str())))
-            .map(|(text, media_type)| self.text(text, media_type))
-            .find(|text| !text.is_empty())
-            .unwrap_or_default()
-    }
-
-    fn text(&mut self, text: &str, media_type: &str) -> String {
-        if self.is_rss || media_type.contains("html") || media_type.contains("xml") {
-            self.html(text)
-        } else if media_type.starts_with("text/") {
-            text.trim().to_owned()
-        } else {
-            // Atom can carry any file, in base64.
-            String::new()
-        }
-    }
-
-    fn html(&mut self, html: &str) -> String {
+    fn read(&mut self, text: &Text) -> String {
+        let html = match text {
+            Text::Plain(text) => return text.trim().into(),
+            Text::Html(html) => html,
+        };
         match tidings_content::html::render(html, Some(self.base), self.deadline) {
             Ok(rendered) => {
                 self.hidden += rendered.hidden;

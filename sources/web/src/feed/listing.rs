@@ -9,7 +9,6 @@ use serde_json::json;
 use tidings_core::{Record, SourceError};
 
 use super::{
-    defuse::check_size,
     download::{Download, FOR_THE_PUBLISHER, unusable},
     entry,
     parse::parse,
@@ -17,11 +16,14 @@ use super::{
 use crate::digest;
 
 const READING_TIME: Duration = Duration::from_mins(1);
+/// A short feed can make a great deal of text out of the authors that its entries inherit.
+const MOST_BYTES: usize = 128 << 20;
 
 pub(super) struct Listing {
     pub records: Vec<Record>,
     /// The same for two downloads whose entries are, whatever else has changed.
     pub digest: String,
+    pub is_cut: bool,
 }
 
 impl Listing {
@@ -33,16 +35,20 @@ impl Listing {
 
     fn of(download: &Download) -> Result<Self, SourceError> {
         let deadline = Instant::now() + READING_TIME;
-        let (feed, base) = (parse(download)?, download.base());
+        let (feed, base) = (parse(download, deadline)?, download.base());
         let (mut records, mut bytes) = (Vec::with_capacity(feed.entries.len()), 0);
         // By custom the newest entry comes first.
         for entry in feed.entries.iter().rev() {
             if Instant::now() > deadline {
                 return Err(unusable(&base, "takes too long to read", FOR_THE_PUBLISHER));
             }
-            let record = entry::record(entry, &feed, &base);
+            let record = entry::record(entry, &feed.authors);
             bytes += record.content.len() + json!(record.metadata).to_string().len();
-            check_size(bytes).map_err(|problem| unusable(&base, &problem, FOR_THE_PUBLISHER))?;
+            if bytes > MOST_BYTES {
+                let problem =
+                    format!("comes to over {} MiB with what its entries inherit", MOST_BYTES >> 20);
+                return Err(unusable(&base, &problem, FOR_THE_PUBLISHER));
+            }
             records.push(record);
         }
         if records.iter().all(|record| record.timestamp.is_some()) {
@@ -53,19 +59,26 @@ impl Listing {
         let digests = records.iter().map(|Record { id, content, metadata, .. }| {
             digest(&json!([id, content, metadata]).to_string())
         });
-        Ok(Self { digest: digest(&digests.collect::<String>()), records })
+        Ok(Self { digest: digest(&digests.collect::<String>()), records, is_cut: feed.is_cut })
     }
 }
 
 /// Entries that share an id, or only have one link between them, would else pass for revisions of
-/// each other at every change of the feed.
+/// each other at every change of the feed. And two that are listed together are no copies of each other.
 fn tell_apart(records: &mut [Record]) {
-    let mut uses = HashMap::<String, usize>::new();
+    let (mut ids, mut essences) =
+        (HashMap::<String, usize>::new(), HashMap::<Option<String>, usize>::new());
     for record in records.iter() {
-        *uses.entry(record.id.clone()).or_default() += 1;
+        *ids.entry(record.id.clone()).or_default() += 1;
+        *essences.entry(record.essence.clone()).or_default() += 1;
     }
-    for record in records.iter_mut().filter(|record| uses[&record.id] > 1) {
-        record.id = format!("{}#{}", record.id, entry::digest_of(record));
+    for record in records {
+        if ids[&record.id] > 1 {
+            record.id = format!("{}#{}", record.id, entry::digest_of(record));
+        }
+        if essences[&record.essence] > 1 {
+            record.essence = None;
+        }
     }
 }
 

@@ -7,11 +7,10 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use tidings_core::{Posted, Record, time::parse_timestamp};
 
-use super::event::{Event, as_text, bare, media_type};
+use super::event::{Event, MOST_IN_A_BATCH, as_text, bare, media_type};
 use crate::metadata;
 
 const VERSION: &str = "1.0";
-const MOST_IN_A_BATCH: usize = 10_000;
 
 /// The CloudEvents of a request, or its `body` as it is if it has none.
 pub(super) fn read(posted: &Posted, body: Event) -> Result<Vec<Event>, String> {

@@ -9,8 +9,9 @@ use tidings_io::standard_webhooks::Key;
 
 use super::{
     Webhook,
+    headers::{Headers, header_name},
     pointers::{Pointer, Pointers},
-    signature::Signature,
+    signature::{Signature, mac},
 };
 
 const SAFE_SECRET_BYTES: usize = 16;
@@ -20,8 +21,8 @@ const MAKE_A_SECRET: &str = "make one with: openssl rand -hex 32";
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WebhookConfig {
-    /// How the sender proves itself: standard (Standard Webhooks, the default), github, hmac or
-    /// token.
+    /// How the sender proves itself: standard (Standard Webhooks, the default), github, stripe,
+    /// pagerduty, hmac, token or address.
     #[serde(default)]
     #[schemars(extend("x-offered" = true))]
     signature: Scheme,
@@ -38,6 +39,11 @@ pub struct WebhookConfig {
     /// Metadata for rules and agents: each key with where the JSON has its value.
     #[serde(default)]
     metadata_pointers: BTreeMap<String, String>,
+    /// The header that is the same in each try of one delivery, if it is none of the usual ones.
+    id_header: Option<String>,
+    /// Metadata from headers: each key with the name of its header.
+    #[serde(default)]
+    metadata_headers: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -46,8 +52,11 @@ enum Scheme {
     #[default]
     Standard,
     Github,
+    Stripe,
+    Pagerduty,
     Hmac,
     Token,
+    Address,
 }
 
 impl SourceConfig for WebhookConfig {
@@ -70,7 +79,14 @@ impl SourceConfig for WebhookConfig {
                 .collect::<Result<_, _>>()?,
         };
         let is_github = self.signature == Scheme::Github;
-        let webhook = Webhook { signature, is_github, pointers, clock: setup.clock.clone() };
+        let headers = Headers::new(self.id_header, self.metadata_headers, &signature)?;
+        let own_id = match self.signature {
+            Scheme::Stripe => Some("/id"),
+            Scheme::Pagerduty => Some("/event/id"),
+            _ => None,
+        };
+        let webhook =
+            Webhook { signature, is_github, pointers, headers, own_id, clock: setup.clock.clone() };
         let warnings = warning.into_iter().collect();
         Ok(Adapter { receiver: Some(Arc::new(webhook)), warnings, ..Adapter::default() })
     }
@@ -81,25 +97,22 @@ fn signature(
     secret: &str,
     header: Option<&str>,
 ) -> Result<Signature, InvalidSetting> {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    };
-    let header_or = |default| match header.unwrap_or(default).trim() {
-        name if is_name(name) => Ok(name.to_ascii_lowercase()),
-        _ => Err(InvalidSetting::new("header", "it must be a name alone, such as X-Api-Key")),
-    };
+    let header_or = |default| header_name("header", header.unwrap_or(default));
     match scheme {
-        Scheme::Standard | Scheme::Github if header.is_some() => {
+        _ if header.is_some() && !matches!(scheme, Scheme::Hmac | Scheme::Token) => {
             Err(InvalidSetting::new("header", "it serves only `signature: hmac` and `token`"))
         }
         Scheme::Standard => Key::new(secret).map(Signature::Standard).map_err(|problem| {
-            let others = "unless `signature` is github, hmac or token";
+            let others = "unless `signature` names another scheme";
             InvalidSetting::new("secret", format!("{others}, it {problem}"))
         }),
         _ if secret.is_empty() => {
             Err(InvalidSetting::new("secret", format!("it is empty; {MAKE_A_SECRET}")))
         }
         Scheme::Github => Ok(Signature::hmac("x-hub-signature-256".into(), secret)),
+        Scheme::Stripe => Ok(Signature::Stripe(mac(secret))),
+        Scheme::Pagerduty => Ok(Signature::PagerDuty(mac(secret))),
+        Scheme::Address => Ok(Signature::Address(blake3::hash(secret.as_bytes()))),
         Scheme::Hmac => Ok(Signature::hmac(header_or("x-signature")?, secret)),
         Scheme::Token => Ok(Signature::token(header_or("authorization")?, secret)),
     }

@@ -1,9 +1,13 @@
 //! One event, and how a body of no particular shape becomes one.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use tidings_core::{Posted, Record, text::count};
 
 use crate::{metadata, read_json, without_byte_order_mark};
+
+pub(super) const MOST_IN_A_BATCH: usize = 10_000;
 
 pub(super) struct Event {
     /// What it is without any pointers.
@@ -28,6 +32,11 @@ impl Event {
             Err(error) if media_type.ends_with("json") => {
                 return Err(format!("the body is not the JSON that it is said to be: {error}"));
             }
+            _ if media_type == "application/x-www-form-urlencoded" && is_a_form(body) => {
+                let json = form(body);
+                let content = json.to_string();
+                (json, content)
+            }
             _ if media_type.starts_with("text/") || str::from_utf8(body).is_ok() => {
                 (Value::Null, String::from_utf8_lossy(body).into_owned())
             }
@@ -36,10 +45,48 @@ impl Event {
                 (Value::Null, format!("[The event has {size} of data that is not UTF-8 text.]"))
             }
         };
-        let metadata = metadata([("event", json["type"].as_str().into())]);
+        let kind = json["type"].as_str().or(json["event"]["event_type"].as_str());
+        let metadata = metadata([("event", kind.into())]);
         let record = Record { content, metadata, ..Record::default() };
         Ok(Self { record, json, sent: sent.to_vec() })
     }
+
+    /// One for each line, if the body is said to be JSON lines, or is several objects on a line each.
+    pub(super) fn lines(sent: &[u8], media_type: &str) -> Result<Option<Vec<Self>>, String> {
+        let lines = || {
+            let lines = without_byte_order_mark(sent).split(|&byte| byte == b'\n');
+            lines.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+        };
+        let is_said =
+            ["ndjson", "jsonl", "jsonlines"].iter().any(|name| media_type.ends_with(name));
+        let is_object = |line: &[u8]| line.starts_with(b"{") && read_json(line).is_ok();
+        if !(is_said || lines().nth(1).is_some() && lines().all(is_object)) {
+            return Ok(None);
+        }
+        if lines().count() > MOST_IN_A_BATCH {
+            return Err(format!("the body has over {MOST_IN_A_BATCH} lines; send it in parts"));
+        }
+        let event = |(line, number)| {
+            Self::plain(line, "application/json").map_err(|why| format!("in line {number}, {why}"))
+        };
+        lines().zip(1..).map(event).collect::<Result<_, _>>().map(Some)
+    }
+}
+
+/// `curl -d` calls any text a form.
+fn is_a_form(body: &[u8]) -> bool {
+    body.iter().all(u8::is_ascii_graphic)
+        && body.split(|&byte| byte == b'&').all(|pair| pair.contains(&b'='))
+}
+
+/// A name that comes again has a list of values.
+fn form(body: &[u8]) -> Value {
+    let mut fields = BTreeMap::<String, Vec<Value>>::new();
+    for (name, value) in form_urlencoded::parse(body) {
+        fields.entry(name.into()).or_default().push(value.into());
+    }
+    let value = |mut all: Vec<Value>| if all.len() == 1 { all.remove(0) } else { all.into() };
+    fields.into_iter().map(|(name, all)| (name, value(all))).collect()
 }
 
 /// A string as it is, and anything else as JSON.

@@ -74,7 +74,14 @@ async fn the_three_formats_give_one_record() {
         ..Record::new("7", "Hello, world (https://example.net/about).")
     }];
     for body in [in_rss, in_atom, in_json.to_string()] {
-        assert_eq!(read(&body).await, expected);
+        let read = async |body: String| {
+            Vec::from_iter(read(body).await.into_iter().map(|it| Record {
+                gist: None,
+                essence: None,
+                ..it
+            }))
+        };
+        assert_eq!(read(body.clone()).await, expected);
         let as_saved = format!("\u{FEFF}\r\n{}", body.replace('\n', "\r\n"));
         assert_eq!(read(as_saved).await, expected);
     }
@@ -224,4 +231,83 @@ async fn entities_of_the_document_are_not_expanded() {
     let doctype = "<!DOCTYPE rss [<!ENTITY far SYSTEM 'other.txt'><!ENTITY near 'SECRET'>]>";
     let body = format!("{doctype}{}", rss("<item><title>&far; &near;</title></item>"));
     assert_eq!(summaries(&read(body).await), ["&far; &near;"]);
+}
+
+#[tokio::test]
+async fn a_flaw_in_one_entry_loses_neither_it_nor_another() {
+    let deep = format!("<title>Deep</title>{}", "<m:group>".repeat(50_000));
+    for (flawed, text) in [
+        ("<title>Q&A, R & D, a?b=1&copy=2</title>", "Q&A, R & D, a?b=1&copy=2"),
+        ("<description>One<br>Two</p> &euro;</description>", "One\nTwo €"),
+        ("<description>a < b</description>", "a < b"),
+        ("<TITLE lang=en>Open", "Open"),
+        ("<title>Stray \u{FF}</title>", "Stray \u{FFFD}"),
+        (&deep, "Deep"),
+        ("<description><![CDATA[Open</description></item>", "Open"),
+        ("<title>Open</title><!-- a</item>", "Open"),
+        ("<title>Open</title><enclosure url='a></item>", "Open"),
+        ("<description>Early</channel></rss></description></item>", "Early"),
+    ] {
+        let feed = rss(&format!(
+            "<item><title>Above</title></item><item>{flawed}<item><title>Below</title></item>"
+        ));
+        let body =
+            format!("<b>Warning</b>: in line 12<br />\n<?xml version='1.0'?>{feed}<!-- cached -->");
+        let records = read(Vec::from_iter(body.chars().map(|letter| letter as u8))).await;
+        assert_eq!(Vec::from_iter(records.iter().map(|it| &it.content)), ["Below", text, "Above"]);
+    }
+}
+
+#[tokio::test]
+async fn every_version_gives_its_entry_with_its_link_and_date() {
+    let link = "https://example.net/a";
+    let item = format!(
+        "<channel><item><link>{link}</link><pubDate>Mon, 14 March 2026 10:30:00 +01:00</pubDate></item></channel>"
+    );
+    for body in [
+        format!("<rss xmlns='http://backend.userland.com/rss2'>{item}</rss>"),
+        format!("<rss version='0.94'>{item}</rss>"),
+        format!(
+            "<rdf:RDF xmlns:r='http://purl.org/rss/1.0/'><r:item><r:link>{link}</r:link><dc:date>2026-03-14T09:30Z</dc:date></r:item></rdf:RDF>"
+        ),
+        format!(
+            "<feed xmlns='http://purl.org/atom/ns#'><entry><link href='{link}'/><issued>2026-03-14T09:30:00Z</issued></entry></feed>"
+        ),
+        rss(&format!(
+            "<item><guid>{link}</guid><dc:date>soon</dc:date><pubDate>sam., 14 Mar 2026 09:30 UTC</pubDate></item>"
+        )),
+        rss(&format!(
+            "<item xmlns:a='http://www.w3.org/2005/Atom'><a:link href='{link}'/><dc:date>2026-03-14T09:30:00</dc:date></item>"
+        )),
+    ] {
+        let record = read(&body).await.remove(0);
+        assert_eq!(
+            json!([record.metadata["link"], record.timestamp]),
+            json!([link, "2026-03-14T09:30:00Z"]),
+            "{body}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn only_its_words_make_an_entry_news_again() {
+    let fetched = async |n: u8, price: u8, page: u8| {
+        let record = read(rss(&format!(
+            "<item><guid>{n}</guid><title>Sale</title><link>https://example.net/?p={page}&amp;utm_source={n}</link>
+            <enclosure url='https://example.net/a.mp3?Expires={n}&amp;Signature=a{n}'/>
+            <description>Now {price} euros. Points: {n}, {n} comments</description></item>"
+        )))
+        .await
+        .remove(0);
+        [record.gist.unwrap(), record.essence.unwrap()]
+    };
+    let first = fetched(1, 5, 1).await;
+    let is_same = |other: [String; 2]| [0, 1].map(|at| other[at] == first[at]);
+    assert_eq!(is_same(fetched(2, 5, 1).await), [true, true]);
+    assert_eq!(is_same(fetched(1, 6, 1).await), [false, false]);
+    assert_eq!(is_same(fetched(2, 5, 2).await), [true, false], "another page is another entry");
+
+    let twice =
+        [1, 2].map(|id| format!("<item><guid>{id}</guid><title>Backup failed</title></item>"));
+    assert!(read(rss(&twice.concat())).await.iter().map(|it| &it.essence).eq(&[None, None]));
 }

@@ -208,3 +208,34 @@ async fn a_github_delivery_is_summed_up_whether_it_is_json_or_a_form() {
     }
     assert_eq!((&*ping.summary, ping.quiet), ("ping", true));
 }
+
+#[tokio::test]
+async fn headers_give_an_id_and_metadata() {
+    let hook =
+        Hook::with_token(json!({"id_header": "X-Try", "metadata_headers": {"shop": "X-Shop"}}));
+    for id in ["x-try", "x-try", "x-shopify-webhook-id"] {
+        let headers = [(id, "7"), ("x-shop", "acme"), ("x-shopify-topic", "orders/paid")];
+        hook.send(&headers, "{}").await.unwrap();
+    }
+    let [record] = &hook.records()[..] else { panic!("a retry was stored") };
+    assert_eq!(json!(record.metadata), json!({"event": "orders/paid", "shop": "acme"}));
+}
+
+#[tokio::test]
+async fn a_form_is_decoded_and_each_line_of_json_is_an_event() {
+    let hook = Hook::with_token(json!({}));
+    for (id, media_type, body) in [
+        ("1", "application/x-www-form-urlencoded", "Body=Caf%C3%A9+at+9&To=a&To=b"),
+        ("2", "application/x-www-form-urlencoded", "a = b, said curl"),
+        ("3", "application/x-ndjson", "{\"n\":1}\r\n\r\n{\"n\":2}\r\n"),
+        ("4", "application/json", "{\"n\":3}\n{\"n\":4}"),
+    ] {
+        hook.send(&[("content-type", media_type), ("idempotency-key", id)], body).await.unwrap();
+    }
+    let texts = Vec::from_iter(hook.records().into_iter().map(|record| record.content));
+    assert_eq!(texts[..2], [r#"{"Body":"Café at 9","To":["a","b"]}"#, "a = b, said curl"]);
+    assert_eq!(texts[2..], [1, 2, 3, 4].map(|n| json!({"n": n}).to_string()));
+    let refusal =
+        hook.send(&[("content-type", "application/x-ndjson")], "{}\n{").await.unwrap_err();
+    assert!(refusal.to_string().starts_with("in line 2"), "{refusal}");
+}

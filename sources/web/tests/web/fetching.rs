@@ -152,20 +152,14 @@ async fn a_failure_names_its_cause_and_no_more_of_the_address_than_its_host() {
         location /busy { add_header Retry-After 90 always; return 429; }",
     )
     .await;
-    let groups =
-        format!("<item xmlns:m='http://search.yahoo.com/mrss/'>{}", "<m:group>".repeat(50_000));
     let long = "a".repeat(1 << 20);
     let signed = json!({"author": {"name": long}, "items": vec![json!({"id": "1"}); 200]});
     for (name, body) in [
         ("signed", signed.to_string()),
-        ("based", rss(&format!("<item xml:base='/{long}'>{}</item>", "<link/>".repeat(200)))),
         ("page.html", "<!doctype html><html><p>Hello".into()),
         ("empty", " \n".into()),
-        ("cut", daily(1..=3)[..150].into()),
-        ("tags", rss("<item><title>A</item>")),
-        ("ampersand", rss("<item><title>Q & A</title></item>")),
+        ("cut", daily(1..=3)[..100].into()),
         ("json", r#"{"version": "https://jsonfeed.org/version/1.1", "title": "T"}"#.into()),
-        ("deep", rss(&groups)),
         ("wide", rss(&"<item/>".repeat(1_000_000))),
         ("huge", " ".repeat((32 << 20) + 1)),
     ] {
@@ -183,13 +177,9 @@ async fn a_failure_names_its_cause_and_no_more_of_the_address_than_its_host() {
         ("page.html", true, "is a web page"),
         ("empty", true, "is empty"),
         ("cut", true, "is malformed"),
-        ("tags", true, "expected `</title>`"),
-        ("ampersand", true, "reference not closed"),
-        ("json", true, "missing field `items`"),
-        ("deep", true, "nested over 100 deep"),
+        ("json", true, "is not RSS, Atom or JSON Feed"),
         ("wide", true, "over 1000000 tags"),
         ("signed", true, "over 128 MiB with what its entries inherit"),
-        ("based", true, "over 128 MiB with what its entries inherit"),
         ("huge", true, "is over 32 MiB"),
     ] {
         let error = feed(&nginx.url(&format!("{name}?hunter2"))).rehearse(None).await.unwrap_err();
@@ -203,7 +193,7 @@ async fn a_failure_names_its_cause_and_no_more_of_the_address_than_its_host() {
 async fn a_broken_feed_stays_an_error_until_it_is_mended() {
     let (nginx, inbox) = site("").await;
     inbox.sync().await.unwrap();
-    nginx.publish(FEED, &daily(1..=4)[..200]);
+    nginx.publish(FEED, &daily(1..=4)[..100]);
     inbox.sync().await.unwrap_err();
     inbox.sync().await.unwrap_err();
     nginx.publish(FEED, daily(1..=4));
@@ -229,4 +219,33 @@ fn a_url_must_be_on_the_web() {
         let error = build::<FeedConfig>(json!({"url": url}), ManualClock::new()).err().unwrap();
         assert!(error.key == "url" && !error.problem.contains("hunter2"), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_first_run_makes_news_only_of_the_last_week() {
+    let nginx = Nginx::start("").await;
+    nginx.publish(FEED, daily(1..=10));
+    let (source, mut cursor, mut batches) = (feed(&nginx.url(FEED)), None, Vec::new());
+    for _ in 0..3 {
+        let batch = source.fetch(cursor.as_deref(), 5).await.unwrap();
+        batches.push((batch.records.len(), batch.is_history));
+        cursor = batch.cursor;
+    }
+    assert_eq!(batches, [(5, true), (2, true), (3, false)]);
+}
+
+#[tokio::test]
+async fn a_feed_that_breaks_off_gives_its_whole_entries_and_a_gap() {
+    let (nginx, inbox) = site("").await;
+    nginx.publish(FEED, &daily(1..=4)[..200]);
+    assert_eq!(summaries(&inbox.sync().await.unwrap()), ["Day 4"]);
+    assert!(inbox.contents().gaps[0].contains("breaks off"));
+}
+
+#[tokio::test]
+async fn a_charset_that_only_the_server_names_is_followed() {
+    let nginx = Nginx::start("types {} default_type 'application/rss+xml; charset=koi8-r';").await;
+    let body = rss("<item><title>\u{C4}\u{C1}</title></item>");
+    nginx.publish(FEED, Vec::from_iter(body.chars().map(|letter| letter as u8)));
+    assert_eq!(summaries(&Inbox::new(feed(&nginx.url(FEED)), 50).sync().await.unwrap()), ["да"]);
 }

@@ -114,6 +114,10 @@ fn a_bad_setting_is_refused_by_its_key() {
         ("secret", json!({"secret": "", "signature": "github"})),
         ("header", json!({"secret": SECRET, "header": "X-Key"})),
         ("header", json!({"secret": TOKEN, "signature": "token", "header": "X-Key: hunter2"})),
+        (
+            "metadata_headers",
+            json!({"secret": TOKEN, "signature": "token", "metadata_headers": {"a": "Authorization"}}),
+        ),
         ("id_pointer", json!({"secret": SECRET, "id_pointer": "data.id"})),
         ("metadata_pointers", json!({"secret": SECRET, "metadata_pointers": {"room": "$.room"}})),
     ] {
@@ -128,5 +132,65 @@ fn a_short_secret_is_a_warning() {
         let settings = json!({"signature": "token", "secret": secret});
         let adapter = build::<WebhookConfig>(settings, ManualClock::new()).unwrap();
         assert_eq!(adapter.warnings.len(), warnings);
+    }
+}
+
+#[tokio::test]
+async fn svix_signs_by_the_standard_under_its_own_name() {
+    let hook = Hook::new(json!({"secret": SECRET}));
+    let headers =
+        [("svix-id", "msg_1"), ("svix-timestamp", "1700000000"), ("svix-signature", SIGNED)];
+    for (body, taken) in [(PING, true), (PING, true), ("{}", false)] {
+        check(&hook, &headers, body, taken).await;
+    }
+    assert_eq!(hook.records().len(), 1);
+    let refusal = hook.post(&[("stripe-signature", "t=1")], PING).await.unwrap_err();
+    assert!(refusal.to_string().ends_with("set `signature: stripe`"), "{refusal}");
+}
+
+/// The signatures come from Python's `hmac`.
+#[tokio::test]
+async fn stripe_and_pagerduty_are_taken_once() {
+    let body = r#"{"id":"evt_1","event":{"id":"01D"}}"#;
+    let stale = "t=1699990000,v1=ebc604cc10e2a10d5a17c66904eb72b29043700c316d78f802cd2164d71310eb";
+    for (scheme, header, signature, id) in [
+        (
+            "stripe",
+            "stripe-signature",
+            "t=1700000000,v1=00,v1=4d006e2e1bb9eb8f091238081f1b3e546a387d1560704aab33e9ea761c8bf492,v0=00",
+            "evt_1",
+        ),
+        (
+            "pagerduty",
+            "x-pagerduty-signature",
+            "v1=00, v1=90e16810bd1823e8ee9f88d48aef7808b4a4b0b04a46b56e09280de2aea18e91",
+            "01D",
+        ),
+    ] {
+        let hook = Hook::new(json!({"signature": scheme, "secret": TOKEN}));
+        for (signature, body, taken) in [
+            (signature, body, true),
+            (signature, body, true),
+            (signature, PING, false),
+            (stale, body, false),
+            ("v1=", body, false),
+        ] {
+            check(&hook, &[(header, signature)], body, taken).await;
+        }
+        assert_eq!(Vec::from_iter(hook.records().iter().map(|it| &it.id)), [id]);
+    }
+}
+
+#[tokio::test]
+async fn a_sender_that_can_sign_nothing_has_the_secret_in_its_address() {
+    let mut hook = Hook::new(json!({"signature": "address", "secret": "hunter2+hunter2/hunter2"}));
+    for (query, taken) in [
+        ("secret=hunter2+hunter2/hunter2", true),
+        ("a=b&secret=hunter2%2Bhunter2%2Fhunter2", true),
+        ("secret=hunter2", false),
+        ("", false),
+    ] {
+        hook.query = query.into();
+        check(&hook, &[], PING, taken).await;
     }
 }

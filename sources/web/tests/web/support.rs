@@ -46,6 +46,7 @@ pub(crate) fn summaries(records: &[Record]) -> Vec<&str> {
 pub(crate) struct Hook {
     receiver: Arc<dyn Receiver>,
     pub(crate) inbox: Inbox,
+    pub(crate) query: String,
 }
 
 impl Hook {
@@ -53,7 +54,7 @@ impl Hook {
     pub(crate) fn new(settings: Value) -> Self {
         let clock = ManualClock::at("2023-11-14T22:13:20Z".parse().unwrap());
         let receiver = build::<WebhookConfig>(settings, clock).unwrap().receiver.unwrap();
-        Self { receiver, inbox: Inbox::default() }
+        Self { receiver, inbox: Inbox::default(), query: String::new() }
     }
 
     pub(crate) fn with_token(mut settings: Value) -> Self {
@@ -67,7 +68,12 @@ impl Hook {
         body: impl AsRef<[u8]>,
     ) -> Result<String, Refusal> {
         let headers = headers.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        self.receiver.receive(&Posted { headers, body: body.as_ref().into() }, &self.inbox).await
+        self.receiver
+            .receive(
+                &Posted { headers, query: self.query.clone(), body: body.as_ref().into() },
+                &self.inbox,
+            )
+            .await
     }
 
     /// Posts with the token.
