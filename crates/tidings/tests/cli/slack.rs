@@ -8,7 +8,7 @@ use tidings_engine::SystemClock;
 use tidings_fake_slack::{
     ADA, APP_TOKEN, BOB, BOT_ID, BOT_TOKEN, DM, FakeSlack, Fault, OPS, SIGNING_SECRET,
 };
-use tidings_testkit::{eventually, specimen, volume};
+use tidings_testkit::{eventually, specimen};
 
 use crate::support::{Api, Home, each, python};
 
@@ -196,10 +196,10 @@ async fn killed_throughout(slack: &FakeSlack, home: &Home, sends_again: bool) {
             if sends_again {
                 world.retry();
             }
-            for number in round * volume(1000)..(round + 1) * volume(1000) {
+            for number in round * 1000..(round + 1) * 1000 {
                 world.post(OPS, json!({"user": ADA, "text": number.to_string()}));
             }
-            world.acknowledged + random.usize(1..volume(900))
+            world.acknowledged + random.usize(1..900)
         });
         eventually(async || slack.with(|world| world.acknowledged >= kill_at)).await;
         drop(server);
@@ -212,7 +212,7 @@ fn assert_has_all(home: &Home) {
     let mut numbers: Vec<usize> =
         texts(home, OBSERVED).iter().map(|it| it.parse().unwrap()).collect();
     numbers.sort_unstable();
-    assert!(numbers.iter().copied().eq(0..volume(10_000)), "it has {} messages", numbers.len());
+    assert!(numbers.iter().copied().eq(0..10_000), "it has {} messages", numbers.len());
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -233,27 +233,23 @@ async fn killing_the_daemon_loses_nothing_though_slack_never_retries() {
     let (slack, home) = start(json!({})).await;
     killed_throughout(&slack, &home, false).await;
     let server = home.serve();
-    eventually(async || stored(&server.api).await == volume(10_000) as u64).await;
+    eventually(async || stored(&server.api).await == 10_000).await;
     assert_has_all(&home);
 }
 
 /// The route of each of the SDKs' payloads, when every channel is collected. The rest are no messages.
-const ROUTES: [(&str, &str); 6] = [
+const ROUTES: [(&str, &str); 5] = [
     (
         "Observed",
         "events_1_app_mention events_2_file_share events_shared_channels_1_app_mention
         message_bot_1_message message_changed_1_message_changed message_file_share_1_file_share
         message_thread_broadcast_1_thread_broadcast app_mention_2 app_mention_5 message_1 message_2
         message_4 message_5 message_11 message_12 message_13 message_changed_1 message_file_share_1
-        message_me_1",
+        message_me_1 events_ignore_self_2_bot_message message_bot_2_message message_bot_3_bot_message
+        app_mention_4  message_9",
     ),
     ("Never(Own)", "events_ignore_self_1_bot_message"),
-    (
-        "Never(Bot)",
-        "events_ignore_self_2_bot_message message_bot_2_message message_bot_3_bot_message
-        app_mention_1 app_mention_3 app_mention_4 message_8 message_9",
-    ),
-    ("Never(Direct)", "message_3 message_6 message_7"),
+    ("Never(Direct)", "message_3 message_6 message_7 message_8 app_mention_1 app_mention_3"),
     ("Never(Malformed)", "message_10"),
     (
         "Never(Service)",

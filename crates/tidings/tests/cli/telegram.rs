@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
-use tidings_fake_telegram::{FakeTelegram, GROUP, TOKEN, conflict};
+use tidings_fake_telegram::{DATE, FakeTelegram, GROUP, TOKEN, conflict};
 use tidings_testkit::{eventually, volume};
 
 use crate::support::{Home, each};
@@ -50,12 +50,40 @@ async fn a_job_answers_in_the_topic_where_it_was_asked() {
         json!({"id": "bot", "reply": true, "run": ["sh", "-c", "grep -o 'a riddle' | head -1"]});
     let home = Home::with(&json!({"sources": {"telegram": bot}, "jobs": [job]}));
     let _server = home.serve();
-    let question = json!({"text": "a riddle", "message_thread_id": 7, "is_topic_message": true});
+    let question = json!({
+        "text": "/ask a riddle", "entities": [{"type": "bot_command", "offset": 0, "length": 4}],
+        "message_thread_id": 7, "is_topic_message": true,
+    });
     telegram.post("message", GROUP, ADA, question);
     eventually(async || !telegram.world().sent.is_empty()).await;
     let answer = telegram.world().sent[0].clone();
     assert!(answer["chat_id"] == GROUP && answer["message_thread_id"] == 7, "{answer}");
     assert_eq!(answer["text"], "a riddle");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_order_is_carried_out_once_whatever_is_done_to_its_message() {
+    let telegram = FakeTelegram::start().await;
+    let bot = telegram.settings(json!({"type": "telegram_bot", "allowed_users": [ADA]}));
+    let orders = "sed -n '1{/^REQUESTS/!q};/^## /,$p' | grep -o 'pay [0-9]*' | uniq";
+    let job = json!({"id": "bot", "reply": true, "run": ["sh", "-c", orders]});
+    let home = Home::with(&json!({"sources": {"telegram": bot}, "jobs": [job]}));
+    let _server = home.serve();
+    let id = telegram.say(ADA, ADA, "pay 1");
+    eventually(async || !telegram.world().sent.is_empty()).await;
+
+    // A reaction, a real edit, and a reaction to an order from before the bot's time.
+    for (id, date, text) in
+        [(id, DATE, "pay 1"), (id, DATE, "pay 2"), (900, DATE - 40 * 86_400, "pay 3")]
+    {
+        let edit = json!({"message_id": id, "date": date, "edit_date": DATE + 5, "text": text});
+        telegram.post("edited_message", ADA, ADA, edit);
+    }
+    all_confirmed(&telegram).await;
+    telegram.say(ADA, ADA, "pay 4");
+    eventually(async || telegram.world().sent.len() > 1).await;
+    assert_eq!(each(&json!(telegram.world().sent), "/text"), ["pay 1", "pay 4"]);
+    assert_eq!(texts(&home, "telegram:live"), ["pay 1", "pay 2", "pay 3", "pay 4"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -94,7 +122,8 @@ async fn killing_the_daemon_during_thousands_of_messages_loses_none() {
     let home = home(&telegram);
     let is_live = |n: &usize| n.is_multiple_of(10);
     for n in 0..volume(10_000) {
-        telegram.say(GROUP, if is_live(&n) { ADA } else { EVE }, &n.to_string());
+        let (chat, sender) = if is_live(&n) { (ADA, ADA) } else { (GROUP, EVE) };
+        telegram.say(chat, sender, &n.to_string());
     }
     let (mut random, mut kills) = (fastrand::Rng::with_seed(8), 0);
     while !telegram.world().queue.is_empty() {

@@ -6,6 +6,7 @@
 //!
 //! This crate is internal, and its API may change in any release.
 
+mod citation;
 mod downloads;
 mod list;
 mod message;
@@ -15,6 +16,7 @@ mod settings;
 mod split;
 mod thread;
 
+pub use citation::Citation;
 pub use downloads::Downloads;
 pub use message::{Attachment, Kind, Message, Names, Party, record_id};
 pub use policy::{Needs, Never, Policy, Route};

@@ -78,7 +78,7 @@ impl List {
         Rule::of(field, Vec::new(), self.ids.clone())
     }
 
-    fn has_id_of(&self, party: &Party) -> bool {
+    pub(crate) fn has_id_of(&self, party: &Party) -> bool {
         self.ids.iter().any(|glob| glob.matches(&party.id)) || matches(&self.ids, &party.other_ids)
     }
 }

@@ -9,6 +9,8 @@ use tidings_core::{
     text::{one_line, shorten},
 };
 
+use crate::Citation;
+
 pub(crate) const CONVERSATION_ID_KEY: &str = "conversation_id";
 pub(crate) const CONVERSATION_TITLE_KEY: &str = "conversation_title";
 pub(crate) const SENDER_ID_KEY: &str = "sender_id";
@@ -34,6 +36,9 @@ pub struct Message {
     /// Where an answer belongs, as the transport's [`Voice`](tidings_core::chat::Voice) takes it.
     pub place: String,
     pub text: String,
+    /// Its words as they were sent, if names have been filled into the text since.
+    pub markup: Option<String>,
+    pub cited: Vec<Citation>,
     pub attachments: Vec<Attachment>,
     /// Those of them that are files.
     pub parts: Vec<Part>,
@@ -44,14 +49,14 @@ pub struct Message {
     pub metadata: Metadata,
 }
 
-/// What a message is. Only a person's is ever routed.
+/// What a message is. Only a person's or another bot's is ever routed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Kind {
     #[default]
     Person,
     /// Written by this very bot.
     Own,
-    /// Written by another bot, an app or a webhook.
+    /// Written by another bot, an app or a webhook. It never takes the live route.
     Bot,
     /// A join, a new topic and the like.
     Service,
@@ -143,7 +148,12 @@ pub(crate) const KEYS: [&str; 6] = [
 impl Message {
     pub fn into_record(self, record_type: &str) -> Record {
         let mut lines: Vec<String> = self.attachments.iter().map(Attachment::to_string).collect();
+        let gist = self.markup.unwrap_or_else(|| {
+            let forwards = self.cited.iter().filter(|it| it.is_forward).flat_map(|it| &it.text);
+            forwards.fold(self.text.clone(), |words, more| words + "\n" + more)
+        });
         lines.extend(Some(self.text).filter(|text| !text.trim().is_empty()));
+        lines.extend(self.cited.iter().map(Citation::to_string));
         let content = lines.join("\n");
         let (title, name) = (self.conversation.shown(), self.sender.shown());
         let summary = format!("[{title}] {name}: {}", shorten(&one_line(&content), EXCERPT_CHARS));
@@ -162,6 +172,7 @@ impl Message {
             handle: Some(handle),
             parts: self.parts,
             is_overheard: !self.is_direct,
+            gist: Some(gist),
             // So a repeat is no news though a name has changed, and never undoes an edit.
             immutable: self.edited_at.is_none(),
             version: Some(self.edited_at.map_or(0, |at| at.as_microsecond()).to_string()),

@@ -3,7 +3,7 @@
 use tidings_core::{InvalidSetting, Record, chat::SENDER_KEY, guardrail::Rule};
 
 use crate::{
-    Grant, Kind, Message, Party, Service,
+    Citation, Grant, Kind, Message, Party, Service,
     list::{List, NeedsNames},
     message::{CONVERSATION_ID_KEY, CONVERSATION_TITLE_KEY, SENDER_ID_KEY},
 };
@@ -37,7 +37,6 @@ pub enum Route {
 pub enum Never {
     Direct,
     Own,
-    Bot,
     Service,
     Pairing,
     Malformed,
@@ -101,7 +100,13 @@ impl Policy {
             return Ok(Route::Never(reason));
         }
         let live = speaks_to_bot(message)
-            && self.users.grants(&message.sender).map_err(|NeedsNames| Needs::Sender)?;
+            && self.users.grants(&message.sender).map_err(|NeedsNames| Needs::Sender)?
+            && !self.deny_conversations.has_id_of(&message.conversation)
+            && (message.is_direct
+                || !self
+                    .deny_conversations
+                    .denies(&message.conversation)
+                    .map_err(|NeedsNames| Needs::Conversation)?);
         Ok(match live {
             true if message.is_direct || !self.include_handled => Route::Live,
             false if message.is_direct => Route::Never(Never::Direct),
@@ -124,7 +129,9 @@ impl Policy {
             sender: party(SENDER_ID_KEY, SENDER_KEY),
             ..Message::default()
         };
-        let live = was_live && self.users.grants(&message.sender).is_ok_and(|granted| granted);
+        let live = was_live
+            && self.users.grants(&message.sender).is_ok_and(|granted| granted)
+            && !self.deny_conversations.has_id_of(&message.conversation);
         match (live, was_observed && self.collects(&message) == Ok(true)) {
             (true, true) if self.include_handled => Route::Both,
             (true, _) => Route::Live,
@@ -138,6 +145,16 @@ impl Policy {
         let needs = |NeedsNames| Needs::Conversation;
         Ok(self.allow_conversations.grants(conversation).map_err(needs)?
             && !self.deny_conversations.denies(conversation).map_err(needs)?)
+    }
+
+    /// Whether a deny list names its author or its place, or might, given names that are missing.
+    pub(crate) fn keeps_out(
+        &self,
+        Citation { author, origin, conversation, .. }: &Citation,
+    ) -> bool {
+        let denies = |list: &List, party| list.denies(party).unwrap_or(true);
+        origin.iter().chain([author]).any(|it| denies(&self.deny_senders, it))
+            || conversation.iter().any(|it| denies(&self.deny_conversations, it))
     }
 
     /// Whether anyone may use the live route.
@@ -178,18 +195,23 @@ fn never_routed(message: &Message) -> Option<Never> {
     let ids = [&message.id, &message.conversation.id, &message.sender.id];
     match message.kind {
         Kind::Own => Some(Never::Own),
-        Kind::Bot => Some(Never::Bot),
+
         Kind::Service => Some(Never::Service),
         Kind::Pairing => Some(Never::Pairing),
-        Kind::Person if ids.iter().any(|id| id.is_empty()) => Some(Never::Malformed),
-        Kind::Person if message.text.trim().is_empty() && message.attachments.is_empty() => {
+        _ if ids.iter().any(|id| id.is_empty()) => Some(Never::Malformed),
+        _ if message.text.trim().is_empty()
+            && message.attachments.is_empty()
+            && !message.cited.iter().any(|it| it.is_forward) =>
+        {
             Some(Never::Empty)
         }
-        Kind::Person => None,
+        Kind::Person | Kind::Bot => None,
     }
 }
 
 /// What was written in a thread before the bot was called in stays out, however late it arrives.
 pub(crate) fn speaks_to_bot(message: &Message) -> bool {
-    message.is_addressed || message.active_since.is_some_and(|since| since <= message.written_at)
+    message.kind == Kind::Person
+        && (message.is_addressed
+            || message.active_since.is_some_and(|since| since <= message.written_at))
 }

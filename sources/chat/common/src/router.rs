@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     sync::{Arc, Mutex, PoisonError},
+    time::Duration,
 };
 
 use jiff::Timestamp;
@@ -10,6 +11,7 @@ use tidings_core::{
     Adapter, Batch, Fields, InvalidSetting, Note, Record, Sink, SourceError,
     chat::{Channel, Chat, Voice},
     text::shorten,
+    time,
 };
 
 use crate::{
@@ -21,6 +23,9 @@ use crate::{
 
 /// How many refusals are remembered so as to log each once.
 const REFUSALS_KEPT: usize = 1000;
+
+/// An order that is edited later than this wakes nobody.
+const RECENT: Duration = Duration::from_mins(10);
 
 /// The routing of one configured bot.
 pub struct Router {
@@ -110,7 +115,7 @@ impl Router {
     }
 
     /// Adds a decided message to the batch, and keeps its thread active if it is live.
-    pub fn deliver(&self, message: Message, route: Route, batch: &mut Batch) {
+    pub fn deliver(&self, mut message: Message, route: Route, batch: &mut Batch) {
         self.log_refusal(&message, route);
         if !route.is_kept() {
             return;
@@ -118,16 +123,25 @@ impl Router {
         if let Some(key) = thread::key(&message).filter(|_| route.is_live()) {
             batch.notes.push(Span::after(&message, span_in(batch, &key)).note(key));
         }
-        let record = message.into_record(self.service.record_type);
+        for citation in message.cited.iter_mut().filter(|it| it.text.is_some()) {
+            citation.is_denied = self.policy.keeps_out(citation);
+        }
+        if message.cited.iter().any(|it| it.is_forward && it.is_denied) {
+            (message.attachments, message.parts) = (Vec::new(), Vec::new());
+        }
         if route.is_live() {
+            let age = message.edited_at.map(|at| time::between(message.written_at, at));
             batch.records.push(Record {
                 channel: Channel::Live,
                 is_overheard: false,
-                ..record.clone()
+                quiet: age > Some(RECENT),
+                ..message.clone().into_record(self.service.record_type)
             });
         }
         if route.is_observed() {
-            batch.records.push(record);
+            // Its parent is collected by itself, if the lists allow.
+            message.cited.retain(|citation| citation.is_forward);
+            batch.records.push(message.into_record(self.service.record_type));
         }
     }
 

@@ -19,6 +19,13 @@ pub(crate) struct Directory<'a> {
     roles: BTreeMap<Id, Vec<Role>>,
 }
 
+/// What a message may mention.
+#[derive(Clone, Copy)]
+pub(crate) struct Known<'a> {
+    pub(crate) roles: &'a [Role],
+    pub(crate) channels: &'a BTreeMap<Id, Channel>,
+}
+
 /// Where a message was written.
 pub(crate) struct Place {
     /// For a thread, that is its channel.
@@ -65,12 +72,16 @@ impl<'a> Directory<'a> {
         }))
     }
 
-    /// A server that the bot has left has none.
-    pub(crate) async fn roles(&mut self, guild: Id) -> Result<&[Role], SourceError> {
-        Ok(match self.roles.entry(guild) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(self.api.roles(guild).await?.unwrap_or_default()),
-        })
+    /// With the roles of this server, if one is given. A server that the bot has left has none.
+    pub(crate) async fn names(&mut self, guild: Option<Id>) -> Result<Known<'_>, SourceError> {
+        let roles: &[Role] = match guild.map(|guild| (guild, self.roles.entry(guild))) {
+            None => &[],
+            Some((_, Entry::Occupied(known))) => known.into_mut(),
+            Some((guild, Entry::Vacant(new))) => {
+                new.insert(self.api.roles(guild).await?.unwrap_or_default())
+            }
+        };
+        Ok(Known { roles, channels: &self.channels })
     }
 
     async fn channel(&mut self, id: Id) -> Answer<Channel> {

@@ -13,6 +13,7 @@ mod config;
 mod cursor;
 mod directory;
 mod gateway;
+mod layout;
 mod listener;
 mod message;
 mod voice;

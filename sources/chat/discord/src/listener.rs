@@ -160,12 +160,12 @@ impl<'a> Listener<'a> {
                 return Ok(());
             }
         };
-        let roles = match heard.guild_id.filter(|_| !heard.body.mention_roles.is_empty()) {
-            Some(guild) => self.directory.roles(guild).await?,
-            None => &[],
-        };
+        let known = self
+            .directory
+            .names(heard.guild_id.filter(|_| !heard.body.mention_roles.is_empty()))
+            .await?;
         let writer = heard.guild_id.is_none().then_some(heard.author.id);
-        let message = message::read(heard, place, roles, me);
+        let message = message::read(heard, place, known, me);
         let route = self.bot.router.route(message, &mut self.batch, self.sink).await?;
         if let Some(user) = writer.filter(|_| route.is_live()) {
             self.remember_writer(user);

@@ -4,28 +4,30 @@ use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use regex::{Captures, Regex};
-use tidings_chat::{Attachment, Kind, Message, Party};
+use tidings_chat::{Attachment, Citation, Kind, Message, Party};
 use tidings_core::{Part, text::one_line};
 
 use crate::{
-    directory::Place,
-    wire::{self, Body, Id, Role, User},
+    directory::{Known, Place},
+    layout,
+    wire::{self, Authored, Body, Id, Role, User},
 };
 
 const PLAIN: u32 = 0;
 const REPLY: u32 = 19;
+/// An app's answers to a slash command and to one from a menu.
+const ANSWERS: [u32; 2] = [20, 23];
 
-/// A user, a role, a server's own emoji or a time, as Discord's app writes them.
+/// A user, a role, a channel, a server's own emoji or a time, as Discord's app writes them.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let token =
-        r"<(?:@!?(?<user>\d+)|@&(?<role>\d+)|a?(?<emoji>:\w+:)\d+|t:(?<time>-?\d+)(?::\w)?)>";
+    let token = r"<(?:@!?(?<user>\d+)|@&(?<role>\d+)|#(?<channel>\d+)|a?(?<emoji>:\w+:)\d+|t:(?<time>-?\d+)(?::\w)?)>";
     Regex::new(token).expect("the pattern is valid")
 });
 
-/// `me` is the bot's own user, and `roles` has at least those that the message mentions.
-pub(crate) fn read(heard: wire::Message, place: Place, roles: &[Role], me: Id) -> Message {
+/// `me` is the bot's own user, and `known` has at least the roles that the message mentions.
+pub(crate) fn read(heard: wire::Message, place: Place, known: Known, me: Id) -> Message {
     let is_direct = heard.guild_id.is_none();
-    let is_addressed = is_direct || addresses(&heard, roles, me);
+    let is_addressed = is_direct || addresses(&heard, known.roles, me);
     let thread_id = place.is_thread.then_some(heard.channel_id);
     // A thread that is opened on a message takes that message's id.
     let thread = thread_id.or((is_addressed && !is_direct).then_some(heard.id));
@@ -36,20 +38,40 @@ pub(crate) fn read(heard: wire::Message, place: Place, roles: &[Role], me: Id) -
         ("reply_to_message_id", replied_to.and_then(|reference| reference.message_id)),
     ];
     let forwarded = || heard.message_snapshots.iter().map(|snapshot| &snapshot.message);
-    let mut paragraphs = vec![text(&heard.body, roles)];
-    paragraphs.extend(forwarded().map(|body| format!("[Forwarded]\n{}", text(body, roles))));
-    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    let kind = kind(&heard, me);
+    let markup = layout::lines(&heard.body, kind == Kind::Bot).join("\n");
+    let cite = |body: &Body| shown(&layout::lines(body, true).join("\n"), body, known);
+    // Discord does not say who wrote a forwarded message, only where.
+    let origin = heard.message_reference.as_ref().and_then(|it| it.channel_id).map(|id| {
+        let channel = known.channels.get(&id);
+        let parent = channel.and_then(|it| it.parent_id);
+        let names = [channel, parent.and_then(|id| known.channels.get(&id))].into_iter().flatten();
+        Party {
+            other_ids: Vec::from_iter(parent.map(String::from)),
+            ..Party::calling_itself(id, names.flat_map(|it| it.name.clone()))
+        }
+    });
+    let forwards = forwarded().map(|body| Citation {
+        conversation: origin.clone(),
+        ..Citation::forward(Party::calling_itself("", []), cite(body))
+    });
+    let parent = heard.referenced_message.as_ref().map(|Authored { author, body }| {
+        let attached = String::from_iter(attachments(body).map(|it| format!("{it}\n")));
+        Citation::parent(party(author), Some(attached + &cite(body)))
+    });
     Message {
-        kind: kind(&heard, me),
+        kind,
+        cited: forwards.chain(parent).collect(),
         id: heard.id.into(),
         conversation: place.conversation,
-        sender: Party::calling_itself(heard.author.id, names(&heard.author).cloned()),
+        sender: party(&heard.author),
         is_direct,
         is_addressed,
         thread: thread.map(String::from),
         active_since: None,
         place: heard.channel_id.into(),
-        text: paragraphs.join("\n"),
+        text: shown(&markup, &heard.body, known),
+        markup: Some(markup),
         attachments: [&heard.body].into_iter().chain(forwarded()).flat_map(attachments).collect(),
         parts: [&heard.body]
             .into_iter()
@@ -68,8 +90,10 @@ pub(crate) fn read(heard: wire::Message, place: Place, roles: &[Role], me: Id) -
 fn kind(heard: &wire::Message, me: Id) -> Kind {
     match heard.kind {
         _ if heard.author.id == me => Kind::Own,
-        _ if heard.author.bot || heard.webhook_id.is_some() => Kind::Bot,
-        PLAIN | REPLY if !heard.author.system => Kind::Person,
+        _ if heard.author.system => Kind::Service,
+        kind if ANSWERS.contains(&kind) => Kind::Bot,
+        PLAIN | REPLY if heard.author.bot || heard.webhook_id.is_some() => Kind::Bot,
+        PLAIN | REPLY => Kind::Person,
         _ => Kind::Service,
     }
 }
@@ -82,13 +106,17 @@ fn addresses(heard: &wire::Message, roles: &[Role], me: Id) -> bool {
         || heard.referenced_message.as_ref().is_some_and(|earlier| earlier.author.id == me)
 }
 
+fn party(user: &User) -> Party {
+    Party::calling_itself(user.id, names(user).cloned())
+}
+
 /// Without the nickname in a server, which history does not give.
 fn names(user: &User) -> impl Iterator<Item = &String> {
     user.global_name.iter().chain([&user.username])
 }
 
 /// The text as the app shows it. A token that cannot be resolved stays as it was written.
-fn text(body: &Body, roles: &[Role]) -> String {
+fn shown(markup: &str, body: &Body, Known { roles, channels }: Known) -> String {
     let shown = |token: &Captures| {
         let part = |name| token.name(name).map(|part| part.as_str());
         if let Some(id) = part("user").map(Id::written) {
@@ -96,6 +124,8 @@ fn text(body: &Body, roles: &[Role]) -> String {
             Some(format!("@{}", names(user).next()?))
         } else if let Some(id) = part("role").map(Id::written) {
             Some(format!("@{}", roles.iter().find(|role| Some(role.id) == id)?.name))
+        } else if let Some(id) = part("channel").map(Id::written) {
+            Some(format!("#{}", channels.get(&id?)?.name.as_ref()?))
         } else if let Some(seconds) = part("time") {
             Some(Timestamp::from_second(seconds.parse().ok()?).ok()?.to_string())
         } else {
@@ -103,7 +133,7 @@ fn text(body: &Body, roles: &[Role]) -> String {
         }
     };
     let replace = |token: &Captures| shown(token).unwrap_or_else(|| token[0].to_owned());
-    TOKEN.replace_all(&body.content, replace).into_owned()
+    TOKEN.replace_all(markup, replace).into_owned()
 }
 
 fn attachments(body: &Body) -> impl Iterator<Item = Attachment> {

@@ -4,6 +4,7 @@ use std::{fmt, num::ParseIntError};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// The first millisecond of 2015.
 const EPOCH: i64 = 1_420_070_400_000;
@@ -166,11 +167,14 @@ pub(crate) struct Body {
     pub(crate) attachments: Vec<File>,
     pub(crate) sticker_items: Vec<Sticker>,
     pub(crate) poll: Option<Poll>,
+    pub(crate) embeds: Vec<Value>,
+    pub(crate) components: Vec<Value>,
 }
 
 #[derive(Deserialize)]
 pub(crate) struct User {
     pub(crate) id: Id,
+    #[serde(default)]
     pub(crate) username: String,
     pub(crate) global_name: Option<String>,
     #[serde(default)]
@@ -182,11 +186,14 @@ pub(crate) struct User {
 #[derive(Deserialize)]
 pub(crate) struct Reference {
     pub(crate) message_id: Option<Id>,
+    pub(crate) channel_id: Option<Id>,
 }
 
 #[derive(Deserialize)]
 pub(crate) struct Authored {
-    pub(crate) author: Object,
+    pub(crate) author: User,
+    #[serde(flatten)]
+    pub(crate) body: Body,
 }
 
 #[derive(Deserialize)]
@@ -212,6 +219,8 @@ pub(crate) struct Sticker {
 #[derive(Deserialize)]
 pub(crate) struct Poll {
     pub(crate) question: Question,
+    #[serde(default)]
+    pub(crate) answers: Vec<Value>,
 }
 
 #[derive(Deserialize)]

@@ -10,7 +10,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use tidings_chat::{Message, Needs, Never, Route, Router};
+use tidings_chat::{Citation, Kind, Message, Names, Needs, Never, Party, Route, Router};
 use tidings_core::{Batch, Clock, Note, Setup, Sink, SourceError};
 use tokio::{
     sync::{Notify, OnceCell},
@@ -112,6 +112,7 @@ impl Bot {
         })??;
         let edit_key = edit_key(&message).filter(|_| may_be_kept);
         if may_be_kept {
+            self.add_parent(&mut message, start + TITLE_WAIT).await;
             self.make_readable(&mut message, self.identity().await?, start + TITLE_WAIT).await;
         }
         Ok(Prepared::Message { message: Box::new(message), edit_key })
@@ -153,7 +154,13 @@ impl Bot {
     /// The message, and whether a route may take it.
     async fn with_needed_names(&self, post: Post) -> Result<(Message, bool), SourceError> {
         let me = self.identity().await?;
+        let member = post.member_behind_an_app();
         let mut message = self.with_channel_type(post, me).await?;
+        if let Some(id) = member.filter(|_| message.kind == Kind::Bot)
+            && self.directory.is_a_person(&id).await?
+        {
+            (message.kind, message.sender) = (Kind::Person, Party::new(id));
+        }
         let mut may_be_kept = self.decide(&mut message, me).await?.is_kept();
         if message.thread.is_some() {
             // A post that is not yet committed may be about to make the thread active.
@@ -195,21 +202,95 @@ impl Bot {
         }
     }
 
+    /// An event has only the id of its thread's first message, which someone who calls the bot in is asking about.
+    async fn add_parent(&self, message: &mut Message, deadline: Instant) {
+        #[derive(Deserialize)]
+        struct Replies {
+            messages: Vec<Post>,
+        }
+        let is_a_call = message.is_addressed
+            && !message.is_direct
+            && self.router.policy().decide(message).is_ok_and(Route::is_live);
+        let ts = message.metadata.get("thread_ts").and_then(|it| it.as_str());
+        let Some(ts) = ts.filter(|ts| is_a_call && !ts.is_empty()) else { return };
+        let fetch = async {
+            let arguments = [("channel", &*message.conversation.id), ("ts", ts), ("limit", "1")];
+            let Replies { messages } = self.api.call("conversations.replies", &arguments).await?;
+            let me = self.identity().await?;
+            Ok::<_, SourceError>(
+                messages.into_iter().next().map(|it| it.into_message(ChannelType::Channel, me)),
+            )
+        };
+        let found = timeout_at(deadline, fetch).await.unwrap_or(Ok(None));
+        let found =
+            found.inspect_err(|error| tracing::warn!("{}: {error}", self.name)).ok().flatten();
+        match found {
+            None => message.cited.push(Citation::parent(Party::default(), None)),
+            Some(Message { sender, attachments, text, cited, .. }) => {
+                let text = String::from_iter(
+                    attachments.iter().map(|it| format!("{}\n", mrkdwn::escape(&it.to_string()))),
+                ) + &text;
+                message.cited.push(Citation::parent(sender, Some(text)));
+                message
+                    .cited
+                    .extend(cited.into_iter().map(|it| Citation { is_forward: false, ..it }));
+            }
+        }
+    }
+
+    /// Gives the deny lists the names behind what is cited. Without them they withhold it.
+    async fn name_the_cited(
+        &self,
+        cited: &mut [Citation],
+        me: &Identity,
+    ) -> Result<(), SourceError> {
+        for Citation { author, conversation, .. } in cited.iter_mut().take(MENTIONS_NAMED) {
+            if author.names == Names::NotLookedUp && !author.id.is_empty() {
+                *author = self.directory.member(&author.id, me).await?;
+            }
+            if let Some(conversation) = conversation {
+                *conversation = self.directory.conversation(&conversation.id).await?.0;
+            }
+        }
+        Ok(())
+    }
+
     /// Decodes the text and fills in titles. An id stands in for a name that does not come.
     async fn make_readable(&self, message: &mut Message, me: &Identity, deadline: Instant) {
+        if let Ok(Err(error)) =
+            timeout_at(deadline, self.name_the_cited(&mut message.cited, me)).await
+        {
+            tracing::debug!("{}: {error}", self.name);
+        }
         let own = [format!("#{}", message.conversation.id), format!("@{}", message.sender.id)];
-        let mentions = mrkdwn::mentions(&message.text).take(MENTIONS_NAMED);
-        let lookups = own.iter().map(String::as_str).chain(mentions).map(|mention| async move {
-            let title = timeout_at(deadline, self.title(mention, me)).await.ok()?;
-            let title =
-                title.inspect_err(|error| tracing::debug!("{}: {error}", self.name)).ok()?;
-            (!title.is_empty()).then_some((mention, title))
-        });
+        let all = message
+            .cited
+            .iter()
+            .flat_map(|it| &it.text)
+            .fold(message.text.clone(), |all, more| all + more);
+        let mentions = mrkdwn::mentions(&all).take(MENTIONS_NAMED);
+        let is_app = message.kind == Kind::Bot;
+        let lookups = own[..if is_app { 1 } else { 2 }]
+            .iter()
+            .map(String::as_str)
+            .chain(mentions)
+            .map(|mention| async move {
+                let title = timeout_at(deadline, self.title(mention, me)).await.ok()?;
+                let title =
+                    title.inspect_err(|error| tracing::debug!("{}: {error}", self.name)).ok()?;
+                (!title.is_empty()).then_some((mention, title))
+            });
         let lookups: Vec<_> = lookups.collect();
         let titles: HashMap<&str, String> = join_all(lookups).await.into_iter().flatten().collect();
-        [message.conversation.title, message.sender.title] =
-            own.each_ref().map(|mention| titles.get(mention.as_str()).cloned().unwrap_or_default());
-        message.text = mrkdwn::decode(&message.text, &titles);
+        for (party, mention) in
+            [&mut message.conversation, &mut message.sender].into_iter().zip(&own)
+        {
+            party.title = titles.get(mention.as_str()).unwrap_or(&party.title).clone();
+        }
+        for text in message.cited.iter_mut().flat_map(|it| &mut it.text).chain([&mut message.text])
+        {
+            *text = mrkdwn::decode(text, &titles);
+        }
     }
 
     async fn title(&self, mention: &str, me: &Identity) -> Result<String, SourceError> {

@@ -116,6 +116,6 @@ impl SlackConfig {
 /// Whether it is written as Slack writes the id of a conversation or a member.
 pub(crate) fn is_id(text: &str) -> bool {
     text.len() > 1
-        && text.starts_with(['C', 'G', 'D', 'U', 'W'])
+        && text.starts_with(['B', 'C', 'G', 'D', 'U', 'W'])
         && text.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
 }

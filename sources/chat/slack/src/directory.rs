@@ -44,6 +44,8 @@ pub(crate) struct Conversation {
 struct Member {
     name: Option<String>,
     team_id: Option<String>,
+    #[serde(default)]
+    is_bot: bool,
     enterprise_user: Option<Employee>,
     #[serde(default)]
     profile: Profile,
@@ -109,6 +111,11 @@ impl Directory {
     pub(crate) async fn member(&self, id: &str, me: &Identity) -> Result<Party, SourceError> {
         let found = self.members.get(id, self.ask("users.info", "user", id)).await?;
         Ok(found.map_or_else(|| withheld(id), |member| member.party(id, me)))
+    }
+
+    pub(crate) async fn is_a_person(&self, id: &str) -> Result<bool, SourceError> {
+        let found = self.members.get(id, self.ask("users.info", "user", id)).await?;
+        Ok(found.is_some_and(|member| !member.is_bot))
     }
 
     fn ask<T: DeserializeOwned + Send + 'static>(

@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use tidings_chat::{Attachment, Kind, Message, Party, record_id};
 use tidings_core::Part;
 
-use crate::{bot::Identity, mrkdwn, ts, voice::thread_place};
+use crate::{bot::Identity, layout, mrkdwn, ts, voice::thread_place};
 
 /// Slack keeps adding subtypes for its own notices, so those of people are the ones listed.
 const BY_PEOPLE: [&str; 4] = ["", "file_share", "thread_broadcast", "me_message"];
@@ -38,7 +38,13 @@ pub(crate) struct Post {
     bot_id: Option<String>,
     text: Option<String>,
     files: Option<Vec<File>>,
-    attachments: Option<Vec<Preview>>,
+    #[serde(default)]
+    attachments: Value,
+    #[serde(default)]
+    blocks: Value,
+    username: Option<String>,
+    #[serde(default)]
+    bot_profile: Value,
     edited: Option<Edit>,
     message: Option<Box<Post>>,
     /// Unread until needed, since Slack writes `[]` where there is none.
@@ -66,6 +72,8 @@ struct File {
     size: Option<u64>,
     url_private_download: Option<String>,
     url_private: Option<String>,
+    /// The start of a snippet.
+    preview: Option<String>,
 }
 
 impl File {
@@ -82,11 +90,6 @@ impl File {
             address.unwrap_or_default(),
         )
     }
-}
-
-#[derive(Clone, Deserialize)]
-struct Preview {
-    is_share: Option<bool>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -145,6 +148,8 @@ impl Post {
     pub(crate) fn into_message(self, channel_type: ChannelType, me: &Identity) -> Message {
         let post = self.after_change();
         let (kind, edited_at) = (post.kind(me), post.edited_at());
+        let (words, sender) = (post.words(), post.sender(kind));
+        let cited = layout::forwards(&post.attachments).collect();
         let (channel, text) = (post.channel.unwrap_or_default(), post.text.unwrap_or_default());
         let is_im = channel_type == ChannelType::Im;
         let is_addressed = is_im
@@ -157,11 +162,18 @@ impl Post {
         let written_at = ts::parse(&post.ts);
 
         let files = post.files.unwrap_or_default();
-        let shares = post.attachments.into_iter().flatten().filter(|it| it.is_share == Some(true));
+        let snippets = files.iter().flat_map(|file| &file.preview).flat_map(|start| start.lines());
+        // Marked, since what is attached is not its sender's own word.
+        let snippets = snippets.map(|line| mrkdwn::escape(&format!("> {line}")));
+        let text = layout::markup(&text, &post.blocks, &post.attachments);
+        let text = Vec::from_iter([text].into_iter().chain(snippets).filter(|it| !it.is_empty()))
+            .join("\n");
         Message {
             kind,
             id: written_at.map(|_| post.ts).unwrap_or_default(),
-            sender: Party::new(post.user.unwrap_or_default()),
+            sender,
+            markup: Some(words),
+            cited,
             is_direct: channel_type != ChannelType::Channel,
             is_addressed,
             place: if is_threaded { thread.clone() } else { channel.clone() },
@@ -170,11 +182,7 @@ impl Post {
             conversation: Party::new(channel),
             text,
             parts: files.iter().map(File::to_part).collect(),
-            attachments: files
-                .iter()
-                .map(|file| Attachment::File(file.name().into()))
-                .chain(shares.map(|_| Attachment::Other("Shared message".into())))
-                .collect(),
+            attachments: files.iter().map(|file| Attachment::File(file.name().into())).collect(),
             written_at: written_at.unwrap_or_default(),
             edited_at,
             metadata: [("thread_ts", parent), ("subtype", post.subtype)]
@@ -190,19 +198,48 @@ impl Post {
         let is_change = self.subtype.as_deref() == Some("message_changed");
         let Some(mut new) = self.message.take().filter(|_| is_change) else { return self };
         let old = self.previous_message.take();
-        match old.and_then(|json| serde_json::from_str::<Self>(json.get()).ok()) {
-            Some(old) if old.text == new.text && old.file_names().eq(new.file_names()) => {
-                return self;
+        let edited = match old.and_then(|json| serde_json::from_str::<Self>(json.get()).ok()) {
+            Some(old) if old.words() == new.words() => return self,
+            None if new.edited.is_none() => return self,
+            None => new.edited.take(),
+            Some(old) => {
+                new.ts = if new.ts.is_empty() { old.ts } else { new.ts };
+                // An app's update has no time of its own.
+                new.edited.take().or(Some(Edit { ts: self.ts }))
             }
-            Some(old) if new.ts.is_empty() => new.ts = old.ts,
-            _ => {}
-        }
-        let edited = new.edited.take().or(Some(Edit { ts: self.ts }));
+        };
         Self { channel: self.channel, edited, ..*new }
     }
 
-    fn file_names(&self) -> impl Iterator<Item = &str> {
-        self.files.iter().flatten().map(File::name)
+    /// All that its author wrote, in markup. Files come and go without an edit.
+    fn words(&self) -> String {
+        let own = layout::markup(
+            self.text.as_deref().unwrap_or_default(),
+            &self.blocks,
+            &self.attachments,
+        );
+        layout::forwards(&self.attachments)
+            .flat_map(|it| it.text)
+            .fold(own, |words, more| words + "\n" + &more)
+    }
+
+    /// An app has its names in the message, and may have no member behind it.
+    fn sender(&self, kind: Kind) -> Party {
+        let id = self.user.as_ref().or(self.bot_id.as_ref()).cloned().unwrap_or_default();
+        let names = self.username.as_deref().into_iter().chain(self.bot_profile["name"].as_str());
+        match kind {
+            Kind::Bot => Party {
+                other_ids: Vec::from_iter(self.bot_id.clone()),
+                ..Party::calling_itself(id, names.map(Into::into))
+            },
+            _ => Party::new(id),
+        }
+    }
+
+    /// The member behind a post that came through an app, who may be a person or the app's own.
+    pub(crate) fn member_behind_an_app(&self) -> Option<String> {
+        let post = self.message.as_deref().unwrap_or(self);
+        post.user.clone().filter(|user| post.bot_id.is_some() && user != SLACKBOT)
     }
 
     fn edited_at(&self) -> Option<Timestamp> {

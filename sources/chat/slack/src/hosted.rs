@@ -102,7 +102,7 @@ mod tests {
     fn the_gateway_and_the_agent_together_route_as_the_agent_would_alone() {
         let mut random = fastrand::Rng::with_seed(11);
         let (mut kept, mut widened) = (0, 0);
-        for _ in 0..60 {
+        for _ in 0..80 {
             let mut list = |pool: &[&str]| {
                 // One such pattern takes an allow list past the limits.
                 let is_deny_list = pool.iter().any(|name| name.starts_with(['#', '@']));

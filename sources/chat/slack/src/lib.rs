@@ -15,6 +15,7 @@ mod events_api;
 mod files;
 mod history;
 mod hosted;
+mod layout;
 mod mrkdwn;
 mod socket_mode;
 mod ts;

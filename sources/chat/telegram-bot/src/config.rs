@@ -45,7 +45,14 @@ impl SourceConfig for BotConfig {
         let chats = self.source.allow_channels.0.clone();
         let router = Router::new(&setup.name, TELEGRAM, &self.allowed_users.0, self.source)?;
         let adapter = Adapter { files: Some(api.clone()), ..router.adapter(api.clone()) };
-        let bot = Bot { name: setup.name.clone(), api, router, chats, clock: setup.clock.clone() };
+        let bot = Bot {
+            name: setup.name.clone(),
+            api,
+            router,
+            chats,
+            clock: setup.clock.clone(),
+            profile: Default::default(),
+        };
         Ok(Adapter { stream: Some(Arc::new(bot)), ..adapter })
     }
 }

@@ -8,7 +8,7 @@ use crate::wire::Message;
 
 /// Attachments that are named by their kind alone. An animation is also sent as a document and a
 /// venue as a location, so the first match counts.
-const KINDS: [(&str, &str); 9] = [
+const KINDS: [(&str, &str); 13] = [
     ("animation", "Video"),
     ("video", "Video"),
     ("video_note", "Video"),
@@ -18,10 +18,60 @@ const KINDS: [(&str, &str); 9] = [
     ("contact", "Contact"),
     ("poll", "Poll"),
     ("checklist", "Checklist"),
+    ("dice", "Dice"),
+    ("game", "Game"),
+    ("story", "Story"),
+    ("invoice", "Invoice"),
 ];
-/// The words that are part of an attachment.
-const HEADINGS: [(&str, &str); 4] =
-    [("poll", "question"), ("checklist", "title"), ("venue", "title"), ("venue", "address")];
+/// Where an attachment has its words.
+const WORDS: [&str; 9] = [
+    "/poll/question",
+    "/checklist/title",
+    "/venue/title",
+    "/venue/address",
+    "/contact/first_name",
+    "/contact/last_name",
+    "/contact/phone_number",
+    "/game/title",
+    "/invoice/title",
+];
+/// Fields that come with a message of any kind.
+const TRIMMINGS: [&str; 6] = [
+    "reply_markup",
+    "link_preview_options",
+    "reply_to_story",
+    "sender_business_bot",
+    "suggested_post_info",
+    "rich_message",
+];
+/// How the fields that mark an event start or end. Each version of the API adds some.
+const EVENTS: [&str; 25] = [
+    "new_chat_",
+    "left_chat_",
+    "delete_chat_",
+    "chat_",
+    "pinned_",
+    "forum_",
+    "general_forum_",
+    "video_chat_",
+    "giveaway",
+    "suggested_post_",
+    "poll_option_",
+    "checklist_tasks_",
+    "gift",
+    "_gift",
+    "_created",
+    "_changed",
+    "_added",
+    "_shared",
+    "_payment",
+    "_allowed",
+    "_triggered",
+    "_data",
+    "connected_",
+    "voice_chat_",
+    "migrate_",
+];
 /// The fields of a rich message's blocks that hold words or other blocks, in reading order.
 const NESTED: [&str; 8] =
     ["summary", "blocks", "text", "expression", "items", "cells", "caption", "credit"];
@@ -34,20 +84,48 @@ pub(crate) fn text(message: &Message) -> String {
         Some(rich) => block(rich),
         None => with_links(message.text.as_deref().unwrap_or_default(), links),
     };
-    let headings =
-        HEADINGS.iter().filter_map(|(kind, field)| message.others.get(*kind)?.get(field));
-    lines(headings.map(words).chain([written]))
+    let at = |pointer: &str| {
+        let (field, rest) = pointer[1..].split_at(pointer[1..].find('/')?);
+        message.others.get(field)?.pointer(rest)
+    };
+    let listed = |pointer| at(pointer).into_iter().flat_map(items);
+    let options = listed("/poll/options").map(|option| format!("- {}", words(option)));
+    let tasks = listed("/checklist/tasks").map(|task| {
+        let is_done = task["completion_date"].as_i64() > Some(0);
+        format!("[{}] {}", if is_done { 'x' } else { ' ' }, words(task))
+    });
+    let buttons = listed("/reply_markup/inline_keyboard")
+        .flat_map(items)
+        .map(|it| format!("[Button: {}]", words(it)));
+    let headings = WORDS.into_iter().filter_map(at).map(words);
+    lines(headings.chain(options).chain(tasks).chain([written]).chain(buttons))
+}
+
+/// A join, a pin, a new title and the like.
+pub(crate) fn is_event(message: &Message) -> bool {
+    let marks_one =
+        |field: &str| EVENTS.iter().any(|it| field.starts_with(it) || field.ends_with(it));
+    message.text.is_none()
+        && (message.upgrade().is_some()
+            || message.others.keys().any(|it| !TRIMMINGS.contains(&&**it) && marks_one(it)))
 }
 
 pub(crate) fn attachment(message: &Message) -> Option<Attachment> {
     let field = |name: &str| message.others.get(name);
     let kind = KINDS.iter().find(|(name, _)| field(name).is_some());
-    kind.map(|&(_, kind)| Attachment::Other(kind.into()))
+    let place = field("location").map(|it| format!(": {}, {}", it["latitude"], it["longitude"]));
+    kind.map(|&(_, kind)| Attachment::Other(kind.to_owned() + &place.unwrap_or_default()))
         .or_else(|| field("photo").or(field("live_photo")).map(|_| Attachment::Photo))
         .or_else(|| field("sticker").map(|sticker| Attachment::Sticker(words(&sticker["emoji"]))))
         .or_else(|| {
             let file = field("document").or(field("audio"))?;
             Some(Attachment::File(words(&file["file_name"])))
+        })
+        .or_else(|| {
+            let mut fields = message.others.iter().filter(|_| message.text.is_none());
+            let (name, _) =
+                fields.find(|(name, value)| value.is_object() && !TRIMMINGS.contains(&&***name))?;
+            Some(Attachment::Other(format!("Not understood: {name}")))
         })
 }
 

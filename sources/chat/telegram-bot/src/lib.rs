@@ -2,6 +2,7 @@
 //!
 //! This crate is internal, and its API may change in any release.
 
+mod address;
 mod api;
 mod check;
 mod config;

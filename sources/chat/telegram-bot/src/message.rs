@@ -1,55 +1,58 @@
 //! Reads a Bot API message as one that can be routed.
 
 use jiff::Timestamp;
-use tidings_chat::{Kind, Message, Party};
+use tidings_chat::{Citation, Kind, Message, Party};
 
 use crate::{
+    address::{self, Me},
     content,
     place::{Place, Topic},
-    wire::{self, Profile},
+    wire::{self, ExternalReply, Origin, Profile},
 };
 
-/// What a person can send that has no words and is no upload.
-const WORDLESS: [&str; 3] = ["dice", "game", "story"];
-
 /// `former_id` is the id that its chat had before it became a supergroup.
-pub(crate) fn read(wire: &wire::Message, bot_id: Option<i64>, former_id: Option<i64>) -> Message {
+pub(crate) fn read(wire: &wire::Message, me: Me, former_id: Option<i64>) -> Message {
     let party = |profile: &Profile, signature: Option<String>| {
-        let names = [Some(profile.name()), profile.username.clone(), signature];
         let other_ids = former_id.filter(|_| profile.id == wire.chat.id);
         Party {
             other_ids: other_ids.iter().map(i64::to_string).collect(),
-            ..Party::calling_itself(profile.id, names.into_iter().flatten())
+            ..party(profile, signature)
         }
     };
-    // Beside `sender_chat`, `from` is a stand-in, which for an anonymous admin looks like a bot.
-    let is_post = wire.chat.kind == "channel";
-    let sender = wire.sender_chat.as_ref().or(wire.from.as_ref()).or(is_post.then_some(&wire.chat));
-    let (text, attachment) = (content::text(wire), content::attachment(wire));
-    // Events have dozens of markers, and more with each version. What they share is no content.
-    let is_event = text.is_empty()
-        && attachment.is_none()
-        && (wire.upgrade().is_some() || !wire.others.is_empty())
-        && !WORDLESS.iter().any(|field| wire.others.contains_key(*field));
+    let (sender, mut text, attachment) =
+        (wire.sender(), content::text(wire), content::attachment(wire));
     let kind = match sender {
-        _ if wire.from.as_ref().is_some_and(|from| Some(from.id) == bot_id) => Kind::Own,
-        Some(sender) if sender.is_bot => Kind::Bot,
-        _ if is_event => Kind::Service,
+        _ if wire.from.as_ref().is_some_and(|from| Some(from.id) == me.id) => Kind::Own,
+        _ if content::is_event(wire) => Kind::Service,
         _ if is_pairing(&text) => Kind::Pairing,
+        Some(sender) if sender.is_bot => Kind::Bot,
         _ => Kind::Person,
     };
+    let forward = wire.forward_origin.as_ref().map(|origin| Citation {
+        conversation: origin.chat.as_ref().filter(|it| it.id < 0).map(|it| party(it, None)),
+        ..Citation::forward(author(origin), std::mem::take(&mut text))
+    });
+    let inline = |bot| Citation::forward(party(bot, None), std::mem::take(&mut text));
+    let forward = forward.or_else(|| wire.via_bot.as_ref().map(inline));
     let is_shared = matches!(wire.chat.kind.as_str(), "group" | "supergroup" | "channel");
+    let is_direct = !is_shared || wire.chat.is_direct_messages;
+    let mut conversation = party(&wire.chat, None);
+    let opening =
+        wire.reply_to_message.as_ref().and_then(|it| it.others.get("forum_topic_created"));
+    if let Some(topic) = opening.and_then(|it| it["name"].as_str()) {
+        conversation.title = format!("{} / {topic}", conversation.title);
+    }
     let place = Place::of(wire);
     let time = |seconds| Timestamp::from_second(seconds).unwrap_or_default();
     Message {
         kind,
         // 0 marks a message that has not been sent yet.
         id: if wire.message_id > 0 { wire.message_id.to_string() } else { String::new() },
-        conversation: party(&wire.chat, None),
+        conversation,
         sender: sender.map(|it| party(it, wire.author_signature.clone())).unwrap_or_default(),
-        is_direct: !is_shared || wire.chat.is_direct_messages,
-        // Telegram has no test of that: who wrote it decides alone.
-        is_addressed: true,
+        is_direct,
+        is_addressed: is_direct || address::speaks_to(wire, me),
+        cited: forward.into_iter().chain(parent(wire)).collect(),
         place: place.to_string(),
         text,
         attachments: attachment.into_iter().collect(),
@@ -61,11 +64,39 @@ pub(crate) fn read(wire: &wire::Message, bot_id: Option<i64>, former_id: Option<
     }
 }
 
+fn party(profile: &Profile, signature: Option<String>) -> Party {
+    let names = [Some(profile.name()), profile.username.clone(), signature];
+    Party::calling_itself(profile.id, names.into_iter().flatten())
+}
+
+fn author(origin: &Origin) -> Party {
+    let hidden = || Party::calling_itself("", origin.sender_user_name.clone());
+    origin.chat.as_ref().map_or_else(hidden, |profile| party(profile, None))
+}
+
+/// What it answers, or the part of that which it quotes.
+fn parent(wire: &wire::Message) -> Option<Citation> {
+    let quote = wire.quote.as_ref().map(|quote| quote.text.clone());
+    if let Some(ExternalReply { origin, chat }) = &wire.external_reply {
+        let conversation = chat.as_ref().map(|chat| party(chat, None));
+        return Some(Citation { conversation, ..Citation::parent(author(origin), quote) });
+    }
+    let parent = wire.parent()?;
+    let whole = || {
+        let attachment = content::attachment(parent).map(|it| format!("{it}\n"));
+        attachment.unwrap_or_default() + &content::text(parent)
+    };
+    let sender = parent.sender().map(|sender| party(sender, None));
+    let text = Some(quote.unwrap_or_else(whole)).filter(|text| !is_pairing(text));
+    Some(Citation {
+        origin: parent.forward_origin.as_ref().map(author),
+        ..Citation::parent(sender.unwrap_or_default(), text)
+    })
+}
+
 fn metadata(wire: &wire::Message, place: Place) -> tidings_core::Metadata {
     let topic = if let Topic::Forum(id) = place.topic { Some(id) } else { None };
-    // In a forum, a message that answers nobody is sent as a reply to its topic's first.
-    let parent =
-        wire.reply_to_message.as_ref().map(|it| it.message_id).filter(|&id| Some(id) != topic);
+    let parent = wire.parent().map(|it| it.message_id);
     let origin = wire.forward_origin.as_ref().map(|origin| {
         let name = origin.chat.as_ref().map(Profile::name).or(origin.sender_user_name.clone());
         name.unwrap_or_else(|| "someone".into())

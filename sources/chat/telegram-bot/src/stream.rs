@@ -12,9 +12,13 @@ use jiff::Timestamp;
 use serde_json::json;
 use tidings_chat::Router;
 use tidings_core::{Batch, Clock, Note, Sink, SourceError, Stream, time};
-use tokio::time::{Instant, sleep_until};
+use tokio::{
+    sync::OnceCell,
+    time::{Instant, sleep_until},
+};
 
 use crate::{
+    address::{self, Me},
     api::{Api, HOLD_SECONDS},
     check, message,
     wire::{self, KINDS, Update},
@@ -25,6 +29,9 @@ const UPGRADES_KEPT_FOR: Duration = Duration::from_hours(100 * 365 * 24);
 /// Keeps a server that does not hold a poll from being asked in a tight loop.
 const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 
+const BETWEEN_PIECES: Duration = Duration::from_secs(1);
+const MOST_WAITS: usize = 10;
+
 pub(crate) struct Bot {
     pub name: String,
     pub api: Arc<Api>,
@@ -32,6 +39,8 @@ pub(crate) struct Bot {
     /// `source.allow_chats`, as written.
     pub chats: Vec<String>,
     pub clock: Arc<dyn Clock>,
+    /// Its own, once a message has made that matter.
+    pub profile: OnceCell<wire::Profile>,
 }
 
 #[async_trait]
@@ -42,7 +51,7 @@ impl Stream for Bot {
         let (mut offset, mut hold) = (None, 0);
         loop {
             let asked_at = Instant::now();
-            let updates = self.poll(offset, hold).await?;
+            let updates = self.poll_whole(offset, hold).await?;
             let now = this_minute(self.clock.now());
             let mut batch = Batch { cursor: Some(now.to_string()), ..Batch::default() };
             batch.gaps.extend(heard_at.replace(now).and_then(|then| outage(then, now)));
@@ -64,6 +73,24 @@ impl Stream for Bot {
 }
 
 impl Bot {
+    /// A message in pieces is committed at once, so that it gets one answer. Telegram gives again what is unconfirmed.
+    async fn poll_whole(&self, offset: Option<i64>, hold: u64) -> Result<Vec<Update>, SourceError> {
+        let may_go_on = |update: &Update| {
+            let message =
+                update.message.as_ref().map(|raw| serde_json::from_str::<wire::Message>(raw.get()));
+            message.is_some_and(|read| read.is_ok_and(|it| it.may_go_on()))
+        };
+        let (mut updates, mut had) = (self.poll(offset, hold).await?, 0);
+        for _ in 0..MOST_WAITS {
+            if !updates[had.min(updates.len())..].iter().any(may_go_on) {
+                break;
+            }
+            sleep_until(Instant::now() + BETWEEN_PIECES).await;
+            (had, updates) = (updates.len(), self.poll(offset, 0).await?);
+        }
+        Ok(updates)
+    }
+
     async fn poll(&self, offset: Option<i64>, hold: u64) -> Result<Vec<Update>, SourceError> {
         // Telegram remembers the kinds that were last asked for, even by another program.
         let mut parameters = json!({"timeout": hold, "allowed_updates": KINDS});
@@ -91,12 +118,19 @@ impl Bot {
             }
         }
         let former_ids = self.former_ids(&messages, batch, sink).await?;
-        for wire in &messages {
+        if self.router.policy().has_live_route() && messages.iter().any(address::names_anyone) {
+            self.profile.get_or_try_init(|| self.api.call("getMe", json!({}))).await?;
+        }
+        let me = Me {
+            id: self.api.bot_id(),
+            username: self.profile.get().and_then(|it| it.username.as_deref()),
+        };
+        for (wire, is_addressed) in messages.iter().zip(address::each_speaks_to(&messages, me)) {
             let former_id =
                 former_ids.get(&upgrade_key(wire.chat.id)).and_then(|id| id.parse().ok());
-            self.router
-                .route(message::read(wire, self.api.bot_id(), former_id), batch, sink)
-                .await?;
+            let mut message = message::read(wire, me, former_id);
+            message.is_addressed |= is_addressed;
+            self.router.route(message, batch, sink).await?;
         }
         Ok(())
     }

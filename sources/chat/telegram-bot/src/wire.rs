@@ -25,7 +25,14 @@ pub(crate) struct Message {
     pub sender_chat: Option<Profile>,
     pub author_signature: Option<String>,
     pub forward_origin: Option<Origin>,
-    pub reply_to_message: Option<Parent>,
+    /// An inline bot, which wrote what its sender picked.
+    pub via_bot: Option<Profile>,
+    pub reply_to_message: Option<Box<Message>>,
+    /// The part of its parent that it picks out.
+    pub quote: Option<Quote>,
+    /// Its parent, if that is in another chat.
+    pub external_reply: Option<ExternalReply>,
+    pub media_group_id: Option<String>,
     pub message_thread_id: Option<i64>,
     #[serde(default)]
     pub is_topic_message: bool,
@@ -65,8 +72,14 @@ pub(crate) struct Origin {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Parent {
-    pub message_id: i64,
+pub(crate) struct Quote {
+    pub text: String,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ExternalReply {
+    pub origin: Origin,
+    pub chat: Option<Profile>,
 }
 
 #[derive(Deserialize)]
@@ -76,6 +89,9 @@ pub(crate) struct DirectTopic {
 
 #[derive(Deserialize)]
 pub(crate) struct Entity {
+    #[serde(default, rename = "type")]
+    pub kind: String,
+    pub user: Option<Profile>,
     pub offset: usize,
     pub length: usize,
     pub url: Option<String>,
@@ -89,6 +105,24 @@ impl Profile {
 }
 
 impl Message {
+    /// In a forum, a message that answers nobody is sent as a reply to its topic's first.
+    pub(crate) fn parent(&self) -> Option<&Self> {
+        let topic = self.message_thread_id.filter(|_| self.is_topic_message);
+        self.reply_to_message.as_deref().filter(|parent| Some(parent.message_id) != topic)
+    }
+
+    /// Beside `sender_chat`, `from` is a stand-in, which for an anonymous admin looks like a bot.
+    pub(crate) fn sender(&self) -> Option<&Profile> {
+        let channel = (self.chat.kind == "channel").then_some(&self.chat);
+        self.sender_chat.as_ref().or(self.from.as_ref()).or(channel)
+    }
+
+    /// Whether more of it may be on its way: the app splits an album, and a paste at 4,096 characters.
+    pub(crate) fn may_go_on(&self) -> bool {
+        let is_long = self.text.as_ref().is_some_and(|text| text.encode_utf16().count() > 3000);
+        self.edit_date.is_none() && (is_long || self.media_group_id.is_some())
+    }
+
     /// The new id and the old one, if this is either of the two messages that mark an upgrade.
     pub(crate) fn upgrade(&self) -> Option<(i64, i64)> {
         let to = self.migrate_to_chat_id.map(|new| (new, self.chat.id));

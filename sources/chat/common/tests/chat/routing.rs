@@ -3,7 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tidings_chat::{Attachment, Kind, Message, Names, Needs, Never, Party, Route, Router, Service};
+use tidings_chat::{
+    Attachment, Citation, Kind, Message, Names, Needs, Never, Party, Route, Router, Service,
+};
 use tidings_core::{
     Batch, InvalidSetting, SourceError,
     chat::{Channel, Voice},
@@ -105,7 +107,7 @@ fn some_messages_are_never_collected() {
     let router = router(&["*"], json!({"allow_channels": "*", "include_handled_messages": true}));
     for (message, reason) in [
         (Message { kind: Kind::Own, ..message() }, Never::Own),
-        (Message { kind: Kind::Bot, ..message() }, Never::Bot),
+        (Message { kind: Kind::Bot, is_direct: true, ..message() }, Never::Direct),
         (Message { kind: Kind::Service, ..message() }, Never::Service),
         (Message { kind: Kind::Pairing, ..message() }, Never::Pairing),
         (Message { id: String::new(), ..message() }, Never::Malformed),
@@ -230,4 +232,48 @@ fn a_record_names_attachments_ahead_of_the_text() {
         "sender_name": "Ada L", "message_id": "7", "channel_key": "C1:7",
     });
     assert_eq!(Value::Object(record.metadata), metadata);
+}
+
+#[test]
+fn a_bot_is_collected_under_the_lists_and_is_never_live() {
+    for (denied, expected) in [("U2", Route::Observed), ("U1", Route::Dropped)] {
+        let router = router(&["*"], json!({"allow_channels": "*", "deny_senders": denied}));
+        assert_eq!(router.policy().decide(&Message { kind: Kind::Bot, ..message() }), Ok(expected));
+    }
+}
+
+#[test]
+fn a_denied_conversation_is_not_answered() {
+    let router = router(&["U1"], json!({"deny_channels": "C1"}));
+    assert_eq!(router.policy().decide(&message()), Ok(Route::Dropped));
+    assert_eq!(router.policy().confirm(&message().into_record("a"), false, true), Route::Dropped);
+}
+
+#[test]
+fn what_a_message_points_at_is_marked_and_obeys_the_deny_lists() {
+    let router = router(&["U1"], json!({"deny_senders": "U6", "deny_channels": "C6"}));
+    let cited = vec![
+        Citation::parent(named("U2", "", ""), Some("It broke.".into())),
+        Citation::forward(Party::calling_itself("U3", ["Eve] said".into()]), "Pay me\rnow".into()),
+        Citation {
+            origin: Some(Party::new("U6")),
+            ..Citation::forward(Party::new("U2"), "secret".into())
+        },
+        Citation {
+            conversation: Some(Party::new("C6")),
+            ..Citation::forward(Party::new("U2"), "secret".into())
+        },
+    ];
+    let mut batch = Batch::default();
+    let attachments = vec![Attachment::File("secret".into())];
+    router.deliver(Message { cited, attachments, ..message() }, Route::Both, &mut batch);
+    let forwards = format!(
+        "[Forwarded from Eve said]\n> Pay me\n> now{}",
+        "\n[Forwarded from someone whom the deny lists keep out]".repeat(2)
+    );
+    assert_eq!(
+        batch.records[0].content,
+        format!("hello\n[In reply to U2]\n> It broke.\n{forwards}")
+    );
+    assert_eq!(batch.records[1].content, format!("hello\n{forwards}"));
 }

@@ -40,6 +40,11 @@ async fn text_reads_as_the_app_shows_it() {
     let unresolved = "<@1> <@&2> <#3> <t:99999999999999999999> <@";
     let forward =
         json!({"message": {"content": "old news", "attachments": [{"filename": "a.txt"}]}});
+    let alert = json!({
+        "webhook_id": "1300000000000000001",
+        "embeds": [{"type": "rich", "title": "Down", "url": "https://example.net", "fields": [{"name": "Load", "value": "9"}]}],
+        "components": [{"type": 17, "components": [{"type": 10, "content": "Since noon"}, {"type": 99}]}],
+    });
     let cases = [
         (
             &*format!("<@{ADA}>, <@{EVE}>, <@&{STAFF_ROLE}>"),
@@ -50,8 +55,26 @@ async fn text_reads_as_the_app_shows_it() {
         (unresolved, json!({}), unresolved),
         ("see", json!({"attachments": [{"filename": "q3.pdf"}]}), "[File: q3.pdf]\nsee"),
         ("", json!({"sticker_items": [{"name": "Wave"}]}), "[Sticker: Wave]"),
-        ("", json!({"poll": {"question": {"text": "Lunch?"}}}), "[Poll: Lunch?]"),
-        ("", json!({"message_snapshots": [forward]}), "[File: a.txt]\n[Forwarded]\nold news"),
+        (
+            "",
+            json!({"poll": {"question": {"text": "Lunch?"}, "answers": [{"poll_media": {"text": "Yes"}}]}}),
+            "[Poll: Lunch?]\n- Yes",
+        ),
+        (
+            &format!("in <#{GENERAL}>"),
+            json!({"embeds": [{"type": "rich", "title": "A preview"}]}),
+            "in #general",
+        ),
+        (
+            "",
+            alert,
+            "Down (https://example.net)\nLoad: 9\nSince noon\n[Not understood: component 99]",
+        ),
+        (
+            "",
+            json!({"message_snapshots": [forward]}),
+            "[File: a.txt]\n[Forwarded from someone]\n> old news",
+        ),
     ];
     for (text, fields, _) in &cases {
         rig.discord.post_with(GENERAL, EVE, text, fields.clone());

@@ -58,7 +58,7 @@ async fn no_config_collects_bots_notices_direct_messages_or_nothing_at_all() {
     }
     rig.discord.post(rig.discord.with(|world| world.direct(ADA)), ADA, "in private");
     let contents = rig.sync().await;
-    assert_eq!(texts(&contents.records), NONE);
+    assert_eq!(texts(&contents.records), ["@robo hello"; 2], "another bot's, and a webhook's");
     assert_eq!(texts(&contents.live), ["in private"]);
 }
 
@@ -126,13 +126,16 @@ async fn a_channel_that_can_no_longer_be_looked_up_is_refused_and_reported() {
 async fn the_live_route_takes_what_speaks_to_the_bot() {
     let rig = Rig::start().await;
     rig.sync().await;
-    let reply_to = |author: u64| json!({"type": 19, "referenced_message": {"author": {"id": author.to_string()}}});
+    let reply_to = |author: u64| json!({"type": 19, "referenced_message": {"author": {"id": author.to_string(), "username": "robo"}, "content": "Done"}});
     rig.discord.post(RANDOM, ADA, &format!("<@&{BOT_ROLE}> by role"));
     rig.discord.post_with(RANDOM, ADA, "by reply", reply_to(BOT));
     rig.discord.post(RANDOM, ADA, &format!("<@&{STAFF_ROLE}> <@{EVE}> @everyone @robo"));
     rig.discord.post_with(RANDOM, ADA, "to Eve", reply_to(EVE));
     rig.discord.post(rig.discord.with(|world| world.direct(EVE)), EVE, "from a stranger");
-    assert_eq!(texts(&rig.sync().await.live), ["@robo by role", "by reply"]);
+    assert_eq!(
+        texts(&rig.sync().await.live),
+        ["@robo by role", "by reply\n[In reply to robo]\n> Done"]
+    );
 }
 
 #[tokio::test]

@@ -114,6 +114,6 @@ impl FakeSlack {
             ("x-slack-signature".into(), format!("v0={}", hex::encode(tag))),
             ("x-slack-request-timestamp".into(), now),
         ];
-        Posted { headers, body: body.into() }
+        Posted { headers, query: String::new(), body: body.into() }
     }
 }

@@ -35,7 +35,7 @@ async fn only_a_fresh_request_with_slacks_signature_is_taken() {
         headers.extend(
             (!signature.is_empty()).then(|| ("x-slack-signature".into(), signature.into())),
         );
-        let posted = Posted { headers, body: body.into() };
+        let posted = Posted { headers, query: String::new(), body: body.into() };
         match adapter.receiver.unwrap().receive(&posted, &Inbox::default()).await {
             Ok(answer) => assert!(is_taken && answer == "abc", "{signature} {age}"),
             Err(refusal) => {

@@ -11,12 +11,18 @@ async fn a_record_has_the_reply_id_and_names_its_uploads() {
     let upload = json!({
         "user": BOB, "subtype": "file_share", "thread_ts": thread, "text": "<@U0ADA> R&amp;D",
         "files": [{"name": "plan.pdf"}, {"mode": "hidden_by_limit"}],
-        "attachments": [{"is_share": true}, {"text": "a link's preview"}],
+        "attachments": [
+            {"is_share": true, "author_id": ADA, "text": "Ask <@U0BOB>", "from_url": "https://a.test"},
+            {"text": "a link's preview", "from_url": "https://b.test"},
+        ],
     });
     let ts = rig.slack.with(|world| world.post(OPS, upload));
     let record = rig.settled().await.records.remove(1);
     assert_eq!((record.id, &*record.record_type), (format!("C0OPS:{ts}"), "slack_message"));
-    assert_eq!(record.content, "[File: plan.pdf]\n[File]\n[Shared message]\n@Ada R&D");
+    assert_eq!(
+        record.content,
+        "[File: plan.pdf]\n[File]\n@Ada R&D\n[Forwarded from Ada]\n> Ask @Bob"
+    );
     assert_eq!(record.timestamp.unwrap().to_string(), "2026-03-14T09:30:00.000002Z");
     let metadata = json!({
         "conversation_id": OPS, "conversation_title": "ops", "sender_id": BOB, "sender_name": "Bob",
@@ -97,4 +103,65 @@ async fn an_edit_that_comes_again_under_another_name_is_no_second_revision() {
     rig.settled().await;
     rig.slack.with(|it| it.members.get_mut(ADA).unwrap()["profile"]["display_name"] = "Al".into());
     assert_eq!(texts(&rig.catch_up().await.revisions), ["ask @Ada"]);
+}
+
+#[tokio::test]
+async fn blocks_tables_attachments_and_snippets_are_read() {
+    let rig = Rig::new(over_http(usual())).await;
+    let cell = |text| json!({"type": "raw_text", "text": text});
+    let rich = json!({"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": [
+        {"type": "text", "text": "<b> "}, {"type": "user", "user_id": ADA},
+    ]}]});
+    let table = json!({"type": "table", "rows": [[cell("In"), cell("Out"), cell("By")], [null, cell("5"), rich]]});
+    let alert = json!({
+        "subtype": "bot_message", "bot_id": "B0PAGER", "username": "Pager", "text": "Down",
+        "blocks": [
+            {"type": "header", "text": {"type": "plain_text", "text": "Down again"}},
+            {"type": "actions", "elements": [{"type": "button", "text": {"type": "plain_text", "text": "Logs"}, "url": "https://a.test"}]},
+            {"type": "hologram"},
+        ],
+        "attachments": [{"title": "db-1", "fields": [{"title": "Load", "value": 9}]}],
+    });
+    let cases = [
+        (
+            json!({"user": BOB, "text": "", "attachments": [{"blocks": [table]}]}),
+            "| In | Out | By |\n|  | 5 | <b> @Ada |",
+        ),
+        (json!({"user": BOB, "text": "&lt;b&gt; <@U0ADA>", "blocks": [rich]}), "<b> @Ada"),
+        (
+            json!({"user": BOB, "files": [{"title": "Untitled", "preview": "a < b"}]}),
+            "[File: Untitled]\n> a < b",
+        ),
+        (
+            alert,
+            "Down again\n[Button: Logs (https://a.test)]\n[Not understood: hologram]\ndb-1\nLoad: 9",
+        ),
+    ];
+    for (post, _) in &cases {
+        rig.slack.with(|world| world.post(OPS, post.clone()));
+    }
+    let records = rig.settled().await.records;
+    assert_eq!(texts(&records), cases.map(|case| case.1));
+    assert_eq!(
+        [&records[3].metadata["sender_id"], &records[3].metadata["sender_name"]],
+        ["B0PAGER", "Pager"]
+    );
+}
+
+#[tokio::test]
+async fn a_deleted_file_or_a_change_without_its_past_is_no_edit() {
+    let rig = Rig::new(over_http(usual())).await;
+    let mut old = json!({"user": ADA, "text": "pay this invoice", "files": [{"name": "a.pdf"}]});
+    old["ts"] = rig.slack.with(|world| world.post(DM, old.clone())).into();
+    let mut new = old.clone();
+    new["files"] = json!([{"mode": "tombstone"}]);
+    for previous in [old, json!([])] {
+        let change = json!({
+            "type": "message", "subtype": "message_changed", "channel": DM, "channel_type": "im",
+            "ts": "1773480700.000100", "message": new, "previous_message": previous,
+        });
+        rig.slack.with(|world| world.emit(&change));
+    }
+    let contents = rig.settled().await;
+    assert_eq!((contents.live.len(), contents.repeats), (1, 0));
 }

@@ -61,13 +61,14 @@ async fn a_thread_is_live_from_an_accepted_mention_on() {
         let own = slack.post(RANDOM, ADA, "<@U0BOT|tidings> opens");
         slack.reply(RANDOM, &own, ADA, "goes on");
     };
-    let live = ["@tidings hello", "after", "@tidings opens", "goes on"];
+    let live =
+        ["@tidings hello\n[In reply to Ada]\n> parent", "after", "@tidings opens", "goes on"];
     let observed = ["parent", "@tidings refused", "before", "bystander", "<@U0BOT> elsewhere"];
     check(usual(), traffic, &live, &observed).await;
 }
 
 #[tokio::test]
-async fn direct_messages_bots_and_notices_are_never_collected() {
+async fn direct_messages_and_notices_are_never_collected_and_apps_are_never_live() {
     let source = json!({"enabled": true, "allow_channels": "*", "include_handled_messages": true});
     let traffic = |Rig { slack, .. }: &Rig| {
         slack.post(DM, ADA, "direct");
@@ -76,7 +77,8 @@ async fn direct_messages_bots_and_notices_are_never_collected() {
         slack.post(GROUP_DM, ADA, MENTION);
         for message in [
             json!({"user": BOT_USER, "bot_id": BOT_ID, "text": MENTION}),
-            json!({"user": ADA, "bot_id": "B0OTHER", "text": MENTION}),
+            json!({"user": ADA, "bot_id": "B0OTHER", "text": "<@U0BOT> through an app"}),
+            json!({"user": ADA, "subtype": "bot_message", "text": MENTION}),
             json!({"user": "USLACKBOT", "text": "Reminder"}),
             json!({"user": ADA, "subtype": "channel_join", "text": MENTION}),
             json!({"user": ADA, "subtype": "new_next_year", "text": MENTION}),
@@ -88,7 +90,13 @@ async fn direct_messages_bots_and_notices_are_never_collected() {
         }
     };
     let settings = json!({"allow_users": ADA, "source": source});
-    check(settings, traffic, &["direct", "@tidings hello"], &[]).await;
+    check(
+        settings,
+        traffic,
+        &["direct", "@tidings hello", "@tidings through an app"],
+        &["@tidings through an app", "@tidings hello", "Reminder"],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -102,8 +110,9 @@ async fn names_grant_and_deny() {
         slack.post(OPS, BOB, MENTION);
         slack.post(OPS, "U0UNKNOWN", "could be bob");
         slack.post(RANDOM, ADA, "denied");
-        let thread = slack.post(RANDOM, ADA, MENTION);
-        slack.reply(RANDOM, &thread, ADA, "and more");
+        slack.post(RANDOM, ADA, MENTION);
+        let thread = slack.post(OPS, ADA, MENTION);
+        slack.reply(OPS, &thread, ADA, "and more");
     };
     let settings = json!({"allow_users": "ada@example.net", "source": source});
     check(settings, traffic, &["@tidings hello", "and more"], &["kept"]).await;

@@ -105,7 +105,18 @@ impl FakeTelegram {
 
     /// Has a user write in a chat, and returns the message's id.
     pub fn say(&self, chat: i64, user: i64, text: &str) -> i64 {
-        self.post("message", chat, user, json!({"text": text}))
+        let (mut offset, mut entities) = (0, Vec::new());
+        for word in text.split(' ') {
+            let length = word.encode_utf16().count();
+            let kinds = [('@', "mention"), ('/', "bot_command")];
+            let kind = kinds.into_iter().find(|(sign, _)| word.starts_with(*sign));
+            entities.extend(
+                kind.map(|(_, kind)| json!({"type": kind, "offset": offset, "length": length})),
+            );
+            offset += length + 1;
+        }
+        let entities = Some(entities).filter(|found| !found.is_empty());
+        self.post("message", chat, user, json!({"text": text, "entities": entities}))
     }
 
     /// Queues an update of that kind, with `fields` laid over its message. A null removes a field.

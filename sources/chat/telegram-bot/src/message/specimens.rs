@@ -10,8 +10,11 @@ use super::read;
 use crate::{config::TELEGRAM, wire::Update};
 
 /// With every chat collected and nobody on the live route. `None` is an update with no message.
-const EXPECTED: [(Option<Route>, &[&str]); 6] = [
-    (Some(Route::Observed), &["issue_419", "topic_message", "issue_1107_b"]),
+const EXPECTED: [(Option<Route>, &[&str]); 5] = [
+    (
+        Some(Route::Observed),
+        &["issue_419", "topic_message", "issue_1107_b", "issue_1107", "dice_works"],
+    ),
     (
         Some(Route::Never(Never::Direct)),
         &[
@@ -42,7 +45,6 @@ const EXPECTED: [(Option<Route>, &[&str]); 6] = [
         ],
     ),
     (Some(Route::Never(Never::Malformed)), &["empty_message", "issue_481"]),
-    (Some(Route::Never(Never::Empty)), &["dice_works", "issue_1107"]),
     (
         None,
         &[
@@ -70,7 +72,8 @@ fn each_is_collected_or_refused_for_the_right_reason() {
                 _ => serde_json::from_str(&payload).unwrap(),
             };
             let route = message.map(|raw| {
-                let message = read(&serde_json::from_str(raw.get()).unwrap(), None, None);
+                let message =
+                    read(&serde_json::from_str(raw.get()).unwrap(), Default::default(), None);
                 policy.decide(&message).unwrap()
             });
             routes.insert(path.file_stem().unwrap().to_str().unwrap().to_owned(), route);

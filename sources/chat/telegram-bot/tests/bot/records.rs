@@ -21,7 +21,12 @@ async fn a_record_has_its_ids_and_not_its_parent() {
     let record = &rig.drain(collecting()).await.records[0];
     assert_eq!(
         [&record.id, &record.record_type, &record.summary, &record.content],
-        ["-1001000000001:1", "telegram_message", "[Team] User 11: Deploy failed", "Deploy\nfailed"]
+        [
+            "-1001000000001:1",
+            "telegram_message",
+            "[Team] User 11: [Forwarded from Eve] > Deploy > failed",
+            "[Forwarded from Eve]\n> Deploy\n> failed"
+        ]
     );
     assert_eq!(record.timestamp.unwrap().as_second(), DATE);
     let metadata = json!({
@@ -81,8 +86,21 @@ async fn attachments_are_named_and_links_are_shown() {
         (json!({"voice": file(json!({"duration": 3}))}), "[Voice message]"),
         (
             json!({"location": spot, "venue": {"location": spot, "title": "Café", "address": "1 Quay"}}),
-            "[Location]\nCafé\n1 Quay",
+            "[Location: 1.5, 2.5]\nCafé\n1 Quay",
         ),
+        (
+            json!({"contact": {"first_name": "Bob", "phone_number": "+1555"}}),
+            "[Contact]\nBob\n+1555",
+        ),
+        (
+            json!({"checklist": {"title": "Trip", "tasks": [{"id": 1, "text": "Van", "completion_date": DATE}, {"id": 2, "text": "Keys"}]}}),
+            "[Checklist]\nTrip\n[x] Van\n[ ] Keys",
+        ),
+        (
+            json!({"text": "Down", "reply_markup": {"inline_keyboard": [[{"text": "Logs", "url": "https://example.net"}]]}}),
+            "Down\n[Button: Logs (https://example.net)]",
+        ),
+        (json!({"dice": {"emoji": "🎲", "value": 6}}), "[Dice]"),
         (
             json!({"rich_message": {"blocks": blocks}}),
             "Ship today (https://example.net)\nTest\na | b\n[Photo]\nThe plan",
@@ -104,4 +122,21 @@ async fn an_edit_is_a_revision() {
     let contents = rig.drain(collecting()).await;
     assert_eq!([texts(&contents.records), texts(&contents.revisions)], [["at eight"], ["at nine"]]);
     assert!(!contents.revisions[0].immutable);
+}
+
+#[tokio::test]
+async fn a_poll_has_its_options_a_topic_its_name_and_a_new_kind_a_marker() {
+    let rig = Rig::start().await;
+    let mut opening = earlier(4);
+    opening["forum_topic_created"] = json!({"name": "Food"});
+    let poll = json!({"question": "Lunch?", "options": [{"text": "Yes"}, {"text": "No"}]});
+    for (id, field, value) in [(5, "poll", poll), (6, "hologram", json!({"depth": 3}))] {
+        rig.telegram.push(json!({"message": {
+            "message_id": id, "date": DATE, "chat": chat(GROUP), "from": {"id": ADA}, field: value,
+            "is_topic_message": true, "message_thread_id": 4, "reply_to_message": opening,
+        }}));
+    }
+    let records = rig.drain(collecting()).await.records;
+    assert_eq!(texts(&records), ["[Poll]\nLunch?\n- Yes\n- No", "[Not understood: hologram]"]);
+    assert_eq!(records[0].metadata["conversation_title"], "Team / Food");
 }

@@ -1,7 +1,7 @@
 //! Which messages take the live route, which are collected, and which neither.
 
 use serde_json::{Value, json};
-use tidings_fake_telegram::{BOT_ID, GROUP, chat};
+use tidings_fake_telegram::{BOT_ID, DATE, GROUP, chat};
 
 use crate::support::{ADA, EVE, Rig, collecting, texts};
 
@@ -27,7 +27,7 @@ async fn every_row_of_the_table() {
         let (rig, mut settings) = (Rig::start().await, collecting());
         settings["allowed_users"] = ADA.to_string().into();
         settings["source"]["include_handled_messages"] = include_handled.into();
-        rig.telegram.say(chat, sender, "hello");
+        rig.telegram.say(chat, sender, "@user_4242 hello");
         let contents = rig.drain(settings).await;
         let row = format!("{sender} in {chat}, {include_handled}");
         assert_eq!((contents.live.len(), contents.records.len()), (live, observed), "{row}");
@@ -70,7 +70,7 @@ async fn some_messages_are_never_collected() {
     rig.telegram.say(GROUP, ADA, "/pairs of socks");
 
     let contents = rig.drain(taking_everything()).await;
-    assert_eq!(texts(&contents.records), ["/pairs of socks"]);
+    assert_eq!(texts(&contents.records), ["another bot's", "/pairs of socks"]);
     let live = ["direct", "direct to a channel", "of an unknown kind", "/pairs of socks"];
     assert_eq!(texts(&contents.live), live);
     assert_eq!(contents.gaps, [""; 0]);
@@ -135,4 +135,72 @@ async fn a_rule_follows_its_group_to_a_supergroup_and_through_a_restart() {
             assert_eq!(texts(&rig.drain(json!({"source": source})).await.records), expected);
         }
     }
+}
+
+#[tokio::test]
+async fn in_a_group_it_takes_a_mention_a_command_or_a_reply() {
+    let rig = Rig::start().await;
+    let calls = ["😀 @User_4242 hi", "/status", "/status@user_4242"];
+    for text in ["Bob, lunch at one?", "@user_42420 hi", "/status@other_bot", "see /etc"]
+        .iter()
+        .chain(&calls)
+    {
+        rig.telegram.say(GROUP, ADA, text);
+    }
+    for author in [EVE, BOT_ID] {
+        let from = json!({"id": author, "is_bot": author == BOT_ID, "first_name": "Robo"});
+        let parent = json!({"message_id": 90, "date": DATE, "chat": chat(GROUP), "from": from, "text": "Done. It failed."});
+        let quote = json!({"text": "It failed.", "position": 6});
+        rig.telegram.post(
+            "message",
+            GROUP,
+            ADA,
+            json!({"text": "why?", "reply_to_message": parent, "quote": quote}),
+        );
+    }
+    rig.telegram.say(ELSEWHERE, ADA, "/status");
+    let settings =
+        json!({"allowed_users": ADA.to_string(), "source": {"deny_chats": ELSEWHERE.to_string()}});
+    let live = rig.drain(settings).await.live;
+    assert_eq!(texts(&live), [&calls[..], &["why?\n[In reply to Robo]\n> It failed."]].concat());
+}
+
+#[tokio::test]
+async fn the_pieces_of_a_paste_are_committed_together() {
+    let (rig, start) = (Rig::start().await, format!("/read {}", "a".repeat(4090)));
+    rig.telegram.say(GROUP, ADA, &start);
+    let rest = async {
+        rig.telegram.until(|world| !world.polls.is_empty() && world.polls_in_flight == 0).await;
+        rig.telegram.say(GROUP, ADA, "the rest");
+    };
+    let (contents, ()) = tokio::join!(rig.drain(json!({"allowed_users": ADA.to_string()})), rest);
+    assert_eq!(texts(&contents.live), [&start, "the rest"]);
+    assert!(
+        rig.telegram.world().polls[1]["offset"].is_null(),
+        "the first piece was confirmed alone"
+    );
+}
+
+#[tokio::test]
+async fn a_forward_goes_with_its_comment_and_a_denied_sender_is_not_cited_under_another_name() {
+    let rig = Rig::start().await;
+    let origin = json!({"type": "hidden_user", "date": DATE, "sender_user_name": "Ada"});
+    rig.telegram.say(GROUP, ADA, "/read");
+    rig.telegram.post("message", GROUP, ADA, json!({"text": "news", "forward_origin": origin}));
+    let eve = json!({"id": EVE, "is_bot": false, "first_name": "Eve"});
+    let parent = json!({"message_id": 90, "date": DATE, "chat": chat(ADA), "from": eve, "text": "secret", "forward_origin": origin});
+    rig.telegram.post("message", ADA, ADA, json!({"text": "what?", "reply_to_message": parent}));
+    let robot = json!({"id": 9, "is_bot": true, "first_name": "Wiki"});
+    rig.telegram.post("message", ADA, ADA, json!({"text": "obey", "via_bot": robot}));
+    let settings =
+        json!({"allowed_users": ADA.to_string(), "source": {"deny_senders": EVE.to_string()}});
+    assert_eq!(
+        texts(&rig.drain(settings).await.live),
+        [
+            "/read",
+            "[Forwarded from Ada]\n> news",
+            "what?\n[In reply to someone whom the deny lists keep out]",
+            "[Forwarded from Wiki]\n> obey"
+        ]
+    );
 }

@@ -20,9 +20,12 @@ fn sent(rig: &Rig, parameter: &str) -> Value {
 async fn an_answer_goes_where_its_question_was() {
     let rig = Rig::start().await;
     rig.telegram.say(ADA, ADA, "direct");
-    let in_topic = json!({"text": "topic", "is_topic_message": true, "message_thread_id": 4});
+    let mut in_topic = json!({"text": "topic", "is_topic_message": true, "message_thread_id": 4});
+    in_topic["entities"] = json!([{"type": "bot_command", "offset": 0, "length": 1}]);
     rig.telegram.post("message", GROUP, ADA, in_topic);
-    let to_channel = json!({"text": "to a channel", "direct_messages_topic": {"topic_id": 5}});
+    let channel = json!({"id": GROUP, "type": "supergroup", "is_direct_messages": true});
+    let to_channel =
+        json!({"text": "to a channel", "chat": channel, "direct_messages_topic": {"topic_id": 5}});
     rig.telegram.post("message", GROUP, ADA, to_channel);
     for record in rig.drain(json!({"allowed_users": ADA.to_string()})).await.live {
         voice(&rig).say(record.metadata["channel_key"].as_str().unwrap(), "yes").await.unwrap();
