@@ -37,6 +37,7 @@ pub(crate) struct Position {
     pub(crate) seq: Option<u64>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every frame is an event")]
 pub(crate) enum Frame {
     Event(Position, Change),
     /// The server has started later than it was asked to.

@@ -1,8 +1,11 @@
 //! A post as its author's client wrote it. Nothing on the way has checked it.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
+use tidings_core::time;
 
 use crate::ids::{Uri, is_did};
 
@@ -20,6 +23,9 @@ pub(crate) struct Post {
 pub(crate) struct Body {
     text: String,
     reply: Option<Reply>,
+    #[serde(default, rename = "createdAt", deserialize_with = "or_default")]
+    created_at: Option<Timestamp>,
+
     #[serde(default, deserialize_with = "or_default")]
     pub(crate) langs: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
@@ -116,6 +122,13 @@ pub(crate) fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Defaul
 }
 
 impl Post {
+    /// Its own date, if that is over a day before it was seen, as that of an imported post is.
+    pub(crate) fn backdated_to(&self) -> Option<Timestamp> {
+        self.body
+            .created_at
+            .filter(|&date| time::between(date, self.time) > Duration::from_hours(24))
+    }
+
     pub(crate) fn author(&self) -> &str {
         self.uri.author()
     }

@@ -70,7 +70,9 @@ pub(crate) fn of(posts: &[Post], thread: &Thread, filter: &Filter) -> Option<Rec
         is_overheard: !posts
             .iter()
             .any(|post| filter.mentions_agent(post) || filter.is_agent(post.author())),
-        quiet: authors.iter().all(|did| filter.is_agent(did)),
+        quiet: posts
+            .iter()
+            .all(|post| filter.is_agent(post.author()) || post.backdated_to().is_some()),
         content: writer.content.trim_end().to_owned(),
         ..Record::default()
     };
@@ -100,7 +102,9 @@ impl<'a> Writer<'a> {
     fn post(&mut self, age: &str, post: &'a Post) {
         let kind = if post.parent().is_some() { "reply" } else { "post" };
         let Post { uri, time, .. } = post;
-        self.content += &format!("{age} {kind} by {} at {time:.0}: {uri}\n", self.name(uri));
+        let dated =
+            post.backdated_to().map(|date| format!(", but dated {date:.0}")).unwrap_or_default();
+        self.content += &format!("{age} {kind} by {} at {time:.0}{dated}: {uri}\n", self.name(uri));
         if let Some(parent) = post.parent() {
             self.content += &format!("To {}: {parent}\n", self.name(parent));
         }

@@ -87,7 +87,7 @@ impl FakeBluesky {
         let key = format!("3k{:011}", self.network.borrow().events.len());
         let mut record = fields(record.into());
         record["$type"] = POSTS.into();
-        record["createdAt"] = json!(self.clock.now());
+        record["createdAt"] = record.get("createdAt").cloned().unwrap_or(json!(self.clock.now()));
         let uri = format!("at://{did}/{POSTS}/{key}");
         self.index(&uri, record.clone());
         self.commit(did, json!({"operation": "create", "rkey": key, "record": record, "cid": CID}));

@@ -161,3 +161,19 @@ async fn no_author_gets_past_a_rule_in_anothers_company() {
         [true, false, false]
     );
 }
+
+#[tokio::test]
+async fn an_imported_post_shows_its_date_and_wakes_nobody() {
+    for (date, is_old) in
+        [("2014-05-01T12:00:00Z", true), ("2026-03-14T08:00:00Z", false), ("soon", false)]
+    {
+        let rig = Rig::with(json!({"agent_did": AGENT})).await;
+        let post = json!({"text": "hello", "createdAt": date});
+        let [uri] = rig.hear(|sky| [sky.post(ADA, post)]).await;
+        let record = rig.record_of(&uri);
+        assert_eq!(
+            [record.quiet, record.content.contains(&format!("but dated {date}"))],
+            [is_old; 2]
+        );
+    }
+}
