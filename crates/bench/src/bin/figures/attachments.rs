@@ -46,7 +46,7 @@ pub(crate) fn run(backend: Backend) {
     let mut times = vec![(Vec::new(), Vec::new()); builds.len()];
     for (build, which) in (0..ROUNDS).flat_map(|_| builds.iter().zip(0..)) {
         let home = Home::with(
-            &json!({"store": backend.home().1, "sources": {"mail": imap_source(&dovecot)}}),
+            &json!({"store": backend.new_store(), "sources": {"mail": imap_source(&dovecot)}}),
         );
         let (stored, read) = take_in(build, &home);
         times[which].0.push(stored);

@@ -17,7 +17,7 @@ const FILES: usize = 50_000;
 
 fn home(backend: Backend) -> Home {
     let notes = json!({"type": "file", "paths": ["notes"], "default_permission": "read_write"});
-    let home = Home::with(&json!({"store": backend.home().1, "sources": {"notes": notes}}));
+    let home = Home::with(&json!({"store": backend.new_store(), "sources": {"notes": notes}}));
     fs::create_dir(home.path("notes")).unwrap();
     home
 }

@@ -28,7 +28,7 @@ pub(crate) fn run(backend: Backend) {
 
     let (mut ours, mut bare) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        let home = Home::with(&json!({"store": backend.home().1, "sources": {"mail": source}}));
+        let home = Home::with(&json!({"store": backend.new_store(), "sources": {"mail": source}}));
         let started = Instant::now();
         assert_eq!(home.json(&["sync"])["results"]["mail"]["records_ingested"], MAILS);
         ours.push(started.elapsed());

@@ -36,9 +36,13 @@ enum Backend {
 }
 
 impl Backend {
+    fn new_store(self) -> String {
+        if self == Self::Sqlite { "sqlite".into() } else { POSTGRES.database() }
+    }
+
     /// A home with one guarded push source, `feed`, and the address of its store.
     fn home(self) -> (Home, String) {
-        let store = if self == Self::Sqlite { "sqlite".into() } else { POSTGRES.database() };
+        let store = self.new_store();
         let feed = json!({"type": "push", "allow": {"from": ["*@example.net"]}, "deny": {"from": ["spam@*"]}});
         let home = Home::with(&json!({"store": store, "sources": {"feed": feed}}));
         home.json(&["sources"]);
