@@ -15,7 +15,9 @@ use tidings_core::{
 };
 
 use crate::{
-    Grant, Kind, Message, Never, Policy, Route, Service, message,
+    Grant, Kind, Message, Never, Party, Policy, Route, Service,
+    list::List,
+    message,
     policy::speaks_to_bot,
     settings::LEAST_STORED,
     thread::{self, Span},
@@ -50,6 +52,21 @@ impl Router {
 
     pub fn policy(&self) -> &Policy {
         &self.policy
+    }
+
+    /// The items of `allow_channels` that name none of the conversations that the bot is in.
+    pub fn unheard(&self, joined: &[Party]) -> Vec<&str> {
+        let names_one = |item: &String| {
+            let list = List::new(std::slice::from_ref(item), &self.service);
+            list.is_ok_and(|list| joined.iter().any(|it| list.grants(it).unwrap_or(true)))
+        };
+        self.grant
+            .allow_channels
+            .0
+            .iter()
+            .filter(|item| !names_one(item))
+            .map(|item| item.trim())
+            .collect()
     }
 
     /// An adapter with the cap, the deny rules and the warnings. The transport adds its way in.

@@ -42,7 +42,9 @@ pub(crate) async fn warnings(bot: &Bot) -> Result<Vec<String>, SourceError> {
     let limit = MOST_CHANNELS.to_string();
     let arguments = [("types", "public_channel,private_channel"), ("limit", &limit)];
     let Joined { channels } = bot.api.call("users.conversations", &arguments).await?;
-    let hears_any = channels.iter().any(|it| policy.watches(&it.party()) == Ok(true));
-    let warning = "the bot is in no channel that source.allow_channels names; /invite it there";
-    Ok(Vec::from_iter((!hears_any && channels.len() < MOST_CHANNELS).then(|| warning.into())))
+    let unheard =
+        bot.router.unheard(&Vec::from_iter(channels.iter().map(Conversation::party))).join(", ");
+    let warning =
+        format!("the bot is not in {unheard}, which source.allow_channels names; /invite it there");
+    Ok(Vec::from_iter((!unheard.is_empty() && channels.len() < MOST_CHANNELS).then_some(warning)))
 }

@@ -91,9 +91,15 @@ impl<'a> History<'a> {
             let (until, mut gaps) = (self.surely_before_now(self.since), Vec::new());
             let threads =
                 self.bot.router.threads_active_after(self.since, self.sink, MOST_THREADS).await?;
+            // One that keeps failing holds up no other, since each has its own note of progress.
+            let mut outcome = Ok(());
             for conversation in self.conversations(&mut gaps).await? {
-                self.catch_up(&conversation, &threads, &mut gaps).await?;
+                match self.catch_up(&conversation, &threads, &mut gaps).await {
+                    Err(failure @ SourceError::Retry(_)) => outcome = outcome.and(Err(failure)),
+                    other => other?,
+                }
             }
+            outcome?;
             // A missing scope would otherwise be announced at every reading.
             gaps.retain(|gap| reported.insert(gap.clone()));
             self.sink

@@ -103,7 +103,12 @@ async fn a_lasting_fault_fails_the_source() {
         failure = rig.failure() => assert!(failure.to_string().contains("internal_error")),
         () = rig.passing_time(Duration::from_secs(10), |_| false) => {}
     }
-    assert_eq!(rig.slack.with(|world| world.calls_of(HISTORY)), 5);
+    let conversations = rig.slack.with(|world| world.conversations.len());
+    assert_eq!(
+        rig.slack.with(|world| world.calls_of(HISTORY)),
+        5 * conversations,
+        "each has its tries"
+    );
 }
 
 #[tokio::test]

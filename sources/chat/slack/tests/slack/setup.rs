@@ -68,3 +68,11 @@ async fn the_manifests_scopes_are_enough_to_catch_up_and_answer() {
     assert_eq!((contents.live.len(), contents.gaps), (1, vec![]));
     rig.adapter.chat.unwrap().voice.say(DM, "hello").await.unwrap();
 }
+
+#[tokio::test]
+async fn a_check_names_each_listed_channel_that_the_bot_is_not_in() {
+    let source = json!({"enabled": true, "allow_channels": ["#ops", "#alerts", "C0GONE"]});
+    let rig = Rig::new(json!({"source": source})).await;
+    let warnings = rig.adapter.stream.as_ref().unwrap().check().await.unwrap();
+    assert!(warnings[0].starts_with("the bot is not in #alerts, C0GONE,"), "{warnings:?}");
+}
