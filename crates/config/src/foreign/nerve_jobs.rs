@@ -75,7 +75,7 @@ fn translate(id: &str, job: &Node, workspace: &Path) -> Result<Option<Value>, Co
     // A gate on pull requests reads nothing there, but here it stays open until its messages are read.
     let polls_by_itself = gates.iter().all(|gate| gate["type"] == "messages");
     Ok(Some(json!({
-        "id": id, "enabled": false, "description": job.text_at("description"), "schedule": job.text_at("schedule"), "run_if": gates,
+        "id": id, "enabled": false, "description": job.text_at("description"), "schedule": job.text_at("schedule"), "run_if": gates, "on_delivery": true,
         "input": if polls_by_itself { "none" } else { "text" }, "agent": "claude-code", "prompt": prompt, "tools": READING_TOOLS,
     })))
 }

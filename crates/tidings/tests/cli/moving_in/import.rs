@@ -238,4 +238,5 @@ fn gated_jobs_come_over_switched_off() {
         ["inbox", "pulls", "digest"]
     );
     assert_eq!(moving.json(&["config", "show"])["jobs"][0]["prompt"], "Spend ${5} at most");
+    assert!(moving.home.read("imported.yaml").contains("on_delivery: true"));
 }
