@@ -17,6 +17,13 @@ pub(super) fn records<'a>(
             number += 1;
             let item = match next_line(&mut input, &mut line) {
                 Ok(false) => return None,
+                Ok(true)
+                    if number == 1
+                        && let Some(problem) = of_another_format(&line) =>
+                {
+                    broken = true;
+                    Some(Err(problem.into()))
+                }
                 Ok(true) => parse(&line, zone),
                 Err(error) => {
                     broken = true;
@@ -39,6 +46,19 @@ fn next_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
         input.skip_until(b'\n')?;
     }
     Ok(length > 0)
+}
+
+/// What a first line gives away, of which every later error would only be an echo.
+fn of_another_format(line: &[u8]) -> Option<&'static str> {
+    match line.trim_ascii() {
+        [b'['] | [b'[', b'{', ..] => {
+            Some("this is a JSON array, and not a record on each line; pass --format json")
+        }
+        line if line.windows(3).any(|it| it == b"}\r{") => {
+            Some("its lines end in CR alone; save it with LF or CRLF")
+        }
+        _ => None,
+    }
 }
 
 /// `None` for a blank line.

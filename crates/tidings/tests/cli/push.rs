@@ -179,3 +179,16 @@ fn mail_whose_lines_end_in_cr_alone_is_refused_by_that_cause() {
         assert!(ran.code == Some(1) && ran.stderr.contains("CR alone"), "{}", ran.stderr);
     }
 }
+
+#[test]
+fn json_lines_that_are_something_else_get_one_message_with_the_cause() {
+    let home = Home::empty();
+    for (text, cause) in [
+        ("[\n  {\n    \"content\": \"a\"\n  }\n]\n", "pass --format json"),
+        ("{\"content\": \"a\"}\r{\"content\": \"b\"}\r", "end in CR alone"),
+    ] {
+        home.write("a.jsonl", text);
+        let said = home.run(&["push", "local", home.path("a.jsonl").to_str().unwrap()]).stderr;
+        assert!(said.contains(cause) && !said.contains("line 2"), "{said}");
+    }
+}
