@@ -8,7 +8,7 @@ use grammers_tl_types::{
     },
     types,
 };
-use tidings_chat::Attachment;
+use tidings_chat::{Attachment, pieces::lines};
 use tidings_core::text::with_links;
 
 pub(crate) fn of(message: &types::Message) -> (Option<Attachment>, String) {
@@ -77,10 +77,6 @@ fn heading(media: &MessageMedia) -> Option<String> {
         _ => return None,
     };
     Some(words.text.clone())
-}
-
-fn lines(parts: impl IntoIterator<Item = String>) -> String {
-    parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// Matches any of many variants, each of a type of its own, that only wrap a field `text`.

@@ -10,6 +10,7 @@ mod citation;
 mod downloads;
 mod list;
 mod message;
+pub mod pieces;
 mod policy;
 mod router;
 mod settings;

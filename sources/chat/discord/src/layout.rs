@@ -1,6 +1,7 @@
 //! Embeds, components and polls, as text.
 
 use serde_json::Value;
+use tidings_chat::pieces::items;
 
 use crate::wire::Body;
 
@@ -43,10 +44,6 @@ fn component(it: &Value) -> Vec<String> {
 
 fn linked(label: &Value, address: &Value) -> String {
     address.as_str().map_or_else(|| text(label), |address| format!("{} ({address})", text(label)))
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn text(value: &Value) -> String {

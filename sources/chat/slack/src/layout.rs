@@ -1,7 +1,10 @@
 //! Blocks and attachments, where apps put their text and people their tables, as markup.
 
 use serde_json::Value;
-use tidings_chat::{Citation, Party};
+use tidings_chat::{
+    Citation, Party,
+    pieces::{items, lines},
+};
 
 use crate::mrkdwn::escape;
 
@@ -100,18 +103,10 @@ fn link(address: &Value, label: String) -> String {
     }
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 fn string(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Number(number) => number.to_string(),
         _ => String::new(),
     }
-}
-
-fn lines(parts: impl IntoIterator<Item = String>) -> String {
-    Vec::from_iter(parts.into_iter().filter(|part| !part.trim().is_empty())).join("\n")
 }

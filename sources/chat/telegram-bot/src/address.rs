@@ -3,7 +3,7 @@
 use crate::wire::{Entity, Message};
 
 /// The bot itself.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Me<'a> {
     pub id: Option<i64>,
     pub username: Option<&'a str>,
@@ -15,7 +15,7 @@ pub(crate) fn names_anyone(message: &Message) -> bool {
 }
 
 /// A mention, a command that names no other bot, or a reply. Forwarded words are not the sender's.
-pub(crate) fn speaks_to(message: &Message, me: Me) -> bool {
+fn speaks_to(message: &Message, me: Me) -> bool {
     let is_me = |name: &str| me.username.is_some_and(|own| own.eq_ignore_ascii_case(name));
     let calls = |entity: &Entity| {
         let units = message.text.iter().flat_map(|text| text.encode_utf16());

@@ -1,7 +1,10 @@
 //! What a message says: its text with the targets of its links, and the names of its attachments.
 
 use serde_json::Value;
-use tidings_chat::Attachment;
+use tidings_chat::{
+    Attachment,
+    pieces::{items, lines},
+};
 use tidings_core::{Part, text::with_links};
 
 use crate::wire::Message;
@@ -149,10 +152,6 @@ pub(crate) fn part(message: &Message) -> Option<Part> {
     ))
 }
 
-fn lines(parts: impl IntoIterator<Item = String>) -> String {
-    parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n")
-}
-
 /// A block of a rich message, or a list of them.
 fn block(value: &Value) -> String {
     if let Value::Array(blocks) = value {
@@ -170,10 +169,6 @@ fn block(value: &Value) -> String {
 
 fn row(cells: &Value) -> String {
     items(cells).map(words).collect::<Vec<_>>().join(" | ")
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 /// Rich text is a string, a list of rich texts, or a style around one.

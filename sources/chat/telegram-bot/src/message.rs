@@ -4,14 +4,13 @@ use jiff::Timestamp;
 use tidings_chat::{Citation, Kind, Message, Party};
 
 use crate::{
-    address::{self, Me},
     content,
     place::{Place, Topic},
     wire::{self, ExternalReply, Origin, Profile},
 };
 
 /// `former_id` is the id that its chat had before it became a supergroup.
-pub(crate) fn read(wire: &wire::Message, me: Me, former_id: Option<i64>) -> Message {
+pub(crate) fn read(wire: &wire::Message, bot_id: Option<i64>, former_id: Option<i64>) -> Message {
     let party = |profile: &Profile, signature: Option<String>| {
         let other_ids = former_id.filter(|_| profile.id == wire.chat.id);
         Party {
@@ -22,7 +21,7 @@ pub(crate) fn read(wire: &wire::Message, me: Me, former_id: Option<i64>) -> Mess
     let (sender, mut text, attachment) =
         (wire.sender(), content::text(wire), content::attachment(wire));
     let kind = match sender {
-        _ if wire.from.as_ref().is_some_and(|from| Some(from.id) == me.id) => Kind::Own,
+        _ if wire.from.as_ref().is_some_and(|from| Some(from.id) == bot_id) => Kind::Own,
         _ if content::is_event(wire) => Kind::Service,
         _ if is_pairing(&text) => Kind::Pairing,
         Some(sender) if sender.is_bot => Kind::Bot,
@@ -51,7 +50,8 @@ pub(crate) fn read(wire: &wire::Message, me: Me, former_id: Option<i64>) -> Mess
         conversation,
         sender: sender.map(|it| party(it, wire.author_signature.clone())).unwrap_or_default(),
         is_direct,
-        is_addressed: is_direct || address::speaks_to(wire, me),
+        // In a group that hangs on the messages around it too, so the stream decides.
+        is_addressed: is_direct,
         cited: forward.into_iter().chain(parent(wire)).collect(),
         place: place.to_string(),
         text,

@@ -128,7 +128,7 @@ impl Bot {
         for (wire, is_addressed) in messages.iter().zip(address::each_speaks_to(&messages, me)) {
             let former_id =
                 former_ids.get(&upgrade_key(wire.chat.id)).and_then(|id| id.parse().ok());
-            let mut message = message::read(wire, me, former_id);
+            let mut message = message::read(wire, me.id, former_id);
             message.is_addressed |= is_addressed;
             self.router.route(message, batch, sink).await?;
         }

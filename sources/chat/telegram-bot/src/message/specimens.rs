@@ -72,8 +72,7 @@ fn each_is_collected_or_refused_for_the_right_reason() {
                 _ => serde_json::from_str(&payload).unwrap(),
             };
             let route = message.map(|raw| {
-                let message =
-                    read(&serde_json::from_str(raw.get()).unwrap(), Default::default(), None);
+                let message = read(&serde_json::from_str(raw.get()).unwrap(), None, None);
                 policy.decide(&message).unwrap()
             });
             routes.insert(path.file_stem().unwrap().to_str().unwrap().to_owned(), route);
