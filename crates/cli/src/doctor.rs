@@ -113,6 +113,10 @@ async fn check_engine(home: &Home, config: &Config, engine: &Engine) -> Result<V
             .map(|(report, state)| check_source(source, report, state.cursor.as_deref()))
     });
     checks.extend(join_all(sources).await);
+    for (source, counts) in operator.skipped(None).await? {
+        let counts = Vec::from_iter(counts.iter().map(|(why, count)| format!("{count} {why}")));
+        checks.push(check(&format!("skipped by {source}"), Grade::Ok, counts.join(", ")));
+    }
     for source in
         config.settings.sources.iter().filter(|source| !source.adapter.fields.is_complete())
     {
@@ -231,6 +235,9 @@ async fn check_source(source: &SourceSpec, report: &Report, cursor: Option<&str>
     let finding = match (outcome.map(|rehearsal| source.try_rules(rehearsal)), report.standing) {
         (_, Standing::Off) => check(&name, Grade::Ok, report),
         (Err(error), _) => check(&name, Grade::Failed, error),
+        (Ok(Rehearsal { warnings, .. }), Standing::Deaf) if warnings.is_empty() => {
+            check(&name, Grade::Warning, format!("it is {report}"))
+        }
         (Ok(Rehearsal { warnings, .. }), standing)
             if standing != Standing::DroppingEverything && !warnings.is_empty() =>
         {

@@ -37,6 +37,11 @@ impl ConfigError {
         self
     }
 
+    pub(crate) fn perhaps_because(mut self, cause: Option<String>) -> Self {
+        self.problem.extend(cause.map(|cause| format!(" ({cause})")));
+        self
+    }
+
     pub fn problem(&self) -> &str {
         &self.problem
     }

@@ -31,6 +31,7 @@ use crate::{
 
 /// A conversation has a run for each turn.
 const REPLIES_PER_HOUR: u32 = 240;
+const REPLIES_AT_ONCE: usize = 4;
 const TRIAGE_EVERY: Duration = Duration::from_mins(15);
 /// A triage's model has to name every message of a batch, so a batch is kept smaller than an agent's.
 const TRIAGE_TOKENS: usize = 20_000;
@@ -61,6 +62,7 @@ pub(crate) struct JobConfig {
     timeout_seconds: Option<f64>,
     max_tokens: Option<NonZeroU32>,
     group_by: Option<String>,
+    runs_at_once: Option<NonZeroU32>,
     max_runs_per_hour: Option<NonZeroU32>,
     max_runs_per_day: Option<NonZeroU32>,
 }
@@ -172,6 +174,7 @@ fn replying(job: Job, node: &Node, config: &JobConfig) -> Result<Job, ConfigErro
     Ok(Job {
         reply: true,
         group_by: Some(THREAD_KEY.into()),
+        runs_at_once: REPLIES_AT_ONCE,
         max_runs_per_hour: REPLIES_PER_HOUR,
         ..job
     })
@@ -212,6 +215,12 @@ fn configure(
             "with `input: none` there is no batch to group; remove one of the two",
         ));
     }
+    if config.runs_at_once.is_some() && config.group_by.is_none() && !defaults.reply {
+        return Err(node.error_at(
+            "runs_at_once",
+            "only groups can run side by side; add `group_by`, or remove this",
+        ));
+    }
     Ok(Job {
         // Only a schedule can start a job for what wakes nobody, and only if it has no gate.
         gates: if gates.is_empty() && needs_messages { defaults.gates } else { gates },
@@ -224,6 +233,7 @@ fn configure(
         input: config.input,
         max_tokens,
         group_by: config.group_by.or(defaults.group_by),
+        runs_at_once: config.runs_at_once.map_or(defaults.runs_at_once, |most| most.get() as usize),
         max_runs_per_hour: config.max_runs_per_hour.map_or(defaults.max_runs_per_hour, u32::from),
         max_runs_per_day: config.max_runs_per_day.map(u32::from),
         ..defaults

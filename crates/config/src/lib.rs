@@ -5,6 +5,7 @@ mod config;
 mod de;
 mod error;
 pub mod file;
+mod flow;
 mod foreign;
 mod gateway;
 mod home;
@@ -30,6 +31,7 @@ mod tree;
 pub use self::{
     config::{Config, StoreChoice},
     error::ConfigError,
+    flow::{Brace, brace_for_a_source},
     foreign::{nerve_jobs, workspace_of},
     home::{Additions, Home},
     load::{build, layers, load},

@@ -86,6 +86,17 @@ pub fn build(
     files: impl IntoIterator<Item = ConfigFile>,
     variable: &dyn Fn(&str) -> Option<String>,
 ) -> Result<Config, ConfigError> {
+    let files = Vec::from_iter(files);
+    let odd_space = files.iter().find_map(parse::odd_space);
+    build_from(home, purpose, files, variable).map_err(|error| error.perhaps_because(odd_space))
+}
+
+fn build_from(
+    home: &Home,
+    purpose: Purpose,
+    files: Vec<ConfigFile>,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Result<Config, ConfigError> {
     let (root, warnings) = as_one(home, files, variable)?;
     let top: Top = root.read()?;
     let has_model = root.get("model").is_some();

@@ -50,6 +50,20 @@ pub(crate) fn parse(file: ConfigFile) -> Result<Node, ConfigError> {
     }
 }
 
+/// Points out a space that only looks like one, where the layout needs a plain one. Pasting from a page brings them.
+pub(crate) fn odd_space(file: &ConfigFile) -> Option<String> {
+    let is_odd = |it: char| it.is_whitespace() && !it.is_ascii();
+    let in_layout = |line: &str| {
+        let before = line.split_once(is_odd).map(|(before, _)| before.trim());
+        before.is_some_and(|it| {
+            !it.starts_with('#') && (!it.contains([':', '=']) || it.ends_with([':', '=', ',']))
+        })
+    };
+    let line = 1 + file.text.lines().position(in_layout)?;
+    let name = file.path.file_name()?.display();
+    Some(format!("line {line} of {name} has a no-break space; type a plain space in its place"))
+}
+
 fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }

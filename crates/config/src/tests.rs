@@ -304,3 +304,14 @@ fn no_mangled_config_panics() {
         drop(load(&[("tidings.yaml", text)], Purpose::Everything));
     });
 }
+
+#[test]
+fn a_no_break_space_is_named() {
+    for text in [
+        "sources:\n  a:\n    type:\u{a0}push\n",
+        "sources:\n  a:\n  \u{a0} type: push\n",
+        "sources:\n  a:\n    type\u{a0}: push\n",
+    ] {
+        refused("tidings.yaml", text, "line 3 of tidings.yaml has a no-break space");
+    }
+}

@@ -92,6 +92,8 @@ pub struct Adapter {
     pub is_relayed: bool,
     pub chat: Option<Chat>,
     pub tools: Vec<SourceTool>,
+    /// The tools without which an agent cannot do what its records call for.
+    pub required_tools: Vec<String>,
     pub login: Option<Arc<dyn Login>>,
     /// What it offers to one feature alone, such as a shell or a folder of documents.
     pub extras: Extras,

@@ -6,6 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// The author of a change that was not made through Tidings.
+pub const OUTSIDE: &str = "outside";
+
 /// What an agent may do to a document. Every level may read it. The strictest is first.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -34,7 +37,7 @@ impl fmt::Display for Permission {
 pub struct AttachedBlock {
     /// Upstream's own name for it.
     pub id: String,
-    /// What it starts with. A block that exists keeps its content.
+    /// It replaces what the block has, unless an agent has edited that.
     #[serde(default)]
     pub content: String,
     #[serde(default)]
@@ -52,9 +55,9 @@ pub struct AttachedBlock {
 /// What becomes of an attached block's content when the block exists already.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Renewal {
-    /// The block keeps what it has.
+    /// It replaces what the block has, unless it is empty or somebody has edited the block.
     #[default]
-    Never,
+    UnlessEdited,
     /// It replaces what the block has.
     Whole,
     /// Both are JSON objects, and it replaces this one member, unless that is empty.
@@ -65,8 +68,8 @@ impl Renewal {
     /// What a block that holds `stored` is to hold instead, if anything.
     pub fn apply(self, stored: &str, attached: &str) -> Option<String> {
         let renewed = match self {
-            Self::Never => return None,
-            Self::Whole => attached.to_owned(),
+            Self::UnlessEdited if attached.is_empty() => return None,
+            Self::UnlessEdited | Self::Whole => attached.to_owned(),
             Self::Member(name) => {
                 let read = |text| serde_json::from_str::<Map<String, Value>>(text).ok();
                 let fresh = read(attached)?.remove(name).filter(|fresh| fresh != "")?;
@@ -77,4 +80,10 @@ impl Renewal {
         };
         (renewed != stored).then_some(renewed)
     }
+}
+
+/// Holds the blocks of a source's records to what it has declared.
+pub trait BlockSchemas: Send + Sync {
+    /// Gives a block its schema, or says why it does not fit.
+    fn fit(&self, block: &mut AttachedBlock) -> Result<(), String>;
 }

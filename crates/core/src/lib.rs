@@ -31,7 +31,7 @@ pub use pushed::PushedRecord;
 pub use record::{HIDDEN_KEY, Metadata, Part, Priority, Record, THREAD_KEY};
 pub use secret::Secret;
 pub use source::{
-    Batch, Beyond, Dropped, Files, Note, Posted, Receiver, Refusal, Rehearsal, Sink, Source,
-    SourceError, Stream, Unfetched,
+    Batch, Beyond, Dropped, Files, Note, Posted, Receiver, Refusal, Rehearsal, Shortfall, Sink,
+    Source, SourceError, Stream, Unfetched,
 };
 pub use time::Clock;

@@ -33,6 +33,8 @@ pub struct Batch {
     pub remaining: Option<u64>,
     /// Losses that the source could not prevent, each as a sentence for the owner.
     pub gaps: Vec<String>,
+    /// Why each item was passed over that became no record, as words that can follow a number.
+    pub skipped: Vec<&'static str>,
     /// What cut this batch short. The batch is committed, and then the run fails with this.
     pub failure: Option<SourceError>,
 }
@@ -228,6 +230,14 @@ pub struct Beyond {
     pub failure: Option<SourceError>,
 }
 
+/// Something that a source is meant to hear and does not, though it works otherwise. Agents are told
+/// of it, so it holds ids and items of the config, and no outside text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Shortfall {
+    pub cause: String,
+    pub remedy: String,
+}
+
 /// Where a stream or a receiver sends what it hears. After an error it must return, confirming
 /// nothing.
 #[async_trait]
@@ -255,6 +265,11 @@ pub trait Sink: Send + Sync {
     /// Reports how things stand with a go-between that is connected. It holds until the next report,
     /// for as long as the stream stays [alive](Self::alive).
     async fn report(&self, _beyond: Beyond) -> Result<(), SourceError> {
+        Ok(())
+    }
+
+    /// Reports all that the source does not hear now, in place of the last such report.
+    async fn fall_short(&self, _shortfalls: Vec<Shortfall>) -> Result<(), SourceError> {
         Ok(())
     }
 }

@@ -164,6 +164,14 @@ pub fn first_text(
     Shape::filled(schema, None, content).map(|(_, text)| text).map_err(Error::Invalid)
 }
 
+/// The same for content that is text already. An empty one stands for none.
+pub fn text_fitting(schema: &serde_json::Value, text: &str) -> Result<String> {
+    let (shape, _) = Shape::filled(Some(schema.clone()), None, None).map_err(Error::Invalid)?;
+    let content =
+        (!text.is_empty()).then(|| shape.parse(text)).transpose().map_err(Error::Invalid)?;
+    first_text(Some(schema.clone()), content)
+}
+
 /// A block as its viewport shows it.
 pub async fn load(inbox: &Inbox, label: &str, max_tokens: Option<i64>) -> Result<Window> {
     find(inbox, inbox.caller(), label)

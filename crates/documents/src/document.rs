@@ -8,6 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use tidings_core::Clock;
+use tidings_core::block::OUTSIDE;
 use tidings_engine::{
     Error, Result,
     inbox::Inbox,
@@ -23,8 +24,6 @@ use crate::{
     source::{DocumentError, DocumentSource},
 };
 
-/// The author of changes that did not come through Tidings.
-pub(crate) const OUTSIDE: &str = "outside";
 /// The notes of the two versions that a lost conflict adds.
 pub(crate) const LOST: &str = "lost a conflict and was never written";
 pub(crate) const STANDS: &str = "stands after a conflict";

@@ -5,6 +5,7 @@ mod change;
 pub(crate) mod folders;
 mod reconcile;
 
+use tidings_core::block::OUTSIDE;
 use tidings_engine::{Error, Result, SourceSpec, inbox::Inbox};
 
 pub use self::{
@@ -16,7 +17,7 @@ pub use self::{
 };
 use crate::{
     blocking,
-    document::{Document, OUTSIDE, Shelf, archive},
+    document::{Document, Shelf, archive},
     edit::Editor,
     source::{Located, documents_of},
 };

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use tidings_core::block::OUTSIDE;
 use tidings_engine::{
     Error, Result,
     storage::archive::{Head, Sighted},
@@ -9,7 +10,7 @@ use tidings_engine::{
 
 use crate::{
     blocking,
-    document::{Credit, OUTSIDE, Shelf, hash, new_version},
+    document::{Credit, Shelf, hash, new_version},
     history::Chain,
     source::{DocumentError, Listed},
 };

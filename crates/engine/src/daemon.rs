@@ -22,14 +22,13 @@ use tokio_util::{
     task::{AbortOnDropHandle, TaskTracker},
 };
 
+use crate::jobs::shift;
 use crate::{Engine, Result, SourceSpec, intake::StoreSink, jobs::Job, schedule::Doubling};
 
 /// A lock that some daemon holds whenever any is running.
 const PRESENCE: &str = "the daemon's presence";
 /// A duty that fails while the store is away looks for it at least this often.
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
-/// Keeps a flood of messages from making a job look at the store for each one.
-const JOB_PAUSE: Duration = Duration::from_millis(20);
 
 /// The running duties of one engine, and the job runs that earlier engines have left to finish.
 #[derive(Default)]
@@ -214,12 +213,12 @@ async fn tend(
 ) -> Result<()> {
     let mut watch = engine.store.watch(job.lanes.iter().map(|lane| lane.source.as_str()));
     while !retire.is_cancelled() {
-        let next = engine.tend_job(&job, &abort).await?;
+        let next = engine.tend_job_until(&job, &retire, &abort).await?;
         // Another process may change a job's state without a word, so it is never left for long.
         let next = next.min(time::after(engine.clock.now(), Duration::from_mins(1)));
         tokio::select! {
             () = engine.clock.sleep_until(next) => {}
-            () = watch.changed() => tokio::time::sleep(JOB_PAUSE).await,
+            () = watch.changed() => tokio::time::sleep(shift::PAUSE).await,
             () = retire.cancelled() => {}
         }
     }

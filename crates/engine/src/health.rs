@@ -1,5 +1,6 @@
 //! Whether each source is working, told from its stored record and the time.
 
+mod reach;
 mod report;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -57,6 +58,7 @@ impl Engine {
                 source,
                 feeder,
                 dropping.remove(&source.name),
+                reach::shortfall(feeder, &records),
             );
             health.insert(
                 source.name.clone(),

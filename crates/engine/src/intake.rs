@@ -19,7 +19,7 @@ use serde::Serialize;
 use tidings_content::{calendar, codes, mail};
 pub use tidings_core::PushedRecord;
 use tidings_core::{Adapter, Dropped, Record, conversation::Turn, guardrail, text};
-use tidings_store::{Attachment, Commit, NewMessage, Revises, RunKey};
+use tidings_store::{Commit, NewMessage, Revises, RunKey};
 
 pub(crate) use self::sink::StoreSink;
 pub use self::sync::{Progress, RunReport};
@@ -140,7 +140,7 @@ impl Engine {
         commit.messages.reserve(records.len());
         for mut record in records {
             match source.judge(&mut record) {
-                None => commit.messages.push(to_message(record, source, now, &mut commit.blocks)),
+                None => commit.messages.push(to_message(record, source, now)),
                 Some(field) => commit.drops.push(drops::note(
                     source,
                     Dropped { record, field },
@@ -215,19 +215,14 @@ impl Engine {
     }
 }
 
-fn to_message(
-    mut record: Record,
-    source: &SourceSpec,
-    now: Timestamp,
-    blocks: &mut Vec<Attachment>,
-) -> NewMessage {
+fn to_message(mut record: Record, source: &SourceSpec, now: Timestamp) -> NewMessage {
     let hash = clean::fingerprint(&record);
     let by_rule = source
         .priorities
         .iter()
         .find(|(rules, _)| guardrail::first_drop(rules, &source.name, &record).is_none());
     clean::fit_limits(&mut record);
-    blocks.extend(attached::take_from(&mut record, &source.name));
+    let blocks = attached::take_from(&mut record, &source.name);
     let timestamp = record.timestamp.unwrap_or(now);
     let arrived_at = record.arrived_at.unwrap_or(timestamp).min(now);
     NewMessage {
@@ -253,6 +248,7 @@ fn to_message(
         thread: record.thread,
         handle: record.handle,
         parts: record.parts,
+        blocks,
         id: record.id,
         record_type: record.record_type,
         summary: record.summary,

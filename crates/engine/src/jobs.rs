@@ -13,6 +13,7 @@ mod limits;
 mod long_message;
 mod plan;
 mod run;
+pub(crate) mod shift;
 
 use std::time::Duration;
 
@@ -72,6 +73,8 @@ pub struct Job {
     pub max_tokens: usize,
     /// `thread_id` for the thread, or else a metadata key. Messages with different values of it never share a run.
     pub group_by: Option<String>,
+    /// How many groups may have a run at the same time.
+    pub runs_at_once: usize,
     pub max_runs_per_hour: u32,
     pub max_runs_per_day: Option<u32>,
 }
@@ -127,6 +130,7 @@ impl Job {
             timeout: Duration::from_mins(30),
             max_tokens: 50_000,
             group_by: None,
+            runs_at_once: 1,
             max_runs_per_hour: 12,
             max_runs_per_day: None,
         }
@@ -241,9 +245,19 @@ impl Engine {
         })
     }
 
-    /// Does whatever the job is due, which is at most one run, and returns when to look again
-    /// if no message comes sooner. `abort` stops a run and gives its batch back.
+    /// Does whatever the job is due, and returns when to look again if no message comes sooner.
+    /// `abort` stops its runs and gives their batches back.
     pub async fn tend_job(&self, job: &Job, abort: &CancellationToken) -> Result<Timestamp> {
+        self.tend_job_until(job, abort, abort).await
+    }
+
+    /// The same, but no run starts after `retire`.
+    pub(crate) async fn tend_job_until(
+        &self,
+        job: &Job,
+        retire: &CancellationToken,
+        abort: &CancellationToken,
+    ) -> Result<Timestamp> {
         // Most looks change nothing, and those need no lock.
         let (stored, facts) = self.job_facts(job).await?;
         let mut state = stored.clone();
@@ -260,13 +274,7 @@ impl Engine {
         }
 
         let tended = self.holding_job(job, abort, async |fence| {
-            let (mut state, facts) = self.job_facts(job).await?;
-            match plan::next(job, &self.settings.zone, &mut state, &facts) {
-                Next::Run(cause) => self.run_job(job, cause, state, fence, abort).await.map(drop),
-                Next::Wait(_) | Next::Limited(_) => {
-                    Ok(self.store.set_job_state(&job.id, state, fence).await?)
-                }
-            }
+            self.work_a_shift(job, fence, retire, abort).await
         });
         match tended.await {
             Err(Error::Busy(_)) => Ok(time::after(facts.now, WHILE_LOCKED)),
@@ -287,7 +295,12 @@ impl Engine {
                 return Ok(false);
             }
             state.backoffs.values_mut().for_each(|backoff| backoff.until = facts.now);
-            self.run_job(job, run::MANUAL, state, fence, abort).await
+            let Some(begun) = self.begin_run(job, run::MANUAL, state, &[], &fence, abort).await?
+            else {
+                return Ok(false);
+            };
+            let outcome = self.carry_out(job, &begun, &fence, abort).await;
+            self.finish_run(job, begun, outcome, &fence, abort).await.map(|()| true)
         });
         Ok(if ran.await? { self.job_log(Some(job), 1).await?.pop() } else { None })
     }
@@ -349,6 +362,11 @@ impl Engine {
         Ok(waiting.iter().any(|message| !(message.quiet && message.value == true)))
     }
 
+    async fn send_outputs(&self, job: &Job, abort: &CancellationToken) -> Result<()> {
+        let outputs = Queue::new(&OUTPUT, &job.id);
+        abort.run_until_cancelled(self.finish(&outputs, ALL)).await.unwrap_or(Ok(()))
+    }
+
     /// Does `work` under the job's lock, after closing a run whose process died and before
     /// sending the output that is due.
     async fn holding_job<T>(
@@ -364,8 +382,7 @@ impl Engine {
                 self.close_dead_run(&run, lock.fence()).await?;
             }
             let value = work(lock.fence()).await?;
-            let outputs = Queue::new(&OUTPUT, &job.id);
-            abort.run_until_cancelled(self.finish(&outputs, ALL)).await.transpose()?;
+            self.send_outputs(job, abort).await?;
             Ok(value)
         };
         let outcome = tokio::select! {

@@ -14,6 +14,7 @@ pub(crate) mod parts;
 pub(crate) mod rewording;
 pub(crate) mod runs;
 pub(crate) mod search;
+mod skips;
 pub(crate) mod sources;
 pub(crate) mod threads;
 pub(crate) mod veil;

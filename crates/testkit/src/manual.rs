@@ -13,3 +13,14 @@ pub fn manual() -> Vec<(PathBuf, String)> {
     let read = |page: PathBuf| (page.clone(), fs::read_to_string(page).unwrap());
     pages.chain([root.join("README.md")]).map(read).collect()
 }
+
+/// The rows of a chat's table of what is collected: each kind of traffic, and whether it is.
+pub fn collected(page: &str) -> Vec<(String, bool)> {
+    let (_, text) = manual().into_iter().find(|(path, _)| path.ends_with(page)).unwrap();
+    let rows = text.lines().skip_while(|line| *line != "| Traffic | Collected |").skip(2);
+    let cells = rows.map_while(|row| row.strip_prefix("| ")?.split_once(" | "));
+    let rows =
+        Vec::from_iter(cells.map(|(kind, answer)| (kind.to_owned(), answer.starts_with("Yes"))));
+    assert!(!rows.is_empty(), "{page} has no such table");
+    rows
+}

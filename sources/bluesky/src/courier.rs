@@ -7,7 +7,7 @@ use std::{mem, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::json;
-use tidings_core::{Batch, Note, Sink, SourceError, time};
+use tidings_core::{Batch, Note, Shortfall, Sink, SourceError, time};
 use tokio::task::{JoinError, JoinSet};
 
 use crate::{
@@ -47,6 +47,9 @@ pub(crate) struct Courier<'a> {
     heard: Option<Position>,
     stored: Option<Position>,
     is_overflowing: bool,
+    /// Whether a parked post has been tried again in vain, and what the sink was last told of that.
+    is_stuck: bool,
+    told_stuck: Option<bool>,
 }
 
 pub(crate) struct Looked {
@@ -86,6 +89,8 @@ impl<'a> Courier<'a> {
             heard: None,
             stored: None,
             is_overflowing: false,
+            is_stuck: false,
+            told_stuck: None,
         })
     }
 
@@ -131,7 +136,24 @@ impl<'a> Courier<'a> {
         while let Some(looked) = self.lookups.try_join_next() {
             self.apply(looked.map_err(broken)?, now);
         }
-        if self.has_news() { self.commit().await } else { Ok(()) }
+        if self.has_news() { self.commit().await } else { self.report_parked().await }
+    }
+
+    /// The first report of a connection waits until the posts that it found parked have been tried.
+    async fn report_parked(&mut self) -> Result<(), SourceError> {
+        let has_parked = self.queue.parked_posts() > 0;
+        self.is_stuck &= has_parked;
+        if has_parked != self.is_stuck || self.told_stuck.replace(has_parked) == Some(has_parked) {
+            return Ok(());
+        }
+        let shortfall = has_parked.then(|| Shortfall {
+            cause: format!(
+                "replies wait for {} to say what thread they are in",
+                self.appview.service.host()
+            ),
+            remedy: "wait for it to answer, since they are kept until then".into(),
+        });
+        self.sink.fall_short(Vec::from_iter(shortfall)).await
     }
 
     /// Settles every fresh post. Otherwise connections that are shorter than a batch's window
@@ -149,6 +171,7 @@ impl<'a> Courier<'a> {
 
     /// Does nothing if nothing has changed.
     pub(crate) async fn commit(&mut self) -> Result<(), SourceError> {
+        self.report_parked().await?;
         let safe = self.queue.oldest_fresh().or(self.heard);
         if safe == self.stored && !self.has_news() {
             return Ok(());
@@ -201,6 +224,7 @@ impl<'a> Courier<'a> {
         }
         self.pending.records.extend(record::of(&kept, &thread, &self.filter));
         if !parked.is_empty() {
+            self.is_stuck |= tries > 0;
             self.queue.retry(parked, tries, now);
         }
     }

@@ -26,6 +26,8 @@ oauth_config:
 settings:
   event_subscriptions:
     bot_events:
+      - channel_left
+      - group_left
       - message.channels
       - message.groups
       - message.im

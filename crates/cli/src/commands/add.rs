@@ -209,11 +209,11 @@ impl Add {
             let list = if setting.is_secret { &mut secret } else { &mut shared };
             list.extend(value(&setting, &given)?.map(|value| (setting.key, value)));
         }
-        let main = edit::with_source(&home.config, &main, name, &shared)?;
+        let main = edit::with_source(&home.config, &main, name, &shared);
         let local = if secret.is_empty() {
             local
         } else {
-            edit::with_source(&local_path, &local, name, &secret)?
+            edit::with_source(&local_path, &local, name, &secret)
         };
 
         let config = load(&main, &local)?;

@@ -61,6 +61,19 @@ pub(super) fn build(
     }
     check_tools(&tools, &reach).map_err(|problem| node.error_at("tools", problem))?;
 
+    for source in
+        reach.sources.iter().filter(|it| reach.lanes.iter().any(|lane| lane.source == it.name))
+    {
+        let lacking = source.adapter.required_tools.iter().filter(|tool| !tools.contains(tool));
+        let lacking = Vec::from_iter(lacking.map(String::as_str)).join(", ");
+        if !lacking.is_empty() {
+            let problem = format!(
+                "it reads {}, which requires {lacking}; add that to its `tools`",
+                source.name
+            );
+            loading.warnings.push(node.error(problem).brief());
+        }
+    }
     let server = (!tools.is_empty()).then(|| {
         let sources = Vec::from_iter(reach.lanes.iter().map(|lane| lane.source.as_str()));
         let mut command = loading.home.command_line()?;

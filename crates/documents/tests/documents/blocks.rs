@@ -203,8 +203,10 @@ async fn a_sources_block_comes_once_a_batch_answers_to_its_source_and_expires() 
         blocks: args(json!([{"id": "u1", "content": profile, "permission": "append"}])),
         ..Record::new("", "hi")
     };
+    let first = || Record { id: "1".into(), ..post("a stranger") };
     let thief = Record { metadata: args(json!({"blocks": ["ada/b"]})), ..Record::new("", "hi") };
-    rig.engine.push(&chat, vec![post("Dana"), post("not Dana"), thief]).await.unwrap();
+    rig.engine.push(&chat, vec![first(), post("Dana"), thief]).await.unwrap();
+    rig.engine.push(&chat, vec![first(), post("")]).await.unwrap();
 
     let note = async |text| {
         block(&rig, "ada", "append", json!({"label": "@chat/u1", "content": text})).await
@@ -214,6 +216,7 @@ async fn a_sources_block_comes_once_a_batch_answers_to_its_source_and_expires() 
     let (held, person) =
         (note("unsure").await["approval_id"].as_i64().unwrap(), rig.agent("person"));
     person.approve(held).await.unwrap();
+    rig.engine.push(&chat, vec![post("not Dana")]).await.unwrap();
     let (page, _poll) = rig.agent("ada").poll(Poll::default()).await.unwrap();
     assert_eq!(
         json!(page.blocks),

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tidings_core::{text, time};
+use tidings_core::{Shortfall, text, time};
 use tidings_store::{Half, Health};
 
 use crate::SourceSpec;
@@ -24,6 +24,7 @@ pub enum Standing {
     Retrying,
     Failing,
     Overdue,
+    Deaf,
     DroppingEverything,
     WaitingForGateway,
     NoCredential,
@@ -40,6 +41,7 @@ impl fmt::Display for Standing {
             Self::Retrying => "retrying",
             Self::Failing => "failing",
             Self::Overdue => "overdue",
+            Self::Deaf => "missing messages",
             Self::DroppingEverything => "dropping everything",
             Self::WaitingForGateway => "waiting for the gateway",
             Self::NoCredential => "no credential connected",
@@ -131,6 +133,7 @@ impl Report {
         source: &SourceSpec,
         feeder: &SourceSpec,
         dropping: Option<(u64, Vec<String>)>,
+        shortfall: Option<Shortfall>,
     ) -> Self {
         let standing = match self {
             _ if source.why_off().is_some() => Standing::Off,
@@ -142,6 +145,7 @@ impl Report {
             Self { consecutive_failures: 1.., state: State::Healthy, .. } => Standing::Retrying,
             Self { consecutive_failures: 1.., .. } => Standing::Failing,
             Self { overdue: true, .. } => Standing::Overdue,
+            _ if shortfall.is_some() => Standing::Deaf,
             _ if dropping.is_some() => Standing::DroppingEverything,
             Self { gateway: Some(_), .. } => Standing::Connected,
             Self { last_success_at: None, .. } if feeder.dials_out() || feeder.lacks_a_variable => {
@@ -149,18 +153,22 @@ impl Report {
             }
             _ => Standing::Healthy,
         };
-        if let Some((dropped, fields)) =
-            dropping.filter(|_| standing == Standing::DroppingEverything)
-        {
-            let cause = format!(
-                "its rule on {} has dropped {}, and let none in",
-                fields.join(" or "),
-                text::count(dropped, "record")
-            );
-            let remedy = format!(
-                "see `tidings dropped {}`, and correct the rule if that is not meant",
-                source.name
-            );
+        let flaw = match standing {
+            Standing::Deaf => shortfall,
+            Standing::DroppingEverything => dropping.map(|(dropped, fields)| Shortfall {
+                cause: format!(
+                    "its rule on {} has dropped {}, and let none in",
+                    fields.join(" or "),
+                    text::count(dropped, "record")
+                ),
+                remedy: format!(
+                    "see `tidings dropped {}`, and correct the rule if that is not meant",
+                    source.name
+                ),
+            }),
+            _ => None,
+        };
+        if let Some(Shortfall { cause, remedy }) = flaw {
             return Self {
                 standing,
                 cause: Some(cause),
@@ -209,7 +217,7 @@ impl Report {
             Standing::Overdue | Standing::Paused => {
                 format!("Source {name} is {standing} ({contact}). To fix it, {remedy}.")
             }
-            Standing::DroppingEverything => format!(
+            Standing::Deaf | Standing::DroppingEverything => format!(
                 "Source {name} is {standing}: {}. The owner should {remedy}.",
                 self.cause.as_deref().unwrap_or_default()
             ),

@@ -1,5 +1,7 @@
 //! What the rules have kept out, which only the operator sees.
 
+use std::collections::BTreeMap;
+
 use tidings_store::DropRow;
 
 use super::Operator;
@@ -18,6 +20,19 @@ impl Operator {
             .store
             .drops(self.select_names(source)?, before.unwrap_or(i64::MAX), limit)
             .await?)
+    }
+
+    /// By source and reason, how many items were passed over before any rule saw them.
+    pub async fn skipped(
+        &self,
+        source: Option<&str>,
+    ) -> Result<BTreeMap<String, BTreeMap<String, u64>>> {
+        let mut skipped = BTreeMap::new();
+        for name in self.select_names(source)? {
+            let counts = self.engine.store.skipped(&name).await?;
+            skipped.extend((!counts.is_empty()).then_some((name, counts)));
+        }
+        Ok(skipped)
     }
 
     /// Lets a dropped record into the inbox, and returns its seq.

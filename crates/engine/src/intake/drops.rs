@@ -73,7 +73,7 @@ impl Engine {
         (record.essence, record.version) = (None, None);
         let mut commit =
             Commit::new(RunKey { source: source.name.clone(), started_at: self.this_minute() });
-        commit.messages.push(to_message(record, source, self.clock.now(), &mut commit.blocks));
+        commit.messages.push(to_message(record, source, self.clock.now()));
         self.commit(Prepared(commit)).await?;
 
         let stored = self.store.latest(&source.name, &dropped.record_id).await?;

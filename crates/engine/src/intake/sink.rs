@@ -4,14 +4,15 @@ use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use tidings_core::block::BlockSchemas;
 use tidings_core::{
-    Batch, Beyond, Posted, Refusal, Sink, SourceError, chat::Channel, text::count, time,
+    Batch, Beyond, Posted, Refusal, Shortfall, Sink, SourceError, chat::Channel, text::count, time,
 };
 use tidings_store::{CursorMove, Fence, Half, Trimmed};
 use tokio::sync::Mutex;
 
 use super::{Tally, drops};
-use crate::{Engine, Result, SourceSpec, health::brief, news};
+use crate::{Engine, Error, Result, SourceSpec, health::brief, news};
 
 /// Contact is written down no more often than this.
 const CONTACT_SLACK: Duration = Duration::from_mins(1);
@@ -26,7 +27,11 @@ impl Engine {
         run_started_at: Timestamp,
         fence: Option<Fence>,
     ) -> Result<Tally> {
-        let Batch { mut records, dropped, notes, gaps, deleted, .. } = batch;
+        let Batch { mut records, dropped, notes, gaps, deleted, skipped, .. } = batch;
+        if let Some(schemas) = source.adapter.extras.get::<dyn BlockSchemas>() {
+            let mut blocks = records.iter_mut().flat_map(|record| &mut record.blocks);
+            blocks.try_for_each(|block| schemas.fit(block)).map_err(Error::Invalid)?;
+        }
         if !deleted.is_empty() {
             records
                 .retain(|record| !record.essence.as_ref().is_some_and(|it| deleted.contains(it)));
@@ -40,7 +45,8 @@ impl Engine {
             self.announce_gap(source, &gap).await?;
         }
         let moved_to = batch.cursor.filter(|to| Some(to) != cursor.as_ref());
-        if records.is_empty() && dropped.is_empty() && notes.is_empty() && moved_to.is_none() {
+        let is_empty = records.is_empty() && dropped.is_empty() && notes.is_empty();
+        if is_empty && skipped.is_empty() && moved_to.is_none() {
             return Ok(Tally::default());
         }
         let live: Vec<_> =
@@ -53,6 +59,7 @@ impl Engine {
         );
         own.0.cursor = moved_to.clone().map(|to| CursorMove { from: cursor.clone(), to });
         (own.0.notes, own.0.fence, own.0.is_history) = (notes, fence, batch.is_history);
+        own.0.skipped = skipped;
         own.0.messages.iter_mut().for_each(|message| message.quiet |= batch.is_history);
         let live_source =
             self.settings.channel_of(source, Channel::Live).filter(|_| !live.is_empty());
@@ -95,9 +102,11 @@ impl Engine {
             return Err(later("is paused"));
         }
         let outcome = receiver.receive(posted, &StoreSink::new(self, source, None, None)).await;
-        outcome.inspect_err(|refusal| {
-            tracing::warn!("{}: refused a request: {}", source.name, brief(refusal))
-        })
+        if let Err(refusal) = &outcome {
+            tracing::warn!("{}: refused a request: {}", source.name, brief(refusal));
+        }
+        self.note_request(source, outcome.as_ref().err()).await.map_err(retry)?;
+        outcome
     }
 }
 
@@ -184,6 +193,13 @@ impl Sink for StoreSink {
             contact.noted_at = Some(now);
         }
         Ok(())
+    }
+
+    async fn fall_short(&self, shortfalls: Vec<Shortfall>) -> Result<(), SourceError> {
+        self.engine
+            .note_shortfalls(&self.source, shortfalls, self.fence.clone())
+            .await
+            .map_err(retry)
     }
 
     async fn report(&self, beyond: Beyond) -> Result<(), SourceError> {

@@ -42,7 +42,7 @@ impl Engine {
         let (backlogs, state) =
             (self.store.backlogs(job.lanes.clone()).await?, self.store.job_state(&job.id).await?);
         let (budget, _) = self.job_budget(job, &backlogs).await?;
-        let Choice { only, .. } = self.choose(job, &state, &backlogs).await?;
+        let Choice { only, .. } = self.choose(job, &state, &backlogs, &[]).await?;
         let taken = self.store.peek(LeaseRequest { only, ..request(job) }, budget.fits()).await?;
         let remaining = unread(&backlogs).saturating_sub(taken.len() as u64);
         Ok(self.page_for(job, budget, taken, remaining).await?.0)
@@ -54,10 +54,12 @@ impl Engine {
         job: &Job,
         state: &JobState,
         before: &[Backlog],
+        busy: &[String],
         fence: Fence,
     ) -> Result<Handout> {
         let (budget, untold) = self.job_budget(job, before).await?;
-        let Choice { group, only, members, put_off } = self.choose(job, state, before).await?;
+        let Choice { group, only, members, put_off } =
+            self.choose(job, state, before, busy).await?;
         let is_holding_back = put_off.iter().any(|(_, wait)| wait.is_some());
         if !put_off.is_empty() {
             self.store.put_off(job.lanes.clone(), put_off).await?;
@@ -89,10 +91,18 @@ impl Engine {
         Ok(self.store.waiting(request(job), key.map(Into::into)).await?)
     }
 
-    async fn choose(&self, job: &Job, state: &JobState, backlogs: &[Backlog]) -> Result<Choice> {
+    async fn choose(
+        &self,
+        job: &Job,
+        state: &JobState,
+        backlogs: &[Backlog],
+        busy: &[String],
+    ) -> Result<Choice> {
         let mut choice = Choice::default();
         if let Some(key) = job.group_by.as_deref() {
-            let waiting = self.waiting_for(job, Some(key).filter(|&key| key != THREAD_KEY)).await?;
+            let mut waiting =
+                self.waiting_for(job, Some(key).filter(|&key| key != THREAD_KEY)).await?;
+            waiting.retain(|message| !busy.contains(&group::group_of(job, message)));
             choice = group::choose(job, state, waiting, self.clock.now());
         } else if backlogs.iter().any(|backlog| backlog.failed > 0) {
             choice.members = self.waiting_for(job, None).await?;

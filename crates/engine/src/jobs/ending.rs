@@ -12,6 +12,8 @@ use crate::{
 pub(super) struct Ran {
     pub(super) id: i64,
     pub(super) group: String,
+    /// For a job that polls by itself and has succeeded: whether it has left work.
+    pub(super) has_more: Option<bool>,
     /// `None` for a job that polls by itself.
     pub(super) batch: Option<Handout>,
     /// How many of the job's messages it had failed on before this run, in all groups.
@@ -25,10 +27,13 @@ impl Engine {
         job: &Job,
         ran: &Ran,
         mut end: RunEnd,
-        mut state: JobState,
+
         fence: Fence,
     ) -> Result<Vec<(Kind, String)>> {
-        let Ran { id, group, batch, suspects } = ran;
+        let Ran { id, group, has_more, batch, suspects } = ran;
+        // Other runs may have changed it since this one began.
+        let mut state = self.store.job_state(&job.id).await?;
+        state.draining = has_more.unwrap_or(state.draining);
         let (was_failing, mut news) = (!state.backoffs.is_empty() || *suspects > 0, Vec::new());
         if let Some(batch) = batch {
             end.batch = self.settling(job, batch, end.status, &state).await?;

@@ -66,7 +66,7 @@ pub(super) fn choose(job: &Job, state: &JobState, waiting: Vec<Waiting>, now: Ti
 }
 
 /// Messages without a value form one group of their own.
-fn group_of(job: &Job, Waiting { source, value, .. }: &Waiting) -> String {
+pub(super) fn group_of(job: &Job, Waiting { source, value, .. }: &Waiting) -> String {
     let value = match value {
         Value::Null => String::new(),
         Value::String(text) => text::one_line(text),

@@ -22,32 +22,42 @@ use crate::{Engine, Error, Result, tasks::OUTPUT};
 pub(super) const MANUAL: &str = "manual";
 const STORE_RETRY: Duration = Duration::from_millis(500);
 
+/// A run that is in the log, and has its batch.
+pub(super) struct Begun {
+    pub(super) group: String,
+    batch: Option<Handout>,
+    assignment: Assignment,
+    /// What waited in the job's lanes.
+    before: Vec<Backlog>,
+}
+
 impl Engine {
-    /// Returns whether it ran: it does not if there turns out to be nothing to read after all.
-    pub(super) async fn run_job(
+    /// `None` if there turns out to be nothing to read outside the groups that are `busy`.
+    pub(super) async fn begin_run(
         &self,
         job: &Job,
         cause: &'static str,
         mut state: JobState,
-        fence: Fence,
+        busy: &[String],
+        fence: &Fence,
         abort: &CancellationToken,
-    ) -> Result<bool> {
+    ) -> Result<Option<Begun>> {
         abort.run_until_cancelled(self.prepare_lanes(&job.lanes)).await.transpose()?;
         let before = self.store.backlogs(job.lanes.clone()).await?;
         let batch = match job.input {
             Input::None => None,
-            _ => Some(self.lease_batch(job, &state, &before, fence.clone()).await?),
+            _ => Some(self.lease_batch(job, &state, &before, busy, fence.clone()).await?),
         };
         let receipt = batch.as_ref().and_then(|batch| batch.receipt.clone());
         let group = batch.as_ref().map_or(WHOLE_JOB, |batch| &batch.group).to_owned();
         let is_forced = cause == OVERDUE || (job.gates.is_empty() && cause == MANUAL);
-        let empty = batch.is_some() && receipt.is_none() && !is_forced;
+        let empty = batch.is_some() && receipt.is_none() && !(is_forced && busy.is_empty());
         state.burst_at = None;
         let others_owed = state.backoffs.keys().any(|failed| *failed != group);
         state.draining = others_owed || batch.as_ref().is_some_and(|batch| batch.leaves_work);
-        self.store.set_job_state(&job.id, state.clone(), fence.clone()).await?;
+        self.store.set_job_state(&job.id, state, fence.clone()).await?;
         if empty {
-            return Ok(false);
+            return Ok(None);
         }
 
         let run = NewRun {
@@ -56,7 +66,7 @@ impl Engine {
             group_key: group.clone(),
             started_at: self.clock.now(),
             messages: batch.as_ref().map_or(0, |batch| batch.page.messages.len()),
-            receipt: receipt.clone(),
+            receipt,
             consumer: batch.is_some().then(|| job.consumer.clone()),
             answers_seq: batch
                 .iter()
@@ -76,10 +86,33 @@ impl Engine {
         if job.input == Input::Plain {
             self.remember_output(&assignment.text).await?;
         }
-        let Outcome { output, mut error } = tokio::select! {
-            outcome = self.perform(job, &job.action, &assignment, abort) => outcome,
-            never = self.keep_leased(receipt.as_deref(), &fence) => match never {},
-        };
+        Ok(Some(Begun { group, batch, assignment, before }))
+    }
+
+    pub(super) async fn carry_out(
+        &self,
+        job: &Job,
+        begun: &Begun,
+        fence: &Fence,
+        abort: &CancellationToken,
+    ) -> Outcome {
+        let receipt = begun.batch.as_ref().and_then(|batch| batch.receipt.as_deref());
+        tokio::select! {
+            outcome = self.perform(job, &job.action, &begun.assignment, abort) => outcome,
+            never = self.keep_leased(receipt, fence) => match never {},
+        }
+    }
+
+    pub(super) async fn finish_run(
+        &self,
+        job: &Job,
+        begun: Begun,
+        Outcome { output, mut error }: Outcome,
+        fence: &Fence,
+        abort: &CancellationToken,
+    ) -> Result<()> {
+        let Begun { group, batch, assignment, before } = begun;
+        let mut has_more = None;
 
         let status = match &error {
             None => RunStatus::Succeeded,
@@ -94,7 +127,7 @@ impl Engine {
                 .any(|(was, is)| is.position > was.position || is.unread < was.unread);
             error = (!read_some)
                 .then(|| format!("it read nothing; have it poll as consumer {}", job.consumer));
-            state.draining = has_work(&after);
+            has_more = Some(has_work(&after));
         }
         let is_to_send =
             job.has_audience() && status == RunStatus::Succeeded && !output.trim().is_empty();
@@ -107,11 +140,16 @@ impl Engine {
             task,
             batch: Settling::Returned,
         };
-        let ran =
-            Ran { id, group, batch, suspects: before.iter().map(|backlog| backlog.failed).sum() };
+        let ran = Ran {
+            id: assignment.run,
+            has_more,
+            group,
+            batch,
+            suspects: before.iter().map(|backlog| backlog.failed).sum(),
+        };
         // The work is done, so a store that is away is waited for. Losing the lock ends the wait.
         let news = loop {
-            match self.end_run(job, &ran, end.clone(), state.clone(), fence.clone()).await {
+            match self.end_run(job, &ran, end.clone(), fence.clone()).await {
                 Err(Error::Store(StoreError::Unavailable(_))) if !abort.is_cancelled() => {
                     tokio::time::sleep(STORE_RETRY).await
                 }
@@ -121,7 +159,7 @@ impl Engine {
         for (kind, news) in news {
             self.announce(kind, &job.id, news).await?;
         }
-        Ok(true)
+        Ok(())
     }
 
     fn assignment(&self, job: &Job, run: i64, batch: Option<&Handout>) -> Assignment {

@@ -15,6 +15,7 @@ use tidings_engine::{
     jobs::{Action, Input, Job},
 };
 use tidings_store::{Lane, SeekTo};
+use tidings_testkit::eventually;
 use tokio_util::sync::CancellationToken;
 
 use crate::rig::{HOUR, MINUTE, Rig, as_consumer, record};
@@ -234,4 +235,29 @@ async fn a_history_is_the_thread_so_it_reaches_past_other_talk_and_goes_with_its
 
     scene.0.inbox().operator().unwrap().purge(Some("room:live")).await.unwrap();
     assert_eq!(history("three").await, json!(null));
+}
+
+#[tokio::test]
+async fn a_slow_conversation_holds_up_no_other_and_keeps_its_own_order() {
+    let script = "if grep -q '\"content\":\"slow\"' && [ ! -e begun ]; then touch begun; until [ -e go ]; do sleep 0.01; done; fi; echo run $TIDINGS_RUN";
+    let mut scene = Scene::new(script, Input::Json).await;
+    scene.0.engine = scene.0.another_process(|settings| settings.jobs[0].runs_at_once = 2).await;
+    scene.hear(&[("C1", "slow")]).await;
+    let meanwhile = async {
+        eventually(async || scene.0.folder.path().join("begun").exists()).await;
+        scene.hear(&[("C1", "next"), ("C2", "quick")]).await;
+        eventually(async || !scene.1.said.lock().unwrap().is_empty()).await;
+        scene.0.write("go");
+    };
+    assert_eq!(tokio::join!(scene.answers(), meanwhile).0, ["C2: run 2", "C1: run 1", "C1: run 3"]);
+}
+
+#[tokio::test]
+async fn what_is_skipped_is_counted_by_reason() {
+    let scene = Scene::new("true", Input::Text).await;
+    for skipped in [vec!["a", "b", "a"], vec!["a"]] {
+        scene.receive(Batch { skipped, ..Batch::default() }).await;
+    }
+    let counts = scene.0.engine.operator("a test").skipped(None).await.unwrap();
+    assert_eq!(json!(counts), json!({"room:observed": {"a": 3, "b": 1}}));
 }

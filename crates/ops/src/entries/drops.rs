@@ -1,5 +1,7 @@
 //! What the rules have kept out, and letting it in after all. No agent reaches either.
 
+use std::collections::BTreeMap;
+
 use jiff::{Timestamp, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -47,6 +49,9 @@ struct List {
 #[derive(Serialize, JsonSchema)]
 struct Listed {
     dropped: Vec<Item>,
+    /// By source and reason, how many messages a chat has passed over.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    skipped: BTreeMap<String, BTreeMap<String, u64>>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -77,7 +82,8 @@ async fn list(operator: Operator, List { source, limit, before }: List) -> Resul
         };
     let dropped =
         operator.dropped(source.as_deref(), before, page_size(limit, MOST_LISTED)?).await?;
-    Ok(Listed { dropped: dropped.into_iter().map(item).collect() })
+    let skipped = operator.skipped(source.as_deref()).await?;
+    Ok(Listed { dropped: dropped.into_iter().map(item).collect(), skipped })
 }
 
 impl Outcome for Listed {
@@ -92,11 +98,14 @@ impl Outcome for Listed {
                 rule.clone(),
             ]
         };
+        let skipped = self.skipped.iter().flat_map(|(source, counts)| {
+            counts.iter().map(move |(why, count)| format!("{source} skipped {count} {why}.\n"))
+        });
         table(
             ["ID", "TIME", "SOURCE", "SUMMARY", "RULE"],
             self.dropped.iter().map(row),
             "No rule has dropped anything lately.",
-        )
+        ) + &skipped.collect::<String>()
     }
 }
 

@@ -187,6 +187,7 @@ fn standing_pill(standing: Standing) -> Markup {
         Standing::NeverSynced | Standing::NoCredential | Standing::Paused | Standing::Off => "calm",
         Standing::Retrying
         | Standing::Overdue
+        | Standing::Deaf
         | Standing::DroppingEverything
         | Standing::WaitingForGateway => "warn",
         Standing::Failing => "bad",

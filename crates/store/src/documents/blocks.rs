@@ -1,7 +1,7 @@
 //! Blocks: small documents that live in the store itself.
 
 use jiff::Timestamp;
-use tidings_core::block::Renewal;
+use tidings_core::block::{OUTSIDE, Renewal};
 
 use crate::{
     Archive, Result,
@@ -86,7 +86,8 @@ impl Archive {
 }
 
 /// Creates those that are new, and keeps all from expiring before the messages that refer to them.
-pub(crate) fn attach(tx: &mut Tx, attachments: &[Attachment]) -> Result<()> {
+/// A repeated message renews none, since it may be older than what the block holds.
+pub(crate) fn attach(tx: &mut Tx, attachments: &[Attachment], is_news: bool) -> Result<()> {
     let now = tx.now;
     let sql = format!(
         "INSERT INTO blocks ({}, referred_at) VALUES ($1, $2, $3, $4, $5)
@@ -96,9 +97,11 @@ pub(crate) fn attach(tx: &mut Tx, attachments: &[Attachment]) -> Result<()> {
     for Attachment { block: Block { label, owner, settings, content }, renewal } in attachments {
         let stored: Option<String> =
             tx.one(&sql, &values![label, owner, settings, content, now])?;
-        if let Some(renewed) = stored
-            .zip(content.as_ref())
-            .and_then(|(stored, attached)| renewal.apply(&stored, attached))
+        if is_news
+            && let Some(renewed) = stored
+                .zip(content.as_ref())
+                .and_then(|(stored, attached)| renewal.apply(&stored, attached))
+            && !(*renewal == Renewal::UnlessEdited && is_edited(tx, label)?)
         {
             tx.execute(
                 "UPDATE blocks SET content = $2 WHERE label = $1",
@@ -107,6 +110,13 @@ pub(crate) fn attach(tx: &mut Tx, attachments: &[Attachment]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A write that has been begun counts.
+fn is_edited(tx: &mut Tx, label: &str) -> Result<bool> {
+    let sql = "SELECT version FROM versions WHERE source = $1 AND path = $2 AND author <> $3
+        UNION ALL SELECT version FROM documents WHERE source = $1 AND path = $2 AND intent IS NOT NULL";
+    Ok(tx.first::<i64>(sql, &values![BLOCKS, label, OUTSIDE])?.is_some())
 }
 
 /// Removes a source's blocks that were last referred to by a time, and by no message that it still has.

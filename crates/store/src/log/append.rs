@@ -5,6 +5,7 @@ use std::{cmp::Ordering, collections::HashMap, time::Duration};
 use jiff::{Timestamp, tz::TimeZone};
 use tidings_core::{Note, Part, Priority, conversation::Turn, time};
 
+use super::skips;
 use crate::{
     Attachment, Fence, NewDrop, Result, RunKey, SourceState, Store, StoreError,
     backend::{
@@ -46,6 +47,8 @@ pub struct NewMessage {
     pub turn: Option<Turn>,
     pub handle: Option<String>,
     pub parts: Vec<Part>,
+    /// Those that it refers to.
+    pub blocks: Vec<Attachment>,
     pub priority: Priority,
     pub quiet: bool,
     pub version: Option<String>,
@@ -87,8 +90,8 @@ impl NewMessage {
 pub struct Commit {
     pub run: RunKey,
     pub messages: Vec<NewMessage>,
-    /// The blocks that the messages refer to.
-    pub blocks: Vec<Attachment>,
+    /// The reason for each item that was passed over.
+    pub skipped: Vec<&'static str>,
     pub notes: Vec<Note>,
     pub drops: Vec<NewDrop>,
     /// Whether whoever has read all of the source so far counts as having read these too.
@@ -103,7 +106,7 @@ impl Commit {
         Self {
             run,
             messages: Vec::new(),
-            blocks: Vec::new(),
+            skipped: Vec::new(),
             notes: Vec::new(),
             drops: Vec::new(),
             is_history: false,
@@ -188,7 +191,7 @@ fn apply(tx: &mut Tx, run: &RunKey, commits: &[Commit]) -> Result<Vec<u64>> {
             state.cursor = Some(to.clone());
         }
         state.dropped += commit.drops.len() as u64;
-        blocks::attach(tx, &commit.blocks)?;
+        skips::count(tx, source, &commit.skipped)?;
         notes::save(tx, source, &commit.notes)?;
         drops::note(tx, source, &commit.drops)?;
     }
@@ -287,6 +290,9 @@ pub(crate) fn append(
         sighted.insert(&message.id, sighting);
     }
 
+    for (message, &is_news) in batch.iter().zip(&is_news) {
+        blocks::attach(tx, &message.blocks, is_news)?;
+    }
     insert_messages(tx, source, &placed)?;
     let tasks = placed.iter().filter_map(|(message, at)| Some((at.seq, message.task?)));
     queue::for_messages(tx, run, &tasks.collect::<Vec<_>>())?;

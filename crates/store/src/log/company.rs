@@ -30,7 +30,7 @@ impl Commit {
     pub(crate) fn can_share(&self) -> bool {
         self.cursor.is_none()
             && self.fence.is_none()
-            && self.blocks.is_empty()
+            && self.messages.iter().all(|message| message.blocks.is_empty())
             && self.drops.iter().all(|dropped| dropped.held.is_none())
             && self.messages.iter().map(NewMessage::size).sum::<u64>() <= SMALL_BYTES
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use crate::backend::Region;
 use crate::{
     Fence, Result, Store,
     backend::sql::{FromValue, ToValue, Value, columns, values},
@@ -14,6 +15,8 @@ use crate::{
 pub enum Half {
     Pull,
     Stream,
+    /// What it does not hear although both work.
+    Reach,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -38,17 +41,19 @@ impl Store {
         self.read(move |tx| Ok(tx.all(&sql, &[])?.into_iter().collect())).await
     }
 
-    /// Only the holder of the part's lock may say how it is.
+    /// Of a part that has a lock, only its holder may say how it is.
     pub async fn set_health(
         &self,
         source: &str,
         part: Half,
         health: Health,
-        fence: Fence,
+        fence: impl Into<Option<Fence>>,
     ) -> Result<()> {
-        let source = source.to_owned();
-        self.write(&[], move |tx| {
-            tx.check(&fence)?;
+        let (source, fence) = (source.to_owned(), fence.into());
+        // Those who have no lock take turns by the log's.
+        let regions: &[Region] = if fence.is_some() { &[] } else { &[Region::Log] };
+        self.write(regions, move |tx| {
+            fence.iter().try_for_each(|fence| tx.check(fence))?;
             tx.execute(
                 "DELETE FROM health WHERE source = $1 AND part = $2",
                 &values![source, part],
@@ -84,12 +89,13 @@ impl ToValue for Half {
         match self {
             Self::Pull => "pull".to_value(),
             Self::Stream => "stream".to_value(),
+            Self::Reach => "reach".to_value(),
         }
     }
 }
 
 impl FromValue for Half {
     fn from_value(value: Value<'static>) -> Option<Self> {
-        [Self::Pull, Self::Stream].into_iter().find(|part| part.to_value() == value)
+        [Self::Pull, Self::Stream, Self::Reach].into_iter().find(|part| part.to_value() == value)
     }
 }

@@ -23,9 +23,6 @@ async fn fill(f: &Fixture) {
         handle: Some("h".into()),
         turn: Some(tidings_core::conversation::Turn::Mine),
         parts: vec![Part::default()],
-        ..message(&n.to_string(), &format!("word{n}"))
-    });
-    let commit = Commit {
         blocks: vec![Attachment {
             block: Block {
                 label: "@a/b".into(),
@@ -33,8 +30,12 @@ async fn fill(f: &Fixture) {
                 settings: "{}".into(),
                 content: None,
             },
-            renewal: Renewal::Never,
+            renewal: Renewal::UnlessEdited,
         }],
+
+        ..message(&n.to_string(), &format!("word{n}"))
+    });
+    let commit = Commit {
         notes: vec![Note::new("key", "value", Duration::MAX)],
         drops: vec![NewDrop { key: "k".into(), line: Some("{}".into()), ..NewDrop::default() }],
         cursor: Some(CursorMove { from: None, to: "cursor".into() }),

@@ -6,7 +6,9 @@ use std::{
 };
 
 use async_trait::async_trait;
-use tidings_core::{Batch, Note, Record, Sink, Source, SourceError, chat::Channel, limits};
+use tidings_core::{
+    Batch, Note, Record, Shortfall, Sink, Source, SourceError, chat::Channel, limits,
+};
 use tokio::sync::{Mutex, watch};
 
 /// Keeps what a source hands over, and holds the source to its contract. It has no guardrail.
@@ -38,6 +40,9 @@ pub struct Contents {
     pub repeats: usize,
     pub cursor: Option<String>,
     pub gaps: Vec<String>,
+    pub skipped: Vec<&'static str>,
+    /// The causes in the last report.
+    pub shortfalls: Vec<String>,
     /// How many runs have ended well.
     pub runs: usize,
     /// How often a stream has reported an answer.
@@ -135,6 +140,7 @@ impl Sink for Inbox {
             }
             state.cursor = batch.cursor.or(state.cursor.take());
             state.gaps.extend(batch.gaps);
+            state.skipped.extend(batch.skipped);
             state.deleted.extend(batch.deleted);
         });
         batch.failure.map_or(Ok(()), Err)
@@ -161,6 +167,12 @@ impl Sink for Inbox {
     async fn catch_up(&self) -> Result<(), SourceError> {
         // As in the engine, a run that fails does not end the stream.
         self.sync().await.ok();
+        Ok(())
+    }
+
+    async fn fall_short(&self, shortfalls: Vec<Shortfall>) -> Result<(), SourceError> {
+        let causes = shortfalls.into_iter().map(|it| it.cause).collect();
+        self.state.send_modify(|state| state.shortfalls = causes);
         Ok(())
     }
 

@@ -1,15 +1,18 @@
+use std::sync::Arc;
 use std::{
     collections::VecDeque,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use serde_json::Value;
-use tidings_core::block::{AttachedBlock, Permission};
+use tidings_core::Glob;
+use tidings_core::block::{AttachedBlock, BlockSchemas, Permission};
 use tidings_documents::blocks::{self, Op, Request};
 
 use super::{
     error::{Public, Result},
     notification::Notification,
+    registration::Registration,
 };
 
 const MOST_CACHED: usize = 1000;
@@ -128,10 +131,48 @@ impl BlockCache {
 }
 
 impl Notification {
-    /// Refers to a block, which is delivered with it and belongs to its source. The block is created
-    /// the first time that its label is seen, and expires with the last message that refers to it.
+    /// Refers to a block, which is delivered with it and belongs to its source. The block has the newest
+    /// content that it was given until an agent edits it, and expires with the last message that refers to it.
     pub fn block(mut self, block: &Block) -> Self {
         self.0.blocks.push(block.attached());
         self
+    }
+}
+
+/// Each pattern for labels, with its schema.
+struct Declared(Vec<(Glob, Value)>);
+
+impl BlockSchemas for Declared {
+    fn fit(&self, block: &mut AttachedBlock) -> Result<(), String> {
+        let refuse = |why| {
+            format!("the block {:?} {why}; correct the source or its block_schemas", block.id)
+        };
+        let declared = self.0.iter().find(|(pattern, _)| pattern.matches(&block.id));
+        let (_, schema) = declared.ok_or_else(|| refuse("has no declared schema".into()))?;
+        let content = blocks::text_fitting(schema, &block.content);
+        block.content =
+            content.map_err(|error| refuse(format!("does not fit its schema: {error}")))?;
+        block.schema = Some(schema.clone());
+        Ok(())
+    }
+}
+
+impl Registration {
+    /// Declares the source's blocks, each by a pattern for its label, such as `user-*`, and a
+    /// [schema](BlockBuilder::schema). The first that matches applies. A batch with a block that matches
+    /// none, or does not fit, fails whole and is fetched again.
+    pub fn block_schemas<'a>(
+        mut self,
+        schemas: impl IntoIterator<Item = (&'a str, Value)>,
+    ) -> Result<Self> {
+        let read = |(pattern, schema): (&str, Value)| {
+            blocks::text_fitting(&schema, "")?;
+            let pattern = Glob::new(pattern)
+                .map_err(|error| tidings_engine::Error::Invalid(error.to_string()))?;
+            Ok::<_, tidings_engine::Error>((pattern, schema))
+        };
+        let declared = schemas.into_iter().map(read).collect::<Result<_, _>>().public()?;
+        self.adapter.extras.put::<dyn BlockSchemas>(Arc::new(Declared(declared)));
+        Ok(self)
     }
 }

@@ -24,6 +24,7 @@ use super::{
 #[derive(Clone)]
 pub struct Tidings {
     inbox: Operator,
+    warnings: Arc<[String]>,
     registered: Arc<BTreeMap<String, Arc<dyn Any + Send + Sync>>>,
 }
 
@@ -131,8 +132,13 @@ impl Builder {
             additions: Arc::new(additions),
             ..Home::locate(Some(self.home), self.config).public()?
         };
-        let engine = home.open(&home.load(Purpose::Everything).public()?).await.public()?;
-        Ok(Tidings { inbox: engine.operator("library"), registered: Arc::new(registered) })
+        let config = home.load(Purpose::Everything).public()?;
+        let engine = home.open(&config).await.public()?;
+        Ok(Tidings {
+            inbox: engine.operator("library"),
+            warnings: config.warnings.into(),
+            registered: Arc::new(registered),
+        })
     }
 }
 
@@ -144,6 +150,11 @@ impl Tidings {
     /// `home` is the folder of the store. Its `tidings.yaml` is read if there is one.
     pub fn builder(home: impl Into<PathBuf>) -> Builder {
         Builder { home: home.into(), config: None, layers: Vec::new(), registrations: Vec::new() }
+    }
+
+    /// What loads but is unlikely to do what is meant. Each is logged too.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Starts what the daemon does, without its HTTP server. Everything else works without it.

@@ -62,6 +62,12 @@ impl Registration {
         self
     }
 
+    /// The tools that an agent needs for this source. A job that reads it without them gets a warning at load.
+    pub fn required_tools(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.adapter.required_tools.extend(tools.into_iter().map(Into::into));
+        self
+    }
+
     /// Adds a tool for the agents that see this source. Over HTTP it takes a token that can `control`.
     ///
     /// `arguments` is the JSON Schema of an object. Unknown and missing arguments are refused before

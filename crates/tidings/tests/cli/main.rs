@@ -13,6 +13,7 @@ mod codes;
 mod commands;
 mod conversations;
 mod crashes;
+mod declared;
 mod demo;
 mod discord;
 mod documents;

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Home, python};
+use crate::support::{BINARY, Home, each, python};
 
 /// A name that has to be quoted in a shell, a unit and XML alike.
 const AWKWARD: &str = "my \"home\" & 100% $HOME";
@@ -135,4 +135,23 @@ fn no_unit_is_installed_for_a_config_that_needs_this_shells_variables() {
             && said.contains("tidings.local.yaml"),
         "{said}"
     );
+}
+
+#[test]
+fn a_source_is_added_to_a_config_in_braces() {
+    for (file, text) in [
+        ("tidings.yaml", "{}"),
+        ("tidings.yaml", "# Mine: é\n{timezone: UTC, consumers: {a: {sources: new}}}"),
+        ("tidings.yaml", r#"{"timezone": "UTC", "sources": {"old": {"type": "push"}}}"#),
+        ("tidings.yaml", "sources: {old: {type: push}} # mine\r\ntimezone: UTC\r\n"),
+        ("tidings.yaml", "sources:\n  {\n    old: {type: push},\n  }\n"),
+        ("tidings.toml", "sources = {old = {type = 'push'}}\n"),
+    ] {
+        let home = Home::empty();
+        home.write(file, text.replace("sources: new", "sources: '*'"));
+        home.json(&["--config", file, "add", "push", "--name", "new"]);
+        let names = each(&home.json(&["--config", file, "sources"])["sources"], "/name");
+        assert!(names.contains(&"new".into()), "{}", home.read(file));
+        assert_eq!(names.contains(&"old".into()), text.contains("old"));
+    }
 }

@@ -1,9 +1,13 @@
 //! Webhooks through the daemon's route, and feeds from nginx.
 
+use std::collections::BTreeMap;
+use std::fs;
+
 use futures::future::join_all;
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
 use serde_json::{Value, json};
-use tidings_testkit::{eventually, nginx::Nginx};
+use tidings_testkit::fake_http::{Answer, FakeHttp, Reply};
+use tidings_testkit::{eventually, nginx::Nginx, specimen};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
@@ -161,4 +165,82 @@ async fn a_feed_is_added_followed_and_reported_when_it_breaks() {
     let news = sources["sources"].as_array().unwrap().iter().find(|one| one["name"] == "news");
     assert_eq!(news.unwrap()["state"], "degraded");
     assert!(news.unwrap()["last_error"].as_str().unwrap().contains("EOF while parsing"));
+}
+
+#[tokio::test]
+async fn a_source_that_refuses_everything_is_not_healthy_until_it_takes_a_request() {
+    let home = with_a_doorbell();
+    let server = home.serve();
+    let standing = || each(&home.json(&["sources"])["sources"], "/standing").remove(0);
+    for expected in ["healthy", "healthy", "deaf", "deaf"] {
+        assert_eq!(server.api.try_post("/hooks/home:bell", json!({})).await.0, 401);
+        assert_eq!(standing(), expected);
+    }
+    for told in [home.run(&["poll"]).stdout, home.run(&["doctor"]).stdout] {
+        assert!(told.contains("missing messages: its last requests were not signed"), "{told}");
+    }
+    assert_eq!(status(ring(&server.api, "1")).await, 200);
+    assert_eq!(standing(), "healthy");
+}
+
+/// The messages of a feed that is served so.
+async fn entries(body: Vec<u8>, content_type: &str) -> Value {
+    let content_type = content_type.to_owned();
+    let site = FakeHttp::start(move |_| {
+        Answer::Reply(Reply::new(200, body.clone()).header("content-type", &content_type))
+    })
+    .await;
+    let home = Home::with(&json!({"sources": {"news": {"type": "feed", "url": site.url()}}}));
+    tokio::task::block_in_place(|| {
+        home.run(&["sync"]);
+        json!(home.all("news"))
+    })
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_feeds_that_are_kept_beside_the_specimens_read_as_their_index_says() {
+    let Some(folder) = specimen("../inputs") else { return };
+    let mut inputs: Vec<Value> =
+        serde_json::from_slice(&fs::read(folder.join("index.json")).unwrap()).unwrap();
+    inputs.retain(|input| input["file"].to_string().contains("feed-"));
+    assert!(!inputs.is_empty());
+    for input in inputs {
+        let body = fs::read(folder.join(input["file"].as_str().unwrap())).unwrap();
+        let seen =
+            entries(body, input["content_type"].as_str().unwrap_or("text/xml")).await.to_string();
+        assert!(each(&input["has"], "").iter().all(|text| seen.contains(text)), "{input}: {seen}");
+        assert!(
+            !each(&input["lacks"], "").iter().any(|text| seen.contains(text)),
+            "{input}: {seen}"
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_specimens_give_every_entry_and_link_that_feedparser_gets() {
+    let read = "import feedparser, glob, json, sys
+print(json.dumps({path: [entry.get('link', '') for entry in feedparser.parse(open(path, 'rb').read()).entries]
+    for path in glob.glob(sys.argv[1] + '/*.xml')}))";
+    for folder in ["feeds", "more-feeds"].into_iter().filter_map(specimen) {
+        let output = python().args(["-c", read]).arg(folder).output().unwrap();
+        let feeds: BTreeMap<String, Vec<String>> = serde_json::from_slice(&output.stdout).unwrap();
+        assert!(feeds.len() > 10);
+        for (path, links) in feeds {
+            let ours = entries(fs::read(&path).unwrap(), "text/xml").await;
+            assert!(ours.as_array().unwrap().len() >= links.len(), "{path}");
+            let our_links = Vec::from_iter(
+                ours.as_array().unwrap().iter().filter_map(|it| it["metadata"]["link"].as_str()),
+            );
+            // It takes any id for a link, even a `urn:`, and leaves a relative one so.
+            for link in links.iter().filter(|link| !link.is_empty() && !link.starts_with("urn:")) {
+                assert!(
+                    our_links.iter().any(|ours| ours
+                        .to_lowercase()
+                        .trim_end_matches('/')
+                        .ends_with(link.to_lowercase().trim_end_matches('/'))),
+                    "{path}: {link} is not in {our_links:?}"
+                );
+            }
+        }
+    }
 }

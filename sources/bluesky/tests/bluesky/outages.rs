@@ -118,3 +118,19 @@ async fn past_the_cap_the_loss_is_reported_once() {
     assert_eq!((contents.records.len(), parked(&contents)), (0, 10_000));
     assert!(matches!(&contents.gaps[..], [gap] if gap.starts_with("10000 replies wait")));
 }
+
+#[tokio::test]
+async fn replies_that_wait_for_the_appview_are_reported_until_it_answers() {
+    let rig = Rig::with(json!({"exclude_dids": EVE, "batch_seconds": 0})).await;
+    let root = rig.sky.post(ADA, "root");
+    rig.sky.set_appview(Service::Failing(503));
+    rig.run(async {
+        rig.sky.reply(BOB, &root, "new");
+        rig.ticking_until(|contents| contents.shortfalls.concat().starts_with("replies wait for"))
+            .await;
+        rig.sky.set_appview(Service::Up);
+        rig.ticking_until(|contents| contents.shortfalls.is_empty() && contents.records.len() == 1)
+            .await;
+    })
+    .await;
+}

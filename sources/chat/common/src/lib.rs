@@ -21,6 +21,6 @@ pub use citation::Citation;
 pub use downloads::Downloads;
 pub use message::{Attachment, Kind, Message, Names, Party, record_id};
 pub use policy::{Needs, Never, Policy, Route};
-pub use router::Router;
+pub use router::{Router, unread_history};
 pub use settings::{Grant, Service};
 pub use split::split;

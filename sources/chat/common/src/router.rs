@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use tidings_core::{
-    Adapter, Batch, Fields, InvalidSetting, Note, Record, Sink, SourceError,
+    Adapter, Batch, Fields, InvalidSetting, Note, Record, Shortfall, Sink, SourceError,
     chat::{Channel, Chat, Voice},
     text::shorten,
     time,
@@ -67,6 +67,34 @@ impl Router {
             .filter(|item| !names_one(item))
             .map(|item| item.trim())
             .collect()
+    }
+
+    /// For the items of `allow_channels` that the bot cannot hear. A pattern may well match nothing yet.
+    pub fn absence(
+        &self,
+        items: impl IntoIterator<Item = impl ToString>,
+        remedy: &str,
+    ) -> Option<Shortfall> {
+        let mut items = Vec::from_iter(items.into_iter().map(|item| item.to_string()));
+        items.retain(|item| !item.contains(['*', '?', '[']));
+        (self.policy.has_source() && !items.is_empty()).then(|| Shortfall {
+            cause: format!(
+                "the bot cannot hear {}, which source.allow_{} lists",
+                items.join(", "),
+                self.service.conversations
+            ),
+            remedy: format!("{remedy}, or take that off the list"),
+        })
+    }
+
+    /// The gap that the bot's removal from a conversation makes, if that was collected.
+    pub fn removal(&self, conversation: &Party) -> Option<String> {
+        (self.policy.watches(conversation) == Ok(true)).then(|| {
+            format!(
+                "The bot is no longer in {}, so nothing more comes from there.",
+                conversation.id
+            )
+        })
     }
 
     /// An adapter with the cap, the deny rules and the warnings. The transport adds its way in.
@@ -134,8 +162,8 @@ impl Router {
     /// Adds a decided message to the batch, and keeps its thread active if it is live.
     pub fn deliver(&self, mut message: Message, route: Route, batch: &mut Batch) {
         self.log_refusal(&message, route);
-        if !route.is_kept() {
-            return;
+        if let Some(why) = self.why_skipped(&message, route) {
+            return batch.skipped.push(why);
         }
         if let Some(key) = thread::key(&message).filter(|_| route.is_live()) {
             batch.notes.push(Span::after(&message, span_in(batch, &key)).note(key));
@@ -160,6 +188,22 @@ impl Router {
             message.cited.retain(|citation| citation.is_forward);
             batch.records.push(message.into_record(self.service.record_type));
         }
+    }
+
+    fn why_skipped(&self, message: &Message, route: Route) -> Option<&'static str> {
+        Some(match route {
+            Route::Live | Route::Observed | Route::Both => return None,
+            Route::Dropped if self.policy.watches(&message.conversation) == Ok(true) => {
+                "from senders that the lists refuse"
+            }
+            Route::Dropped => "in conversations that are not watched",
+            Route::Never(Never::Direct) => "sent directly, and not for the live route",
+            Route::Never(Never::Own) => "of the bot's own",
+            Route::Never(Never::Service) => "about joins, previews and the like",
+            Route::Never(Never::Pairing) => "with the command /pair",
+            Route::Never(Never::Malformed) => "without an id or a sender",
+            Route::Never(Never::Empty) => "with no text and no attachment",
+        })
     }
 
     /// Ids are hard to find in a chat's own app, so the log shows the ones to allow.
@@ -217,4 +261,12 @@ impl Router {
 
 fn span_in(batch: &Batch, key: &str) -> Option<Span> {
     Span::read(&batch.notes.iter().rfind(|note| note.key == key)?.value)
+}
+
+/// For the conversations, by id, whose missed messages have yet to be fetched.
+pub fn unread_history(conversations: &[String]) -> Option<Shortfall> {
+    (!conversations.is_empty()).then(|| Shortfall {
+        cause: format!("the history of {} cannot be fetched yet", conversations.join(", ")),
+        remedy: "wait for the next try, or see why in the log of `tidings serve`".into(),
+    })
 }

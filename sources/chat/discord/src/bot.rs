@@ -8,6 +8,7 @@ use tidings_core::{Clock, Sink, SourceError, Stream};
 use tidings_io::socket::Socket;
 use tokio::sync::{mpsc, watch};
 
+use crate::wire::Object;
 use crate::{
     api::{Api, Denied, StartLimit},
     cursor::Session,
@@ -74,18 +75,27 @@ impl Stream for Bot {
                 application.id
             ));
         }
-        for &id in self.channels.iter().filter(|&&id| guilds.iter().all(|guild| guild.id != id)) {
-            if let Err(Denied(why)) = self.api.channel(id).await? {
-                warnings.push(format!(
-                    "the bot cannot see channel {id} ({why}); check the id, and give it View Channel there"
-                ));
-            }
+        for (id, why) in self.unseen(&guilds).await? {
+            warnings.push(format!("the bot cannot see channel {id} ({why}); check the id, and give it View Channel there"));
         }
         Ok(warnings)
     }
 }
 
 impl Bot {
+    /// The ids in `source.allow_channels` that are none of its servers and that it cannot view, each with why.
+    pub(crate) async fn unseen(&self, guilds: &[Object]) -> Result<Vec<(Id, String)>, SourceError> {
+        let mut unseen = Vec::new();
+        for &id in self.channels.iter().filter(|&&id| guilds.iter().all(|guild| guild.id != id)) {
+            match self.api.channel(id).await? {
+                Ok(channel) if channel.is_hidden() => unseen.push((id, "it is hidden".into())),
+                Ok(_) => {}
+                Err(Denied(why)) => unseen.push((id, why)),
+            }
+        }
+        Ok(unseen)
+    }
+
     async fn connect(&self, session: Option<&Session>) -> Result<Socket, SourceError> {
         if let Some(Session { resume_url, .. }) = session {
             // That host may be gone for good. The main one then resumes the session, or ends it.

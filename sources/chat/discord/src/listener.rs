@@ -1,15 +1,18 @@
 //! Turns the events of one connection into commits.
 
 mod history;
+mod reach;
 
-use std::{mem::take, time::Duration};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::{json, value::RawValue};
-use tidings_chat::record_id;
+use tidings_chat::{Party, record_id};
 use tidings_core::{Batch, Sink, SourceError, time};
 use tokio::sync::{mpsc, watch};
 
+use self::reach::Survey;
+use crate::wire::Departure;
 use crate::{
     api::Denied,
     bot::Bot,
@@ -34,6 +37,7 @@ pub(crate) struct Listener<'a> {
     stored: watch::Sender<Option<u64>>,
     /// Whether an event has come. Until then the cursor's session may have ended long ago.
     has_heard: bool,
+    reach: Survey,
 }
 
 impl<'a> Listener<'a> {
@@ -60,6 +64,7 @@ impl<'a> Listener<'a> {
             cursor,
             stored,
             has_heard: false,
+            reach: Survey::default(),
         }
     }
 
@@ -88,6 +93,7 @@ impl<'a> Listener<'a> {
                 }
             }
             if self.has_heard {
+                self.look_around().await?;
                 self.flush().await?;
                 self.sink.alive().await?;
             }
@@ -97,6 +103,11 @@ impl<'a> Listener<'a> {
 
     /// An event counts only once all its work is done, so a crash in a catch-up has it replayed.
     async fn dispatch(&mut self, name: &str, seq: u64, data: &RawValue) -> Result<(), SourceError> {
+        if name.starts_with("GUILD_")
+            || name.starts_with("CHANNEL_") && name != "CHANNEL_PINS_UPDATE"
+        {
+            self.reach.is_current = false;
+        }
         match (name, self.session().map(|session| session.me)) {
             ("READY", _) => self.open(data, seq).await?,
             (_, Some(me)) => self.handle(name, data, me).await?,
@@ -134,7 +145,9 @@ impl<'a> Listener<'a> {
             "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK" if let Some(Deletion { channel_id, id, ids }) = self.read(name, data) => {
                 self.batch.deleted.extend(ids.into_iter().chain(id).map(|id| record_id(channel_id, id)));
             }
-            "GUILD_CREATE" => match self.read(name, data) {
+            "GUILD_DELETE" if let Some(Departure { id, unavailable: false }) = self.read(name, data) => {
+self.batch.gaps.extend(self.bot.router.removal(&Party::calling_itself(id, []))); }
+"GUILD_CREATE" => match self.read(name, data) {
                 Some(guild) => self.catch_up_on_guild(guild, me).await?,
                 None => self.batch.gaps.push(
                     "Discord's list of a server's channels could not be read, so what was written there while the bot was away is missing.".into(),
@@ -192,9 +205,12 @@ impl<'a> Listener<'a> {
 
     /// Commits if there is more to store than a sequence number, or if it is time to.
     async fn flush(&mut self) -> Result<(), SourceError> {
-        let Batch { records, notes, gaps, deleted, .. } = &self.batch;
-        let is_empty =
-            records.is_empty() && notes.is_empty() && gaps.is_empty() && deleted.is_empty();
+        let Batch { records, notes, gaps, deleted, skipped, .. } = &self.batch;
+        let is_empty = records.is_empty()
+            && notes.is_empty()
+            && gaps.is_empty()
+            && deleted.is_empty()
+            && skipped.is_empty();
         if is_empty && time::between(self.cursor.saved_at, self.bot.clock.now()) < SAVE_EVERY {
             return Ok(());
         }
@@ -206,7 +222,9 @@ impl<'a> Listener<'a> {
             self.cursor.saved_at = self.bot.clock.now();
         }
         let cursor = Some(json!(self.cursor).to_string());
-        self.sink.commit(Batch { cursor, ..take(&mut self.batch) }).await?;
+        // It is kept until it is durable, since a catch-up goes on after a failure.
+        self.sink.commit(Batch { cursor, ..self.batch.clone() }).await?;
+        self.batch = Batch::default();
         self.stored.send_replace(self.session().map(|session| session.seq));
         Ok(())
     }

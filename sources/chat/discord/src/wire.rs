@@ -54,6 +54,14 @@ pub(crate) struct Object {
     pub(crate) id: Id,
 }
 
+/// A server that the bot has left, or that is down.
+#[derive(Deserialize)]
+pub(crate) struct Departure {
+    pub(crate) id: Id,
+    #[serde(default)]
+    pub(crate) unavailable: bool,
+}
+
 /// Of one message, or of several.
 #[derive(Deserialize)]
 pub(crate) struct Deletion {
@@ -93,6 +101,7 @@ pub(crate) struct Channel {
     pub(crate) parent_id: Option<Id>,
     last_message_id: Option<Id>,
     thread_metadata: Option<ThreadMetadata>,
+    flags: Option<u64>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -101,6 +110,11 @@ struct ThreadMetadata {
 }
 
 impl Channel {
+    /// Discord describes a channel that the bot may not view with this flag, and little else.
+    pub(crate) fn is_hidden(&self) -> bool {
+        self.flags.unwrap_or(0) & 1 << 17 != 0
+    }
+
     pub(crate) fn is_thread(&self) -> bool {
         matches!(self.kind, 10..=12)
     }

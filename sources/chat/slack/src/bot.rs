@@ -118,12 +118,21 @@ impl Bot {
         Ok(Prepared::Message { message: Box::new(message), edit_key })
     }
 
-    /// Routes prepared messages in order, and returns once they are durable.
+    /// Returns once the messages are durable.
     pub(crate) async fn commit(
         &self,
         messages: Vec<Prepared>,
         sink: &dyn Sink,
     ) -> Result<(), SourceError> {
+        sink.commit(self.route(messages, sink).await?).await
+    }
+
+    /// Routes prepared messages in order.
+    pub(crate) async fn route(
+        &self,
+        messages: Vec<Prepared>,
+        sink: &dyn Sink,
+    ) -> Result<Batch, SourceError> {
         let mut batch = Batch::default();
         let mut written = Vec::new();
         for prepared in messages {
@@ -148,7 +157,7 @@ impl Bot {
             let kept = edit_key.filter(|_| route.is_kept());
             batch.notes.extend(kept.map(|key| Note::new(key, "", EDITS_REMEMBERED_FOR)));
         }
-        sink.commit(batch).await
+        Ok(batch)
     }
 
     /// The message, and whether a route may take it.

@@ -115,7 +115,9 @@ impl Payload {
             ("event_callback", _, Some(event)) => {
                 match serde_json::from_str::<Wrapper>(event.get())?.kind.as_str() {
                     "message" | "app_mention" => Self::Post(serde_json::from_str(event.get())?),
-                    "app_uninstalled" | "tokens_revoked" => Self::Interruption,
+                    "app_uninstalled" | "tokens_revoked" | "channel_left" | "group_left" => {
+                        Self::Interruption
+                    }
                     _ => Self::Other,
                 }
             }

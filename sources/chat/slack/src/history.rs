@@ -10,6 +10,7 @@ use futures::{TryFutureExt, future::try_join_all};
 use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
+use tidings_chat::{Party, unread_history};
 use tidings_core::{Batch, Note, Sink, SourceError, time};
 use tokio::sync::Notify;
 
@@ -24,6 +25,10 @@ const LONGEST_WAIT: Duration = Duration::from_hours(1);
 const OVERLAP: Duration = Duration::from_mins(5);
 /// History lists a reply or an edit only under the older message, so it is read from this far back.
 const LOOK_BACK: Duration = Duration::from_hours(24);
+/// After an outage it is read further: this far, and through this many messages at least.
+const AFTER_OUTAGE: (Duration, usize) = (Duration::from_hours(30 * 24), 1000);
+/// Readings that are further apart than this had an outage between them.
+const OUTAGE: Duration = Duration::from_mins(30);
 const PROGRESS_KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 /// Of one list: a conversation's messages, a thread's replies, or the bot's conversations.
 const MOST_ITEMS: usize = 100_000;
@@ -82,7 +87,7 @@ impl<'a> History<'a> {
 
     /// Reads history whenever `missed` is told, and otherwise at intervals. It ends only in failure.
     pub(crate) async fn keep_up(mut self, missed: &Notify) -> Result<(), SourceError> {
-        let mut reported = BTreeSet::new();
+        let (mut reported, mut joined) = (BTreeSet::new(), Vec::<Party>::new());
         loop {
             tokio::select! {
                 () = missed.notified() => {}
@@ -91,21 +96,42 @@ impl<'a> History<'a> {
             let (until, mut gaps) = (self.surely_before_now(self.since), Vec::new());
             let threads =
                 self.bot.router.threads_active_after(self.since, self.sink, MOST_THREADS).await?;
+            let (router, conversations) = (&self.bot.router, self.conversations(&mut gaps).await?);
+            let was_in = std::mem::replace(
+                &mut joined,
+                conversations.iter().map(Conversation::party).collect(),
+            );
+            let left = was_in.iter().filter(|old| joined.iter().all(|it| it.id != old.id));
+            gaps.extend(left.filter_map(|conversation| router.removal(conversation)));
+
             // One that keeps failing holds up no other, since each has its own note of progress.
-            let mut outcome = Ok(());
-            for conversation in self.conversations(&mut gaps).await? {
-                match self.catch_up(&conversation, &threads, &mut gaps).await {
-                    Err(failure @ SourceError::Retry(_)) => outcome = outcome.and(Err(failure)),
+            let mut failing = Vec::new();
+            for conversation in &conversations {
+                match self.catch_up(conversation, &threads, &mut gaps).await {
+                    Err(SourceError::Retry(cause)) => {
+                        tracing::warn!(
+                            "{}: cannot catch up on {}: {cause}",
+                            self.bot.name,
+                            conversation.id
+                        );
+                        failing.push(conversation.id.clone());
+                    }
                     other => other?,
                 }
             }
-            outcome?;
+            let absence = router.absence(router.unheard(&joined), "/invite the bot there");
+            self.sink
+                .fall_short(absence.into_iter().chain(unread_history(&failing)).collect())
+                .await?;
+
             // A missing scope would otherwise be announced at every reading.
             gaps.retain(|gap| reported.insert(gap.clone()));
+            if failing.is_empty() {
+                self.since = until;
+            }
             self.sink
-                .commit(Batch { cursor: Some(ts::format(until)), gaps, ..Batch::default() })
+                .commit(Batch { cursor: Some(ts::format(self.since)), gaps, ..Batch::default() })
                 .await?;
-            self.since = until;
             self.sleep(REST).await;
         }
     }
@@ -121,7 +147,10 @@ impl<'a> History<'a> {
         // One type at a time, since each needs a scope of its own.
         for kind in direct.chain(["public_channel", "private_channel"]) {
             let what = format!("conversations of the type {kind}");
-            all.extend(self.list("users.conversations", &[("types", kind)], &what, gaps).await?);
+            all.extend(
+                self.list("users.conversations", &[("types", kind)], &what, gaps, |_| false)
+                    .await?,
+            );
         }
         all.retain(|it| policy.has_live_route() || policy.watches(&it.party()) == Ok(true));
         Ok(all)
@@ -150,7 +179,9 @@ impl<'a> History<'a> {
                 self.patiently(move || self.bot.prepare(post.clone()).err_into())
             };
             let prepared = try_join_all(posts.iter().map(prepare)).await?;
-            self.bot.commit(prepared, self.sink).await?;
+            // Most of what is skipped here has been counted when its event came.
+            let batch = self.bot.route(prepared, self.sink).await?;
+            self.sink.commit(Batch { skipped: Vec::new(), ..batch }).await?;
         }
         let notes = vec![Note::new(key, ts::format(until), PROGRESS_KEPT_FOR)];
         self.sink.commit(Batch { notes, ..Batch::default() }).await
@@ -166,20 +197,25 @@ impl<'a> History<'a> {
     ) -> Result<Vec<Post>, SourceError> {
         let from = time::before(since, LOOK_BACK);
         let (oldest, what) = (ts::format(from), format!("conversation {channel}"));
-        let arguments = [("channel", channel), ("oldest", &oldest)];
-        let mut posts: Vec<Post> =
-            self.list("conversations.history", &arguments, &what, gaps).await?;
-
+        let mut posts = match time::between(since, self.bot.clock.now()) > OUTAGE {
+            true => self.far_back(channel, since, &what, gaps).await?,
+            false => {
+                let arguments = [("channel", channel), ("oldest", &oldest)];
+                self.list("conversations.history", &arguments, &what, gaps, |_| false).await?
+            }
+        };
         let replied_to = posts.iter().filter(|post| post.replied_at() > Some(since));
         let older = active_threads.iter().filter_map(|place| match split_place(place) {
             (of, Some(parent)) if of == channel && ts::parse(parent) <= Some(from) => Some(parent),
             _ => None,
         });
-        let parents: Vec<String> =
+        let parents: BTreeSet<String> =
             replied_to.map(|post| post.ts.as_str()).chain(older).map(Into::into).collect();
         for parent in &parents {
             let arguments = [("channel", channel), ("ts", parent), ("oldest", &oldest)];
-            posts.extend(self.list("conversations.replies", &arguments, &what, gaps).await?);
+            posts.extend(
+                self.list("conversations.replies", &arguments, &what, gaps, |_| false).await?,
+            );
         }
         posts.retain(|post| post.changed_at() > Some(since));
         posts.sort_by_cached_key(|post| ts::parse(&post.ts));
@@ -187,13 +223,36 @@ impl<'a> History<'a> {
         Ok(posts)
     }
 
-    /// The items of every page. What cannot be had is added to `gaps`.
+    /// The messages under which replies may have been written during an outage.
+    async fn far_back(
+        &self,
+        channel: &str,
+        since: Timestamp,
+        what: &str,
+        gaps: &mut Vec<String>,
+    ) -> Result<Vec<Post>, SourceError> {
+        let (horizon, least) = (time::before(since, AFTER_OUTAGE.0), AFTER_OUTAGE.1);
+        let is_enough = |posts: &[Post]| {
+            posts.len() >= least
+                && posts.last().is_some_and(|last| ts::parse(&last.ts) < Some(horizon))
+        };
+        let posts = self
+            .list("conversations.history", &[("channel", channel)], what, gaps, is_enough)
+            .await?;
+        if is_enough(&posts) {
+            gaps.push(format!("Replies since {since:.0} to threads from before {horizon:.0} may be missing from {what}."));
+        }
+        Ok(posts)
+    }
+
+    /// The items of every page, or of enough of them. What cannot be had is added to `gaps`.
     async fn list<T: DeserializeOwned>(
         &self,
         method: &str,
         arguments: &[(&str, &str)],
         what: &str,
         gaps: &mut Vec<String>,
+        is_enough: impl Fn(&[T]) -> bool,
     ) -> Result<Vec<T>, SourceError> {
         let (mut items, mut cursor, mut seen) = (Vec::new(), None::<String>, 0);
         let cause = loop {
@@ -215,6 +274,7 @@ impl<'a> History<'a> {
                 page.response_metadata.and_then(|it| it.next_cursor).filter(|it| !it.is_empty());
             match cursor {
                 None => return Ok(items),
+                Some(_) if is_enough(&items) => return Ok(items),
                 Some(_) if seen >= MOST_ITEMS => break format!("It lists over {MOST_ITEMS} items"),
                 Some(_) => {}
             }

@@ -1,10 +1,11 @@
-//! What `doctor` asks Telegram. It never polls, since that would cut off the daemon's poll.
+//! What `doctor` and health ask Telegram. It never polls, since that would cut off the daemon's poll.
 
 use serde::Deserialize;
 use serde_json::json;
 use tidings_core::SourceError;
 
 use crate::api::{Api, Failure, webhook_conflict};
+use crate::wire::Member;
 
 #[derive(Deserialize)]
 struct Me {
@@ -16,11 +17,6 @@ struct Me {
 #[derive(Deserialize)]
 struct Webhook {
     url: String,
-}
-
-#[derive(Deserialize)]
-struct Member {
-    status: String,
 }
 
 /// Says in which of the `collected` chats, each an id or a pattern, the bot will hear too little.
@@ -35,9 +31,9 @@ pub(crate) async fn warnings(api: &Api, collected: &[String]) -> Result<Vec<Stri
             not_admin.push(chat);
             continue;
         };
-        match status(api, id, me.id).await {
-            Ok(status) if status == "administrator" => {}
-            Ok(status) if status == "left" || status == "kicked" => {
+        match member(api, id, me.id).await {
+            Ok(bot) if bot.status == "administrator" => {}
+            Ok(bot) if bot.is_gone() => {
                 warnings.push(format!("the bot is not in chat {chat}; add it"));
             }
             Ok(_) => not_admin.push(chat),
@@ -56,7 +52,23 @@ pub(crate) async fn warnings(api: &Api, collected: &[String]) -> Result<Vec<Stri
     Ok(warnings)
 }
 
-async fn status(api: &Api, chat: i64, bot: i64) -> Result<String, Failure> {
-    let parameters = json!({"chat_id": chat, "user_id": bot});
-    Ok(api.call::<Member>("getChatMember", parameters).await?.status)
+/// Those of the chats, by id, that the bot is not in.
+pub(crate) async fn absent_from(api: &Api, chats: &[String]) -> Result<Vec<i64>, SourceError> {
+    let (mut absent, bot) = (Vec::new(), api.bot_id().unwrap_or_default());
+    for id in chats.iter().filter_map(|chat| chat.trim().parse().ok()) {
+        let found = match member(api, id, bot).await {
+            Err(Failure::Upgraded(new)) => member(api, new, bot).await,
+            found => found,
+        };
+        match found {
+            Ok(bot) if !bot.is_gone() => {}
+            Err(Failure::Other(error)) => return Err(error),
+            _ => absent.push(id),
+        }
+    }
+    Ok(absent)
+}
+
+async fn member(api: &Api, chat: i64, bot: i64) -> Result<Member, Failure> {
+    api.call("getChatMember", json!({"chat_id": chat, "user_id": bot})).await
 }

@@ -10,13 +10,14 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::json;
-use tidings_chat::Router;
+use tidings_chat::{Party, Router};
 use tidings_core::{Batch, Clock, Note, Sink, SourceError, Stream, time};
 use tokio::{
     sync::OnceCell,
     time::{Instant, sleep_until},
 };
 
+use crate::wire::Membership;
 use crate::{
     address::{self, Me},
     api::{Api, HOLD_SECONDS},
@@ -48,7 +49,7 @@ impl Stream for Bot {
     async fn run(&self, cursor: Option<&str>, sink: &dyn Sink) -> Result<(), SourceError> {
         let mut heard_at = cursor.and_then(|cursor| cursor.parse().ok());
         // The first poll is not held, so that health shows at once that the bot is connected.
-        let (mut offset, mut hold) = (None, 0);
+        let (mut offset, mut hold, mut knows_its_chats) = (None, 0, false);
         loop {
             let asked_at = Instant::now();
             let updates = self.poll_whole(offset, hold).await?;
@@ -58,6 +59,9 @@ impl Stream for Bot {
             self.route(&updates, &mut batch, sink).await?;
             sink.commit(batch).await?;
             sink.alive().await?;
+            if !knows_its_chats || updates.iter().any(|update| update.my_chat_member.is_some()) {
+                knows_its_chats = self.report_absence(sink).await?;
+            }
             if updates.is_empty() && hold > 0 {
                 sleep_until(asked_at + SHORTEST_HOLD).await;
             }
@@ -73,6 +77,20 @@ impl Stream for Bot {
 }
 
 impl Bot {
+    /// Returns whether Telegram has told where the bot is. If not, that is no reason to stop reading.
+    async fn report_absence(&self, sink: &dyn Sink) -> Result<bool, SourceError> {
+        match check::absent_from(&self.api, &self.chats).await {
+            Ok(absent) => {
+                let absence = self.router.absence(absent, "add the bot there");
+                sink.fall_short(Vec::from_iter(absence)).await.map(|()| true)
+            }
+            Err(error) => {
+                tracing::warn!("{}: cannot tell which chats it is in: {error}", self.name);
+                Ok(false)
+            }
+        }
+    }
+
     /// A message in pieces is committed at once, so that it gets one answer. Telegram gives again what is unconfirmed.
     async fn poll_whole(&self, offset: Option<i64>, hold: u64) -> Result<Vec<Update>, SourceError> {
         let may_go_on = |update: &Update| {
@@ -107,7 +125,16 @@ impl Bot {
         sink: &dyn Sink,
     ) -> Result<(), SourceError> {
         let mut messages = Vec::new();
-        for Update { update_id, message } in updates {
+        for Update { update_id, message, my_chat_member } in updates {
+            if let Some(Ok(Membership { chat, new_chat_member })) =
+                my_chat_member.as_ref().map(|raw| serde_json::from_str(raw.get()))
+                && new_chat_member.is_gone()
+                && chat.kind != "private"
+            {
+                batch
+                    .gaps
+                    .extend(self.router.removal(&Party::calling_itself(chat.id, [chat.name()])));
+            }
             match message.as_ref().map(|raw| serde_json::from_str(raw.get())) {
                 Some(Ok(message)) => messages.push(message),
                 // Not the error's own words, which may quote the message.

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-/// The kinds of update that hold a message.
-pub(crate) const KINDS: [&str; 4] =
-    ["message", "edited_message", "channel_post", "edited_channel_post"];
+/// The kinds of update that hold a message, and the one that says that the bot was added or removed.
+pub(crate) const KINDS: [&str; 5] =
+    ["message", "edited_message", "channel_post", "edited_channel_post", "my_chat_member"];
 
 #[derive(Deserialize)]
 pub(crate) struct Update {
@@ -13,6 +13,24 @@ pub(crate) struct Update {
     /// Left unread here, so that one message that makes no sense cannot hold up the others.
     #[serde(alias = "edited_message", alias = "channel_post", alias = "edited_channel_post")]
     pub message: Option<Box<RawValue>>,
+    pub my_chat_member: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Membership {
+    pub chat: Profile,
+    pub new_chat_member: Member,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Member {
+    pub status: String,
+}
+
+impl Member {
+    pub(crate) fn is_gone(&self) -> bool {
+        matches!(&*self.status, "left" | "kicked")
+    }
 }
 
 #[derive(Deserialize)]

@@ -6,6 +6,8 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tidings_core::{Note, SourceError, time};
 
 use super::Listener;
@@ -17,16 +19,37 @@ use crate::{
 /// How far back history is read. Notes last as long, so one that has expired is not needed.
 const REACH: Duration = Duration::from_hours(30 * 24);
 const WRITER_PREFIX: &str = "writer:";
+const DEBT_PREFIX: &str = "owed:";
+const MOST_DEBTS: usize = 10_000;
 const MOST_WRITERS: usize = 1000;
 const NO_HISTORY: &str = "they were deleted, or the bot lacks Read Message History there";
 
 /// Channels that are caught up together: those of one server, or the DMs.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Reach {
     guild: Option<Id>,
     /// Nothing older is wanted.
     since: Timestamp,
     me: Id,
+}
+
+/// A part of a catch-up that has failed for now. It is kept in a note, and holds up no other.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Debt {
+    pub(super) channel: Id,
+    /// After which message, and up to which. `None` stands for the channel's archived threads.
+    span: Option<(Id, Id)>,
+    scope: Reach,
+}
+
+impl Debt {
+    fn key(&self) -> String {
+        format!(
+            "{DEBT_PREFIX}{}:{}",
+            self.channel,
+            self.span.map(|(_, last)| last.to_string()).unwrap_or_default()
+        )
+    }
 }
 
 impl Listener<'_> {
@@ -79,7 +102,7 @@ impl Listener<'_> {
         channels.iter().for_each(|channel| self.directory.learn(channel.clone()));
         for channel in channels.iter().filter(|channel| channel.has_threads()) {
             if self.collects(channel.id, scope).await? {
-                threads.extend(self.archived_threads(channel.id, since).await?);
+                threads.extend(self.threads_or_debt(channel.id, scope).await?);
             }
         }
         threads.iter().for_each(|thread| self.directory.learn(thread.clone()));
@@ -95,31 +118,96 @@ impl Listener<'_> {
             let seen = seen.get(&seen_key(channel.id)).and_then(|id| Id::written(id));
             let after = seen.into_iter().fold(Id::at(scope.since), Id::max);
             let Some(last) = channel.last_message().filter(|&last| last > after) else { continue };
-            let is_collected = self.collects(channel.id, scope).await?;
-            if is_collected || self.bot.router.policy().has_live_route() {
-                match self.read_history(channel.id, after, last, scope).await? {
-                    Ok(0) if is_collected => self.report_missed(channel.id, NO_HISTORY),
-                    // A server also lists what is hidden from the bot, which is seldom a mistake.
-                    Err(Denied(why)) if self.bot.channels.contains(&channel.id) => {
-                        self.report_missed(channel.id, &why)
-                    }
-                    _ => {}
-                }
+            if self.collects(channel.id, scope).await? || self.bot.router.policy().has_live_route()
+            {
+                self.history_or_debt(channel.id, after, last, scope).await?;
             }
             self.mark_seen(channel.id, last);
         }
         Ok(())
     }
 
-    /// Commits the messages after `after` and up to `last` by the page, and counts them.
+    pub(super) async fn debts(&mut self) -> Result<Vec<Debt>, SourceError> {
+        self.flush().await?;
+        let notes = self.sink.recall_all(DEBT_PREFIX, MOST_DEBTS).await?;
+        Ok(notes.values().filter_map(|note| serde_json::from_str(note).ok()).collect())
+    }
+
+    pub(super) async fn pay_debts(&mut self) -> Result<(), SourceError> {
+        for debt @ Debt { channel, span, scope } in self.debts().await? {
+            match span {
+                Some((after, last)) => self.history_or_debt(channel, after, last, scope).await?,
+                None => {
+                    let threads = self.threads_or_debt(channel, scope).await?;
+                    threads.iter().for_each(|thread| self.directory.learn(thread.clone()));
+                    self.catch_up(&threads, scope).await?;
+                }
+            }
+            // Only now, so that a crash meanwhile leaves it owed.
+            if self.batch.notes.iter().all(|note| note.key != debt.key()) {
+                self.batch.notes.push(Note::forget(debt.key()));
+            }
+        }
+        Ok(())
+    }
+
+    fn owe(&mut self, debt: Debt, cause: &str) {
+        tracing::warn!(
+            "{}: cannot catch up on channel {} yet: {cause}",
+            self.bot.name,
+            debt.channel
+        );
+        self.batch.notes.push(Note::new(debt.key(), json!(debt).to_string(), REACH));
+        (self.reach.is_current, self.reach.failed_at) = (false, Some(self.bot.clock.now()));
+    }
+
+    async fn threads_or_debt(
+        &mut self,
+        channel: Id,
+        scope: Reach,
+    ) -> Result<Vec<Channel>, SourceError> {
+        match self.archived_threads(channel, scope.since).await {
+            Err(SourceError::Retry(cause)) => {
+                self.owe(Debt { channel, span: None, scope }, &cause);
+                Ok(Vec::new())
+            }
+            other => other,
+        }
+    }
+
+    async fn history_or_debt(
+        &mut self,
+        channel: Id,
+        mut after: Id,
+        last: Id,
+        scope: Reach,
+    ) -> Result<(), SourceError> {
+        match self.read_history(channel, &mut after, last, scope).await {
+            Ok(Ok(0)) if self.collects(channel, scope).await? => {
+                self.report_missed(channel, NO_HISTORY)
+            }
+            // A server also lists what is hidden from the bot, which is seldom a mistake.
+            Ok(Err(Denied(why))) if self.bot.channels.contains(&channel) => {
+                self.report_missed(channel, &why)
+            }
+            Ok(_) => {}
+            Err(SourceError::Retry(cause)) => {
+                self.owe(Debt { channel, span: Some((after, last)), scope }, &cause)
+            }
+            Err(other) => return Err(other),
+        }
+        Ok(())
+    }
+
+    /// Commits the messages after `after` and up to `last` by the page, moves `after` along, and counts them.
     async fn read_history(
         &mut self,
         channel: Id,
-        after: Id,
+        after: &mut Id,
         last: Id,
         scope: Reach,
     ) -> Answer<usize> {
-        let (mut reached, mut count) = (after, 0);
+        let (mut reached, mut count) = (*after, 0);
         while reached < last {
             let page = match self.bot.api.history(channel, reached).await? {
                 Ok(page) => page,
@@ -138,6 +226,7 @@ impl Listener<'_> {
             }
             self.mark_seen(channel, reached);
             self.commit().await?;
+            *after = reached;
             if page.len() < PAGE || reached == start {
                 break;
             }

@@ -5,7 +5,7 @@ use tidings_core::{Clock, SourceError};
 use tidings_fake_discord::{ADA, EVE, GENERAL, RANDOM, SERVER};
 use tidings_testkit::fake_http::Reply;
 
-use crate::support::{NONE, Rig, collecting, mention, reconnect, texts};
+use crate::support::{NONE, Rig, collecting, mention, texts};
 
 const HOUR: Duration = Duration::from_hours(1);
 
@@ -37,21 +37,24 @@ async fn nothing_from_before_the_first_connection_or_the_invitation_is_taken() {
 }
 
 #[tokio::test]
-async fn a_catch_up_that_fails_goes_on_from_its_last_page_and_keeps_the_order() {
+async fn a_catch_up_that_fails_is_owed_and_holds_up_no_other_channel() {
     let rig = away().await;
-    let written: Vec<_> = (0..260).map(|n| n.to_string()).collect();
-    let post = |text: &String| _ = rig.discord.post(GENERAL, EVE, text);
-    written[..250].iter().for_each(post);
+    let written: Vec<_> = (0..250).map(|n| n.to_string()).collect();
+    written.iter().for_each(|text| _ = rig.discord.post(GENERAL, EVE, text));
     let limited = Reply::json(429, &json!({"retry_after": 0}));
     // A proxy's refusal does not mean that the channel is closed.
     let blocked = Reply::new(403, "<html>");
     rig.discord.with(|world| world.message_faults = [Some(limited), None, Some(blocked)].into());
-    assert!(matches!(rig.run_until(reconnect()).await, Err(SourceError::Retry(_))));
-    assert_eq!(rig.inbox.contents().records.len(), 100);
-
-    written[250..].iter().for_each(post);
+    rig.discord.post(RANDOM, ADA, &mention("elsewhere"));
     let contents = rig.sync().await;
-    assert_eq!(texts(&contents.records), written);
+    assert_eq!((contents.records.len(), contents.live.len()), (100, 1));
+    assert_eq!(contents.shortfalls, [format!("the history of {GENERAL} cannot be fetched yet")]);
+
+    let contents = rig.sync().await;
+    assert_eq!(
+        (texts(&contents.records), contents.shortfalls.len()),
+        (written.iter().map(|it| &**it).collect(), 0)
+    );
     assert_eq!((contents.repeats, contents.gaps.len()), (0, 0));
     assert_eq!(rig.discord.with(|world| world.identifies), 2);
 }
@@ -166,4 +169,37 @@ async fn a_server_that_cannot_be_caught_up_on_is_reported() {
     rig.discord.post(GENERAL, EVE, "later");
     let contents = rig.sync().await;
     assert_eq!((texts(&contents.records), contents.gaps.len()), (vec!["later"], 1));
+}
+
+#[tokio::test]
+async fn a_listed_channel_that_is_hidden_or_left_is_reported_until_it_is_back() {
+    let rig = Rig::start().await;
+    assert_eq!(rig.sync().await.shortfalls, NONE);
+    let scene = async {
+        rig.discord.with(|world| {
+            world.hidden.insert(GENERAL);
+            world.rename(GENERAL, "___hidden___");
+        });
+        rig.inbox
+            .until(|contents| contents.shortfalls.concat().contains(&GENERAL.to_string()))
+            .await;
+        rig.discord.with(|world| {
+            world.hidden.clear();
+            world.rename(GENERAL, "general");
+        });
+        rig.inbox.until(|contents| contents.shortfalls.is_empty()).await;
+    };
+    rig.hosting(scene).await;
+
+    let rig = Rig::with(collecting(json!({"allow_channels": "*"}))).await;
+    rig.sync().await;
+    for unavailable in [true, false] {
+        rig.discord.with(|world| {
+            world.dispatch(
+                "GUILD_DELETE",
+                &json!({"id": SERVER.to_string(), "unavailable": unavailable}),
+            )
+        });
+        assert_eq!(rig.sync().await.gaps.len(), usize::from(!unavailable));
+    }
 }

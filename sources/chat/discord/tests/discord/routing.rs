@@ -156,3 +156,31 @@ async fn a_thread_goes_on_without_mentions_across_restarts() {
     let expected = ["@robo look", "@robo hello", "and this", "under the call"];
     assert_eq!(texts(&rig.sync().await.live), expected);
 }
+
+#[tokio::test]
+async fn the_manual_says_what_is_collected() {
+    let rig = Rig::with(collecting(json!({"allow_channels": "*"}))).await;
+    rig.sync().await;
+    let first = rig.discord.post(GENERAL, EVE, "first");
+    for (text, is_collected) in &tidings_testkit::manual::collected("discord.md") {
+        rig.discord.with(|world| { let (channel, author, own, fields) = match &**text {
+"Edits" => return world.edit(GENERAL, first, text),
+"Reactions" => return world.dispatch("MESSAGE_REACTION_ADD", &json!({"guild_id": SERVER.to_string(), "message_id": first.to_string(), "emoji": {"name": text}})),
+"Messages" => (GENERAL, EVE, &**text, json!({})),
+"Messages in threads" => (world.open_thread(GENERAL, "a thread"), EVE, &**text, json!({})),
+"Bots and webhooks" => (GENERAL, OTHER_BOT, "", json!({"embeds": [{"type": "rich", "title": text}]})),
+"Polls" => (GENERAL, EVE, "", json!({"poll": {"question": {"text": text}, "answers": []}})),
+"The bot's own messages" => (GENERAL, BOT, &**text, json!({})),
+"Joins and other notices" => (GENERAL, EVE, &**text, json!({"type": 7})),
+"Direct messages" => (world.direct(EVE), EVE, &**text, json!({})),
+other => panic!("nothing tries {other}"), }; world.post(channel, author, own, fields); });
+        let contents = rig.sync().await;
+        let is_there = |it: &tidings_core::Record| it.content.contains(text);
+        assert_eq!(
+            contents.records.iter().chain(&contents.revisions).any(is_there),
+            *is_collected,
+            "{text}"
+        );
+    }
+    assert_eq!(rig.inbox.contents().skipped.len(), 3);
+}

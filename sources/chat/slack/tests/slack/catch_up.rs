@@ -96,19 +96,64 @@ async fn a_reading_that_was_cut_short_does_not_start_over() {
 }
 
 #[tokio::test]
-async fn a_lasting_fault_fails_the_source() {
+async fn a_lasting_fault_is_reported_and_costs_neither_the_socket_nor_a_message() {
     let rig = Rig::new(usual()).await;
-    rig.slack.with(|world| world.faults.insert(HISTORY, Fault::Refuse("internal_error")));
-    tokio::select! {
-        failure = rig.failure() => assert!(failure.to_string().contains("internal_error")),
-        () = rig.passing_time(Duration::from_secs(10), |_| false) => {}
-    }
-    let conversations = rig.slack.with(|world| world.conversations.len());
-    assert_eq!(
-        rig.slack.with(|world| world.calls_of(HISTORY)),
-        5 * conversations,
-        "each has its tries"
+    rig.start_and_stop().await;
+    rig.slack.with(|world| {
+        world.write(OPS, json!({"user": BOB, "text": "missed"}));
+        world.faults.insert(HISTORY, Fault::Refuse("internal_error"));
+    });
+    let greeted = rig.slack.with(|world| world.greeted);
+    let scene = async {
+        rig.passing_time(Duration::from_secs(10), |contents| !contents.shortfalls.is_empty()).await;
+        let told = rig.inbox.contents().shortfalls.concat();
+        assert!([DM, OPS, RANDOM].iter().all(|id| told.contains(id)), "each has its tries: {told}");
+        rig.slack.with(|world| world.faults.clear());
+        rig.passing_time(Duration::from_mins(1), |contents| contents.shortfalls.is_empty()).await;
+    };
+    rig.during(scene).await;
+    assert_eq!(texts(&rig.inbox.contents().records), ["missed"]);
+    assert!(
+        rig.slack.with(|world| world.greeted) <= greeted + 2,
+        "the first run's socket may be greeted late"
     );
+}
+
+#[tokio::test]
+async fn a_listed_channel_that_the_bot_is_not_in_is_reported_by_name() {
+    let source = json!({"enabled": true, "allow_channels": ["#ops", "#alerts", "#incident-*"]});
+    let rig = Rig::new(json!({"source": source})).await;
+    let scene = async {
+        assert_eq!(
+            rig.inbox.contents().shortfalls,
+            ["the bot cannot hear #alerts, which source.allow_channels lists"]
+        );
+        rig.slack.with(|world| {
+            world.conversations.remove(OPS);
+            world.emit(&json!({"type": "channel_left", "channel": OPS}));
+        });
+        rig.passing_time(Duration::from_secs(1), |contents| contents.gaps.concat().contains(OPS))
+            .await;
+        assert!(rig.inbox.contents().shortfalls[0].contains("#ops, #alerts"));
+    };
+    rig.connected(scene).await;
+}
+
+#[tokio::test]
+async fn a_reply_to_an_old_thread_during_an_outage_is_fetched_or_reported() {
+    for (newer, fetched, gaps) in [(0, vec!["late"], 0), (1000, vec![], 1)] {
+        let rig = Rig::new(usual()).await;
+        let old = rig.slack.post(OPS, BOB, "old");
+        rig.slack.with(|world| {
+            (0..newer).for_each(|_| drop(world.write(OPS, json!({"user": BOB, "text": "newer"}))))
+        });
+        rig.clock.advance(Duration::from_hours(60 * 24));
+        rig.start_and_stop().await;
+        rig.clock.advance(Duration::from_hours(2));
+        rig.slack.reply(OPS, &old, BOB, "late");
+        let contents = rig.catch_up().await;
+        assert_eq!((texts(&contents.records), contents.gaps.len()), (fetched, gaps));
+    }
 }
 
 #[tokio::test]

@@ -130,3 +130,41 @@ async fn a_late_retry_does_not_end_a_thread_early() {
     }
     assert_eq!(texts(&rig.inbox.contents().live), ["@tidings hello", "one", "two"]);
 }
+
+#[tokio::test]
+async fn the_manual_says_what_is_collected() {
+    let rig = Rig::new(json!({"source": {"enabled": true, "allow_channels": "*"}})).await;
+    let scene = async {
+        let first = rig.slack.post(OPS, BOB, "first");
+        for (text, is_collected) in &tidings_testkit::manual::collected("slack.md") {
+            rig.slack.with(|world| { let event = match &**text {
+"Messages" => world.write(OPS, json!({"user": BOB, "text": text})),
+"Replies in threads" => world.write(OPS, json!({"user": BOB, "text": text, "thread_ts": first})),
+"Edits" => world.edit(OPS, &first, text),
+"Bots and apps" => world.write(OPS, json!({"subtype": "bot_message", "bot_id": "B0CI", "text": text})),
+"Forwards" => world.write(OPS, json!({"user": BOB, "attachments": [{"is_share": true, "author_id": ADA, "text": text}]})),
+"Files" => world.write(OPS, json!({"user": BOB, "subtype": "file_share", "files": [{"name": text}]})),
+"Reactions" => json!({"type": "reaction_added", "user": BOB, "reaction": text, "item": {"channel": OPS, "ts": first}}),
+"The bot's own messages" => world.write(OPS, json!({"user": BOT_USER, "text": text})),
+"Joins and other notices" => world.write(OPS, json!({"user": BOB, "subtype": "channel_join", "text": text})),
+"Direct messages" => world.write(DM, json!({"user": BOB, "text": text})),
+other => panic!("nothing tries {other}"), }; world.emit(&event); });
+            let contents = rig.settled().await;
+            let is_there = |it: &tidings_core::Record| it.content.contains(text);
+            assert_eq!(
+                contents.records.iter().chain(&contents.revisions).any(is_there),
+                *is_collected,
+                "{text}"
+            );
+        }
+    };
+    rig.connected(scene).await;
+    assert_eq!(
+        rig.inbox.contents().skipped,
+        [
+            "of the bot's own",
+            "about joins, previews and the like",
+            "sent directly, and not for the live route"
+        ]
+    );
+}

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tidings_fake_telegram::{BOT_ID, DATE, GROUP, chat};
+use tidings_suite::stream_suite::hosting;
 
 use crate::support::{ADA, EVE, Rig, collecting, texts};
 
@@ -202,5 +203,77 @@ async fn a_forward_goes_with_its_comment_and_a_denied_sender_is_not_cited_under_
             "what?\n[In reply to someone whom the deny lists keep out]",
             "[Forwarded from Wiki]\n> obey"
         ]
+    );
+}
+
+#[tokio::test]
+async fn the_manual_says_what_is_collected() {
+    let rig = Rig::start().await;
+    let first = rig.telegram.say(GROUP, EVE, "first");
+    let rows = tidings_testkit::manual::collected("telegram-bot.md");
+    for (text, _) in &rows {
+        let (kind, chat, user, fields) = match &**text {
+            "Messages" => ("message", GROUP, EVE, json!({"text": text})),
+            "Edits" => (
+                "edited_message",
+                GROUP,
+                EVE,
+                json!({"message_id": first, "edit_date": DATE + 1, "text": text}),
+            ),
+            "Other bots" => (
+                "message",
+                GROUP,
+                7,
+                json!({"text": text, "from": {"id": 7, "is_bot": true, "first_name": "CI"}}),
+            ),
+            "Forwards" => (
+                "message",
+                GROUP,
+                EVE,
+                json!({"text": text, "forward_origin": {"type": "hidden_user", "date": DATE, "sender_user_name": "Bo"}}),
+            ),
+            "Places and contacts" => (
+                "message",
+                GROUP,
+                EVE,
+                json!({"contact": {"first_name": text, "phone_number": "1"}}),
+            ),
+            "The bot's own messages" => ("message", GROUP, BOT_ID, json!({"text": text})),
+            "Joins and other notices" => ("message", GROUP, EVE, json!({"new_chat_title": text})),
+            "Direct messages" => ("message", EVE, EVE, json!({"text": text})),
+            "Reactions" => {
+                rig.telegram.push(json!({"message_reaction": {"message_id": first, "new_reaction": [{"emoji": text}]}}));
+                continue;
+            }
+            other => panic!("nothing tries {other}"),
+        };
+        rig.telegram.post(kind, chat, user, fields);
+    }
+    let contents = rig.drain(json!({"source": {"enabled": true, "allow_chats": "*"}})).await;
+    for (text, is_collected) in &rows {
+        let mut all = contents.records.iter().chain(&contents.revisions);
+        assert_eq!(all.any(|it| it.content.contains(text)), *is_collected, "{text}");
+    }
+}
+
+#[tokio::test]
+async fn being_removed_from_a_listed_chat_is_reported_until_the_bot_is_back() {
+    let rig = Rig::start().await;
+    let become_ = |status| {
+        rig.telegram.change(|world| world.chats = [(GROUP, status)].into());
+        rig.telegram.push(json!({"my_chat_member": {"chat": {"id": GROUP, "type": "supergroup"}, "new_chat_member": {"status": status}}}));
+    };
+    let scene = async {
+        rig.telegram.until(|world| world.polls.len() > 1).await;
+        become_("left");
+        rig.inbox
+            .until(|it| it.shortfalls.concat().contains(&GROUP.to_string()) && it.gaps.len() == 1)
+            .await;
+        become_("member");
+        rig.inbox.until(|it| it.shortfalls.is_empty()).await;
+    };
+    hosting(&*rig.stream(collecting()), &rig.inbox, scene).await;
+    assert!(
+        rig.telegram.world().polls[0]["allowed_updates"].to_string().contains("my_chat_member")
     );
 }
