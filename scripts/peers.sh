@@ -29,6 +29,7 @@ need_servers() {
   command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
   PATH=$PATH:/usr/sbin command -v pgbouncer >/dev/null || missing+=(pgbouncer)
   PATH=$PATH:/usr/sbin command -v nginx >/dev/null || missing+=(nginx-light)
+  PATH=$PATH:/usr/sbin command -v exim4 >/dev/null || missing+=(exim4-daemon-light)
   command -v chromedriver >/dev/null || missing+=(chromium chromium-driver)
   command -v faketime >/dev/null || missing+=(faketime)
   command -v ps >/dev/null || missing+=(procps)

@@ -15,7 +15,7 @@ use crate::{door::CommandLine, output::Output};
 
 /// The commands that only hold others.
 const GROUPS: [(&str, &str); 7] = [
-    ("approvals", "Answer the edits that wait for a person"),
+    ("approvals", "Show and answer the edits and actions that wait for a person"),
     ("config", "Show or check the config, without dialling out"),
     ("cursor", "Show or set where a source has got to upstream"),
     ("dead-letters", "List or retry messages that were never acknowledged"),
@@ -45,11 +45,19 @@ fn usages() -> impl Iterator<Item = Usage> {
 
 pub(crate) fn add_to(root: Command) -> Command {
     let group = |(name, about)| {
-        Command::new(name).about(about).subcommand_required(true).arg_required_else_help(true)
+        let needs_more = usages().all(|usage| usage.names != [name]);
+        Command::new(name)
+            .about(about)
+            .subcommand_required(needs_more)
+            .arg_required_else_help(needs_more)
     };
-    let root = root
-        .subcommands(GROUPS.map(group))
-        .subcommands(usages().filter(|usage| usage.names.len() == 1).map(|usage| usage.command()));
+    let root = root.subcommands(GROUPS.map(group)).subcommands(
+        usages()
+            .filter(|usage| {
+                usage.names.len() == 1 && GROUPS.iter().all(|(name, _)| usage.names != [*name])
+            })
+            .map(|usage| usage.command()),
+    );
     usages().filter(|usage| usage.names.len() > 1).fold(root, |root, usage| {
         root.mut_subcommand(usage.names[0], |group| group.subcommand(usage.command()))
     })

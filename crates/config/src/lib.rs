@@ -21,6 +21,7 @@ mod retention;
 mod routes;
 mod rules;
 mod schema;
+mod secrets;
 mod show;
 mod sources;
 #[cfg(test)]

@@ -18,7 +18,7 @@ use crate::{
     loading::{Loading, Purpose},
     model, parse,
     place::ConfigFile,
-    retention, routes, sources,
+    retention, routes, secrets, sources,
     top::Top,
     tree::Node,
 };
@@ -127,6 +127,8 @@ fn build_from(
     let settings = Settings {
         origin: home.origin(),
         binary: crate::home::binary(),
+        secrets: secrets::in_tree(&root),
+        logins: home.folder.join(crate::home::LOGINS),
         idle_targets: routes::idle_targets(
             &root,
             &top.consumers,

@@ -40,6 +40,7 @@ impl Loading<'_> {
 
     pub(crate) fn setup(&self, name: &str) -> Setup {
         Setup {
+            permits: Default::default(),
             name: name.to_owned(),
             folder: self.folder().to_owned(),
             logins: self.home.folder.join(LOGINS),

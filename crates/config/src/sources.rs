@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, num::NonZeroUsize};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use tidings_content::image::ImagePass;
-use tidings_core::{Adapter, OneOrMany, Priority, chat::Channel, guardrail::Rule};
+use tidings_core::actions::{Action, Permits};
+use tidings_core::{Adapter, Glob, OneOrMany, Priority, Setup, chat::Channel, guardrail::Rule};
 use tidings_engine::{
     SourceSpec, check_name, model::CONDENSE_PROMPT, select::SYSTEM_SOURCE, storage::Keep,
 };
@@ -59,6 +60,9 @@ pub struct Common {
     hold_dropped: bool,
     /// Whether the sign-in codes and links in its mail reach agents.
     reveal_codes: bool,
+    #[serde(rename = "actions")]
+    #[schemars(with = "Permits")]
+    _actions: IgnoredAny,
     /// A program and its arguments, which is told of each dropped record.
     #[serde(rename = "drop_hook")]
     #[schemars(with = "hook::Written")]
@@ -127,6 +131,7 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
     let keep = retention::told(node, retention::MESSAGES)?
         .or(loading.keep)
         .unwrap_or(Keep::default_of(kind.kept_days));
+    let permits = permits(node)?;
     let enabled = node.get("enabled").map(Node::read).transpose()?.unwrap_or(true);
     let switched_off = match node.unset_variable() {
         _ if !enabled => Some("it has `enabled: false`".into()),
@@ -141,6 +146,7 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         return Ok(SourceSpec {
             switched_off,
             lacks_a_variable: enabled,
+            permits,
             keep,
             schedule: schedule.unwrap_or_else(|_| unbuilt.schedule.clone()),
             ..unbuilt
@@ -155,7 +161,11 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         {
             own.clone()
         }
-        None => (kind.build)(node, &keys_of(&schema_of::<Common>()), &loading.setup(name))?,
+        None => (kind.build)(
+            node,
+            &keys_of(&schema_of::<Common>()),
+            &Setup { permits: permits.clone(), ..loading.setup(name) },
+        )?,
     };
     loading.warnings.extend(adapter.warnings.iter().map(|warning| node.error(warning).brief()));
     let names: Vec<String> = match kind.is_chat {
@@ -179,7 +189,8 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         }
     }
     let prompt = common.condense_prompt.filter(|prompt| !prompt.trim().is_empty());
-    Ok(SourceSpec {
+    let source = SourceSpec {
+        permits,
         condense: common.condense.then(|| prompt.unwrap_or_else(|| CONDENSE_PROMPT.into())),
         schedule: schedule.map_err(|problem: String| node.error_at("schedule", problem))?,
         drop_hook: node
@@ -196,7 +207,36 @@ fn build_one(name: &str, node: &Node, loading: &mut Loading) -> Result<SourceSpe
         rules,
         priorities,
         ..SourceSpec::new(name, kind.name, adapter)
-    })
+    };
+    check_actions(&source).map_err(|problem| node.error_at("actions", problem))?;
+    Ok(source)
+}
+
+fn permits(node: &Node) -> Result<Permits, ConfigError> {
+    let Some(node) = node.get("actions") else { return Ok(Permits::default()) };
+    let permits: Permits = node.read()?;
+    let mut patterns = permits.recipients.0.iter();
+    patterns
+        .try_for_each(|it| Glob::new(it).map(drop))
+        .map_err(|error| node.error_at("recipients", error))?;
+    Ok(permits)
+}
+
+fn check_actions(source: &SourceSpec) -> Result<(), String> {
+    let offered = source.actions().map_or(&[][..], |actions| actions.offers());
+    let is_lacking = |it: &Action| {
+        source.switched_off.is_none() && source.permits.is_on(*it) && !offered.contains(it)
+    };
+    match (
+        Action::ALL.into_iter().find(is_lacking),
+        Vec::from_iter(offered.iter().map(Action::to_string)).join(", "),
+    ) {
+        (None, _) => Ok(()),
+        (Some(_), offered) if offered.is_empty() => {
+            Err("this source can only read; remove the key".into())
+        }
+        (Some(action), offered) => Err(format!("this source has no `{action}`, only: {offered}")),
+    }
 }
 
 fn source_type(node: &Node) -> Result<&'static SourceType, ConfigError> {

@@ -36,6 +36,7 @@ pub fn withhold(record: &mut Record) {
     if known.codes.is_empty() && known.links.is_empty() {
         return;
     }
+    record.withheld.extend(known.codes.iter().chain(&known.links).take(MOST_KNOWN).cloned());
     record.raw.get_or_insert_with(|| record.content.clone().into_bytes());
     record
         .parts
@@ -112,6 +113,14 @@ impl Known {
             _ => {}
         }
     }
+}
+
+/// All that could be a code or a link in a text, each as [`Record::withheld`] would have it.
+pub fn candidates(text: &str) -> BTreeSet<String> {
+    let codes = numbers::shaped_like_codes(text).map(|found| numbers::bare(&text[found]));
+    let numbers =
+        text.split(|it: char| !it.is_ascii_digit()).filter(|it| it.len() >= 4).map(Into::into);
+    codes.chain(numbers).chain(links::LINK.find_iter(text).map(|it| it.as_str().into())).collect()
 }
 
 /// Whether [`withhold`] has taken anything out of a text.

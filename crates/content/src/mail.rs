@@ -13,6 +13,7 @@ mod mending;
 mod mime;
 mod original;
 mod parsed;
+mod sent;
 mod smime;
 mod subject;
 mod transfer;
@@ -39,6 +40,7 @@ pub use self::{
     mbox::{check_line_ends, mbox},
     original::{MailBodies, bodies},
     parsed::{Heading, ParsedMail, split_heading},
+    sent::{MAILER, references, written_to},
     subject::Subject,
     verify::receiver_of,
 };
@@ -257,6 +259,11 @@ pub fn files(raw: &[u8]) -> Vec<File> {
 pub fn looks_like_mail(bytes: &[u8]) -> bool {
     let mail = without_preamble(bytes);
     starts_with_header(mail) && Entity::parse(mail).is_ok_and(|root| root.headers.are_of_a_mail())
+}
+
+/// The id that a reader gives this mail.
+pub fn id_of_mail(raw: &[u8]) -> String {
+    id(without_preamble(raw))
 }
 
 /// The id of whatever these bytes identify: 128 bits of their hash.

@@ -8,6 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use crate::actions::{Actions, Permits};
 use crate::{
     Clock, Extras, Fields, Files, Login, Metadata, Receiver, Rehearsal, Source, SourceError,
     Stream, chat::Chat, guardrail::Rule, limits, tool::SourceTool,
@@ -62,6 +63,8 @@ pub struct Setup {
     pub logins: PathBuf,
     /// What no agent may read or change: the config files, the store, the token and the logins.
     pub private: Vec<PathBuf>,
+    /// It asks for no more access than these need.
+    pub permits: Permits,
     pub clock: Arc<dyn Clock>,
 }
 
@@ -91,6 +94,7 @@ pub struct Adapter {
     /// Whether its stream is fed by a go-between, which collects for it and so decides when.
     pub is_relayed: bool,
     pub chat: Option<Chat>,
+    pub actions: Option<Arc<dyn Actions>>,
     pub tools: Vec<SourceTool>,
     /// The tools without which an agent cannot do what its records call for.
     pub required_tools: Vec<String>,
@@ -122,6 +126,9 @@ impl Adapter {
         };
         if let Some(stream) = &self.stream {
             rehearsal.warnings.extend(stream.check().await?);
+        }
+        if let Some(actions) = &self.actions {
+            actions.check().await?;
         }
         Ok(rehearsal)
     }

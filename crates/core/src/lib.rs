@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O. This crate is internal, and its API may change in any release.
 
+pub mod actions;
 mod adapter;
 pub mod block;
 pub mod chat;

@@ -54,6 +54,12 @@ pub struct Record {
     pub known_as: Vec<String>,
     /// It joins the thread of the first of these that a stored record is known as.
     pub follows: Vec<String>,
+    /// For a mail that the account itself is known to have sent: to whom.
+    #[serde(skip)]
+    pub written_to: Vec<String>,
+    /// The sign-in codes and links that have been taken out of it.
+    #[serde(skip)]
+    pub withheld: Vec<String>,
     /// It was not said to the owner, so it awaits no answer: a post in a channel.
     pub is_overheard: bool,
     /// How its source finds it again upstream. No agent sees it, and it is no part of what makes a

@@ -7,7 +7,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-pub use self::parse::{TimeError, parse_duration, parse_since, parse_timestamp, parse_until};
+pub use self::parse::{
+    TimeError, parse_duration, parse_later, parse_since, parse_timestamp, parse_until,
+};
 
 /// The source of wall-clock time. It is passed in so that tests can move it.
 #[async_trait]

@@ -28,6 +28,7 @@ pub enum Can {
     Control,
     Shell,
     Approve,
+    Act,
 }
 
 impl fmt::Display for Can {
@@ -104,12 +105,20 @@ impl Scope {
         sources: Option<Vec<String>>,
     ) -> Result<Self> {
         check_name(name).map_err(Error::Invalid)?;
-        let can = [Can::Read, Can::Edit, Can::Control, Can::Shell].into();
+        let can = [Can::Read, Can::Edit, Can::Control, Can::Shell, Can::Act].into();
         Self::granted(name, Grant { can, consumer, sources }).map(Self::for_an_agent)
     }
 
     pub fn with_only(self, tools: Option<Vec<String>>) -> Self {
         Self { tools, ..self }
+    }
+
+    /// Within a job, nothing acts in the owner's name but the tools that the job names.
+    pub fn within_a_job(mut self) -> Self {
+        if let (Some(can), None) = (&mut self.can, &self.tools) {
+            can.remove(&Can::Act);
+        }
+        self
     }
 
     pub fn has_tool(&self, name: &str) -> bool {
@@ -147,6 +156,12 @@ impl Scope {
     }
 
     pub fn require(&self, what: Can) -> Result<()> {
+        if what == Can::Act && self.caller == Caller::Agent && !self.can(what) {
+            return Err(Error::Forbidden(
+                "a job acts only by the tools under its `tools`, or by `--tools` in its command"
+                    .into(),
+            ));
+        }
         let refusal = || {
             Error::Forbidden(format!(
                 "the token {} cannot {what}; that needs a token made with --can {what}",

@@ -8,10 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tidings_core::Record;
+use tidings_store::{HELD_ACTION, StoreError, Task};
 pub use tidings_store::{HeldTask, Hold};
-use tidings_store::{StoreError, Task};
 
 pub use self::outcome::{Edited, Status};
+use crate::outbox::Outgoing;
 use crate::{Error, Result, inbox::Inbox, news};
 
 /// A kind of task that is held. It is listed in the settings.
@@ -43,6 +44,9 @@ pub struct Approval {
     pub needs: &'static str,
     #[schemars(with = "String")]
     pub created_at: Timestamp,
+    /// Unless it is an edit: what would be done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Outgoing>,
 }
 
 impl Approval {
@@ -52,12 +56,14 @@ impl Approval {
             request: serde_json::from_str(&task.payload).map_err(StoreError::from)?,
             needs: task.hold.map_or("", Hold::as_str),
             created_at: task.created_at,
+            action: None,
         })
     }
 }
 
-enum Answer<'a> {
-    Yes,
+pub(crate) enum Answer<'a> {
+    /// With a text in place of the one that was asked for.
+    Yes(Option<&'a str>),
     No(Option<&'a str>),
 }
 
@@ -74,11 +80,29 @@ impl Inbox {
     /// What waits, oldest first.
     pub async fn approvals(&self) -> Result<Vec<Approval>> {
         let tasks = self.engine.store.held_tasks().await?;
-        tasks.iter().filter(|task| self.sees(task)).map(Approval::of).collect()
+        let mut approvals = Vec::new();
+        for task in tasks.iter().filter(|task| self.sees(task)) {
+            let approval = Approval::of(task)?;
+            if task.kind != HELD_ACTION {
+                approvals.push(approval);
+            } else if let Some(action) = self.engine.waiting_action(task.number).await? {
+                approvals.push(Approval {
+                    created_at: action.time,
+                    action: Some(action),
+                    ..approval
+                });
+            }
+        }
+        Ok(approvals)
     }
 
     pub async fn approve(&self, id: i64) -> Result<Edited> {
-        self.answer(id, Answer::Yes).await
+        self.answer(id, Answer::Yes(None)).await
+    }
+
+    /// Approves a draft or a send with other words.
+    pub async fn approve_as(&self, id: i64, text: &str) -> Result<Edited> {
+        self.answer(id, Answer::Yes(Some(text))).await
     }
 
     pub async fn deny(&self, id: i64, reason: Option<&str>) -> Result<Edited> {
@@ -96,13 +120,21 @@ impl Inbox {
     }
 
     async fn answer(&self, id: i64, answer: Answer<'_>) -> Result<Edited> {
-        let (Task { key, .. }, _) = self.answerable(id).await?;
+        let (Task { key, kind, .. }, _) = self.answerable(id).await?;
+        if kind == HELD_ACTION {
+            return self.answer_action(id, answer).await;
+        }
         let lock = self.engine.store.lock(&format!("the held tasks of {key}")).await?;
         let answered = async {
             // Read again under the lock, so that two answers cannot both take effect.
             let (task, approval) = self.answerable(id).await?;
             let edited = match answer {
-                Answer::Yes => self.kind_of(&task)?.carry_out(self, &approval).await?,
+                Answer::Yes(Some(_)) => {
+                    return Err(Error::Invalid(format!(
+                        "{id} is an edit, whose text cannot be changed here"
+                    )));
+                }
+                Answer::Yes(None) => self.kind_of(&task)?.carry_out(self, &approval).await?,
                 Answer::No(reason) => {
                     let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
                     let reason = Some(format!("{} denied it{reason}", self.caller()));
@@ -126,12 +158,13 @@ impl Inbox {
 
     async fn answerable(&self, id: i64) -> Result<(Task, Approval)> {
         let task = self.engine.store.held_task(id).await?.filter(|task| self.sees(task));
-        let task =
-            task.ok_or_else(|| Error::NotFound(format!("no edit {id} is waiting for approval")))?;
+        let task = task.ok_or_else(|| {
+            Error::NotFound(format!("nothing with the id {id} is waiting for approval"))
+        })?;
         let approval = Approval::of(&task)?;
         if !self.scope().is_operator() && approval.request.author == self.caller() {
             return Err(Error::Forbidden(format!(
-                "edit {id} is this token's own, so someone else must answer"
+                "{id} is this token's own request, so someone else must answer"
             )));
         }
         task.hold.into_iter().try_for_each(|hold| self.check_may_answer(id, hold))?;

@@ -19,6 +19,7 @@ mod parts;
 mod poll;
 mod quoted;
 mod search;
+mod snooze;
 mod status;
 mod threads;
 mod tokens;
@@ -41,6 +42,7 @@ pub use self::{
     poll::{Ack, Acked, Poll},
     quoted::Quoted,
     search::{Search, parse_query},
+    snooze::{Snooze, Snoozed},
     status::{
         Action, Control, ListSources, SourceList, SourceRow, StatusList, StatusRow, SyncStatus,
     },
@@ -134,7 +136,7 @@ impl Inbox {
     }
 
     /// Shown beside a consumer that this caller reads as.
-    fn reader(&self) -> String {
+    pub(crate) fn reader(&self) -> String {
         let name = self.caller();
         self.client.as_ref().map_or_else(|| name.to_owned(), |client| format!("{client} ({name})"))
     }

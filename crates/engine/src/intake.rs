@@ -23,7 +23,7 @@ use tidings_store::{Commit, NewMessage, Revises, RunKey};
 
 pub(crate) use self::sink::StoreSink;
 pub use self::sync::{Progress, RunReport};
-use crate::{Engine, Error, Result, SourceSpec, attached, tasks};
+use crate::{Engine, Error, Result, SourceSpec, attached, outbox, tasks};
 
 /// A batch that has passed the guardrail and is ready to commit.
 pub struct Prepared(Commit);
@@ -139,7 +139,9 @@ impl Engine {
             Commit::new(RunKey { source: source.name.clone(), started_at: run_started_at });
         commit.messages.reserve(records.len());
         for mut record in records {
-            match source.judge(&mut record) {
+            let verdict = source.judge(&mut record);
+            commit.notes.extend(outbox::notes_on(&record));
+            match verdict {
                 None => commit.messages.push(to_message(record, source, now)),
                 Some(field) => commit.drops.push(drops::note(
                     source,

@@ -34,6 +34,7 @@ pub(crate) const EXPIRY_SOON: Kind = kind("expiry_soon", "source", Priority::Hig
 pub(crate) const EXPIRED_UNREAD: Kind = kind("expired_unread", "source", Priority::Normal);
 pub(crate) const HOOK_FAILURE: Kind = kind("hook_failure", "source", Priority::High);
 pub(crate) const APPROVAL_WAITING: Kind = kind("approval_waiting", "approval_id", Priority::High);
+pub(crate) const ACTION_FAILURE: Kind = kind("action_failure", "source", Priority::High);
 pub(crate) const JOB_FAILURE: Kind = kind("job_failure", "job", Priority::High);
 pub(crate) const JOB_RECOVERY: Kind = kind("job_recovery", "job", Priority::Normal);
 pub(crate) const JOB_LIMITED: Kind = kind("job_limited", "job", Priority::Normal);

@@ -3,9 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::tz::TimeZone;
-use tidings_core::{Adapter, Extras, Priority, chat::Channel, guardrail::Rule, limits::KEPT_DAYS};
+use tidings_core::actions::{Actions, Permits};
+use tidings_core::{
+    Adapter, Extras, Priority, Secret, chat::Channel, guardrail::Rule, limits::KEPT_DAYS,
+};
 use tidings_store::{HidesPath, Keep};
 
+use crate::outbox::Spoken;
 use crate::{Program, Routes, Schedule, approvals::HeldKind, jobs::Job, model::ModelSettings};
 
 #[derive(Clone)]
@@ -29,6 +33,9 @@ pub struct Settings {
     pub max_deliveries: u32,
     /// For schedules, and for days and times that carry no offset.
     pub zone: TimeZone,
+    /// Those in the config, and the folder of the logins. No agent's text may hold one.
+    pub secrets: Vec<Secret>,
+    pub logins: std::path::PathBuf,
     /// What carries out each kind of task that waits for a person.
     pub held_kinds: Vec<Arc<dyn HeldKind>>,
     /// What the features above the engine keep with it.
@@ -51,6 +58,8 @@ impl Default for Settings {
             max_deliveries: 5,
             zone: TimeZone::UTC,
             held_kinds: Vec::new(),
+            secrets: Vec::new(),
+            logins: Default::default(),
             extras: Extras::default(),
         }
     }
@@ -105,6 +114,7 @@ pub struct SourceSpec {
     pub batch_size: usize,
     /// Those of `allow` and `deny`.
     pub rules: Vec<Rule>,
+    pub permits: Permits,
     pub drop_hook: Option<Program>,
     /// Whether the content of a dropped record is kept, for the operator to release.
     pub holds_dropped: bool,
@@ -146,6 +156,7 @@ impl SourceSpec {
             schedule: Schedule::Every(Duration::from_mins(15)),
             batch_size: 50,
             rules: Vec::new(),
+            permits: Permits::default(),
             drop_hook: None,
             priority: Priority::Normal,
             priorities: Vec::new(),
@@ -169,6 +180,14 @@ impl SourceSpec {
             ..self.clone()
         };
         [live, Self { name: Channel::Observed.source_name(&self.entry), ..self }]
+    }
+
+    /// What acts for it. A chat's voice does.
+    pub fn actions(&self) -> Option<Arc<dyn Actions>> {
+        let spoken = || {
+            Some(Arc::new(Spoken(self.adapter.chat.as_ref()?.voice.clone())) as Arc<dyn Actions>)
+        };
+        self.adapter.actions.clone().or_else(spoken)
     }
 
     /// In the order in which they are checked.

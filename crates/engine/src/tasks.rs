@@ -3,6 +3,7 @@
 //! A daemon works every queue. Where none runs, a process that stays up does so in its place, and one
 //! that only passes through works what its own call needs.
 
+mod action;
 mod condense;
 mod extract;
 mod hook;
@@ -22,19 +23,21 @@ pub use self::condense::CONDENSE_PROMPT;
 pub(crate) use self::condense::question_to_condense;
 use self::kind::Kind;
 pub(crate) use self::{
+    action::ACT,
     output::OUTPUT,
     worker::{ALL, Queue},
 };
 use crate::{Engine, Error, Result, SourceSpec, inbox::MAX_LIMIT, intake::Tally};
 
 /// A message gets the first kind that suits it.
-const KINDS: [&Kind; 6] = [
+const KINDS: [&Kind; 7] = [
     &hook::HOOK,
     &extract::EXTRACT,
     &pictures::READ_PICTURES,
     &image::READ_IMAGE,
     &condense::CONDENSE,
     &OUTPUT,
+    &ACT,
 ];
 
 /// How long a job waits for the tasks of its batch.

@@ -39,7 +39,7 @@ pub async fn connect(host: &str, port: u16, is_encrypted: bool) -> io::Result<Bo
     }
 }
 
-pub(crate) async fn encrypt(
+pub async fn encrypt(
     plain: Box<dyn Transport>,
     host: &str,
     trust: &Trust,

@@ -2,6 +2,7 @@
 //!
 //! It follows no redirect, so a credential goes only where the caller has sent it.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -65,6 +66,15 @@ pub struct NoReply {
     cause: String,
 }
 
+tokio::task_local! { static MAY_HAVE_ACTED: Cell<bool>; }
+
+/// Does some work, and says whether its last request may have changed something, whatever came back.
+pub async fn with_doubt<T>(work: impl Future<Output = T>) -> (T, bool) {
+    MAY_HAVE_ACTED
+        .scope(Cell::new(false), async { (work.await, MAY_HAVE_ACTED.with(Cell::get)) })
+        .await
+}
+
 impl Client {
     pub fn new(trust: Trust, limits: Limits) -> Self {
         Self { trust, limits, pool: OnceCell::new(), direct_pool: OnceCell::new() }
@@ -79,8 +89,16 @@ impl Client {
             pool.get_or_try_init(async || self.build_pool(is_local)).await.map_err(failed)?;
         let Limits { deadline, reply_bytes } = self.limits;
         transcript::note(|transcript| request.write_in(transcript));
-        tokio::time::timeout(deadline, exchange(pool, request, reply_bytes))
-            .await
+        let changes = request.method != Method::GET;
+        let outcome = tokio::time::timeout(deadline, exchange(pool, request, reply_bytes)).await;
+        let was_refused = match &outcome {
+            Ok(Ok(reply)) => matches!(reply.status, 300..500 | 503),
+            Ok(Err(error)) => error.is_connect() || error.is_builder(),
+            Err(_) => false,
+        };
+        // Most requests have nobody who asks.
+        MAY_HAVE_ACTED.try_with(|it| it.set(changes && !was_refused)).unwrap_or_default();
+        outcome
             .map_err(|_| failed(format!("gave up after {} s", deadline.as_secs())))?
             .map_err(|error| failed(with_causes(&error.without_url())))
             .inspect(|reply| transcript::note(|transcript| reply.write_in(transcript)))
@@ -156,6 +174,14 @@ impl Request {
     pub fn post(url: Url, content_type: &str, body: String) -> Self {
         Self { method: Method::POST, body: Some(body), ..Self::get(url) }
             .header("content-type", content_type)
+    }
+
+    pub fn patch(url: Url) -> Self {
+        Self { method: Method::PATCH, ..Self::get(url) }
+    }
+
+    pub fn delete(url: Url) -> Self {
+        Self { method: Method::DELETE, ..Self::get(url) }
     }
 
     /// Posts `fields` as an HTML form would.

@@ -1,5 +1,6 @@
 //! The operations, by subject. Each file's `ops` lists its own.
 
+pub mod acting;
 pub mod approvals;
 pub mod consumers;
 #[cfg(feature = "documents")]

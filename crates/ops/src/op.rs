@@ -76,6 +76,8 @@ pub enum Effect {
     Controls,
     /// Runs commands, whose changes cannot be undone.
     Runs,
+    /// Does something in the owner's name, outside Tidings.
+    Acts,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -178,6 +180,7 @@ impl Op {
             Effect::Edits => Can::Edit,
             Effect::Controls => Can::Control,
             Effect::Runs => Can::Shell,
+            Effect::Acts => Can::Act,
         };
         Self { audience: Audience::Agent(effect), ..Self::scoped(name, can, summary, handler) }
     }

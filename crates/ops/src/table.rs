@@ -21,6 +21,7 @@ pub static OPS: LazyLock<Vec<Arc<Op>>> = LazyLock::new(|| {
         #[cfg(feature = "documents")]
         entries::documents::ops(),
         entries::shell::ops(),
+        entries::acting::ops(),
         entries::approvals::ops(),
         entries::jobs::ops(),
         entries::tokens::ops(),

@@ -13,6 +13,7 @@ mod frame;
 mod inbox;
 mod live;
 mod message;
+mod outbox;
 mod overview;
 mod render;
 mod runs;
@@ -54,6 +55,7 @@ pub(crate) fn router() -> Router<Arc<App>> {
         .route("/sources/documents", page(documents::show))
         .route("/sources/document", page(document::show))
         .route("/sources/approvals", page(approvals::show))
+        .route("/sources/outbox", page(outbox::show))
         .route("/sources/do/{name}", action(entry::operate))
         .route("/sources/live", page(live::follow))
         .route("/sources/sign-in", get(sign_in::by_link).post(sign_in::by_token))

@@ -6,3 +6,4 @@ pub(crate) mod groups;
 mod holders;
 pub(crate) mod jobs;
 pub(crate) mod leases;
+pub(crate) mod reminders;

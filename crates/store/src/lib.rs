@@ -68,6 +68,7 @@ pub use self::{
     tasks::{
         held::{HeldTask, Hold},
         model_use::{ModelUse, Payer, Usage},
+        outbox::{ACTION, HELD_ACTION, OutboxRow, Pending},
         queue::{Ending, Task, TaskQueue},
     },
     tokens::Token,

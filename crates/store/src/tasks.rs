@@ -2,4 +2,5 @@
 
 pub(crate) mod held;
 pub(crate) mod model_use;
+pub(crate) mod outbox;
 pub(crate) mod queue;

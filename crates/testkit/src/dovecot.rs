@@ -91,6 +91,18 @@ impl Dovecot {
         output.lines().filter_map(|line| line.strip_prefix("flags:")).map(lasting).collect()
     }
 
+    /// The text of each mail in a mailbox, if that exists.
+    pub fn mails(&self, mailbox: &str) -> Vec<String> {
+        if !self.doveadm(&["mailbox", "list"], &[]).lines().any(|name| name == mailbox) {
+            return Vec::new();
+        }
+        let all = self.doveadm(&["fetch"], &["text", "mailbox", mailbox]);
+        all.split("text:\n")
+            .skip(1)
+            .map(|mail| mail.trim_end_matches(['\x0c', '\n']).to_owned())
+            .collect()
+    }
+
     pub fn add_flag(&self, mailbox: &str, uid: u32, flag: &str) {
         self.doveadm(&["flags", "add"], &[flag, "mailbox", mailbox, "uid", &uid.to_string()]);
     }
@@ -236,13 +248,13 @@ impl Drop for Dovecot {
 }
 
 /// An ordinary user's path lacks the folder that Dovecot is installed in.
-fn program(name: &str) -> Command {
+pub(crate) fn program(name: &str) -> Command {
     let mut command = Command::new(name);
     command.env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap_or_default()));
     command
 }
 
-fn id(arguments: &[&str]) -> String {
+pub(crate) fn id(arguments: &[&str]) -> String {
     let output = Command::new("id").args(arguments).output().unwrap();
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }

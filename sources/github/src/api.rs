@@ -19,6 +19,7 @@ use std::{
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
+use tidings_core::actions::{Threshold, Undone};
 use tidings_core::{Clock, Secret, SourceError};
 use tidings_io::{
     http::{Client, Limits, Reply, Request, Url},
@@ -74,6 +75,10 @@ impl Api {
     /// kept and revalidated, since a 304 costs no quota.
     pub(crate) fn caching(&self) -> Self {
         Self { shared: self.shared.clone(), cache: Some(Cache::default()) }
+    }
+
+    pub(crate) fn uncached(&self) -> Self {
+        Self { shared: self.shared.clone(), cache: None }
     }
 
     /// Forgets the replies that the last round did not ask for.
@@ -165,6 +170,37 @@ impl Api {
         Ok(())
     }
 
+    /// Makes a change, crossing the threshold once it has a token. A redirect is not followed.
+    pub(crate) async fn change(
+        &self,
+        url: Url,
+        request: impl FnOnce(Url) -> Request,
+        threshold: &dyn Threshold,
+    ) -> Result<(), Undone> {
+        let token = self.shared.token.get().await?;
+        threshold.cross().await?;
+        let reply = self.shared.http.send(as_github_asks(request(url.clone()), &token)).await;
+        match reply.map_err(|error| SourceError::Retry(error.to_string()))? {
+            reply if reply.is_success() || reply.status == 304 => Ok(()),
+            reply if reply.status < 400 => {
+                Err(Undone::Refused(format!("{} has moved", url.path())))
+            }
+            reply => Err(match Failure::of(&url, &reply, &token, self.clock().now()) {
+                Failure::Refused(cause) => Undone::Refused(cause),
+                Failure::Interrupted(error) => error.into(),
+            }),
+        }
+    }
+
+    /// Those of a classic token. A fine-grained one does not tell.
+    pub(crate) async fn scopes(&self) -> Result<Option<String>, Failure> {
+        Ok(self
+            .follow(&self.url(&["user"], &[]), None)
+            .await?
+            .header("x-oauth-scopes")
+            .map(Into::into))
+    }
+
     async fn send(&self, url: &Url, condition: Condition<'_>) -> Result<Arc<Reply>, Failure> {
         let Some(cache) = &self.cache else {
             return self.follow(url, condition).await.map(Arc::new);
@@ -182,10 +218,7 @@ impl Api {
         let token = self.shared.token.get().await?;
         let mut url = asked.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let request = Request::get(url.clone())
-                .bearer(token.expose())
-                .header("accept", "application/vnd.github+json")
-                .header("x-github-api-version", "2022-11-28");
+            let request = as_github_asks(Request::get(url.clone()), &token);
             let request = condition.iter().fold(request, |r, &(name, value)| r.header(name, value));
             let reply = self.shared.http.send(request).await;
             let reply = reply.map_err(|error| SourceError::Retry(error.to_string()))?;
@@ -211,6 +244,13 @@ impl Api {
 /// The value of `since` that includes `time`: the parameter is documented as exclusive.
 pub(crate) fn since(time: Timestamp) -> String {
     format!("{:.0}", tidings_core::time::before(time, Duration::from_secs(1)))
+}
+
+fn as_github_asks(request: Request, token: &Secret) -> Request {
+    request
+        .bearer(token.expose())
+        .header("accept", "application/vnd.github+json")
+        .header("x-github-api-version", "2022-11-28")
 }
 
 fn below(mut url: Url, path: &[&str]) -> Url {

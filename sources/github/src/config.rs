@@ -4,12 +4,14 @@ use std::{path::PathBuf, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tidings_core::actions::Action;
 use tidings_core::{
     Adapter, Fields, Glob, InvalidSetting, OneOrMany, Secret, Setup, SourceConfig, guardrail::Rule,
 };
 use tidings_hosted::{GatewayConfig, Mode};
 use tidings_io::{http::address_for_secrets, tls::Trust};
 
+use crate::actions::GithubActions;
 use crate::{
     api::Api,
     audience::Authors,
@@ -167,6 +169,7 @@ impl SourceConfig for GithubConfig {
         }
         let (repos, actors) = (self.repo_rule()?, self.actor_rule()?);
         let api = connect(self.token, self.api_url, self.ca_file, setup)?;
+        let actions = GithubActions::of(&api, &[Action::Reply, Action::Mark], setup);
         let withholds = self.unlisted_authors == UnlistedAuthors::Withhold;
         let allowed = if withholds { actors.allowed().to_vec() } else { Vec::new() };
         let authors = Authors { allowed, denied: actors.denied().to_vec() };
@@ -175,7 +178,7 @@ impl SourceConfig for GithubConfig {
             (self.pr_watch == Some(true)).then(|| Watch::new(&api, repos.clone(), authors.clone()));
         let notifications = Notifications::new(api.clone(), participating, repos, actors, authors);
         let pull = Arc::new(Github::new(api, notifications, watch));
-        Ok(Adapter { pull: Some(pull), fields, rules, warnings, ..Adapter::default() })
+        Ok(Adapter { actions, pull: Some(pull), fields, rules, warnings, ..Adapter::default() })
     }
 }
 
@@ -208,7 +211,13 @@ impl SourceConfig for ReposConfig {
             .and(&OF_ISSUES)
             .and(&["labels"])
             .of_types(&["github_issue", "github_pr"]);
-        Ok(Adapter { pull: Some(Arc::new(Repos::new(api, repos))), fields, ..Adapter::default() })
+        let actions = GithubActions::of(&api, &[Action::Reply], setup);
+        Ok(Adapter {
+            actions,
+            pull: Some(Arc::new(Repos::new(api, repos))),
+            fields,
+            ..Adapter::default()
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each is a [`tidings_core::Source`] whose whole position is its cursor, so anything that can
 //! keep a string can run one. This crate is internal, and its API may change in any release.
 
+mod actions;
 mod api;
 mod audience;
 mod config;

@@ -1,7 +1,8 @@
 //! The Gmail source: it follows the mailbox's history, and searches by time where there is none.
 //!
-//! It only reads, by the REST API or through the `gog` program.
+//! It reads by the REST API or through the `gog` program, and acts only by the API.
 
+mod actions;
 mod config;
 mod cursor;
 mod download;

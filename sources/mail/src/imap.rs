@@ -1,7 +1,9 @@
 //! The IMAP source: it fetches what is new, and listens for more with IDLE.
 //!
-//! Mailboxes are only ever opened read-only, so nothing on the server changes.
+//! It opens mailboxes read-only. Only its actions change anything on the server.
 
+mod actions;
+mod changes;
 mod config;
 mod connection;
 mod cursor;
@@ -16,8 +18,10 @@ mod records;
 mod refusal;
 mod rehearsal;
 mod run;
+mod smtp;
 mod source;
 mod transcript;
 mod vision;
 
 pub use config::{ImapConfig, MatchConfig, Tls};
+pub use smtp::SmtpConfig;

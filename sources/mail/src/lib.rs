@@ -5,10 +5,11 @@
 mod backlog;
 mod gmail;
 mod imap;
+mod letters;
 mod oauth;
 
 pub use gmail::{GmailConfig, Via};
-pub use imap::{ImapConfig, MatchConfig, Tls};
+pub use imap::{ImapConfig, MatchConfig, SmtpConfig, Tls};
 pub use oauth::Provider;
 use tidings_core::{SourceError, text};
 

@@ -109,7 +109,7 @@ impl Feed {
         if let Some(moved_to) = download.moved_to.as_ref().filter(|_| is_public(&self.url)) {
             cursor.moved_to = Some(moved_to.to_string());
         }
-        let listing = Listing::read(download).await?;
+        let listing = Listing::read(download, now).await?;
         gaps.extend(cursor.move_to(&listing, now).map(Into::into));
         Ok(Some(listing))
     }

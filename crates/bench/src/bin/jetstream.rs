@@ -90,7 +90,14 @@ async fn filter(endpoint: &str, mut settings: Value) -> Tally {
     settings["jetstream_endpoint"] = endpoint.into();
     settings["keywords"] = keywords().into();
     let (folder, logins, clock) = (".".into(), ".".into(), ManualClock::new());
-    let setup = Setup { name: "sky".into(), folder, logins, private: Vec::new(), clock };
+    let setup = Setup {
+        permits: Default::default(),
+        name: "sky".into(),
+        folder,
+        logins,
+        private: Vec::new(),
+        clock,
+    };
     let adapter = serde_json::from_value::<BlueskyConfig>(settings).unwrap().build(&setup).unwrap();
     let tally = Tally::default();
     let ended = adapter.stream.unwrap().run(None, &tally).await.unwrap_err();

@@ -37,7 +37,8 @@ impl Agent {
     fn scope(self) -> tidings_engine::Result<Scope> {
         let of_job = std::env::var("TIDINGS_CONSUMER").ok().filter(|_| is_in_job());
         let named = self.consumer.filter(|name| of_job.is_none() || !Client::reads_as(name));
-        Ok(Scope::agent(&self.name, named.or(of_job), self.sources)?.with_only(self.tools))
+        let scope = Scope::agent(&self.name, named.or(of_job), self.sources)?.with_only(self.tools);
+        Ok(if is_in_job() { scope.within_a_job() } else { scope })
     }
 
     pub(super) async fn serve_mcp(self, home: &Home, is_channel: bool, out: Output) -> Result<()> {

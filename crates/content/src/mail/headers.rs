@@ -163,6 +163,11 @@ impl<'a> Headers<'a> {
         line(self.value(name)?.as_text_list()?.first()?, NAME_CHARS)
     }
 
+    pub(super) fn ids(&self, name: &'static str) -> Vec<String> {
+        let ids = self.value(name).and_then(|it| it.as_text_list()).unwrap_or_default();
+        ids.iter().filter_map(|id| line(id, NAME_CHARS)).collect()
+    }
+
     pub(super) fn list_id(&self) -> Option<String> {
         let written = self.decoded("List-ID")?.to_lowercase();
         let id = written.rsplit('<').next()?.split('>').next()?;

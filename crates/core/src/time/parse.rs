@@ -154,6 +154,20 @@ pub fn parse_until(
     Ok(next_day().filter(|_| is_whole_day).unwrap_or(until))
 }
 
+/// Reads a time, a wait such as `2h`, `tomorrow`, or a weekday, which is the next such day. A day starts at 8.
+pub fn parse_later(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Timestamp, TimeError> {
+    let (words, today) = (text.trim().to_lowercase(), zone.to_datetime(now).date());
+    let day = match words.trim_start_matches("next ") {
+        "tomorrow" => today.tomorrow().ok(),
+        "today" | "yesterday" => None,
+        name => day_named(name, today).and_then(|last| last.checked_add(Span::new().weeks(1)).ok()),
+    };
+    let morning = day.and_then(|day| zone.to_timestamp(day.at(8, 0, 0, 0)).ok());
+    let waited =
+        || parse_duration(words.trim_start_matches("in ")).ok().map(|wait| super::after(now, wait));
+    morning.or_else(waited).map_or_else(|| parse_timestamp(text, zone), Ok)
+}
+
 fn day_named(words: &str, today: Date) -> Option<Date> {
     const WEEKDAYS: [&str; 7] =
         ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];

@@ -110,6 +110,7 @@ async fn only_what_is_included_exists() {
 #[test]
 fn a_bad_pattern_or_clashing_roots_are_refused_at_load() {
     let setup = Setup {
+        permits: Default::default(),
         name: "n".into(),
         folder: "/".into(),
         logins: "/logins".into(),

@@ -41,6 +41,7 @@ impl Rig {
         config.as_object_mut().unwrap().entry("paths").or_insert(json!(["notes"]));
         let timer: Arc<dyn Clock> = clock.clone();
         let setup = Setup {
+            permits: Default::default(),
             name: "notes".into(),
             folder: folder.path().into(),
             logins: folder.path().join("logins"),

@@ -58,7 +58,8 @@ impl Engine {
                 .map(|dropped| drops::note(source, dropped, false, self.clock.now())),
         );
         own.0.cursor = moved_to.clone().map(|to| CursorMove { from: cursor.clone(), to });
-        (own.0.notes, own.0.fence, own.0.is_history) = (notes, fence, batch.is_history);
+        own.0.notes.extend(notes);
+        (own.0.fence, own.0.is_history) = (fence, batch.is_history);
         own.0.skipped = skipped;
         own.0.messages.iter_mut().for_each(|message| message.quiet |= batch.is_history);
         let live_source =

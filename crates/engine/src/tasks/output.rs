@@ -3,16 +3,11 @@
 use std::time::Duration;
 
 use futures::FutureExt;
-use tidings_store::{Ending, JobRun, Task};
+use tidings_store::{Ending, Task};
 use tokio_util::sync::CancellationToken;
 
 use super::kind::{Kind, MOST_TRIES};
-use crate::{
-    Engine, Result,
-    jobs::{Action, Assignment, Job},
-    news,
-    schedule::Doubling,
-};
+use crate::{Engine, Result, jobs::Assignment, news, schedule::Doubling};
 
 pub(crate) const OUTPUT: Kind = Kind {
     name: "job_output",
@@ -30,48 +25,19 @@ async fn send(engine: &Engine, task: &Task) -> Result<Ending> {
     else {
         return Ok(Ending::Done);
     };
-    let reply = engine.reply_to(&run.group_key).filter(|_| job.reply);
-    if let Some(reply) = &reply {
-        finish_answers(engine, job, reply, task, &run).await?;
+    // It is added once, however often `notify` fails.
+    if job.reply {
+        engine.reply_for(job, &run).await?;
     }
-    if job.notify.is_some() {
-        engine.remember_output(&run.output).await?;
+    let Some(notify) = &job.notify else { return Ok(Ending::Done) };
+    engine.remember_output(&run.output).await?;
+    let sent = engine
+        .perform(job, notify, &Assignment::to_send(job, &run), &CancellationToken::new())
+        .await;
+    match sent.error {
+        Some(error) => after_failure(engine, task, &error).await,
+        None => Ok(Ending::Done),
     }
-    // The reply goes first, since it alone remembers what it has sent already.
-    for action in reply.iter().chain(&job.notify) {
-        if let Some(error) = deliver(engine, job, action, &run).await {
-            return after_failure(engine, task, &error).await;
-        }
-    }
-    Ok(Ending::Done)
-}
-
-/// Gives the unfinished answers in a run's conversation an extra try, so that they are read in
-/// order. One that still fails does not hold the run up.
-async fn finish_answers(
-    engine: &Engine,
-    job: &Job,
-    reply: &Action,
-    task: &Task,
-    run: &JobRun,
-) -> Result<()> {
-    for id in engine.store.tasks_before(task).await? {
-        if let Some(earlier) = engine.store.job_run(id).await?
-            && earlier.group_key == run.group_key
-            && deliver(engine, job, reply, &earlier).await.is_some()
-        {
-            break;
-        }
-    }
-    Ok(())
-}
-
-/// Returns what went wrong, if anything.
-async fn deliver(engine: &Engine, job: &Job, action: &Action, run: &JobRun) -> Option<String> {
-    engine
-        .perform(job, action, &Assignment::to_send(job, run), &CancellationToken::new())
-        .await
-        .error
 }
 
 /// The owner hears of the first failure and of the last.

@@ -11,6 +11,7 @@ mod model;
 mod model_client;
 mod month;
 mod news;
+mod outbox;
 mod replies;
 mod rig;
 mod sync;

@@ -44,6 +44,7 @@ fn question() -> Question {
 async fn ask(config: Value, question: &Question) -> (Answer, Vec<u128>) {
     let clock = Arc::new(Waits::default());
     let setup = Setup {
+        permits: Default::default(),
         name: String::new(),
         folder: ".".into(),
         logins: ".".into(),

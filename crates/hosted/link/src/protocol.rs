@@ -103,6 +103,10 @@ struct Whole {
     essence: Option<String>,
     #[serde(skip)]
     gist: Option<String>,
+    #[serde(skip)]
+    written_to: Vec<String>,
+    #[serde(skip)]
+    withheld: Vec<String>,
     thread: Option<String>,
     handle: Option<String>,
     #[serde(skip)]

@@ -1,15 +1,19 @@
 //! Answering what waits for a person.
 
+use std::collections::BTreeMap;
+
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tidings_core::text;
 use tidings_engine::{
-    Result,
+    Error, Result,
     access::Can,
     approvals::{Approval, Edited, Request, Status},
     inbox::Inbox,
 };
 
+use super::acting;
 use crate::{
     op::{
         Method::{Get, Post},
@@ -19,28 +23,31 @@ use crate::{
     words::when,
 };
 
+const SHOWN_CHARS: usize = 2000;
+
 pub(crate) fn ops() -> Vec<Op> {
     vec![
         Op::scoped(
             "approvals",
             Can::Approve,
-            "Show the edits that wait for a person, each with its diff",
+            "Show the edits and actions that wait for a person",
             list,
         )
         .route(Get, "/api/approvals")
+        .command("approvals")
         .command("approvals list")
         .by_a_person(),
         Op::scoped(
             "approve",
             Can::Approve,
-            "Apply an edit, merged with whatever has changed since",
+            "Carry out an action, or apply an edit, merged with whatever has changed since",
             approve,
         )
         .route(Post, "/api/approvals/{id}/approve")
         .command("approvals approve <id>")
         .by_a_person()
         .form(),
-        Op::scoped("deny", Can::Approve, "Refuse an edit", deny)
+        Op::scoped("deny", Can::Approve, "Refuse an edit or an action", deny)
             .route(Post, "/api/approvals/{id}/deny")
             .command("approvals deny <id>")
             .by_a_person()
@@ -51,15 +58,34 @@ pub(crate) fn ops() -> Vec<Op> {
 #[derive(Serialize, JsonSchema)]
 struct Approvals {
     approvals: Vec<Approval>,
+    /// The start of the messages that the actions are about, by seq.
+    #[serde(skip)]
+    about: BTreeMap<i64, String>,
 }
 
 async fn list(inbox: Inbox, _: Nothing) -> Result<Approvals> {
-    Ok(Approvals { approvals: inbox.approvals().await? })
+    let (approvals, mut about) = (inbox.approvals().await?, BTreeMap::new());
+    for seq in approvals.iter().filter_map(|it| it.action.as_ref()?.seq) {
+        let words = match inbox.message(seq).await {
+            Ok(message) => format!("{}\n{}", message.summary, message.text()),
+            Err(Error::NotFound(gone)) => gone,
+            Err(error) => return Err(error),
+        };
+        about.insert(seq, text::shorten(&words, SHOWN_CHARS).into_owned());
+    }
+    Ok(Approvals { approvals, about })
 }
 
 impl Outcome for Approvals {
     fn text(&self, zone: &TimeZone) -> String {
-        let describe = |Approval { id, request, needs, created_at }: &Approval| {
+        let describe = |Approval { id, request, needs, created_at, action }: &Approval| {
+            if let Some(action) = action {
+                return acting::describe(
+                    action,
+                    action.seq.and_then(|seq| self.about.get(&seq)).map(|it| &**it),
+                    zone,
+                );
+            }
             let Request { path, author, diff, .. } = request;
             format!(
                 "{id}: {author} asks to edit {path} ({needs}, {})\n\n{diff}",
@@ -84,6 +110,18 @@ pub(super) struct Decided {
 }
 
 impl Decided {
+    pub(super) fn acting(edited: Edited, done: &str) -> Self {
+        let reason = edited.reason.as_deref();
+        let done = match edited.status {
+            Status::Applied => Some(
+                reason.iter().fold(done.to_owned(), |done, flaw| format!("{done} But {flaw}.")),
+            ),
+            Status::Pending => Some(format!("Not yet: {}.", reason.unwrap_or_default())),
+            Status::Rejected | Status::Conflict => None,
+        };
+        Self { edited, done }
+    }
+
     pub(super) fn writing(edited: Edited, done: &str) -> Self {
         let version = edited.version.map(|version| format!(" It is now at version {version}."));
         let done = (edited.status == Status::Applied)
@@ -95,7 +133,7 @@ impl Decided {
 impl Outcome for Decided {
     fn text(&self, _: &TimeZone) -> String {
         let reason = self.edited.reason.as_deref().unwrap_or_default();
-        self.done.clone().unwrap_or_else(|| format!("Nothing was written: {reason}."))
+        self.done.clone().unwrap_or_else(|| format!("Nothing was done: {reason}."))
     }
 
     fn has_failed(&self) -> bool {
@@ -107,10 +145,20 @@ impl Outcome for Decided {
 #[serde(deny_unknown_fields)]
 struct Approve {
     id: i64,
+    /// For a draft or a send: other words in place of the agent's.
+    text: Option<String>,
 }
 
-async fn approve(inbox: Inbox, Approve { id }: Approve) -> Result<Decided> {
-    Ok(Decided::writing(inbox.approve(id).await?, &format!("Edit {id} is applied.")))
+async fn approve(inbox: Inbox, Approve { id, text }: Approve) -> Result<Decided> {
+    let edited = match text {
+        Some(text) => inbox.approve_as(id, &text).await?,
+        None => inbox.approve(id).await?,
+    };
+    // Only an edit has a version.
+    Ok(match edited.version {
+        Some(_) => Decided::writing(edited, &format!("Edit {id} is applied.")),
+        None => Decided::acting(edited, &format!("Action {id} is done.")),
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -123,6 +171,6 @@ struct Deny {
 
 async fn deny(inbox: Inbox, Deny { id, reason }: Deny) -> Result<Decided> {
     let reason = reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
-    let done = Some(format!("Edit {id} is denied, and its author has been told."));
+    let done = Some(format!("Request {id} is denied, and its author has been told."));
     Ok(Decided { edited: inbox.deny(id, reason).await?, done })
 }

@@ -4,7 +4,7 @@ mod owner;
 mod todo;
 
 use tidings_documents::{blocks, files, reply, source::documents_of};
-use tidings_engine::{approvals::Edited, inbox::Inbox};
+use tidings_engine::inbox::Inbox;
 
 pub use self::owner::{Conflict, conflicts};
 use crate::{
@@ -62,7 +62,6 @@ pub(crate) fn ops() -> Vec<Op> {
 }
 
 told_as_displayed!(
-    Edited,
     blocks::BlockReply,
     blocks::Context,
     files::FileList,

@@ -3,6 +3,7 @@
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Serialize;
+use tidings_engine::inbox::Snoozed;
 use tidings_engine::{
     Result,
     access::Can,
@@ -84,10 +85,16 @@ pub(crate) fn ops() -> Vec<Op> {
             |inbox: Inbox, list| async move { inbox.list_threads(list).await },
         )
         .command("threads [source]"),
+        Op::tool(
+            "snooze",
+            Effect::Settles,
+            "Get a message again later.",
+            |inbox: Inbox, snooze| async move { inbox.snooze(snooze).await },
+        ),
     ]
 }
 
-told_as_displayed!(Acked, ThreadList);
+told_as_displayed!(Acked, Snoozed, ThreadList);
 
 impl Outcome for Page {
     fn text(&self, _: &TimeZone) -> String {

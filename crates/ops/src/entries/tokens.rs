@@ -41,7 +41,7 @@ struct Create {
     consumer: Option<String>,
     /// The only sources that it sees: exact names or globs. Default all.
     sources: Option<Vec<String>>,
-    /// Any of read, push, edit, control, shell and approve. Default read.
+    /// Any of read, push, edit, control, shell, act and approve. Default read.
     can: Option<Vec<Can>>,
 }
 

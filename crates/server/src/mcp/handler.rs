@@ -191,7 +191,7 @@ fn describe(tool: &Op, format: Format) -> model::Tool {
     let effect = tool.effect().unwrap_or(Effect::Runs);
     let mut annotations = ToolAnnotations::new()
         .read_only(effect == Effect::Reads)
-        .destructive(matches!(effect, Effect::Edits | Effect::Runs))
+        .destructive(matches!(effect, Effect::Edits | Effect::Runs | Effect::Acts))
         // Codex asks a person before a call that changes something in an open world, and a poll only moves a position.
         .open_world(!matches!(effect, Effect::Consumes | Effect::Settles));
     // It means nothing for a tool that only reads, and is false unless it is given.

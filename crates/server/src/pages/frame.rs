@@ -16,9 +16,10 @@ pub(super) enum Tab {
     Consumers,
     Documents,
     Approvals,
+    Outbox,
 }
 
-const TABS: [(Tab, &str, &str); 7] = [
+const TABS: [(Tab, &str, &str); 8] = [
     (Tab::Overview, "Overview", "/sources"),
     (Tab::Inbox, "Inbox", "/sources/inbox"),
     (Tab::Runs, "Runs", "/sources/runs"),
@@ -26,6 +27,7 @@ const TABS: [(Tab, &str, &str); 7] = [
     (Tab::Consumers, "Consumers", "/sources/consumers"),
     (Tab::Documents, "Documents", "/sources/documents"),
     (Tab::Approvals, "Approvals", "/sources/approvals"),
+    (Tab::Outbox, "Outbox", "/sources/outbox"),
 ];
 
 impl Visit {
@@ -75,10 +77,21 @@ impl Visit {
 
     /// A form that posts these fields with its own, and comes back to this page.
     pub(super) fn form(&self, action: &str, fields: &[(&str, &str)], controls: Markup) -> Markup {
+        self.named_form(None, action, fields, controls)
+    }
+
+    /// The same, with an id by which a field that lies outside it can join it.
+    pub(super) fn named_form(
+        &self,
+        id: Option<String>,
+        action: &str,
+        fields: &[(&str, &str)],
+        controls: Markup,
+    ) -> Markup {
         let csrf =
             self.session.as_ref().map(|session| session.csrf.to_string()).unwrap_or_default();
         html! {
-            form.inline method="post" action=(action) {
+            form.inline id=[id] method="post" action=(action) {
                 @for (name, value) in [("csrf", &*csrf), ("back", &self.address)].iter().chain(fields) {
                     input type="hidden" name=(name) value=(value);
                 }

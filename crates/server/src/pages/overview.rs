@@ -65,7 +65,7 @@ pub(super) async fn show(visit: Visit, _: Nothing) -> Result<Response> {
             number(unread.iter().map(|lane| lane.unread).sum()),
             "/sources/consumers",
         ),
-        ("Edits to approve", number(visit.inbox.count_approvals().await?), "/sources/approvals"),
+        ("To approve", number(visit.inbox.count_approvals().await?), "/sources/approvals"),
         ("Stored", size(sum(|row| row.state.bytes)), "/sources/inbox"),
     ];
     let (slips, troubles) =

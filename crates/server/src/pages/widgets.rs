@@ -165,3 +165,12 @@ mod tests {
         assert!(shown.contains("<del>-- &lt;b&gt;\n</del><ins>++ b\n</ins>"), "{shown}");
     }
 }
+
+/// Our own words, in which a command stands between backticks.
+pub(super) fn prose(words: &str) -> Markup {
+    html! {
+        @for (index, piece) in words.split('`').enumerate() {
+            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
+        }
+    }
+}

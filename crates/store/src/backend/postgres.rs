@@ -35,6 +35,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("postgres/migrations/0007_tasks_and_threads.sql"),
     include_str!("postgres/migrations/0008_retention.sql"),
     include_str!("postgres/migrations/0009_conversations.sql"),
+    include_str!("postgres/migrations/0010_outbox.sql"),
 ];
 const POOL_SIZE: usize = 8;
 const RESERVE_SIZE: usize = 2;

@@ -36,6 +36,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("sqlite/migrations/0007_tasks_and_threads.sql"),
     include_str!("sqlite/migrations/0008_retention.sql"),
     include_str!("sqlite/migrations/0009_conversations.sql"),
+    include_str!("sqlite/migrations/0010_outbox.sql"),
 ];
 /// In bytes. Writing such a file again holds other writers up for a few seconds at most.
 const QUICKLY_REWRITTEN: i64 = 256 << 20;

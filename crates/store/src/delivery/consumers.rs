@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tidings_core::{Metadata, Priority, time};
 
 use super::claims;
+use super::reminders::IS_AWAKE;
 use crate::{
     Message, Result, SourceState, Store,
     backend::{
@@ -243,8 +244,8 @@ impl Store {
                 // Resting just before the next stored message leaves expired ones behind.
                 let seq = next.map_or(head, |next| next - 1);
                 save_position(tx, lane, &Position { seq, ordinal, lost: 0 })?;
-                let forget = "DELETE FROM deliveries WHERE consumer = $1 AND source = $2";
-                tx.execute(forget, &values![consumer, source])?;
+                // What is snoozed stays so, unless it lies ahead again.
+let forget = format!("DELETE FROM deliveries WHERE consumer = $1 AND source = $2 AND ({IS_AWAKE} OR seq > $3)"); tx.execute(&forget, &values![consumer, source, seq])?;
                 tx.announce(source)?;
             }
             Ok(())
@@ -320,7 +321,7 @@ pub(crate) fn backlogs(tx: &mut Tx, lanes: &[Lane]) -> Result<Vec<Backlog>> {
     let sources = sources::all(tx)?;
     let sql = "SELECT source, consumer,
             count(*) FILTER (WHERE due_at <= $2 AND last_try = 0),
-            count(*) FILTER (WHERE due_at > $2),
+            count(*) FILTER (WHERE due_at > $2 AND (reminder IS NULL OR receipt IS NOT NULL)),
             count(*) FILTER (WHERE due_at <= $2 AND last_try = 1),
             count(*) FILTER (WHERE failures > 0 AND last_try = 0),
             max(urgency) FILTER (WHERE due_at <= $2 AND last_try = 0),

@@ -11,6 +11,7 @@ use std::{
 use serde_json::Value;
 use tidings_core::{Metadata, time};
 
+use super::reminders;
 use crate::{
     Lane, LeaseRequest, Result, Store,
     backend::{
@@ -107,7 +108,8 @@ impl Store {
             for (seq, item) in revisions {
                 found.entry(seq).and_modify(|it| it.is_afterthought = !originals.contains(&item));
             }
-            Ok(seqs.iter().filter_map(|seq| found.remove(seq)).collect())
+            for seq in reminders::notes(tx, &request.lanes)?.into_keys() { found.entry(seq).and_modify(|it| (it.quiet, it.is_afterthought) = (false, false)); }
+Ok(seqs.iter().filter_map(|seq| found.remove(seq)).collect())
         })
         .await
     }

@@ -99,6 +99,8 @@ pub enum Settling {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct JobRun {
+    /// For a reply: the last message that it answers.
+    pub answers_seq: Option<i64>,
     pub id: i64,
     pub job: String,
     pub cause: String,
@@ -113,7 +115,7 @@ pub struct JobRun {
     pub input_tokens: u64,
     pub output_tokens: u64,
 }
-columns!(JobRun: id, job, cause, group_key, status, started_at, finished_at, messages, output, error,
+columns!(JobRun: id, answers_seq, job, cause, group_key, status, started_at, finished_at, messages, output, error,
     input_tokens, output_tokens);
 
 impl Store {

@@ -16,6 +16,7 @@ use std::{collections::HashMap, time::Duration};
 use jiff::Timestamp;
 use tidings_core::time;
 
+use super::reminders::{self, IS_AWAKE, REMINDER_KEY};
 use crate::{
     Backlog, Fence, Lane, Message, Pick, Result, Store,
     backend::{
@@ -101,7 +102,7 @@ impl Store {
             }
             let positions = consumers::positions(tx, &request.lanes)?;
             let Candidates { seqs, tries, has_passed_some } = candidates(tx, &request, &positions)?;
-            let messages = messages::load(tx, &seqs, fits)?;
+            let messages = load(tx, &request, &seqs, !tries.is_empty(), fits)?;
             for (lane, member) in
                 request.lanes.iter().filter_map(|lane| Some((lane, request.member_in(lane)?)))
             {
@@ -140,8 +141,8 @@ impl Store {
     ) -> Result<Vec<Message>> {
         self.read(move |tx| {
             let positions = consumers::positions(tx, &request.lanes)?;
-            let seqs = candidates(tx, &request, &positions)?.seqs;
-            messages::load(tx, &seqs, fits)
+            let Candidates { seqs, tries, .. } = candidates(tx, &request, &positions)?;
+            load(tx, &request, &seqs, !tries.is_empty(), fits)
         })
         .await
     }
@@ -178,7 +179,7 @@ impl Store {
     /// Makes unread at once whatever [`Store::put_off`] is holding back in the lanes.
     pub async fn recall(&self, lanes: Vec<Lane>) -> Result<()> {
         self.write(&[Region::Deliveries], move |tx| {
-            let sql = "UPDATE deliveries SET due_at = 0 WHERE consumer = $1 AND source = $2 AND receipt IS NULL";
+            let sql = "UPDATE deliveries SET due_at = 0 WHERE consumer = $1 AND source = $2 AND receipt IS NULL AND reminder IS NULL";
             lanes.iter().try_for_each(|lane| tx.execute(sql, &values![lane.consumer, lane.source]).map(drop))
         })
         .await
@@ -206,10 +207,12 @@ impl Store {
 
     /// Ends the leases that were timed by a clock that has since been set back.
     pub async fn end_leases_from_the_future(&self) -> Result<()> {
-        let sql = "SELECT DISTINCT source FROM deliveries WHERE due_at > $1 ORDER BY source";
         let stuck = move |tx: &mut Tx| {
             let horizon = tx.horizon();
-            tx.all::<String>(sql, &values![horizon])
+            let sql = format!(
+                "SELECT DISTINCT source FROM deliveries WHERE due_at > $1 AND {IS_AWAKE} ORDER BY source"
+            );
+            tx.all::<String>(&sql, &values![horizon])
         };
         if self.read(stuck).await?.is_empty() {
             return Ok(());
@@ -218,7 +221,7 @@ impl Store {
             let (now, horizon) = (tx.now, tx.horizon());
             stuck(tx)?.iter().try_for_each(|source| tx.announce(source))?;
             tx.execute(
-                "UPDATE deliveries SET due_at = $1 WHERE due_at > $2",
+                &format!("UPDATE deliveries SET due_at = $1 WHERE due_at > $2 AND {IS_AWAKE}"),
                 &values![now, horizon],
             )
             .map(drop)
@@ -332,6 +335,25 @@ fn unread(
     let lapsed: Lapsed = tx.all(sql, &values![consumer, source, now, limit])?;
     let new = messages::seqs_after(tx, source, position.seq, limit - lapsed.len())?;
     Ok((lapsed, new))
+}
+
+/// A message that has been snoozed comes with its note. Only one that lies behind its position can have one.
+fn load(
+    tx: &mut Tx,
+    request: &LeaseRequest,
+    seqs: &[i64],
+    any_is_behind: bool,
+    mut fits: impl FnMut(&Message) -> bool,
+) -> Result<Vec<Message>> {
+    let mut notes =
+        if any_is_behind { reminders::notes(tx, &request.lanes)? } else { HashMap::new() };
+    messages::load_changing(tx, seqs, |message| {
+        if let Some(note) = notes.remove(&message.seq) {
+            message.metadata.insert(REMINDER_KEY.into(), note.into());
+            message.quiet = false;
+        }
+        fits(message)
+    })
 }
 
 fn hand_out(

@@ -146,10 +146,18 @@ pub(crate) fn load(
     seqs: &[i64],
     mut fits: impl FnMut(&Message) -> bool,
 ) -> Result<Vec<Message>> {
+    load_changing(tx, seqs, |message| fits(message))
+}
+
+pub(crate) fn load_changing(
+    tx: &mut Tx,
+    seqs: &[i64],
+    mut fits: impl FnMut(&mut Message) -> bool,
+) -> Result<Vec<Message>> {
     let mut taken = Vec::new();
     for chunk in seqs.chunks(LOADED_AT_ONCE) {
-        for message in select(tx, Message::COLUMNS, chunk)? {
-            if !fits(&message) {
+        for mut message in select(tx, Message::COLUMNS, chunk)? {
+            if !fits(&mut message) {
                 return Ok(taken);
             }
             taken.push(message);

@@ -12,6 +12,7 @@ use super::{
     expiry::UnreadExpiry,
     policy::{self, CONSUMERS},
 };
+use crate::tasks::outbox;
 use crate::{
     Result, Store,
     backend::{
@@ -89,7 +90,13 @@ impl Store {
             self.remove_sightings(&source, ago(SIGHTINGS_KEPT.saturating_add(SIGHTING_SLACK)))
                 .await?;
             let dropped_by = ago(drops::LISTED_FOR.min(kept.keep_for));
-            self.write(&[Region::Log], move |tx| drops::expire(tx, &source, dropped_by)).await?;
+            // The hourly caps are counted from the outbox, so it keeps a day at least.
+            let added_by = ago(kept.keep_for.max(DAY));
+            self.write(&[Region::Log], move |tx| {
+                outbox::expire(tx, &source, added_by)?;
+                drops::expire(tx, &source, dropped_by)
+            })
+            .await?;
         }
         if let Some(idle_since) =
             policies.get(CONSUMERS).map(|kept| time::before(round.witnessed, kept.keep_for))
@@ -137,7 +144,8 @@ fn begin(tx: &mut Tx, cleanup: Cleanup) -> Result<Option<Round>> {
 }
 
 fn remove_consumers(tx: &mut Tx, idle_since: Timestamp) -> Result<u64> {
-    let sql = "DELETE FROM consumers WHERE declared = 0 AND last_seen_at <= $1 RETURNING name";
+    let sql = "DELETE FROM consumers WHERE declared = 0 AND last_seen_at <= $1
+        AND name NOT IN (SELECT consumer FROM deliveries WHERE reminder IS NOT NULL) RETURNING name";
     let names: Vec<String> = tx.all(sql, &values![idle_since])?;
     for table in ["positions", "deliveries", "claims"] {
         tx.execute(

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use tidings_core::Priority;
 
 use super::removal;
+use crate::tasks::outbox;
 use crate::{
     Result, Store,
     backend::{
@@ -71,6 +72,7 @@ impl Store {
                 tx.execute(sql, &values![source, id, seq, i64::MAX])?;
                 by_source.entry(source).or_default().push(seq);
             }
+            outbox::erase(tx, &seqs)?;
             by_source.into_iter().try_for_each(|(source, seqs)| take_out(tx, &source, seqs))
         };
         self.backend.clone().transact(Access::Exclusive, work).await?;

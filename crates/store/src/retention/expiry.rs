@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tidings_core::time;
 
 use super::{cleanup::Round, policy::Kept};
+use crate::delivery::reminders;
 use crate::{
     Lane, Result, Store,
     backend::{
@@ -121,7 +122,8 @@ impl Store {
         let overdue = self
             .last_stored_by(source, time::before(witnessed, kept.keep_for.max(HELD_FOR)), i64::MAX)
             .await?;
-        Ok(due.max(overdue))
+        let source = source.to_owned();
+        Ok(due.max(overdue).min(self.read(move |tx| reminders::last_to_expire(tx, &source)).await?))
     }
 
     /// How many messages up to a seq the reader that is furthest behind has not acknowledged.

@@ -55,6 +55,8 @@ impl Task {
 #[derive(Debug, Clone)]
 pub enum Ending {
     Done,
+    /// Its own work has ended it or put it off.
+    SeenTo,
     TryAgainIn(Duration),
     /// It has turned out to be of this other kind.
     Becomes(&'static str),
@@ -109,14 +111,6 @@ impl Store {
         self.read(move |tx| tx.one(sql, &values![kind, key])).await
     }
 
-    /// The numbers of the tasks that are before this one in its queue, due or not.
-    pub async fn tasks_before(&self, task: &Task) -> Result<Vec<i64>> {
-        let (kind, key, number) = (task.kind.clone(), task.key.clone(), task.number);
-        let sql =
-            "SELECT number FROM tasks WHERE kind = $1 AND key = $2 AND number < $3 ORDER BY number";
-        self.read(move |tx| tx.all(sql, &values![kind, key, number])).await
-    }
-
     /// The age of the queues' newest task, up to a number, that awaits its first try.
     pub async fn newest_untried(
         &self,
@@ -167,6 +161,7 @@ fn end(tx: &mut Tx, task: &Task, ending: Ending) -> Result<()> {
     };
     match ending {
         Ending::Done => remove(tx).map(drop),
+        Ending::SeenTo => Ok(()),
         Ending::TryAgainIn(wait) => {
             let (sql, due) = (
                 format!("UPDATE tasks SET due_at = $4, tries = tries + 1 WHERE {ONE}"),

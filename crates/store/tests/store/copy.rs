@@ -35,6 +35,7 @@ async fn fill(f: &Fixture) {
 
         ..message(&n.to_string(), &format!("word{n}"))
     });
+    f.store.add_to_outbox("a".into(), Some(1), Some("once".into()), "{}".into()).await.unwrap();
     let commit = Commit {
         notes: vec![Note::new("key", "value", Duration::MAX)],
         drops: vec![NewDrop { key: "k".into(), line: Some("{}".into()), ..NewDrop::default() }],

@@ -45,6 +45,12 @@ fn steps() -> Vec<(&'static str, Value, &'static str)> {
         ("read_thread", json!({"seq": "$/messages/0/seq"}), "three"),
         ("show", json!({"seq": "$/messages/0/seq"}), "three"),
         ("list_threads", json!({"waiting_for": "me"}), r#""threads":[]"#),
+        ("draft", json!({"seq": 1, "text": "Hi"}), "actions.draft"),
+        ("send", json!({"seq": 1, "text": "Hi"}), "actions.reply"),
+        ("mark_message", json!({"seq": 1, "as": "read"}), "actions.mark"),
+        ("outbox", json!({"source": "ci"}), r#""outbox":[]"#),
+        ("undo", json!({"id": 99}), "no action 99"),
+        ("snooze", own(json!({"seq": 1, "until": "30d"})), "until"),
         ("runs", json!({"source": "ci", "limit": 1}), r#""records_processed":4"#),
         ("stats", json!({"hours": 2}), r#""hours":2"#),
         ("overview", json!({}), "orders"),
@@ -234,6 +240,11 @@ async fn every_door_answers_alike_and_refuses_an_unknown_argument() {
 
             arguments.remove("surprise");
             let answer = caller.call(door, op, &arguments).await;
+            // Undoing takes a mailbox, so here each door has only to refuse for the right reason.
+            if name == "undo" {
+                assert!(answer.is_err_and(|refusal| refusal.contains(expected)), "{door:?}");
+                continue;
+            }
             let answer = answer.unwrap_or_else(|refusal| panic!("{name} by {door:?}: {refusal}"));
             // A form answers with a page. The step after it shows what it did.
             let Some(answer) = answer else { continue };

@@ -17,7 +17,7 @@ use tokio::{
 use crate::support::{Home, each};
 
 /// Runs a command that must succeed: gives it these answers, and follows it to its consent page.
-async fn sign_in(home: &Home, arguments: &[&str], answers: &str, visitor: Visitor) {
+pub(crate) async fn sign_in(home: &Home, arguments: &[&str], answers: &str, visitor: Visitor) {
     let mut command = Command::from(home.command(arguments));
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
     let mut child = command.spawn().unwrap();

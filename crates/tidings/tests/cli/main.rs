@@ -1,6 +1,7 @@
 //! The real binary, against real servers and real clients.
 #![allow(clippy::unwrap_used)]
 
+mod acting;
 mod arrival;
 mod attachments;
 mod bluesky;

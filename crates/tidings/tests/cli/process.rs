@@ -157,6 +157,7 @@ async fn watching_a_log(home: &Home, clock: &Arc<ManualClock>) -> (Engine, Daemo
     let config =
         json!({"watch": ["sh", "-c", follow], "include_lines": "ERROR", "batch_seconds": 300});
     let setup = Setup {
+        permits: Default::default(),
         name: "app".into(),
         folder: home.path(""),
         logins: home.path("logins"),

@@ -13,7 +13,14 @@ pub(crate) const EVE: &str = "did:plc:eve";
 
 pub(crate) fn build(settings: Value, clock: Arc<ManualClock>) -> Result<Adapter, InvalidSetting> {
     let (folder, logins) = (".".into(), "logins".into());
-    let setup = Setup { name: "sky".into(), folder, logins, private: Vec::new(), clock };
+    let setup = Setup {
+        permits: Default::default(),
+        name: "sky".into(),
+        folder,
+        logins,
+        private: Vec::new(),
+        clock,
+    };
     serde_json::from_value::<BlueskyConfig>(settings).unwrap().build(&setup)
 }
 

@@ -157,6 +157,10 @@ impl Policy {
             || conversation.iter().any(|it| denies(&self.deny_conversations, it))
     }
 
+    pub(crate) fn lists(&self, user: &Party) -> bool {
+        self.users.grants(user).unwrap_or(false)
+    }
+
     /// Whether anyone may use the live route.
     pub fn has_live_route(&self) -> bool {
         !self.users.is_empty()

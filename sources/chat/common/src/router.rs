@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use tidings_core::{
-    Adapter, Batch, Fields, InvalidSetting, Note, Record, Shortfall, Sink, SourceError,
+    Adapter, Batch, Clock, Fields, InvalidSetting, Note, Record, Shortfall, Sink, SourceError,
     chat::{Channel, Chat, Voice},
     text::shorten,
     time,
@@ -26,7 +26,7 @@ use crate::{
 /// How many refusals are remembered so as to log each once.
 const REFUSALS_KEPT: usize = 1000;
 
-/// An order that is edited later than this wakes nobody.
+/// The edit of an order that is older than this wakes nobody.
 const RECENT: Duration = Duration::from_mins(10);
 
 /// The routing of one configured bot.
@@ -35,6 +35,7 @@ pub struct Router {
     service: Service,
     policy: Policy,
     grant: Grant,
+    clock: Arc<dyn Clock>,
     logged: Mutex<HashSet<String>>,
 }
 
@@ -42,12 +43,13 @@ impl Router {
     /// `name` is the source's name in the config, and `users` may use the live route.
     pub fn new(
         name: &str,
+        clock: Arc<dyn Clock>,
         service: Service,
         users: &[String],
         grant: Grant,
     ) -> Result<Self, InvalidSetting> {
         let policy = Policy::new(&service, users, &grant)?;
-        Ok(Self { name: name.into(), service, policy, grant, logged: Mutex::default() })
+        Ok(Self { name: name.into(), service, policy, grant, clock, logged: Mutex::default() })
     }
 
     pub fn policy(&self) -> &Policy {
@@ -175,7 +177,9 @@ impl Router {
             (message.attachments, message.parts) = (Vec::new(), Vec::new());
         }
         if route.is_live() {
-            let age = message.edited_at.map(|at| time::between(message.written_at, at));
+            let age = message
+                .edited_at
+                .map(|at| time::between(message.written_at, at.max(self.clock.now())));
             batch.records.push(Record {
                 channel: Channel::Live,
                 is_overheard: false,
@@ -213,6 +217,7 @@ impl Router {
             (shorten(&message.sender.id, 40), shorten(&message.conversation.id, 40));
         if matches!(route, Route::Observed | Route::Dropped | Route::Never(Never::Direct))
             && speaks_to_bot(message)
+            && !self.policy.lists(&message.sender)
         {
             self.log_once(format!(
                 "the live route refused sender {sender:?}; to let them in, add that id to {users_key}"

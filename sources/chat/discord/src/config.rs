@@ -51,7 +51,13 @@ impl SourceConfig for DiscordConfig {
         )?;
         let api = Arc::new(Api::new(base, token(&self.bot_token)?, setup.clock.clone()));
         let (users, channels) = (ids(&self.allow_users), ids(&self.source.allow_channels));
-        let router = Router::new(&setup.name, DISCORD, &self.allow_users.0, self.source)?;
+        let router = Router::new(
+            &setup.name,
+            setup.clock.clone(),
+            DISCORD,
+            &self.allow_users.0,
+            self.source,
+        )?;
         let adapter = Adapter { files: Some(api.clone()), ..router.adapter(api.clone()) };
         let (name, clock) = (setup.name.clone(), setup.clock.clone());
         let bot = Bot { name, api, router, clock, users, channels };

@@ -58,6 +58,7 @@ pub(crate) enum Prepared {
         edit_key: Option<String>,
     },
     Deleted(String),
+    Unreadable,
 }
 
 impl Bot {
@@ -139,6 +140,7 @@ impl Bot {
             match prepared {
                 Prepared::Message { message, edit_key } => written.push((*message, edit_key)),
                 Prepared::Deleted(id) => batch.deleted.push(id),
+                Prepared::Unreadable => batch.skipped.push("that could not be read"),
             }
         }
         let edits: Vec<String> =
@@ -217,9 +219,8 @@ impl Bot {
         struct Replies {
             messages: Vec<Post>,
         }
-        let is_a_call = message.is_addressed
-            && !message.is_direct
-            && self.router.policy().decide(message).is_ok_and(Route::is_live);
+        let is_a_call =
+            message.is_addressed && self.router.policy().decide(message).is_ok_and(Route::is_live);
         let ts = message.metadata.get("thread_ts").and_then(|it| it.as_str());
         let Some(ts) = ts.filter(|ts| is_a_call && !ts.is_empty()) else { return };
         let fetch = async {

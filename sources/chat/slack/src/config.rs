@@ -84,7 +84,13 @@ impl SlackConfig {
         let bot_token = self.bot_token.ok_or_else(missing)?;
         let files = Arc::new(SlackFiles::new(&base, &bot_token));
         let bot_api = api("bot_token", bot_token, "xoxb-")?;
-        let router = Router::new(&setup.name, SERVICE, &self.allow_users.0, self.source)?;
+        let router = Router::new(
+            &setup.name,
+            setup.clock.clone(),
+            SERVICE,
+            &self.allow_users.0,
+            self.source,
+        )?;
         let adapter = Adapter {
             files: Some(files),
             ..router.adapter(Arc::new(Poster::Direct(bot_api.clone())))

@@ -151,7 +151,8 @@ impl Post {
         let post = self.after_change();
         let (kind, edited_at) = (post.kind(me), post.edited_at());
         let (words, sender) = (post.words(), post.sender(kind));
-        let cited = layout::forwards(&post.attachments).collect();
+        let cited =
+            layout::forwards(&post.attachments).chain(layout::linked(&post.attachments)).collect();
         let (channel, text) = (post.channel.unwrap_or_default(), post.text.unwrap_or_default());
         let is_im = channel_type == ChannelType::Im;
         let is_addressed = is_im
@@ -167,7 +168,7 @@ impl Post {
         let snippets = files.iter().flat_map(|file| &file.preview).flat_map(|start| start.lines());
         // Marked, since what is attached is not its sender's own word.
         let snippets = snippets.map(|line| mrkdwn::escape(&format!("> {line}")));
-        let text = layout::markup(&text, &post.blocks, &post.attachments);
+        let text = layout::markup(&text, post.bot_id.is_some(), &post.blocks, &post.attachments);
         let text = Vec::from_iter([text].into_iter().chain(snippets).filter(|it| !it.is_empty()))
             .join("\n");
         Message {
@@ -217,6 +218,7 @@ impl Post {
     fn words(&self) -> String {
         let own = layout::markup(
             self.text.as_deref().unwrap_or_default(),
+            self.bot_id.is_some(),
             &self.blocks,
             &self.attachments,
         );

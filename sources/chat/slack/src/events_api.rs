@@ -8,6 +8,7 @@ use sha2::Sha256;
 use tidings_core::{Posted, Receiver, Refusal, Secret, Sink, SourceError, Stream, time};
 use tokio::sync::Notify;
 
+use crate::bot::Prepared;
 use crate::{bot::Bot, check, event::Payload, history::History};
 
 const MAX_BYTES: usize = 4 << 20;
@@ -69,7 +70,10 @@ impl Receiver for EventsApi {
                 self.bot.commit(Vec::from_iter(message), sink).await?;
             }
             // A refusal would only bring it back, and count toward Slack switching events off.
-            Err(error) => self.bot.log_unreadable(&error),
+            Err(error) => {
+                self.bot.log_unreadable(&error);
+                self.bot.commit(vec![Prepared::Unreadable], sink).await?;
+            }
         }
         Ok(String::new())
     }

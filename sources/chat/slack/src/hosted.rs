@@ -42,7 +42,8 @@ impl SlackConfig {
     pub(crate) fn hosted(self, setup: &Setup) -> Result<Adapter, InvalidSetting> {
         let subscription = self.subscription();
         let link = Link::new(self.gateway, Self::TYPE, setup)?;
-        let router = Router::new(&setup.name, BY_ID, &self.allow_users.0, self.source)?;
+        let router =
+            Router::new(&setup.name, setup.clock.clone(), BY_ID, &self.allow_users.0, self.source)?;
         let adapter = router.adapter(Arc::new(Poster::Through(Box::new(link.clone()))));
         let sort = move |record: &Record, Routes { observed, live }| {
             let route = router.policy().confirm(record, observed, live);

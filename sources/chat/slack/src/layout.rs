@@ -9,29 +9,43 @@ use tidings_chat::{
 use crate::mrkdwn::escape;
 
 /// What a message shows. A person's blocks repeat their text, and an app's text may only stand in for its blocks.
-pub(crate) fn markup(text: &str, blocks: &Value, attachments: &Value) -> String {
-    let more =
-        lines(items(blocks).filter(|it| text.is_empty() || it["type"] != "rich_text").map(block));
+pub(crate) fn markup(text: &str, is_an_apps: bool, blocks: &Value, attachments: &Value) -> String {
+    let more = lines(
+        items(blocks)
+            .filter(|it| is_an_apps || text.is_empty() || it["type"] != "rich_text")
+            .map(block),
+    );
     let own = if more.contains(text) { String::new() } else { text.to_owned() };
     let attached = items(attachments).filter(|it| !is_forward(it) && !is_preview(it));
     lines([own, more].into_iter().chain(attached.map(attachment)))
 }
 
 pub(crate) fn forwards(attachments: &Value) -> impl Iterator<Item = Citation> {
-    items(attachments).filter(|it| is_forward(it)).map(|shared| {
-        let author = Party {
-            title: string(&shared["author_name"]),
-            ..Party::new(string(&shared["author_id"]))
-        };
-        let blocks = &shared["message_blocks"][0]["message"]["blocks"];
-        let files = items(&shared["files"])
-            .map(|file| format!("[File: {}]", escape(&string(&file["name"]))));
-        let text = lines(files.chain([markup(&string(&shared["text"]), blocks, &Value::Null)]));
-        Citation {
-            conversation: shared["channel_id"].as_str().map(Party::new),
-            ..Citation::forward(author, text)
-        }
-    })
+    items(attachments).filter(|it| is_forward(it)).map(cite)
+}
+
+/// The messages whose links it has. They may come later, and so are no part of its words.
+pub(crate) fn linked(attachments: &Value) -> impl Iterator<Item = Citation> {
+    items(attachments).filter(|it| it["is_msg_unfurl"] == true && !is_forward(it)).map(cite)
+}
+
+fn cite(shared: &Value) -> Citation {
+    let author =
+        Party { title: string(&shared["author_name"]), ..Party::new(string(&shared["author_id"])) };
+    let blocks = &shared["message_blocks"][0]["message"]["blocks"];
+    let files =
+        items(&shared["files"]).map(|file| format!("[File: {}]", escape(&string(&file["name"]))));
+    let text = lines(files.chain([markup(
+        &string(&shared["text"]),
+        false,
+        blocks,
+        &shared["attachments"],
+    )]));
+    let text = if text.is_empty() { string(&shared["fallback"]) } else { text };
+    Citation {
+        conversation: shared["channel_id"].as_str().map(Party::new),
+        ..Citation::forward(author, text)
+    }
 }
 
 fn is_forward(attachment: &Value) -> bool {
@@ -48,9 +62,14 @@ fn attachment(it: &Value) -> String {
     let fields = items(&it["fields"])
         .map(|field| format!("{}: {}", string(&field["title"]), string(&field["value"])));
     let head = [string(&it["pretext"]), string(&it["author_name"]), title, string(&it["text"])];
+    let buttons = items(&it["actions"])
+        .map(|it| format!("[Button: {}]", link(&it["url"], string(&it["text"]))));
+    let image = it.get("image_url").map(|address| format!("[{}]", link(address, "Image".into())));
     let shown = lines(
         head.into_iter()
             .chain(fields)
+            .chain(buttons)
+            .chain(image)
             .chain(items(&it["blocks"]).map(block))
             .chain([string(&it["footer"])]),
     );

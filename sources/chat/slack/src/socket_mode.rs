@@ -162,7 +162,7 @@ impl Run<'_> {
             Some(Ok(payload)) => self.bot.hear(payload, &self.missed).await,
             Some(Err(error)) => {
                 self.bot.log_unreadable(&error);
-                Ok(None)
+                Ok(Some(Prepared::Unreadable))
             }
             None => Ok(None),
         };

@@ -43,7 +43,13 @@ impl SourceConfig for BotConfig {
         let base = self.api_url.as_deref().unwrap_or("https://api.telegram.org");
         let api = Arc::new(Api::new(base, &self.bot_token)?);
         let chats = self.source.allow_channels.0.clone();
-        let router = Router::new(&setup.name, TELEGRAM, &self.allowed_users.0, self.source)?;
+        let router = Router::new(
+            &setup.name,
+            setup.clock.clone(),
+            TELEGRAM,
+            &self.allowed_users.0,
+            self.source,
+        )?;
         let adapter = Adapter { files: Some(api.clone()), ..router.adapter(api.clone()) };
         let bot = Bot {
             name: setup.name.clone(),

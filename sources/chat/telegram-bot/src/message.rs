@@ -81,6 +81,9 @@ fn parent(wire: &wire::Message) -> Option<Citation> {
         let conversation = chat.as_ref().map(|chat| party(chat, None));
         return Some(Citation { conversation, ..Citation::parent(author(origin), quote) });
     }
+    if wire.others.contains_key("reply_to_story") {
+        return Some(Citation::parent(Party::default(), Some("[Story]".into())));
+    }
     let parent = wire.parent()?;
     let whole = || {
         let attachment = content::attachment(parent).map(|it| format!("{it}\n"));

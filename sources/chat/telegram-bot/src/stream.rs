@@ -31,6 +31,7 @@ const UPGRADES_KEPT_FOR: Duration = Duration::from_hours(100 * 365 * 24);
 const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 
 const BETWEEN_PIECES: Duration = Duration::from_secs(1);
+const BEFORE_A_FORWARD: Duration = Duration::from_millis(400);
 const MOST_WAITS: usize = 10;
 
 pub(crate) struct Bot {
@@ -93,17 +94,30 @@ impl Bot {
 
     /// A message in pieces is committed at once, so that it gets one answer. Telegram gives again what is unconfirmed.
     async fn poll_whole(&self, offset: Option<i64>, hold: u64) -> Result<Vec<Update>, SourceError> {
-        let may_go_on = |update: &Update| {
-            let message =
-                update.message.as_ref().map(|raw| serde_json::from_str::<wire::Message>(raw.get()));
-            message.is_some_and(|read| read.is_ok_and(|it| it.may_go_on()))
+        // What is forwarded follows its comment as a message of its own.
+        let may_be_a_comment = |it: &wire::Message| {
+            self.router.policy().has_live_route()
+                && it.edit_date.is_none()
+                && (it.chat.kind == "private"
+                    || address::names_anyone(it)
+                    || it.parent().is_some()
+                    || it.forward_origin.is_some())
+        };
+        let wait_after = |update: &Update| match serde_json::from_str::<wire::Message>(
+            update.message.as_ref()?.get(),
+        )
+        .ok()?
+        {
+            message if message.may_go_on() => Some(BETWEEN_PIECES),
+            message => may_be_a_comment(&message).then_some(BEFORE_A_FORWARD),
         };
         let (mut updates, mut had) = (self.poll(offset, hold).await?, 0);
         for _ in 0..MOST_WAITS {
-            if !updates[had.min(updates.len())..].iter().any(may_go_on) {
+            let Some(wait) = updates[had.min(updates.len())..].iter().filter_map(wait_after).max()
+            else {
                 break;
-            }
-            sleep_until(Instant::now() + BETWEEN_PIECES).await;
+            };
+            sleep_until(Instant::now() + wait).await;
             (had, updates) = (updates.len(), self.poll(offset, 0).await?);
         }
         Ok(updates)

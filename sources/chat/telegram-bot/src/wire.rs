@@ -25,11 +25,13 @@ pub(crate) struct Membership {
 #[derive(Deserialize)]
 pub(crate) struct Member {
     pub status: String,
+    /// Of one that is restricted.
+    is_member: Option<bool>,
 }
 
 impl Member {
     pub(crate) fn is_gone(&self) -> bool {
-        matches!(&*self.status, "left" | "kicked")
+        matches!(&*self.status, "left" | "kicked") || self.is_member == Some(false)
     }
 }
 

@@ -36,6 +36,8 @@ pub struct World {
     pub last_modified: Timestamp,
     /// Without this, threads are also listed in brief. Thousands of like replies only cost time.
     pub checks_replies: bool,
+    /// A comment is made, and answered with a proxy's error.
+    pub loses_replies: bool,
     pub(super) clock: Arc<ManualClock>,
     last_id: u64,
 }
@@ -93,6 +95,7 @@ impl World {
             poll_interval: 0,
             last_modified: clock.now(),
             checks_replies: true,
+            loses_replies: false,
             clock,
             last_id: 1000,
         }

@@ -23,11 +23,10 @@ struct Found {
 
 pub(super) fn answer(world: &mut World, request: &Request) -> Result<Answer, String> {
     let path = request.path.strip_prefix(ROOT).ok_or("it is outside the API")?;
-    let is_well_formed = request.method == "GET"
-        && request.header("accept") == Some("application/vnd.github+json")
+    let is_well_formed = request.header("accept") == Some("application/vnd.github+json")
         && request.header("x-github-api-version").is_some()
         && request.header("user-agent").is_some();
-    require(is_well_formed, "it is no GET with the headers that GitHub asks for")?;
+    require(is_well_formed, "it lacks the headers that GitHub asks for")?;
     if request.header("authorization") != Some(&format!("Bearer {TOKEN}")) {
         return Ok(refusal(401, "Bad credentials").into());
     }
@@ -41,6 +40,9 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Result<Answer, Str
                 change(world);
             }
         }
+    }
+    if request.method != "GET" {
+        return change(world, path, request).map(Answer::from);
     }
     if world.quota == 0 {
         let reply = refusal(403, "API rate limit exceeded").header("x-ratelimit-remaining", 0);
@@ -61,6 +63,38 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Result<Answer, Str
     };
     world.quota -= u64::from(reply.status != 304);
     Ok(reply.into())
+}
+
+fn change(world: &mut World, path: &str, request: &Request) -> Result<Reply, String> {
+    match (&*request.method, &path.split('/').skip(1).collect::<Vec<_>>()[..]) {
+        ("POST", ["repos", _, _, "issues", number, "comments"]) => {
+            let body: Value =
+                serde_json::from_slice(&request.body).map_err(|_| "it is not JSON")?;
+            world.comment(
+                number.parse().map_err(|_| "no number")?,
+                ACCOUNT,
+                body["body"].as_str().ok_or("no body")?,
+            );
+            Ok(if world.loses_replies {
+                Reply::new(502, "<html>")
+            } else {
+                Reply::json(201, &json!({}))
+            })
+        }
+        ("PATCH", ["notifications", "threads", id]) => {
+            world
+                .threads
+                .get_mut(&id.parse().map_err(|_| "no id")?)
+                .ok_or("no thread")?
+                .is_unread = false;
+            Ok(Reply::new(205, ""))
+        }
+        ("DELETE", ["notifications", "threads", id]) => {
+            world.threads.remove(&id.parse().map_err(|_| "no id")?).ok_or("no thread")?;
+            Ok(Reply::new(204, ""))
+        }
+        _ => Err("there is no such endpoint".into()),
+    }
 }
 
 fn moved_to(world: &World, path: &str, request: &Request) -> Option<String> {

@@ -16,6 +16,7 @@ pub(crate) fn build<C: SourceConfig>(
 
 pub(crate) fn setup(name: &str, clock: Arc<dyn Clock>) -> Setup {
     Setup {
+        permits: Default::default(),
         name: name.into(),
         folder: ".".into(),
         logins: "logins".into(),

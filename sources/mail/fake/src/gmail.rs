@@ -1,8 +1,9 @@
 //! One Gmail mailbox, behind the REST API and behind a stand-in for the `gog` program.
 //!
-//! It is strict: a request that would change the mailbox, or that it does not know, fails the test.
+//! It is strict: a request that its scope does not cover, or that it does not know, fails the test.
 //! With specimens, so does a parameter or a reply that Google's own description does not allow.
 
+mod changes;
 mod gog;
 
 use std::{
@@ -23,7 +24,6 @@ use tidings_testkit::{
     specimen,
 };
 
-const SCOPE: &str = "https://www.googleapis.com/auth/gmail.readonly";
 const SYSTEM_LABELS: [&str; 6] = ["INBOX", "UNREAD", "SENT", "DRAFT", "SPAM", "TRASH"];
 
 static DESCRIPTION: LazyLock<Option<Description>> =
@@ -59,6 +59,8 @@ pub struct Mailbox {
     pub refusal: Option<(u16, &'static str)>,
     /// How many whole mails have been sent.
     pub sent: usize,
+    /// The thread that each draft and each mail that was sent has named.
+    pub threads_named: Vec<Value>,
     history: Vec<Value>,
     history_id: u64,
     /// History from before this id is gone.
@@ -129,13 +131,26 @@ impl FakeGmail {
 }
 
 fn rest(mailbox: &mut Mailbox, provider: &Provider, request: &Request) -> Result<Reply, Failure> {
-    let path = request.path.strip_prefix("/gmail/v1/users/me/").filter(|_| request.method == "GET");
+    let path = request.path.strip_prefix("/gmail/v1/users/me/");
     let path = path.ok_or_else(|| Failure::Unexpected("no such method".into()))?;
     let token = request.header("authorization").and_then(|value| value.strip_prefix("Bearer "));
     let access = token.and_then(|token| provider.access_tokens.get(token));
     let access = access.ok_or(Failure::Refused(401, "authError"))?;
-    if access.scope != SCOPE {
+    let enough: &[&str] = match (&*request.method, path) {
+        ("GET", _) => &["readonly", "modify"],
+        (_, "drafts") => &["compose", "modify"],
+        (_, "messages/send") => &["send", "compose", "modify"],
+        _ => &["modify"],
+    };
+    let mut scopes = access
+        .scope
+        .split(' ')
+        .map(|it| it.trim_start_matches("https://www.googleapis.com/auth/gmail."));
+    if !scopes.any(|it| enough.contains(&it)) {
         return Err(Failure::Unexpected(format!("the scope is {}", access.scope)));
+    }
+    if request.method == "POST" {
+        return Ok(Reply::json(200, &mailbox.post(path, &request.body)?));
     }
     Ok(Reply::json(200, &mailbox.get(&access.account, path, &request.query)?))
 }
@@ -209,6 +224,12 @@ impl Mailbox {
 
     /// Newest first. Mails of one second come in another order at each search.
     fn search(&mut self, query: &Query) -> Result<Value, Failure> {
+        if let Some(wanted) = query.get("q").and_then(|q| q.strip_prefix("rfc822msgid:")) {
+            let found = self.mails.iter().filter(|(_, mail)| {
+                String::from_utf8_lossy(&mail.bytes).contains(&format!("Message-ID: <{wanted}>"))
+            });
+            return page("messages", found.map(|(id, _)| json!({"id": id})).collect(), query);
+        }
         let anywhere = query.get("q").is_some_and(|q| q == "in:anywhere");
         let bound = |name| {
             query.get("q")?.split(' ').find_map(|term| term.strip_prefix(name)?.parse::<i64>().ok())

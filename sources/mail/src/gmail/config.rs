@@ -10,14 +10,16 @@ use tidings_core::{
 };
 use tidings_io::{http::address_for_secrets, program::Program};
 
+use super::actions::{self, GmailActions};
 use super::{gog::Gog, mailbox::Mailbox, quota::Quota, records::Mapper, rest::Rest, source::Gmail};
+use crate::letters::Sender;
 use crate::{
     days,
     oauth::{self, Provider},
 };
 
 const API_URL: &str = "https://gmail.googleapis.com";
-const SCOPE: &str = "https://www.googleapis.com/auth/gmail.readonly";
+
 const LEAST_QUOTA: u32 = 600;
 
 /// Mail from a Gmail or Google Workspace account.
@@ -105,7 +107,7 @@ impl SourceConfig for GmailConfig {
             return Err(InvalidSetting::new("quota_per_minute", problem));
         }
         let quota = Quota::new(self.quota_per_minute, setup.clock.clone());
-        let (mailbox, login): (Arc<dyn Mailbox>, Option<Arc<dyn Login>>) = match self.via {
+        let (mailbox, rest): (Arc<dyn Mailbox>, _) = match self.via {
             Via::Gog => (Arc::new(self.gog(quota, setup)), None),
             Via::Api => {
                 let rest = Arc::new(self.rest(quota, setup)?);
@@ -120,13 +122,15 @@ impl SourceConfig for GmailConfig {
             own_addresses: [vec![account.clone()], self.own_addresses.0].concat(),
             trusted_receivers: self.trusted_receivers.0,
         }));
+        let sender = Sender::new(&mapper.0.own_addresses);
         let fields =
             mapper.0.fields().and(&["labels"]).with("account", Holds::one_of([&*self.account], ""));
         let lookback = [self.initial_lookback_days, self.history_days].map(days);
         let pull = Gmail::new(self.account, mailbox, mapper.clone(), lookback, setup.clock.clone());
         Ok(Adapter {
             pull: Some(Arc::new(pull)),
-            login,
+            login: rest.clone().map(|rest| rest as Arc<dyn Login>),
+            actions: rest.map(|rest| Arc::new(GmailActions { rest, sender }) as _),
             fields,
             extras: Extras::of::<ReadMail>(Arc::new(move |raw| mapper.sample(raw))),
             warnings,
@@ -140,7 +144,7 @@ impl GmailConfig {
         let oauth = oauth::Settings {
             provider: Provider::Google,
             account: &self.account,
-            scope: SCOPE,
+            scope: actions::scope(&setup.permits),
             client_id: self.client_id.as_deref(),
             client_secret: self.client_secret.as_ref(),
             auth_url: self.auth_url.as_deref(),

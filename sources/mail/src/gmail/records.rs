@@ -40,6 +40,10 @@ impl Mapper {
         if record.quiet && message.has_label(&["SENT"]) {
             record.metadata.insert(OWN_KEY.into(), true.into());
         }
+        if message.has_label(&["SENT"]) && !message.has_label(&["INBOX"]) {
+            record.written_to =
+                record.raw.as_deref().map(tidings_content::mail::written_to).unwrap_or_default();
+        }
         record.metadata.extend(is_archived(&message).then(|| (ARCHIVED_KEY.into(), true.into())));
         if let Some(thread) = message.thread_id {
             parsed.set_thread(thread);

@@ -4,6 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+use tidings_core::actions::{Threshold, Undone};
 use tidings_core::{Clock, Login, Person, Secret, SourceError};
 use tidings_io::{
     http::{Client, Limits, Reply, Request, Url},
@@ -150,7 +152,8 @@ impl Mailbox for Rest {
 impl Login for Rest {
     async fn log_in(&self, person: &dyn Person) -> Result<(), SourceError> {
         let login = self.oauth.authorize(person).await?;
-        let reply = self.send(self.url(&["profile"], &[], None), &login.token()).await?;
+        let reply =
+            self.send(Request::get(self.url(&["profile"], &[], None)), &login.token()).await?;
         self.own(self.read(&reply)?)?;
         self.oauth.keep(login).await
     }
@@ -193,19 +196,50 @@ impl Rest {
         (reply.status != 404).then(|| self.read(&reply)).transpose()
     }
 
-    /// A token can be withdrawn before it expires, so a refused one is renewed once.
+    /// It crosses the threshold once it has a token. What Gmail will not do is refused for good.
+    pub(super) async fn post(
+        &self,
+        path: &[&str],
+        body: Value,
+        cost: u32,
+        threshold: &dyn Threshold,
+    ) -> Result<(), Undone> {
+        self.quota.spend(cost).await;
+        self.oauth.token(None).await?;
+        threshold.cross().await?;
+        let reply = self
+            .authorized(Request::post(
+                self.url(path, &[], None),
+                "application/json",
+                body.to_string(),
+            ))
+            .await?;
+        match (reply.status, self.refusal(&reply)) {
+            (200..300, _) => Ok(()),
+            (400 | 404, SourceError::Retry(cause) | SourceError::Fix { cause, .. }) => {
+                Err(Undone::Refused(cause))
+            }
+            (_, error) => Err(error.into()),
+        }
+    }
+
     async fn ask(&self, url: Url, cost: u32) -> Result<Reply, SourceError> {
         self.quota.spend(cost).await;
+        self.authorized(Request::get(url)).await
+    }
+
+    /// A token can be withdrawn before it expires, so a refused one is renewed once.
+    async fn authorized(&self, request: Request) -> Result<Reply, SourceError> {
         let token = self.oauth.token(None).await?;
-        let reply = self.send(url.clone(), &token).await?;
+        let reply = self.send(request.clone(), &token).await?;
         if reply.status != 401 {
             return Ok(reply);
         }
-        self.send(url, &self.oauth.token(Some(&token)).await?).await
+        self.send(request, &self.oauth.token(Some(&token)).await?).await
     }
 
-    async fn send(&self, url: Url, token: &Secret) -> Result<Reply, SourceError> {
-        let reply = self.http.send(Request::get(url).bearer(token.expose())).await;
+    async fn send(&self, request: Request, token: &Secret) -> Result<Reply, SourceError> {
+        let reply = self.http.send(request.bearer(token.expose())).await;
         reply.map_err(|error| SourceError::Retry(error.to_string()))
     }
 
@@ -235,7 +269,7 @@ impl Rest {
             }
             (401, _) => self.oauth.log_in_again.clone(),
             (403, "insufficientPermissions") => {
-                format!("{}, and allow it to read mail", self.oauth.log_in_again)
+                format!("{}, and allow all that it asks for", self.oauth.log_in_again)
             }
             (403, "accessNotConfigured") => "enable the Gmail API in the client's project".into(),
             (403, _) => "ask the account's administrator to allow the OAuth client".into(),

@@ -5,6 +5,7 @@ use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_content::mail::Reader;
+use tidings_core::actions::Action;
 use tidings_core::{
     Adapter, Extras, Holds, InvalidSetting, Metadata, OneOrMany, Secret, Setup, SourceConfig,
     Stream, Suggestion, guardrail::Rule,
@@ -12,6 +13,8 @@ use tidings_core::{
 use tidings_io::tls::Trust;
 use tokio_rustls::rustls::pki_types::ServerName;
 
+use super::actions::ImapActions;
+use super::smtp::SmtpConfig;
 use super::{
     idle::Idle,
     login::{Account, Credential},
@@ -21,6 +24,7 @@ use super::{
     source::Imap,
     vision::VisionConfig,
 };
+use crate::letters::Sender;
 use crate::{
     days,
     oauth::{self, Provider},
@@ -91,6 +95,8 @@ pub struct ImapConfig {
     /// How long the server may stay silent when an answer is due.
     #[serde(default = "default_timeout")]
     pub timeout_seconds: u64,
+    #[serde(default)]
+    pub smtp: SmtpConfig,
 }
 
 /// How the connection is encrypted.
@@ -154,6 +160,12 @@ impl SourceConfig for ImapConfig {
                 .chain(self.trusted_receivers.0)
                 .collect(),
         };
+        let sender = Sender::new(&reader.own_addresses);
+        if setup.permits.sends() || setup.permits.is_on(Action::Draft) {
+            sender.usual().map_err(|problem| InvalidSetting::new("actions", problem))?;
+        }
+        let smtp = setup.permits.sends().then(|| self.smtp.build(&account, setup)).transpose()?;
+        let actions = Arc::new(ImapActions { account: account.clone(), sender, smtp });
         let matched = match (&*self.r#match.sender_contains.0, &*self.r#match.attachment_contains.0)
         {
             ([], []) => Holds::one_of([false], "`match` has no text to look for"),
@@ -184,6 +196,7 @@ impl SourceConfig for ImapConfig {
         Ok(Adapter {
             pull: Some(Arc::new(pull)),
             stream: idle,
+            actions: Some(actions),
             login,
             extras,
             fields,
@@ -233,7 +246,7 @@ impl ImapConfig {
         let oauth = oauth::Settings {
             provider,
             account: &self.username,
-            scope: provider.imap_scope(),
+            scope: provider.imap_scope(setup.permits.sends() && self.smtp.password.is_none()),
             client_id: self.client_id.as_deref(),
             client_secret: self.client_secret.as_ref(),
             auth_url: self.auth_url.as_deref(),

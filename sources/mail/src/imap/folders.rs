@@ -8,9 +8,16 @@ use super::{connection::Connection, mailbox::from_modified_utf7, refusal::Refusa
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Use {
     Sent,
+    Drafts,
+    Archive,
+    Trash,
 }
 
 impl Use {
+    pub(super) fn is_usual_name(self, name: &str) -> bool {
+        self.usual_names().contains(&&*name.to_lowercase())
+    }
+
     /// What it is called, in lower case, where no flag says so.
     fn usual_names(self) -> &'static [&'static str] {
         match self {
@@ -32,6 +39,49 @@ impl Use {
                 "已发送",
                 "送信済み",
             ],
+            Self::Drafts => &[
+                "drafts",
+                "draft",
+                "entwürfe",
+                "brouillons",
+                "borradores",
+                "bozze",
+                "concepten",
+                "rascunhos",
+                "черновики",
+                "草稿箱",
+                "下書き",
+            ],
+            Self::Archive => &[
+                "archive",
+                "archives",
+                "archiv",
+                "archivo",
+                "archivio",
+                "archief",
+                "arquivo",
+                "all mail",
+                "архив",
+                "归档",
+                "アーカイブ",
+            ],
+            Self::Trash => &[
+                "trash",
+                "deleted items",
+                "deleted messages",
+                "bin",
+                "papierkorb",
+                "gelöschte elemente",
+                "corbeille",
+                "éléments supprimés",
+                "papelera",
+                "cestino",
+                "prullenbak",
+                "lixeira",
+                "корзина",
+                "已删除",
+                "ゴミ箱",
+            ],
         }
     }
 }
@@ -39,6 +89,8 @@ impl Use {
 pub(super) struct Folder {
     pub name: String,
     flagged_for: Option<Use>,
+    /// Gmail archives a mail by leaving it only there.
+    has_all: bool,
     /// Its own name, if it is at the top or right below the inbox.
     leaf: Option<String>,
 }
@@ -51,6 +103,9 @@ impl Connection {
             let Response::MailboxData(MailboxDatum::List(entry)) = response else { return };
             let flagged_for = entry.name_attributes.iter().find_map(|flag| match flag {
                 NameAttribute::Sent => Some(Use::Sent),
+                NameAttribute::Drafts => Some(Use::Drafts),
+                NameAttribute::Archive => Some(Use::Archive),
+                NameAttribute::Trash => Some(Use::Trash),
                 _ => None,
             });
             let name = from_modified_utf7(&entry.name);
@@ -61,7 +116,8 @@ impl Connection {
                     _ => None,
                 };
             if !entry.name_attributes.contains(&NameAttribute::NoSelect) {
-                folders.push(Folder { name, flagged_for, leaf });
+                let has_all = entry.name_attributes.contains(&NameAttribute::All);
+                folders.push(Folder { name, flagged_for, has_all, leaf });
             }
         });
         if let Err(Refusal(why)) = list.await? {
@@ -76,7 +132,13 @@ impl Connection {
         let named =
             |name: &&str| folders.iter().find(|folder| folder.leaf.as_deref() == Some(name));
         let flagged = folders.iter().find(|folder| folder.flagged_for == Some(wanted));
+        let all = || {
+            folders.iter().find(|folder| {
+                wanted == Use::Archive && folder.has_all && folder.name.starts_with("[G")
+            })
+        };
         Ok(flagged
+            .or_else(all)
             .or_else(|| wanted.usual_names().iter().find_map(named))
             .map(|folder| folder.name.clone()))
     }

@@ -49,6 +49,7 @@ pub(super) struct Account {
     pub throttled_until: watch::Sender<Option<Instant>>,
 }
 
+#[derive(Clone)]
 pub(super) enum Credential {
     Password(Secret),
     OAuth(Arc<OAuth>),

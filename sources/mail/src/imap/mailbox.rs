@@ -54,18 +54,25 @@ impl Connection {
         &mut self,
         name: &str,
     ) -> Result<Result<Opened, SourceError>, SourceError> {
+        self.open("EXAMINE", name).await
+    }
+
+    pub(super) async fn open(
+        &mut self,
+        verb: &str,
+        name: &str,
+    ) -> Result<Result<Opened, SourceError>, SourceError> {
         let (mut uidvalidity, mut count) = (None, None);
-        let answer =
-            self.command(&format!("EXAMINE {}", quoted(&modified_utf7(name))), |response| {
-                match response {
-                    Response::MailboxData(MailboxDatum::Exists(exists)) => count = Some(exists),
-                    Response::Data { outcome, .. } => {
-                        if let Some(ResponseCode::UidValidity(value)) = outcome.code {
-                            uidvalidity = Some(value);
-                        }
+        let answer = self
+            .command(&format!("{verb} {}", quoted(&modified_utf7(name))), |response| match response
+            {
+                Response::MailboxData(MailboxDatum::Exists(exists)) => count = Some(exists),
+                Response::Data { outcome, .. } => {
+                    if let Some(ResponseCode::UidValidity(value)) = outcome.code {
+                        uidvalidity = Some(value);
                     }
-                    _ => {}
                 }
+                _ => {}
             })
             .await?;
         Ok(match (answer, uidvalidity.zip(count)) {
@@ -234,7 +241,7 @@ fn uid_set(uids: &[u32]) -> String {
 const UTF7: GeneralPurpose = GeneralPurpose::new(&alphabet::IMAP_MUTF7, NO_PAD);
 
 /// How IMAP spells a mailbox name (RFC 3501, section 5.1.3).
-fn modified_utf7(name: &str) -> String {
+pub(super) fn modified_utf7(name: &str) -> String {
     let is_plain = |unit: &u16| (0x20..0x7F).contains(unit);
     let units: Vec<u16> = name.encode_utf16().collect();
     let runs = units.chunk_by(|a, b| is_plain(a) == is_plain(b)).map(|run| {

@@ -179,6 +179,29 @@ pub(super) fn receivers(host: &str, username: &str) -> impl Iterator<Item = Stri
         .map(|&it| it.into())
 }
 
+/// The host and the port that send an account's mail, if its provider is known.
+pub(super) fn smtp(host: &str, username: &str) -> Option<(String, u16)> {
+    let provider = Provider::of_account(host, username)
+        .filter(|it| !is_local(host) || matches!(it.login, Login::Bridge))?;
+    let (usual, port) = provider.smtp.split_once(':')?;
+    // Microsoft's business accounts have a server of their own.
+    let is_business =
+        matches!(provider.login, Login::Microsoft) && Provider::of_address(username).is_none();
+    Some((if is_business { "smtp.office365.com" } else { usual }.into(), port.parse().ok()?))
+}
+
+pub(super) fn files_what_is_sent(smtp_host: &str) -> bool {
+    let filing = [
+        ".gmail.com",
+        ".googlemail.com",
+        ".outlook.com",
+        ".office365.com",
+        ".zoho.com",
+        ".zoho.eu",
+    ];
+    filing.iter().any(|it| smtp_host.to_lowercase().ends_with(it))
+}
+
 /// What follows from the settings that `tidings add` has been given.
 pub(super) fn suggest(given: &Metadata) -> Suggestion {
     let text = |key: &str| given.get(key).and_then(|value| value.as_str());

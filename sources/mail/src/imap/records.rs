@@ -10,6 +10,7 @@ use tidings_core::{
     guardrail::SENDER_FAILED_KEY,
 };
 
+use super::folders::Use;
 use super::{MatchConfig, mailbox::Mail};
 use crate::backlog::{Taken, unread_id};
 
@@ -55,6 +56,10 @@ impl Mapper {
             }
         };
         parsed.record.handle = Some(serde_json::json!(place).to_string());
+        if is_sent || Use::Sent.is_usual_name(mailbox) {
+            parsed.record.written_to =
+                parsed.record.raw.as_deref().map(mail::written_to).unwrap_or_default();
+        }
         if is_sent {
             parsed.record.quiet = true;
             parsed.record.metadata.insert(OWN_KEY.into(), true.into());

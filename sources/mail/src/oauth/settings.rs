@@ -35,9 +35,12 @@ impl Provider {
         }
     }
 
-    pub(crate) fn imap_scope(self) -> &'static str {
+    pub(crate) fn imap_scope(self, sends: bool) -> &'static str {
         match self {
             Self::Google => "https://mail.google.com/",
+            Self::Microsoft if sends => {
+                "https://outlook.office.com/IMAP.AccessAsUser.All https://outlook.office.com/SMTP.Send offline_access"
+            }
             Self::Microsoft => "https://outlook.office.com/IMAP.AccessAsUser.All offline_access",
         }
     }

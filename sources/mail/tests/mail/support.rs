@@ -58,6 +58,7 @@ impl Home {
         let (clock, folder) = (ManualClock::at(Timestamp::now()), TempDir::new().unwrap());
         let logins = folder.path().join("logins");
         let setup = Setup {
+            permits: Default::default(),
             name: "work".into(),
             folder: "/".into(),
             logins,

@@ -76,7 +76,14 @@ impl Folder {
     ) -> Result<Adapter, InvalidSetting> {
         let (folder, logins) = (self.path(""), self.path("logins"));
         let private = vec![self.path("private/token"), logins.clone()];
-        let setup = Setup { name: C::TYPE.into(), folder, logins, private, clock };
+        let setup = Setup {
+            permits: Default::default(),
+            name: C::TYPE.into(),
+            folder,
+            logins,
+            private,
+            clock,
+        };
         serde_json::from_value::<C>(settings).unwrap().build(&setup)
     }
 

@@ -43,7 +43,14 @@ impl Rig {
 
     pub(crate) fn setup(&self) -> Setup {
         let (folder, clock) = (self.home.path().into(), ManualClock::new());
-        Setup { name: "telegram".into(), folder, logins: self.logins(), private: Vec::new(), clock }
+        Setup {
+            permits: Default::default(),
+            name: "telegram".into(),
+            folder,
+            logins: self.logins(),
+            private: Vec::new(),
+            clock,
+        }
     }
 
     fn adapter(&self, settings: Value) -> Adapter {

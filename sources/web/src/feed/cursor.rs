@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tidings_core::{Record, time};
 use tidings_io::http::Url;
 
+use super::listing::RECENT;
 use super::{download::Validators, listing::Listing};
 use crate::digest;
 
@@ -14,7 +15,6 @@ use crate::digest;
 /// would bring all its old entries back with its next new one.
 const RELIST_AFTER: Duration = Duration::from_hours(30 * 24);
 
-const RECENT: Duration = Duration::from_hours(7 * 24);
 const RECENT_UNDATED: usize = 10;
 
 const CUT: &str = "The feed breaks off within an entry. That one and any below it are missing until it is mended.";
@@ -35,7 +35,7 @@ pub(super) struct Cursor {
     /// On a first run, how many of those are news. The others count as read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recent: Option<usize>,
-    /// The digest of the id of the newest entry so far, and its date.
+    /// The digest of the essence or the id of the newest entry so far, and its date.
     newest: Option<(String, Option<Timestamp>)>,
     /// Whether that listing had nothing in common with the one before.
     was_replaced: bool,
@@ -78,8 +78,13 @@ impl Cursor {
             return Some(CUT);
         }
         let last = listing.records.last()?;
-        let (id, date) = self.newest.replace((digest(&last.id), last.timestamp))?;
-        let is_later = |record: &Record| record.timestamp > date && digest(&record.id) != id;
+        let (id, date) = self
+            .newest
+            .replace((digest(last.essence.as_ref().unwrap_or(&last.id)), last.timestamp))?;
+        let is_later = |record: &Record| {
+            record.timestamp > date
+                && record.essence.iter().chain([&record.id]).all(|it| digest(it) != id)
+        };
         let is_replaced = listing.records.iter().all(is_later);
         // Some feeds are replaced whole every day. Their owners are told once.
         let was_replaced = std::mem::replace(&mut self.was_replaced, is_replaced);

@@ -19,15 +19,17 @@ use crate::{digest, metadata};
 
 const READING_TIME: Duration = Duration::from_secs(10);
 
-/// What changes from one fetch to the next: what tracks or signs a link, and counters.
+/// What changes from one fetch to the next: the query of a signed link, what tracks one, and counters. A number
+/// within a sentence is no counter.
 static FLEETING: LazyLock<Regex> = LazyLock::new(|| {
-    let parameters = r"utm_\w+|mc_[ce]id|[a-z]+clid|sig|signature|token|hmac|exp|expires|policy|key-pair-id|x-(?:amz|goog)-[\w-]+";
-    let counted =
-        "points?|comments?|views?|likes?|(?:up)?votes?|replies|reactions?|reads|downloads";
-    let pattern = format!(
-        r"(?i-u)[?&](?:{parameters})=[\w%.~+/=:-]*|\b\d[\d.,]*k? (?:{counted})\b|\b(?:{counted}) ?[:(] ?\d[\d.,]*k?"
+    let signed = r"\?(?:[!-(*-~]*&)?(?:sig|signature|hmac|x-(?:amz|goog)-signature)=[!-(*-~]*";
+    let tracked =
+        r"[?&](?:utm_\w+|mc_[ce]id|[a-z]+clid|ref|source|token|exp|expires)=[\w%.~+/=:-]*";
+    let counted = "points?|score|comments?|views?|likes?|shares?|(?:up)?votes?|replies|reactions?|reads|downloads";
+    let counter = format!(
+        r"(?:^|[|(\[]|[,.] |(?u:·)) *\d[\d.,]*k? (?:{counted})\b|\b(?:{counted}) ?[:(] ?\d+(?:[.,]\d+)*k?"
     );
-    Regex::new(&pattern).expect("a valid pattern")
+    Regex::new(&format!("(?im-u){signed}|{tracked}|{counter}")).expect("a valid pattern")
 });
 
 /// `authors` are the feed's.
@@ -57,7 +59,9 @@ pub(super) fn record(entry: &Entry, authors: &[String]) -> Record {
     let lasting = |text: &str| FLEETING.replace_all(text, "").into_owned();
     // A number in a title is news.
     let gist = format!("{title}\n{}", lasting(&content));
-    let essence = json!([gist, lasting(&link), lasting(&attachments.join(" ")), entry.date]);
+    // Without a link, only its date tells a second "All is well" from the first.
+    let date = entry.date.filter(|_| link.is_empty());
+    let essence = json!([gist, lasting(&link), lasting(&attachments.join(" ")), date]);
     let mut record = Record {
         record_type: "feed_entry".into(),
         summary: title.clone(),

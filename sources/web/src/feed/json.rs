@@ -9,7 +9,12 @@ use super::{
 };
 
 pub(super) fn read(feed: &Value, address: &Url) -> Option<Parsed> {
-    let entries = feed["items"].as_array()?.iter().map(|item| entry(item, address)).collect();
+    let entries = feed["items"]
+        .as_array()?
+        .iter()
+        .filter(|item| item.is_object())
+        .map(|item| entry(item, address))
+        .collect();
     Some(Parsed { entries, authors: authors(feed), is_cut: false })
 }
 

@@ -5,8 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use serde_json::json;
-use tidings_core::{Record, SourceError};
+use tidings_core::{Record, SourceError, time};
 
 use super::{
     download::{Download, FOR_THE_PUBLISHER, unusable},
@@ -15,6 +16,8 @@ use super::{
 };
 use crate::digest;
 
+/// On a first run, older entries are no news.
+pub(super) const RECENT: Duration = Duration::from_hours(7 * 24);
 const READING_TIME: Duration = Duration::from_mins(1);
 /// A short feed can make a great deal of text out of the authors that its entries inherit.
 const MOST_BYTES: usize = 128 << 20;
@@ -27,13 +30,13 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    pub(super) async fn read(download: Download) -> Result<Self, SourceError> {
+    pub(super) async fn read(download: Download, now: Timestamp) -> Result<Self, SourceError> {
         let url = download.url.clone();
-        let read = tokio::task::spawn_blocking(move || Self::of(&download)).await;
+        let read = tokio::task::spawn_blocking(move || Self::of(&download, now)).await;
         read.map_err(|_| unusable(&url, "made the feed parser crash", "report this to Tidings"))?
     }
 
-    fn of(download: &Download) -> Result<Self, SourceError> {
+    fn of(download: &Download, now: Timestamp) -> Result<Self, SourceError> {
         let deadline = Instant::now() + READING_TIME;
         let (feed, base) = (parse(download, deadline)?, download.base());
         let (mut records, mut bytes) = (Vec::with_capacity(feed.entries.len()), 0);
@@ -53,6 +56,10 @@ impl Listing {
         }
         if records.iter().all(|record| record.timestamp.is_some()) {
             records.sort_by_key(|record| record.timestamp);
+        } else {
+            records.sort_by_key(|record| {
+                record.timestamp.is_none_or(|date| time::between(date, now) <= RECENT)
+            });
         }
         tell_apart(&mut records);
 
@@ -112,7 +119,7 @@ mod tests {
             let mut reply = Reply::default();
             reply.body = body.to_vec();
             let url = "https://example.net/feed".parse().unwrap();
-            Listing::of(&Download { reply, url, moved_to: None })
+            Listing::of(&Download { reply, url, moved_to: None }, Timestamp::UNIX_EPOCH)
         };
         let samples = [RSS, ATOM, JSON];
         assert_eq!(samples.map(|feed| read(feed.as_bytes()).unwrap().records.len()), [1; 3]);

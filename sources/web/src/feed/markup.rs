@@ -14,14 +14,22 @@ const MOST_DEPTH: usize = 100;
 const CHUNK_BYTES: usize = 16 << 10;
 /// Stands for a bare `&`, lest HTML's rules make `©=1` of `&copy=1`. It is a noncharacter, so no text has it.
 const AMPERSAND: &str = "\u{FDD0}";
+/// Likewise for a `<` that opens no tag, as in `a <b and c</title>`.
+const LESS_THAN: &str = "\u{FDD1}";
 const ROOTS: [&str; 5] = ["rss", "rdf", "feed", "channel", "entry"];
 const VOID: [&str; 4] = ["br", "hr", "img", "wbr"];
 
 static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("&(#?[0-9A-Za-z]{1,32};)?").expect("a valid pattern"));
 
+static NO_TAG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"<([A-Za-z][^<>"']*</)"#).expect("a valid pattern"));
+static VERBATIM: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?s)(<!\[CDATA\[)(.*?)\]\]>|(<!--)(.*?)-->").expect("a valid pattern")
+});
 static SEAM: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"</(?:item|entry)>\s*(<)(?:item|entry)[\s>]").expect("a valid pattern")
+    Regex::new(r"</(?:item|entry)>(?:\s|<!--[^>]*-->)*(<)(?:item|entry)[\s>]")
+        .expect("a valid pattern")
 });
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -124,10 +132,20 @@ pub(super) fn replace_bare_ampersands(text: &str, by: &str) -> String {
 /// The first element that a feed can start with, if there is one.
 pub(super) fn read(xml: &str, deadline: Instant) -> Result<Option<Element>, &'static str> {
     let xml = replace_bare_ampersands(xml, AMPERSAND);
+    let xml = NO_TAG.replace_all(&xml, format!("{LESS_THAN}$1"));
     let (mut tree, mut start) = (Tree::default(), 0);
     // Each entry is read afresh, so that a comment, a quotation or CDATA that is left open swallows no other.
     let seams = SEAM.captures_iter(&xml).filter_map(|found| Some(found.get(1)?.start()));
-    for end in seams.chain([xml.len()]) {
+    // One that runs into the start of another has been left open.
+    let closed = VERBATIM.captures_iter(&xml).filter(|found| {
+        let (_, [opening, inside]) = found.extract();
+        !inside.contains(opening)
+    });
+    let closed = Vec::from_iter(closed.filter_map(|found| Some(found.get(0)?.range())));
+    let is_quoted = |at: &usize| {
+        closed.get(closed.partition_point(|it| it.end <= *at)).is_some_and(|it| it.contains(at))
+    };
+    for end in seams.filter(|at| !is_quoted(at)).chain([xml.len()]) {
         tree = read_on(tree, &xml[start..end], deadline)?;
         start = end;
     }
@@ -161,7 +179,9 @@ impl TokenSink for Sink {
         match token {
             Token::TagToken(tag) if tag.kind == TagKind::StartTag => tree.start(&tag),
             Token::TagToken(tag) => tree.end(&tag.name),
-            Token::CharacterTokens(text) => tree.add(Node::Text(text.replace(AMPERSAND, "&"))),
+            Token::CharacterTokens(text) => {
+                tree.add(Node::Text(text.replace(AMPERSAND, "&").replace(LESS_THAN, "<")))
+            }
             _ => {}
         }
         TokenSinkResult::Continue

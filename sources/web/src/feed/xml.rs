@@ -52,7 +52,11 @@ fn entry(it: &Element, base: &Url) -> Entry {
         let links = it
             .all(Feed, "link")
             .filter(move |link| link.attribute("rel").unwrap_or("alternate") == relation);
-        links.filter_map(|link| resolve(&base_of(link, base), link.attribute("href")?))
+        let mut links = Vec::from_iter(links);
+        links.sort_by_key(|link| {
+            link.attribute("type").is_some_and(|it| relation == "alternate" && !it.contains("html"))
+        });
+        links.into_iter().filter_map(|link| resolve(&base_of(link, base), link.attribute("href")?))
     };
     let is_permalink =
         guid.and_then(|it| it.attribute("ispermalink")).is_none_or(|it| it != "false");

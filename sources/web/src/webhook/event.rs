@@ -76,7 +76,7 @@ impl Event {
 /// `curl -d` calls any text a form.
 fn is_a_form(body: &[u8]) -> bool {
     body.iter().all(u8::is_ascii_graphic)
-        && body.split(|&byte| byte == b'&').all(|pair| pair.contains(&b'='))
+        && body.split(|&byte| byte == b'&').all(|pair| pair.is_empty() || pair.contains(&b'='))
 }
 
 /// A name that comes again has a list of values.

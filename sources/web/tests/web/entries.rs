@@ -241,6 +241,16 @@ async fn a_flaw_in_one_entry_loses_neither_it_nor_another() {
         ("<description>One<br>Two</p> &euro;</description>", "One\nTwo €"),
         ("<description>a < b</description>", "a < b"),
         ("<TITLE lang=en>Open", "Open"),
+        ("<title>a <b and c</title>", "a <b and c"),
+        (
+            "<title>Open</title></item><!-- <item><title>A</title></item> <item><title>B</title></item> -->",
+            "Open",
+        ),
+        ("<description><![CDATA[Open</description></item><!-- next -->", "Open"),
+        (
+            "<description><![CDATA[So: <item>A</item> <item>B</item>]]></description></item>",
+            "So: A B",
+        ),
         ("<title>Stray \u{FF}</title>", "Stray \u{FFFD}"),
         (&deep, "Deep"),
         ("<description><![CDATA[Open</description></item>", "Open"),
@@ -310,4 +320,36 @@ async fn only_its_words_make_an_entry_news_again() {
     let twice =
         [1, 2].map(|id| format!("<item><guid>{id}</guid><title>Backup failed</title></item>"));
     assert!(read(rss(&twice.concat())).await.iter().map(|it| &it.essence).eq(&[None, None]));
+}
+
+#[tokio::test]
+async fn a_number_in_a_sentence_is_news_and_a_counter_or_a_signature_is_not() {
+    for (pattern, is_news) in [
+        ("The Dow fell N points", true),
+        ("Smith N votes, Jones 90 votes", true),
+        ("See https://a.example/?policy=N", true),
+        ("Score: N | N shares", false),
+        ("N points by ada · N comments", false),
+        ("https://a.example/f?se=N&amp;sig=N", false),
+        ("https://a.example/?source=rss-N", false),
+    ] {
+        let mut essences = Vec::new();
+        for (number, day) in [("30", 12), ("3000", 13)] {
+            let item = format!(
+                "<item><link>https://a.example/?ref={number}</link><pubDate>{day} Mar 2026 08:00:00 GMT</pubDate><description>{}</description></item>",
+                pattern.replace('N', number)
+            );
+            essences.push(read(rss(&item)).await.remove(0).essence);
+        }
+        assert_eq!(essences[0] != essences[1], is_news, "{pattern}");
+    }
+}
+
+#[tokio::test]
+async fn an_entry_without_a_date_makes_no_old_one_news() {
+    let old = "<item><title>Old</title><pubDate>1 Mar 2020 08:00:00 GMT</pubDate></item>";
+    let nginx = Nginx::start("").await;
+    nginx.publish("feed", rss(&format!("{old}<item><title>Undated</title></item>")));
+    let first = feed(&nginx.url("feed")).fetch(None, 50).await.unwrap();
+    assert_eq!((first.is_history, summaries(&first.records)), (true, vec!["Old"]));
 }

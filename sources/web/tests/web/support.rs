@@ -15,7 +15,8 @@ pub(crate) fn build<C: SourceConfig>(
     clock: Arc<ManualClock>,
 ) -> Result<Adapter, InvalidSetting> {
     let (name, folder, logins) = (C::TYPE.into(), ".".into(), "logins".into());
-    let setup = Setup { name, folder, logins, private: Vec::new(), clock };
+    let setup =
+        Setup { permits: Default::default(), name, folder, logins, private: Vec::new(), clock };
     serde_json::from_value::<C>(settings).unwrap().build(&setup)
 }
 

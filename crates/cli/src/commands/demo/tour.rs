@@ -9,6 +9,7 @@ use tidings_config::Home;
 use tidings_content::mail::ReadMail;
 use tidings_core::{HIDDEN_KEY, Record, text::count};
 use tidings_documents::files::{self, Replace};
+use tidings_engine::outbox::Write;
 use tidings_engine::{
     Engine,
     access::{DEFAULT_AGENT, Scope},
@@ -51,6 +52,7 @@ impl Tour<'_> {
         self.newsletter().await?;
         self.burst().await?;
         self.edit().await?;
+        self.reply().await?;
 
         let command = shlex::try_join(home.command_line()?.iter().map(String::as_str))?;
         let connect = format!("claude mcp add tidings-demo -- {command} mcp");
@@ -148,6 +150,20 @@ impl Tour<'_> {
             "Waiting",
             &format!(
                 "The agent wants to change notes/plan.md. Edit {id} waits for you under Approvals"
+            ),
+        )
+        .await
+    }
+
+    async fn reply(&self) -> Result<()> {
+        let seq = Some(self.first_after("chat:observed", 0).await?.seq);
+        let text = "The export tests fail on main too: the database refuses connections. I am looking into it.".into();
+        let held = self.inbox().send(Write { text, seq, ..Write::default() }).await?;
+        let id = held.approval_id.context("the reply was not held")?;
+        self.say(
+            "Asking",
+            &format!(
+                "The agent wants to answer in the chat. Reply {id} is not sent until you approve it"
             ),
         )
         .await

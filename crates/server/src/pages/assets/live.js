@@ -21,7 +21,7 @@ function say(words) {
 function isInUse(part) {
   const selection = document.getSelection();
   const hasSelection = !!selection && !selection.isCollapsed && part.contains(selection.anchorNode);
-  const isTyped = [...part.querySelectorAll("input")].some((input) => input.value !== input.defaultValue);
+  const isTyped = [...part.querySelectorAll("input"), ...part.querySelectorAll("textarea")].some((input) => input.value !== input.defaultValue);
   const isChosen = [...part.querySelectorAll("select")].some((select) => select.selectedIndex > 0);
   return hasSelection || isTyped || isChosen || part.querySelector("input:focus, select:focus, footer:hover, :active") !== null;
 }
@@ -86,7 +86,7 @@ function follow() {
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  const isTyping = event.target instanceof Element && event.target.matches("input, select");
+  const isTyping = event.target instanceof Element && event.target.matches("input, select, textarea");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   const rows = [...document.querySelectorAll(".list li a")];
   const focused = rows.findIndex((row) => row === document.activeElement);

@@ -40,7 +40,13 @@ impl Voice for Mute {
 
 fn build(service: Service, users: &[&str], grant: Value) -> Result<Router, InvalidSetting> {
     let users: Vec<String> = users.iter().map(|&user| user.into()).collect();
-    Router::new("chat", service, &users, serde_json::from_value(grant).unwrap())
+    Router::new(
+        "chat",
+        tidings_testkit::ManualClock::new(),
+        service,
+        &users,
+        serde_json::from_value(grant).unwrap(),
+    )
 }
 
 fn router(users: &[&str], mut grant: Value) -> Router {

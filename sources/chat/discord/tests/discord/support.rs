@@ -36,6 +36,7 @@ impl Rig {
 
     pub(crate) fn build(&self) -> Result<Adapter, InvalidSetting> {
         let setup = Setup {
+            permits: Default::default(),
             name: "discord".into(),
             folder: "unused".into(),
             logins: "unused".into(),

@@ -165,3 +165,22 @@ async fn a_deleted_file_or_a_change_without_its_past_is_no_edit() {
     let contents = rig.settled().await;
     assert_eq!((contents.live.len(), contents.repeats), (1, 0));
 }
+
+#[tokio::test]
+async fn an_apps_rich_text_its_buttons_and_a_linked_message_are_read() {
+    let rig = Rig::new(usual()).await;
+    let rich = json!([{"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": [{"type": "text", "text": "DB-7 is down"}]}]}]);
+    let attachments = json!([{"actions": [{"text": "Open", "url": "https://a.example/7"}]}, {"is_msg_unfurl": true, "from_url": "https://a.example/p1", "author_id": BOB, "text": "as I said"}]);
+    let alert = json!({"subtype": "bot_message", "bot_id": "B0CI", "text": "New alert", "blocks": rich, "attachments": attachments});
+    let scene = async {
+        rig.slack.with(|world| world.post(OPS, alert));
+        rig.settled().await
+    };
+    let content = rig.connected(scene).await.records.remove(0).content;
+    assert!(
+        ["New alert", "DB-7 is down", "https://a.example/7", "> as I said"]
+            .iter()
+            .all(|it| content.contains(it)),
+        "{content}"
+    );
+}

@@ -13,7 +13,14 @@ pub(crate) const MENTION: &str = "<@U0BOT> hello";
 
 pub(crate) fn build(settings: Value, clock: Arc<dyn Clock>) -> Result<Adapter, InvalidSetting> {
     let (folder, logins) = (".".into(), "logins".into());
-    let setup = Setup { name: "slack".into(), folder, logins, private: Vec::new(), clock };
+    let setup = Setup {
+        permits: Default::default(),
+        name: "slack".into(),
+        folder,
+        logins,
+        private: Vec::new(),
+        clock,
+    };
     serde_json::from_value::<SlackConfig>(settings).unwrap().build(&setup)
 }
 

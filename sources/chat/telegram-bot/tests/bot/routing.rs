@@ -277,3 +277,22 @@ async fn being_removed_from_a_listed_chat_is_reported_until_the_bot_is_back() {
         rig.telegram.world().polls[0]["allowed_updates"].to_string().contains("my_chat_member")
     );
 }
+
+#[tokio::test]
+async fn a_forward_that_follows_its_comment_in_the_next_poll_is_committed_with_it() {
+    let rig = Rig::start().await;
+    rig.telegram.say(ADA, ADA, "summarise this");
+    let scene = async {
+        rig.telegram.until(|world| !world.polls.is_empty() && world.polls_in_flight == 0).await;
+        let origin = json!({"type": "hidden_user", "date": DATE, "sender_user_name": "Bo"});
+        rig.telegram.post(
+            "message",
+            ADA,
+            ADA,
+            json!({"text": "long news", "forward_origin": origin}),
+        );
+        rig.inbox.until(|contents| !contents.live.is_empty()).await;
+    };
+    hosting(&*rig.stream(json!({"allowed_users": ADA.to_string()})), &rig.inbox, scene).await;
+    assert_eq!(rig.inbox.contents().live.len(), 2);
+}

@@ -31,6 +31,7 @@ impl Rig {
 
     pub(crate) fn build(&self, settings: Value) -> Result<Adapter, InvalidSetting> {
         let setup = Setup {
+            permits: Default::default(),
             name: "telegram".into(),
             folder: ".".into(),
             logins: ".".into(),

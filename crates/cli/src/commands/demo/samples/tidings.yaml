@@ -14,6 +14,7 @@ sources:
     bot_token: "1000:sample"
     api_url: SERVICES
     source: {enabled: true, allow_chats: [-1001]}
+    actions: {reply: ask}
   ci: {type: push}
   notes:
     type: file
