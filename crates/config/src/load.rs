@@ -128,6 +128,7 @@ fn build_from(
         origin: home.origin(),
         binary: crate::home::binary(),
         secrets: secrets::in_tree(&root),
+        is_in_a_job: variable("TIDINGS_JOB").is_some(),
         logins: home.folder.join(crate::home::LOGINS),
         idle_targets: routes::idle_targets(
             &root,

@@ -24,8 +24,18 @@ pub(crate) fn in_tree(root: &Node) -> Vec<Secret> {
         }
         node.items().iter().for_each(|item| under(key, item, found));
         node.entries().iter().for_each(|(key, inner)| under(key, inner, found));
+        if key == "env" {
+            let given = node.entries().iter().filter(|(_, inner)| inner.place.is_expanded);
+            let values = given.filter_map(|(_, inner)| inner.text());
+            found.extend(values.filter(|it| looks_random(it)).map(Secret::new));
+        }
     }
     let mut found = Vec::new();
     under("", root, &mut found);
     found
+}
+
+/// Unlike a name or a path, which a variable may hold too.
+fn looks_random(value: &str) -> bool {
+    value.len() >= 16 && !value.starts_with('/') && !value.contains(' ')
 }

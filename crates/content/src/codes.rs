@@ -36,7 +36,9 @@ pub fn withhold(record: &mut Record) {
     if known.codes.is_empty() && known.links.is_empty() {
         return;
     }
-    record.withheld.extend(known.codes.iter().chain(&known.links).take(MOST_KNOWN).cloned());
+    let secrets = known.codes.iter().chain(&known.links).map(String::as_str);
+    let tokens = known.links.iter().flat_map(|link| links::tokens(link));
+    record.withheld.extend(secrets.chain(tokens).take(MOST_KNOWN).map(Into::into));
     record.raw.get_or_insert_with(|| record.content.clone().into_bytes());
     record
         .parts
@@ -120,7 +122,15 @@ pub fn candidates(text: &str) -> BTreeSet<String> {
     let codes = numbers::shaped_like_codes(text).map(|found| numbers::bare(&text[found]));
     let numbers =
         text.split(|it: char| !it.is_ascii_digit()).filter(|it| it.len() >= 4).map(Into::into);
-    codes.chain(numbers).chain(links::LINK.find_iter(text).map(|it| it.as_str().into())).collect()
+    let links = links::LINK.find_iter(text).map(|it| it.as_str()).chain(links::tokens(text));
+    // However it is spaced or padded.
+    let joined = text.replace([' ', '-', '.'], "");
+    let within = joined.split(|it: char| !it.is_ascii_digit()).flat_map(|digits| {
+        (6..=8).flat_map(move |length| {
+            (length..=digits.len()).map(move |end| &digits[end - length..end])
+        })
+    });
+    codes.chain(numbers).chain(links.map(Into::into)).chain(within.map(Into::into)).collect()
 }
 
 /// Whether [`withhold`] has taken anything out of a text.

@@ -42,7 +42,7 @@ pub use self::{
     parsed::{Heading, ParsedMail, split_heading},
     sent::{MAILER, references, written_to},
     subject::Subject,
-    verify::receiver_of,
+    verify::{has_only_failed_checks, receiver_of},
 };
 use crate::part::File;
 

@@ -187,6 +187,9 @@ pub struct Step<'a> {
 pub trait Threshold: Send + Sync {
     /// Returns once it is durable that the step has begun. After an error it must not go on.
     async fn cross(&self) -> Result<(), Undone>;
+
+    /// What would undo the step, given before crossing so that a crash does not lose it. The first stands.
+    async fn keep_undo(&self, undo: String);
 }
 
 /// Why a step has not been done, by what happens next.
@@ -233,12 +236,8 @@ pub trait Actions: Send + Sync {
         false
     }
 
-    /// Crosses the threshold as late as it can. Returns what would undo the step, if anything.
-    async fn perform(
-        &self,
-        step: &Step<'_>,
-        threshold: &dyn Threshold,
-    ) -> Result<Option<String>, Undone>;
+    /// Crosses the threshold as late as it can.
+    async fn perform(&self, step: &Step<'_>, threshold: &dyn Threshold) -> Result<(), Undone>;
 
     /// Looks upstream for a step that was begun. `None` if that cannot tell.
     async fn was_done(&self, _step: &Step<'_>) -> Result<Option<bool>, SourceError> {

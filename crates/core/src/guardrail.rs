@@ -201,6 +201,19 @@ fn collect_values<'a>(value: &'a Value, values: &mut Vec<Cow<'a, str>>) {
 }
 
 impl Verdict<'_> {
+    /// Why it drops a record, in the same words for every record that fails in that way.
+    pub fn cause(&self, rule: &Rule) -> String {
+        let field = self.field;
+        match &self.reason {
+            Reason::Denied { pattern, .. } => format!("{field} denies {pattern}"),
+            Reason::Forged => format!("{field} is forged"),
+            _ => format!(
+                "{field} allows only {}",
+                Vec::from_iter(rule.allow.iter().map(Glob::as_str)).join(", ")
+            ),
+        }
+    }
+
     pub fn drops(&self) -> bool {
         matches!(self.reason, Reason::Denied { .. } | Reason::NotAllowed { .. } | Reason::Forged)
     }

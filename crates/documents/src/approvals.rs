@@ -42,7 +42,10 @@ impl HeldKind for HeldEdits {
     }
 }
 
-async fn editor(inbox: &Inbox, Request { source, path, author, .. }: &Request) -> Result<Editor> {
+pub(crate) async fn editor(
+    inbox: &Inbox,
+    Request { source, path, author, .. }: &Request,
+) -> Result<Editor> {
     if source == BLOCKS {
         return blocks::editor_for(inbox, author, path).await;
     }

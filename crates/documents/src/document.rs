@@ -238,8 +238,12 @@ impl Opened<'_> {
 
     /// Puts a text that lost a conflict into the history, followed by the one that stands.
     pub(crate) async fn record_loser(&mut self, text: Option<String>, author: &str) -> Result<()> {
-        let credit = |note: &str| Credit { author: author.to_owned(), note: note.to_owned() };
-        self.record(vec![(text, credit(LOST)), (self.text.clone(), credit(STANDS))]).await
+        let Document { store, key, .. } = self.document;
+        let last = store.versions(key.clone(), i64::MAX, 1).await?.pop();
+        let stands =
+            Credit { author: last.map_or(OUTSIDE.into(), |last| last.author), note: STANDS.into() };
+        let lost = Credit { author: author.to_owned(), note: LOST.into() };
+        self.record(vec![(text, lost), (self.text.clone(), stands)]).await
     }
 
     /// Starts the history again from the present text. Returns false, doing nothing, if there is none.

@@ -13,6 +13,7 @@ use tidings_engine::{
     storage::archive::{Awaits, BLOCKS, DocumentKey, Draft},
 };
 
+use crate::merge::{Clash, merge};
 use crate::{
     blocking,
     blocks::{self, Shape},
@@ -27,6 +28,8 @@ const MOST_HELD: u64 = 500;
 
 /// The kind of held task that proposes an edit.
 pub(crate) const EDIT: &str = "edit";
+/// The note of an edit that adds to the end, wherever that is by now.
+pub(crate) const APPEND: &str = "append";
 
 pub(crate) fn edited(status: Status, opened: &Opened, reason: impl Into<Option<String>>) -> Edited {
     Edited {
@@ -93,13 +96,10 @@ impl Editor {
         }
 
         for _ in 0..TRIES {
-            let sides = (base.clone(), proposal.text.clone(), opened.text.clone());
-            let Some(merged) = blocking(move || {
-                text::merge(sides.0.as_deref(), sides.1.as_deref(), sides.2.as_deref())
-            })
-            .await?
+            let Some(merged) =
+                self.merged(&proposal, base.clone(), opened.text.clone(), Clash::Fails).await?
             else {
-                return self.conflict(opened, &proposal, base).await;
+                return self.conflict(opened, &proposal, base, step).await;
             };
             if merged == opened.text {
                 return Ok(edited(Status::Applied, opened, "it already reads so".to_owned()));
@@ -127,7 +127,15 @@ impl Editor {
             };
             let was_merged = merged != proposal.text;
             self.retire_conflict(opened, &proposal).await?;
-            if opened.write(merged, Credit { author: self.author.clone(), note }).await? {
+            let written =
+                match opened.write(merged, Credit { author: self.author.clone(), note }).await {
+                    // What the disk refuses is no verdict on an edit that a person wants.
+                    Err(Error::Forbidden(why) | Error::Invalid(why)) if step != Step::Submit => {
+                        return Err(Error::Unavailable(format!("{why}; the edit still waits")));
+                    }
+                    written => written?,
+                };
+            if written {
                 return Ok(edited(
                     Status::Applied,
                     opened,
@@ -136,6 +144,27 @@ impl Editor {
             }
         }
         Err(Error::Busy(format!("{} keeps changing; try again", self.document.key.path)))
+    }
+
+    /// What a proposal makes of the text as it is `now`, or `None` if they clash.
+    pub(crate) async fn merged(
+        &self,
+        proposal: &Proposal,
+        base: Option<String>,
+        now: Option<String>,
+        clash: Clash,
+    ) -> Result<Option<Option<String>>> {
+        let (Proposal { text, note, .. }, shape) =
+            (proposal.clone(), self.shape.clone().unwrap_or_default());
+        blocking(move || {
+            if let (APPEND, Some(base), Some(text), Some(now)) = (&*note, &base, &text, &now)
+                && let Some(appended) = shape.append_again(base, text, now)
+            {
+                return Some(Some(appended));
+            }
+            merge(base.as_deref(), text.as_deref(), now.as_deref(), clash)
+        })
+        .await
     }
 
     /// Refuses an edit, or says whose approval it needs.
@@ -193,13 +222,22 @@ impl Editor {
         opened: &mut Opened<'_>,
         proposal: &Proposal,
         base: Option<String>,
+        step: Step<'_>,
     ) -> Result<Edited> {
+        let (awaits, next) = match step {
+            Step::ApprovedBy(_) => {
+                (Awaits::Settling, "it waits among the conflicts, for the operator to settle")
+            }
+            _ if self.shape.is_some() => (Awaits::Reconciling, "read it and edit again"),
+            _ => (
+                Awaits::Reconciling,
+                "read it and edit again, or choose a side with file_reconcile",
+            ),
+        };
         self.retire_conflict(opened, proposal).await?;
-        self.keep(Awaits::Reconciling, proposal, base, None).await?;
-        let advice =
-            if self.shape.is_some() { "" } else { ", or choose a side with file_reconcile" };
+        self.keep(awaits, proposal, base, None).await?;
         let reason = format!(
-            "the same lines have changed since version {}, so nothing was written; read it and edit again{advice}",
+            "the same lines have changed since version {}, so nothing was written; {next}",
             proposal.base
         );
         Ok(edited(Status::Conflict, opened, reason))
@@ -229,7 +267,9 @@ impl Editor {
         needs: Option<Hold>,
     ) -> Result<i64> {
         let Document { store, key, clock, .. } = &self.document;
-        if awaits != Awaits::Reconciling && store.count_drafts(&self.author).await? >= MOST_HELD {
+        if !Awaits::CONFLICTS.contains(&awaits)
+            && store.count_drafts(&self.author).await? >= MOST_HELD
+        {
             return Err(Error::Invalid(format!(
                 "{MOST_HELD} edits by {} are already waiting; those must be settled first",
                 self.author
@@ -285,6 +325,11 @@ impl Editor {
         note: String,
         step: Step<'_>,
     ) -> Result<Edited> {
+        if version < 1 {
+            return Err(Error::Invalid(format!(
+                "there is no version {version}; they count from 1"
+            )));
+        }
         let text = self.document.text_at(version).await?;
         self.submit(opened, Proposal { base: opened.version, text, note }, step).await
     }
@@ -296,7 +341,7 @@ pub(crate) fn with_proposal((edit, text): (Draft, Option<String>)) -> (Draft, Pr
 }
 
 /// The source in which an edit's outcome arrives. An agent's own block has none but the built-in one.
-fn outcome_source(key: &DocumentKey) -> &str {
+pub(crate) fn outcome_source(key: &DocumentKey) -> &str {
     match key.source.as_str() {
         BLOCKS => blocks::owning_source(&key.path).unwrap_or(SYSTEM_SOURCE),
         source => source,

@@ -12,6 +12,7 @@ mod exclusion;
 pub mod files;
 pub mod forgetting;
 mod history;
+mod merge;
 pub mod owner;
 pub mod reply;
 mod scan;

@@ -1,19 +1,21 @@
 //! Documents as the operator has them. The rules are for agents, so none binds here; but every edit
 //! is still a version that can be undone.
 
-use tidings_core::block::Permission;
+use serde_json::json;
+use tidings_core::{Record, block::Permission};
 use tidings_engine::{
     Error, Result,
-    approvals::{Edited, Status},
+    approvals::{Approval, EDIT_OUTCOME, Edited, Status},
     inbox::Operator,
-    storage::archive::{Awaits, BLOCKS, Draft, Version},
+    storage::archive::{Awaits, BLOCKS, DocumentKey, Draft, Version},
 };
 
 use crate::{
-    blocking, blocks,
+    approvals, blocking, blocks,
     document::{Opened, archive},
     edit::{self, Editor, Proposal, Step, with_proposal},
     files,
+    merge::Clash,
     reply::{Diff, History},
     text,
 };
@@ -23,6 +25,7 @@ const DIFF_ROOM: usize = 100_000;
 
 /// One file or block.
 pub struct Owned {
+    inbox: Operator,
     editor: Editor,
     /// What agents may do with it, and what says so.
     pub access: (Permission, String),
@@ -34,6 +37,8 @@ pub struct Owned {
 pub enum Side {
     Current,
     Agent,
+    /// The edit is thrown away, as when its document is out of reach.
+    Dismiss,
 }
 
 impl Owned {
@@ -46,6 +51,7 @@ impl Owned {
             files::editor(inbox, Some(source), path).await?
         };
         Ok(Self {
+            inbox: inbox.clone(),
             access: (editor.permission, editor.rule.clone()),
             editor: Editor {
                 author: inbox.caller().to_owned(),
@@ -69,13 +75,42 @@ impl Owned {
         self.editor.document.diff(None, Some(version), DIFF_ROOM).await
     }
 
-    pub async fn roll_back(&self, version: i64) -> Result<Edited> {
-        let Self { editor, .. } = self;
-        let note = format!("rollback to {version}");
-        editor
-            .document
-            .open(async |opened| editor.roll_back(opened, version, note, Step::Submit).await)
-            .await
+    /// Why it has no history: it is not text, is too large, or does not exist.
+    pub async fn why_unversioned(&self) -> Option<String> {
+        self.editor.document.current().await.err().map(|error| error.to_string())
+    }
+
+    /// What a rollback would do to it as it is now. It fails as that would.
+    pub async fn stakes_of_rollback(&self, version: i64) -> Result<Stakes> {
+        let (then, (version, now)) =
+            (self.text_at(version).await?, self.editor.document.current().await?);
+        self.editor.permit(now.as_deref(), then.as_deref())?;
+        Stakes::of(&self.editor, version, now, then).await
+    }
+
+    /// With `seen`, only if it is still at that version.
+    pub async fn roll_back(&self, version: i64, seen: Option<i64>) -> Result<Edited> {
+        let Self { inbox, editor, .. } = self;
+        let roll_back = async |opened: &mut Opened<'_>| {
+            let was = opened.version;
+            if seen.is_some_and(|seen| seen != was) {
+                return Ok(has_changed(opened));
+            }
+            let edited = editor
+                .roll_back(opened, version, format!("rollback to {version}"), Step::Submit)
+                .await?;
+            if opened.version != was {
+                tell(
+                    inbox,
+                    &editor.document.key,
+                    &format!("rolled back to version {version}"),
+                    edited.version,
+                )
+                .await?;
+            }
+            Ok(edited)
+        };
+        editor.document.open(roll_back).await
     }
 }
 
@@ -85,6 +120,17 @@ pub async fn recent_edits(
     limit: usize,
 ) -> Result<Vec<(String, String, Version)>> {
     Ok(archive(inbox)?.recent_edits(limit).await?)
+}
+
+/// The paths of a source's deleted files that hold `part`, in any letter case.
+pub async fn deleted(inbox: &Operator, source: &str, part: &str) -> Result<Vec<String>> {
+    let (known, part) = (archive(inbox)?.documents(source).await?, part.to_lowercase());
+    let gone = known.into_iter().filter(|(_, head)| head.version > 0 && head.hash.is_none());
+    let mut paths = Vec::from_iter(
+        gone.map(|(path, _)| path).filter(|path| path.to_lowercase().contains(&part)),
+    );
+    paths.sort();
+    Ok(paths)
 }
 
 /// The label and the length of the blocks whose labels hold `part`, agents' own first.
@@ -99,53 +145,137 @@ pub async fn block_labels(
 
 /// Those that agents have left open, oldest first.
 pub async fn conflicts(inbox: &Operator) -> Result<Vec<Draft>> {
-    Ok(archive(inbox)?.drafts(&[Awaits::Reconciling], None).await?)
+    Ok(archive(inbox)?.drafts(&Awaits::CONFLICTS, None).await?)
 }
 
 pub async fn count_conflicts(inbox: &Operator) -> Result<u64> {
     Ok(archive(inbox)?.count_conflicts().await?)
 }
 
-/// What taking the agent's side of a conflict would do. It undoes every change since the agent's
-/// base, so the agent's own diff would not show it.
+/// What a person's choice would do to a document as it is now.
 pub struct Stakes {
     /// The version that the document has now.
     pub version: i64,
     pub diff: String,
+    pub deletes: bool,
 }
 
+impl Stakes {
+    async fn of(
+        editor: &Editor,
+        version: i64,
+        now: Option<String>,
+        then: Option<String>,
+    ) -> Result<Self> {
+        let (path, deletes) = (editor.document.key.path.clone(), now.is_some() && then.is_none());
+        let diff = blocking(move || text::diff(&path, now.as_deref(), then.as_deref())).await?;
+        Ok(Self { version, diff, deletes })
+    }
+}
+
+/// How an edit that waits for approval stands with its document.
+pub enum Outlook {
+    Unchanged,
+    /// The document has changed since, and this is what approving would do to it.
+    Merges(Stakes),
+    Conflicts,
+}
+
+pub async fn outlook(inbox: &Operator, approval: &Approval) -> Result<Outlook> {
+    let editor = approvals::editor(inbox, &approval.request).await?;
+    let (version, now) = editor.document.current().await?;
+    let held = editor.document.store.draft(approval.id).await?.map(with_proposal);
+    let Some((_, proposal)) = held.filter(|(held, _)| held.base != version) else {
+        return Ok(Outlook::Unchanged);
+    };
+    let base = editor.document.text_at(proposal.base).await?;
+    Ok(match editor.merged(&proposal, base, now.clone(), Clash::Fails).await? {
+        Some(merged) => Outlook::Merges(Stakes::of(&editor, version, now, merged).await?),
+        None => Outlook::Conflicts,
+    })
+}
+
+/// What taking the agent's side of a conflict would do.
 pub async fn stakes(inbox: &Operator, id: i64) -> Result<Stakes> {
     let (held, proposal) = conflict(inbox, id).await?;
-    let (version, now) = editor_of(inbox, &held).await?.document.current().await?;
-    let diff = blocking(move || text::diff(&held.path, now.as_deref(), proposal.text.as_deref()));
-    Ok(Stakes { version, diff: diff.await? })
+    let editor = editor_of(inbox, &held).await?;
+    let (version, now) = editor.document.current().await?;
+    let winner = winner(&editor, &proposal, now.clone()).await?;
+    Stakes::of(&editor, version, now, winner).await
+}
+
+/// The text if the agent's side stands where they clash. Other changes are kept, if they still fit.
+async fn winner(
+    editor: &Editor,
+    proposal: &Proposal,
+    now: Option<String>,
+) -> Result<Option<String>> {
+    let base = editor.document.text_at(proposal.base).await?;
+    let merged = editor.merged(proposal, base, now.clone(), Clash::OursStand).await?;
+    let fitting = merged.filter(|merged| editor.permit(now.as_deref(), merged.as_deref()).is_ok());
+    Ok(fitting.unwrap_or_else(|| proposal.text.clone()))
 }
 
 /// Ends a conflict that an agent has left open. `seen` is the version in its [`Stakes`].
 pub async fn settle(inbox: &Operator, id: i64, side: Side, seen: i64) -> Result<Edited> {
     let (held, _) = conflict(inbox, id).await?;
+    let end = async |edited: Edited| {
+        archive(inbox)?.drop_draft(id).await?;
+        let key = DocumentKey { source: held.source.clone(), path: held.path.clone() };
+        let how = if side == Side::Agent { "for" } else { "against" };
+        tell(
+            inbox,
+            &key,
+            &format!("settled a conflict {how} the edit by {}", held.author),
+            edited.version,
+        )
+        .await?;
+        Ok(edited)
+    };
+    if side == Side::Dismiss {
+        return end(Edited {
+            status: Status::Applied,
+            version: None,
+            approval_id: None,
+            reason: None,
+        })
+        .await;
+    }
     let editor = editor_of(inbox, &held).await?;
     let settle = async |opened: &mut Opened<'_>| {
         // Read again under the lock, since its author may be settling it too.
         let (_, proposal) = conflict(inbox, id).await?;
-        let edited = match side {
-            Side::Agent if opened.version != seen => {
-                let reason = format!("{} has changed since you looked; choose again", held.path);
-                return Ok(edit::edited(Status::Conflict, opened, reason));
-            }
-            Side::Agent => {
-                let winner = Proposal { base: opened.version, ..proposal };
-                editor.submit(opened, winner, Step::ApprovedBy(inbox.caller())).await?
-            }
-            Side::Current => {
-                opened.record_loser(proposal.text, &editor.author).await?;
-                edit::edited(Status::Applied, opened, None)
-            }
-        };
-        archive(inbox)?.drop_draft(id).await?;
-        Ok(edited)
+        if side == Side::Current {
+            opened.record_loser(proposal.text, &editor.author).await?;
+            return end(edit::edited(Status::Applied, opened, None)).await;
+        }
+        if opened.version != seen {
+            return Ok(has_changed(opened));
+        }
+        let text = winner(&editor, &proposal, opened.text.clone()).await?;
+        let winner = Proposal { base: opened.version, text, ..proposal };
+        end(editor.submit(opened, winner, Step::ApprovedBy(inbox.caller())).await?).await
     };
     editor.document.open(settle).await
+}
+
+fn has_changed(opened: &Opened) -> Edited {
+    let reason = format!("{} has changed since you looked; choose again", opened.document.key.path);
+    edit::edited(Status::Conflict, opened, reason)
+}
+
+/// Agents hear of a change by hand from its source, and must hear of these too.
+async fn tell(inbox: &Operator, key: &DocumentKey, what: &str, version: Option<i64>) -> Result<()> {
+    let DocumentKey { path, .. } = key;
+    let news = format!("{path}: {} {what}", inbox.caller());
+    let facts = [("path", json!(path)), ("version", json!(version))];
+    let record = Record {
+        record_type: EDIT_OUTCOME.into(),
+        thread: Some(path.clone()),
+        metadata: facts.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
+        ..Record::new(format!("operator:{path}:{}", inbox.clock().now()), news)
+    };
+    inbox.tell(edit::outcome_source(key), record).await
 }
 
 async fn editor_of(inbox: &Operator, held: &Draft) -> Result<Editor> {
@@ -159,7 +289,7 @@ async fn editor_of(inbox: &Operator, held: &Draft) -> Result<Editor> {
 
 async fn conflict(inbox: &Operator, id: i64) -> Result<(Draft, Proposal)> {
     let held = archive(inbox)?.draft(id).await?;
-    held.filter(|(edit, _)| edit.hold == Awaits::Reconciling)
+    held.filter(|(edit, _)| Awaits::CONFLICTS.contains(&edit.hold))
         .map(with_proposal)
         .ok_or_else(|| Error::NotFound(format!("conflict {id} has already been settled")))
 }

@@ -9,7 +9,7 @@ use tidings_engine::Error;
 const BOM: &str = "\u{FEFF}";
 
 /// Past its time limit a diff is still right, but not the smallest.
-fn differ() -> TextDiffConfig {
+pub(crate) fn differ() -> TextDiffConfig {
     let mut config = TextDiff::configure();
     config.timeout(Duration::from_secs(2));
     config
@@ -103,23 +103,8 @@ fn is_uniform(text: &str) -> bool {
     [0, text.matches('\n').count()].contains(&text.matches("\r\n").count())
 }
 
-fn lines(text: &str) -> Vec<&str> {
+pub(crate) fn lines(text: &str) -> Vec<&str> {
     text.split_inclusive('\n').collect()
-}
-
-/// Joins two sets of changes to one base, or gives `None` if they touch the same lines.
-/// An absent text is a document that does not exist.
-pub(crate) fn merge(
-    base: Option<&str>,
-    ours: Option<&str>,
-    theirs: Option<&str>,
-) -> Option<Option<String>> {
-    match (base, ours, theirs) {
-        _ if base == theirs || ours == theirs => Some(ours.map(str::to_owned)),
-        _ if base == ours => Some(theirs.map(str::to_owned)),
-        (Some(base), Some(ours), Some(theirs)) => diffy::merge(base, ours, theirs).ok().map(Some),
-        _ => None,
-    }
 }
 
 /// A unified diff, in which invisible characters are spelt out so that no change can hide.
@@ -143,6 +128,15 @@ fn spell(character: char) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::merge::{self, Clash};
+
+    fn merge(
+        base: Option<&str>,
+        ours: Option<&str>,
+        theirs: Option<&str>,
+    ) -> Option<Option<String>> {
+        merge::merge(base, ours, theirs, Clash::Fails)
+    }
 
     #[test]
     fn untouched_lines_keep_their_bytes() {

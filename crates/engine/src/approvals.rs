@@ -15,6 +15,9 @@ pub use self::outcome::{Edited, Status};
 use crate::outbox::Outgoing;
 use crate::{Error, Result, inbox::Inbox, news};
 
+/// The type of record that tells agents what a person has done to a document.
+pub const EDIT_OUTCOME: &str = "edit_outcome";
+
 /// A kind of task that is held. It is listed in the settings.
 #[async_trait]
 pub trait HeldKind: Send + Sync {
@@ -195,7 +198,7 @@ fn news_of(Approval { id, request, .. }: &Approval, edited: &Edited) -> Record {
     ];
     let reason = edited.reason.as_deref().unwrap_or_default();
     Record {
-        record_type: "edit_outcome".into(),
+        record_type: EDIT_OUTCOME.into(),
         metadata: facts.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
         ..Record::new(
             format!("approval:{id}"),

@@ -37,6 +37,7 @@ pub use self::{
     collect::Pushing,
     consumers::{ConsumerRow, DeadLetterRow},
     follow::{Bookmark, Followed},
+    heading::body,
     operator::Operator,
     page::{Page, Shown},
     poll::{Ack, Acked, Poll},
@@ -52,7 +53,6 @@ pub use self::{
 };
 pub(crate) use self::{
     budget::{Budget, Outlet},
-    heading::body,
     poll::backlog_notices,
 };
 use crate::{

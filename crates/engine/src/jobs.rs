@@ -299,8 +299,13 @@ impl Engine {
             else {
                 return Ok(false);
             };
-            let outcome = self.carry_out(job, &begun, &fence, abort).await;
-            self.finish_run(job, begun, outcome, &fence, abort).await.map(|()| true)
+            let ended = CancellationToken::new();
+            let run = async {
+                let _ending = ended.drop_guard_ref();
+                self.carry_out(job, &begun, &fence, abort).await
+            };
+            let (outcome, acted) = tokio::join!(run, self.act_for_a_job(&ended));
+            self.finish_run(job, begun, outcome, &fence, abort).await.and(acted).map(|()| true)
         });
         Ok(if ran.await? { self.job_log(Some(job), 1).await?.pop() } else { None })
     }
@@ -332,7 +337,8 @@ impl Engine {
 
     /// The newest runs of one job, or of all.
     pub async fn job_log(&self, job: Option<&Job>, limit: usize) -> Result<Vec<JobRunRow>> {
-        let runs = self.store.job_runs(job.map(|job| job.id.clone()), i64::MAX, limit).await?;
+        let runs =
+            self.store.job_runs(job.map(|job| job.id.clone()), None, i64::MAX, limit).await?;
         Ok(runs.into_iter().map(JobRunRow::from).collect())
     }
 

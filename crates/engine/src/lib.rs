@@ -33,7 +33,7 @@ mod webhook;
 use std::sync::{Arc, atomic::AtomicBool};
 
 use tidings_core::{Adapter, Clock};
-pub use tidings_io::program::Program;
+pub use tidings_io::program::{Program, without_colours};
 use tidings_store::Store;
 
 pub use self::{

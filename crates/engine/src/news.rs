@@ -6,7 +6,7 @@ use serde_json::Value;
 use tidings_core::{Priority, Record, text, time};
 use tidings_store::{Message, Window};
 
-use crate::{Engine, Result, access::Scope, select::SYSTEM_SOURCE};
+use crate::{Engine, Result, access::Scope, approvals, select::SYSTEM_SOURCE};
 
 /// How much of the news a poll looks at, and how many notices it makes of that. The rest waits for the next.
 const READ_AT_ONCE: usize = 200;
@@ -34,6 +34,7 @@ pub(crate) const EXPIRY_SOON: Kind = kind("expiry_soon", "source", Priority::Hig
 pub(crate) const EXPIRED_UNREAD: Kind = kind("expired_unread", "source", Priority::Normal);
 pub(crate) const HOOK_FAILURE: Kind = kind("hook_failure", "source", Priority::High);
 pub(crate) const APPROVAL_WAITING: Kind = kind("approval_waiting", "approval_id", Priority::High);
+const EDIT_OUTCOME: Kind = kind(approvals::EDIT_OUTCOME, "path", Priority::Normal);
 pub(crate) const ACTION_FAILURE: Kind = kind("action_failure", "source", Priority::High);
 pub(crate) const JOB_FAILURE: Kind = kind("job_failure", "job", Priority::High);
 pub(crate) const JOB_RECOVERY: Kind = kind("job_recovery", "job", Priority::Normal);
@@ -43,7 +44,7 @@ pub(crate) const MESSAGE_CUT: Kind = kind("message_cut", "job", Priority::Normal
 
 /// No notices: the one is the owner's business, and each reader is told its own count of the other.
 const UNTOLD: [Kind; 2] = [APPROVAL_WAITING, EXPIRED_UNREAD];
-const NO_TROUBLE: [Kind; 3] = [APPROVAL_WAITING, SOURCE_RECOVERY, JOB_RECOVERY];
+const NO_TROUBLE: [Kind; 4] = [APPROVAL_WAITING, EDIT_OUTCOME, SOURCE_RECOVERY, JOB_RECOVERY];
 /// Each trouble that ends, with the news that ends it.
 const ENDINGS: [(Kind, Kind); 2] = [(SOURCE_OUTAGE, SOURCE_RECOVERY), (JOB_FAILURE, JOB_RECOVERY)];
 

@@ -12,6 +12,8 @@ pub const DEFAULT_CONSUMER: &str = "inbox";
 
 /// The consumer as which a gateway's agents read, each from sources of its own.
 pub const GATEWAY_CONSUMER: &str = "@gateway";
+/// Begins the name under which a shared group has its position.
+pub(crate) const GROUP: &str = "@group:";
 
 /// The declared consumers and their subscriptions.
 #[derive(Debug, Clone, Default)]
@@ -78,7 +80,7 @@ impl Routes {
 
     /// Subscribes a member of a shared group. The members compete because they move one position.
     pub fn share(&mut self, member: &str, source: &str, group: &str) {
-        self.reader(member).sources.insert(source.to_owned(), format!("@group:{group}"));
+        self.reader(member).sources.insert(source.to_owned(), format!("{GROUP}{group}"));
     }
 
     pub fn lane(&self, consumer: &str, source: &str) -> Lane {
@@ -97,6 +99,18 @@ impl Routes {
             || reader.is_some_and(|reader| reader.sources.contains_key(source))
     }
 
+    /// Whether its jobs read the source or, if it is not theirs alone, it is subscribed to it.
+    pub(crate) fn reads(&self, consumer: &str, source: &str) -> bool {
+        let of_jobs = self.job_sources(consumer);
+        of_jobs.is_some_and(|sources| sources.contains(source))
+            || (of_jobs.is_none() || consumer == DEFAULT_CONSUMER)
+                && self.is_subscribed(consumer, source)
+    }
+
+    fn job_sources(&self, consumer: &str) -> Option<&BTreeSet<String>> {
+        self.readers.get(consumer)?.job_sources.as_ref()
+    }
+
     pub fn aim(&mut self, source: &str, target: &str) {
         self.subscribe(target, source);
         self.reader(target).target_of.insert(source.to_owned());
@@ -110,14 +124,10 @@ impl Routes {
     pub(crate) fn claims(&self, sources: &[&str]) -> Vec<Claim> {
         let mut claims = BTreeMap::<Lane, bool>::new();
         for consumer in self.readers.keys().map(String::as_str).chain([DEFAULT_CONSUMER]) {
-            let of_jobs = self.readers.get(consumer).and_then(|reader| reader.job_sources.as_ref());
-            let is_for_jobs_alone = of_jobs.is_some() && consumer != DEFAULT_CONSUMER;
             claims.insert(self.lane(consumer, ""), false);
-            for &source in sources {
-                let is_job = of_jobs.is_some_and(|sources| sources.contains(source));
-                if is_job || (!is_for_jobs_alone && self.is_subscribed(consumer, source)) {
-                    *claims.entry(self.lane(consumer, source)).or_default() |= is_job;
-                }
+            for &source in sources.iter().filter(|source| self.reads(consumer, source)) {
+                let is_job = self.job_sources(consumer).is_some_and(|it| it.contains(source));
+                *claims.entry(self.lane(consumer, source)).or_default() |= is_job;
             }
         }
         claims.into_iter().map(|(lane, is_job)| Claim { lane, is_job }).collect()

@@ -36,6 +36,8 @@ pub struct Settings {
     /// Those in the config, and the folder of the logins. No agent's text may hold one.
     pub secrets: Vec<Secret>,
     pub logins: std::path::PathBuf,
+    /// A job is not given the secrets that the guard looks for, so whatever started it acts for it.
+    pub is_in_a_job: bool,
     /// What carries out each kind of task that waits for a person.
     pub held_kinds: Vec<Arc<dyn HeldKind>>,
     /// What the features above the engine keep with it.
@@ -60,6 +62,7 @@ impl Default for Settings {
             held_kinds: Vec::new(),
             secrets: Vec::new(),
             logins: Default::default(),
+            is_in_a_job: false,
             extras: Extras::default(),
         }
     }

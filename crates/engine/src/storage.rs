@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 use tidings_core::{Clock, Note};
 use tidings_store::Store;
 pub use tidings_store::{
-    Cleanup, DeliveryState, DropRow, HidesPath, JobRun, Keep, Lane, Message, Outline, PartOutline,
-    Payer, PostgresUrl, Removed, Run, RunKey, RunStatus, RunTotals, SeekTo, SourceState,
-    StoreError, Watch,
+    Cleanup, Conversation, DeliveryState, DropRow, HidesPath, JobRun, Keep, Lane, Message, Outline,
+    PartOutline, Payer, PostgresUrl, Removed, Run, RunKey, RunStatus, RunTotals, SeekTo,
+    SourceState, StoreError, Watch,
 };
 
 use crate::{Engine, Result};

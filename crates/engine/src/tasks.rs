@@ -23,7 +23,7 @@ pub use self::condense::CONDENSE_PROMPT;
 pub(crate) use self::condense::question_to_condense;
 use self::kind::Kind;
 pub(crate) use self::{
-    action::ACT,
+    action::{ACT, sources_that_act},
     output::OUTPUT,
     worker::{ALL, Queue},
 };

@@ -27,7 +27,7 @@ pub use self::terminal::{Heard, Terminal};
 pub const OUTPUT_BYTES: usize = 1 << 20;
 /// A program that prints more than this is stopped before it fills the disk.
 const FLOOD_BYTES: u64 = 64 << 20;
-const STDERR_TAIL_BYTES: u64 = 2000;
+const TAIL_BYTES: u64 = 2000;
 
 /// What a program may inherit: enough to find programs, files and the network, and no credentials.
 const INHERITED: [&str; 16] = [
@@ -103,7 +103,8 @@ impl Program {
         stop: impl Future<Output = String>,
     ) -> Outcome {
         let ran = self.try_run(input, env, Leftovers::Spared, stop).await;
-        let outcome = ran.and_then(|(stdout, error)| Ok(Outcome { output: head(&stdout)?, error }));
+        let outcome =
+            ran.and_then(|(stdout, error)| Ok(Outcome { output: printed(&stdout)?, error }));
         outcome.unwrap_or_else(|error| Outcome::failed(self.cannot_run(&error)))
     }
 
@@ -183,6 +184,11 @@ impl Program {
     }
 }
 
+/// What a terminal would show of a text.
+pub fn without_colours(printed: &str) -> String {
+    text::visible(&anstream::adapter::strip_str(printed).to_string()).0.into_owned()
+}
+
 fn flood() -> String {
     format!("printed over {} MiB", FLOOD_BYTES >> 20)
 }
@@ -206,20 +212,23 @@ fn describe(ended: Result<ExitStatus, String>, stderr: &str) -> Option<String> {
     Some(if stderr.is_empty() { what } else { format!("{what}; its stderr ends: {stderr}") })
 }
 
-fn head(file: &File) -> io::Result<String> {
+/// Of too much, the start and the end, where the reason for a failure stands.
+fn printed(file: &File) -> io::Result<String> {
     let length = file.metadata()?.len();
-    let kept = read(file, 0, length.min(OUTPUT_BYTES as u64))?;
-    let mut output = String::from_utf8_lossy(&kept).into_owned();
-    if length > OUTPUT_BYTES as u64 {
-        output.push_str(&format!("\n[cut: {length} bytes were printed]"));
+    let text =
+        |from, to| Ok::<_, io::Error>(String::from_utf8_lossy(&read(file, from, to)?).into_owned());
+    if length <= OUTPUT_BYTES as u64 {
+        return text(0, length);
     }
-    Ok(output)
+    let (start, end) =
+        (text(0, OUTPUT_BYTES as u64 - TAIL_BYTES)?, text(length - TAIL_BYTES, length)?);
+    Ok(format!("{start}\n[cut: {length} bytes were printed]\n{end}"))
 }
 
 fn tail(file: &File) -> io::Result<String> {
     let length = file.metadata()?.len();
-    let last = read(file, length.saturating_sub(STDERR_TAIL_BYTES), length)?;
-    Ok(text::one_line(&String::from_utf8_lossy(&last)))
+    let last = read(file, length.saturating_sub(TAIL_BYTES), length)?;
+    Ok(without_colours(&String::from_utf8_lossy(&last)).trim().to_owned())
 }
 
 fn read(file: &File, from: u64, to: u64) -> io::Result<Vec<u8>> {

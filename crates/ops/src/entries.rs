@@ -3,6 +3,7 @@
 pub mod acting;
 pub mod approvals;
 pub mod consumers;
+mod decided;
 #[cfg(feature = "documents")]
 pub mod documents;
 pub mod drops;

@@ -29,10 +29,22 @@ pub trait Outcome: Send + Sync + 'static {
         false
     }
 
+    /// If it only says what it would do: how to have that done.
+    fn question(&self) -> Option<Question> {
+        None
+    }
+
     /// To be settled once it is known whether the reply was written out.
     fn take_unconfirmed(&mut self) -> Option<Unconfirmed> {
         None
     }
+}
+
+/// The argument with which a call that has only asked is made in earnest.
+pub struct Question {
+    /// What to call the answer yes.
+    pub yes: &'static str,
+    pub argument: (&'static str, String),
 }
 
 /// Gives results whose `Display` serves everyone.
@@ -92,6 +104,10 @@ impl Reply {
 
     pub fn images(&self) -> Vec<(&str, &[u8])> {
         self.outcome.images()
+    }
+
+    pub fn question(&self) -> Option<Question> {
+        self.outcome.question()
     }
 
     pub fn has_failed(&self) -> bool {

@@ -1,21 +1,27 @@
 //! The owner's pages, at `/sources`. [`router`] is all of them.
 //!
 //! They are rendered here and work without script. Each form posts, and is answered with a redirect
-//! to a page that says what came of it.
+//! to a page that says what came of it, or for the script with those words alone.
 
 mod approvals;
+mod attention;
+mod banner;
 mod consumers;
+mod conversation;
 mod document;
 mod documents;
 mod dropped;
 mod entry;
+mod files;
 mod frame;
 mod inbox;
+mod job_runs;
 mod live;
 mod message;
 mod outbox;
 mod overview;
 mod render;
+mod repeat;
 mod runs;
 mod session;
 mod sign_in;
@@ -47,8 +53,10 @@ pub(crate) fn router() -> Router<Arc<App>> {
         .route("/sources/", home())
         .route("/sources", page(overview::show))
         .route("/sources/inbox", page(inbox::show))
-        .route("/sources/inbox/{seq}/frame", page(message::mail_frame))
-        .route("/sources/inbox/{seq}/raw", page(message::raw))
+        .route("/sources/inbox/{seq}/frame", page(files::mail_frame))
+        .route("/sources/inbox/{seq}/raw", page(files::raw))
+        .route("/sources/inbox/{seq}/parts/{part}", page(files::part))
+        .route("/sources/inbox/{seq}/parts/{part}/text", page(files::part_text))
         .route("/sources/runs", page(runs::show))
         .route("/sources/dropped", page(dropped::show))
         .route("/sources/consumers", page(consumers::show))
@@ -62,6 +70,7 @@ pub(crate) fn router() -> Router<Arc<App>> {
         .route("/sources/sign-out", action(entry::sign_out))
         .route("/sources/style.css", asset("text/css", include_str!("pages/assets/style.css")))
         .route("/sources/live.js", asset("text/javascript", include_str!("pages/assets/live.js")))
+        .route("/sources/morph.js", asset("text/javascript", include_str!("pages/assets/morph.js")))
         .route("/sources/icon.svg", asset("image/svg+xml", include_str!("pages/assets/icon.svg")))
         .layer(map_response(harden))
 }

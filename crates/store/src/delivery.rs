@@ -7,3 +7,4 @@ mod holders;
 pub(crate) mod jobs;
 pub(crate) mod leases;
 pub(crate) mod reminders;
+mod skipped;

@@ -27,9 +27,10 @@ impl Nginx {
         Self::start_with("http", directives).await
     }
 
-    pub async fn with_tls(certificates: &Certificates) -> Self {
+    pub async fn with_tls(certificates: &Certificates, directives: &str) -> Self {
         let (cert, key) = (certificates.cert_file(), certificates.key_file());
-        let directives = format!("ssl_certificate {cert:?}; ssl_certificate_key {key:?};");
+        let directives =
+            format!("ssl_certificate {cert:?}; ssl_certificate_key {key:?}; {directives}");
         Self::start_with("https", &directives).await
     }
 

@@ -85,11 +85,7 @@ impl Actions for GithubActions {
         }
     }
 
-    async fn perform(
-        &self,
-        step: &Step<'_>,
-        threshold: &dyn Threshold,
-    ) -> Result<Option<String>, Undone> {
+    async fn perform(&self, step: &Step<'_>, threshold: &dyn Threshold) -> Result<(), Undone> {
         match step.deed {
             Deed::Send(letter) => {
                 let post = |url| {
@@ -114,7 +110,7 @@ impl Actions for GithubActions {
                 return Err(Undone::Refused("GitHub has no such thing".into()));
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     /// A comment that is not there may still be on its way.

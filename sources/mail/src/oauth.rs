@@ -78,7 +78,9 @@ impl OAuth {
         person.tell(&format!("Open this page, and sign in as {}:", self.account));
         person.send_to(page.as_str());
         let code = redirect.code(state.secret(), person).await?;
-        let grant = self.server.redeem(code, verifier, back_to, self.clock.now()).await;
+        // Google lets a person grant less than was asked for.
+        let needed = (self.provider == Provider::Google).then_some(self.scope);
+        let grant = self.server.redeem(code, verifier, back_to, needed, self.clock.now()).await;
         grant.map(Untried).map_err(|refusal| refusal.into_error("start the login again"))
     }
 

@@ -37,6 +37,12 @@ pub(super) fn withheld(link: &str) -> String {
     format!("[sign-in link{} withheld]", host.unwrap_or_default())
 }
 
+/// The words of a text that may be a link's secret by themselves.
+pub(super) fn tokens(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && !"-_".contains(it));
+    words.filter(|word| word.len() >= 16 && word.contains(|it: char| it.is_ascii_digit()))
+}
+
 fn has_token(link: &str) -> bool {
     let after_host = link.splitn(4, ['/', '?', '#']).nth(3).unwrap_or_default();
     let is_random = |word: &str| {

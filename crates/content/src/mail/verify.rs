@@ -115,6 +115,17 @@ pub fn receiver_of(mail: &[u8]) -> Option<String> {
     is_a_name.then(|| name.into())
 }
 
+/// Whether its topmost verdict has a failed check, and none that passed. Forging one gains a sender nothing.
+pub fn has_only_failed_checks(mail: &[u8]) -> bool {
+    let topmost = || {
+        Verdict::read(Headers::parse(mail).ok()?.0.each_written("Authentication-Results").next()?)
+    };
+    topmost().is_some_and(|verdict| {
+        verdict.checks().any(|check| check.result.ends_with("fail"))
+            && verdict.checks().all(|check| check.result != "pass")
+    })
+}
+
 impl Verdict {
     /// It is not decoded: an encoded word in it would be the sender's text.
     fn read(written: &[u8]) -> Option<Self> {

@@ -127,6 +127,12 @@ impl Shape {
             .is_ok_and(|before| self.parse(after).is_ok_and(|after| appends(&before, &after)))
     }
 
+    /// `now`, with what `after` has added to the end of `before`. `None` unless that is all that it did.
+    pub(crate) fn append_again(&self, before: &str, after: &str, now: &str) -> Option<String> {
+        let [before, after, now] = [before, after, now].map(|content| self.parse(content).ok());
+        Some(self.print(&append_again(&before?, &after?, now?)?))
+    }
+
     /// The content with each log cut to its last entries.
     pub(super) fn shown(&self, content: &str) -> String {
         let Ok(whole) = self.parse(content) else { return content.to_owned() };
@@ -144,6 +150,26 @@ fn appends(before: &Value, after: &Value) -> bool {
             before.iter().all(|(key, was)| after.get(key).is_some_and(|is| appends(was, is)))
         }
         _ => before == after,
+    }
+}
+
+fn append_again(before: &Value, after: &Value, now: Value) -> Option<Value> {
+    match (before, after, now) {
+        (_, _, now) if before == after => Some(now),
+        (Value::String(before), Value::String(after), Value::String(now)) => {
+            Some((now + after.strip_prefix(before)?).into())
+        }
+        (Value::Array(before), Value::Array(after), Value::Array(now)) => {
+            Some([&now, after.strip_prefix(&**before)?].concat().into())
+        }
+        (Value::Object(before), Value::Object(after), Value::Object(mut now)) => {
+            for (key, added_to) in after {
+                let value = now.get_mut(key)?;
+                *value = append_again(before.get(key)?, added_to, value.take())?;
+            }
+            Some(now.into())
+        }
+        _ => None,
     }
 }
 

@@ -141,16 +141,12 @@ pub async fn replace(
     change(inbox, source, &path, async |editor, opened| {
         let (base, original) = starting_point(editor, opened, base_version, stage).await?;
         let original = original.ok_or_else(|| not_found(&path))?;
+        let note =
+            if old.as_deref().is_none_or(str::is_empty) { edit::APPEND } else { "edit" }.into();
         let text = blocking(move || {
             text::replace(&original, &old.unwrap_or_default(), &new, all == Some(true))
         });
-        editor
-            .submit(
-                opened,
-                Proposal { base, text: Some(text.await??), note: "edit".into() },
-                step(stage),
-            )
-            .await
+        editor.submit(opened, Proposal { base, text: Some(text.await??), note }, step(stage)).await
     })
     .await
 }

@@ -12,6 +12,7 @@ use tidings_engine::{
 };
 
 use super::{editor, shelves};
+use crate::merge::{Clash, merge};
 use crate::{
     blocking,
     document::{Opened, archive},
@@ -141,7 +142,7 @@ async fn settle(
     let (agent, disk) = (proposal.text.clone(), opened.text.clone());
     let (merges, disk_changes) = blocking(move || {
         (
-            text::merge(base.as_deref(), agent.as_deref(), disk.as_deref()).is_some(),
+            merge(base.as_deref(), agent.as_deref(), disk.as_deref(), Clash::Fails).is_some(),
             text::diff(&path, base.as_deref(), disk.as_deref()),
         )
     })

@@ -7,7 +7,8 @@ use tidings_core::time;
 use tidings_store::{DeadLetter, DeliveryState, Lane, Message, SeekTo};
 
 use super::{Inbox, MAX_LIMIT};
-use crate::Result;
+use crate::routes::GROUP;
+use crate::{Error, Result};
 
 /// One consumer's place in one source.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -37,18 +38,19 @@ pub struct DeadLetterRow {
 }
 
 impl Inbox {
-    /// The place of one consumer, or of all, in each source that it is subscribed to.
+    /// The place of one consumer, or of all, in each source that it reads.
     pub async fn consumers(&self, only: Option<&str>) -> Result<Vec<ConsumerRow>> {
         let only = only
             .or(self.scope.consumer.as_deref())
             .map(|name| self.consumer(Some(name)))
             .transpose()?;
         let (mut rows, idle_for) = (Vec::new(), self.engine.store.idle_consumers_kept_for().await?);
+        let in_use = self.engine.store.lanes_in_use().await?;
         for consumer in self.engine.store.consumers().await? {
             if consumer.name.starts_with('@') || only.is_some_and(|only| only != consumer.name) {
                 continue;
             }
-            let lanes = self.lanes(&consumer.name, None)?;
+            let lanes = self.lanes_read_by(&consumer.name, &in_use);
             let backlogs = self.engine.store.backlogs(lanes.clone()).await?;
             let expiry = idle_for.map(|idle_for| time::after(consumer.last_seen_at, idle_for));
             rows.extend(lanes.into_iter().zip(backlogs).map(|(lane, backlog)| ConsumerRow {
@@ -59,25 +61,68 @@ impl Inbox {
                 leased: backlog.leased,
                 dead_letters: backlog.dead,
                 session_id: consumer.last_reader.clone(),
-                updated_at: consumer.last_seen_at,
+                updated_at: consumer.read_at.unwrap_or(consumer.last_seen_at),
                 expires_at: expiry.filter(|_| !consumer.declared),
             }));
         }
         Ok(rows)
     }
 
-    /// How far a message has got with each consumer that is subscribed to its source.
+    fn lanes_read_by(&self, consumer: &str, in_use: &[Lane]) -> Vec<Lane> {
+        let (routes, mut lanes) = (&self.engine.settings.routes, self.all_lanes(consumer));
+        lanes.retain(|lane| routes.reads(consumer, &lane.source) || in_use.contains(lane));
+        lanes
+    }
+
+    /// How far a message has got with each consumer or shared group that reads its source.
     pub async fn readers(&self, message: &Message) -> Result<Vec<(String, DeliveryState)>> {
-        let (store, routes) = (&self.engine.store, &self.engine.settings.routes);
-        let mut names: Vec<String> =
-            store.consumers().await?.into_iter().map(|consumer| consumer.name).collect();
-        names.retain(|name| {
-            !name.starts_with('@')
-                && self.consumer(Some(name)).is_ok()
-                && routes.is_subscribed(name, &message.source)
-        });
-        let lanes = names.iter().map(|name| routes.lane(name, &message.source)).collect();
+        let store = &self.engine.store;
+        let (consumers, in_use) = (store.consumers().await?, store.lanes_in_use().await?);
+        let names = consumers
+            .iter()
+            .map(|it| &*it.name)
+            .filter(|name| !name.starts_with('@') && self.consumer(Some(name)).is_ok());
+        let mut lanes = Vec::from_iter(names.flat_map(|name| self.lanes_read_by(name, &in_use)));
+        lanes.retain(|lane| lane.source == message.source);
+        lanes.sort();
+        lanes.dedup();
+        let names =
+            Vec::from_iter(lanes.iter().map(|lane| lane.consumer.replacen(GROUP, "group ", 1)));
         Ok(names.into_iter().zip(store.delivery_states(lanes, message.seq).await?).collect())
+    }
+
+    /// How many unread or leased messages a seek would pass.
+    pub async fn skipped_by(
+        &self,
+        consumer: Option<&str>,
+        source: Option<&str>,
+        to: SeekTo,
+    ) -> Result<u64> {
+        Ok(self
+            .engine
+            .store
+            .skipped_by(self.lanes_to_seek(consumer, source, to).await?, to)
+            .await?)
+    }
+
+    async fn lanes_to_seek(
+        &self,
+        consumer: Option<&str>,
+        source: Option<&str>,
+        to: SeekTo,
+    ) -> Result<Vec<Lane>> {
+        if let SeekTo::Seq(seq) = to
+            && self.engine.store.message(seq).await?.is_none()
+        {
+            return Err(Error::Invalid(format!(
+                "there is no message with seq {seq}, so nothing was moved; give start, end or the seq of one that is stored"
+            )));
+        }
+        let consumer = self.consumer(consumer)?;
+        match source {
+            Some(_) => self.lanes(consumer, source),
+            None => Ok(self.lanes_read_by(consumer, &self.engine.store.lanes_in_use().await?)),
+        }
     }
 
     /// Moves a consumer and voids its receipts. Returns how many messages are unread after that.
@@ -87,9 +132,8 @@ impl Inbox {
         source: Option<&str>,
         to: SeekTo,
     ) -> Result<u64> {
-        let consumer = self.consumer(consumer)?;
-        let lanes = self.lanes(consumer, source)?;
-        self.engine.store.greet(consumer, None, Vec::new()).await?;
+        let lanes = self.lanes_to_seek(consumer, source, to).await?;
+        self.engine.store.greet(self.consumer(consumer)?, None, Vec::new()).await?;
         self.engine.store.seek(lanes.clone(), to).await?;
         Ok(self.engine.store.backlogs(lanes).await?.iter().map(|backlog| backlog.unread).sum())
     }

@@ -62,7 +62,7 @@ pub(super) fn marks(Message { record_type, metadata, parts, .. }: &Message) -> V
 }
 
 /// A content without the heading that a mail has.
-pub(crate) fn body<'a>(record_type: &str, content: &'a str, metadata: &Metadata) -> &'a str {
+pub fn body<'a>(record_type: &str, content: &'a str, metadata: &Metadata) -> &'a str {
     if is_mail(record_type) { split_heading(content, metadata).1 } else { content }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tidings_core::{text, time};
-use tidings_store::{Found, Message, Run, RunKey, RunTotals, Window};
+use tidings_store::{Conversation, Found, Message, Run, RunKey, RunTotals, Window};
 
 use super::Inbox;
 use crate::{Error, Result, SourceSpec};
@@ -50,13 +50,15 @@ impl Inbox {
         self.engine.store.latest(source, id).await?.ok_or_else(missing)
     }
 
-    /// The last `limit` messages before this one in its conversation, oldest first.
-    pub async fn earlier(&self, message: &Message, limit: usize) -> Result<Vec<Message>> {
-        let Message { source, thread: Some(thread), seq, .. } = message else {
-            return Ok(Vec::new());
+    /// Up to `limit` messages of its conversation, itself and those before it first.
+    pub async fn conversation(&self, message: &Message, limit: usize) -> Result<Conversation> {
+        self.select_one(&message.source)?;
+        let mut taken = 0;
+        let fits = move |_: &Message| {
+            taken += 1;
+            taken <= limit
         };
-        let source = &self.select_one(source)?.name;
-        Ok(self.engine.store.earlier(source, thread, *seq, limit).await?)
+        Ok(self.engine.store.conversation(message, false, fits).await?)
     }
 
     /// When it goes, unless a consumer in use has yet to read it.
@@ -99,7 +101,7 @@ impl Inbox {
         Ok(self.engine.store.hourly_totals(&self.select_one(source)?.name, since).await?)
     }
 
-    /// How many records each rule has dropped since then: the source, the rule's field and the count.
+    /// How many records each pattern or list has dropped since then, most first.
     pub async fn drop_totals(
         &self,
         sources: &[&SourceSpec],

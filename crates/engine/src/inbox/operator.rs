@@ -3,9 +3,11 @@
 use std::{collections::BTreeMap, ops::Deref, path::Path};
 
 use tidings_content::codes;
-use tidings_store::{JobRun, Lane, Message, ModelUse, SeekTo, SourceState};
+use tidings_core::Record;
+use tidings_store::{JobRun, Lane, Message, ModelUse, RunStatus, SeekTo, SourceState};
 
 use super::Inbox;
+use crate::select::SYSTEM_SOURCE;
 use crate::{DEFAULT_CONSUMER, Engine, Error, Result, access::Scope, jobs::JobRunRow};
 
 /// An inbox whose caller has proved to be the operator. No scope binds it.
@@ -62,6 +64,12 @@ impl Operator {
         }
     }
 
+    /// Tells those who read a source of something that the operator has done.
+    pub async fn tell(&self, source: &str, record: Record) -> Result<()> {
+        let source = self.engine.settings.source(source).map_or(SYSTEM_SOURCE, |it| &it.name);
+        self.engine.post(source, record).await.map(drop)
+    }
+
     /// Removes all that the sources have stored, and returns how many. Their ids stay known.
     pub async fn purge(&self, source: Option<&str>) -> Result<u64> {
         let mut deleted = 0;
@@ -95,10 +103,11 @@ impl Operator {
     pub async fn job_runs(
         &self,
         job: Option<&str>,
+        status: Option<RunStatus>,
         before_id: i64,
         limit: usize,
     ) -> Result<Vec<JobRun>> {
-        Ok(self.engine.store.job_runs(job.map(Into::into), before_id, limit).await?)
+        Ok(self.engine.store.job_runs(job.map(Into::into), status, before_id, limit).await?)
     }
 
     /// Runs a job now, whatever its timers, backoff and limits. `None` if it has nothing to read.

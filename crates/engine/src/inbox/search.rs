@@ -45,15 +45,36 @@ pub fn parse_query(text: &str) -> Result<Query> {
 impl Inbox {
     /// Newest first.
     pub async fn search(&self, search: Search) -> Result<Page> {
-        let Search { query, source, limit, before_seq, since, until, summaries_only, max_tokens } =
+        parse_query(&search.query)?;
+        let sources = self.select_names(search.source.as_deref())?;
+        let notices = self.bring_up_to_date(&sources).await?;
+        self.search_among(sources, search, notices).await
+    }
+
+    /// In every source that it selects, or with none in the built-in one too. It tells nothing of their health.
+    pub async fn search_for_a_person(&self, search: Search) -> Result<Page> {
+        let sources = match &search.source {
+            Some(selector) => self.select_names(Some(selector))?,
+            None => self.visible().map(|source| source.name.clone()).collect(),
+        };
+        self.search_among(sources, search, Vec::new()).await
+    }
+
+    async fn search_among(
+        &self,
+        sources: Vec<String>,
+        search: Search,
+        mut notices: Vec<String>,
+    ) -> Result<Page> {
+        let Search { query, limit, before_seq, since, until, summaries_only, max_tokens, .. } =
             search;
         let mut query = parse_query(&query)?;
-        let mut window =
-            self.window(&Read { source, limit, before_seq, since, until, ..Read::default() })?;
+        let mut window = Window {
+            sources,
+            ..self.window(&Read { limit, before_seq, since, until, ..Read::default() })?
+        };
         self.narrow(&mut window, &query)?;
-
         let store = &self.engine.store;
-        let mut notices = self.bring_up_to_date(&window.sources).await?;
         if !query.is_only_a_period() {
             notices.splice(..0, self.let_index_catch_up(&window.sources).await?);
         }

@@ -166,7 +166,17 @@ impl Inbox {
                 runs = self.sync(Some(&source)).await?;
             }
         }
-        let mut status = self.sync_status(SyncStatus { source: Some(source) }).await?;
+        let settings = &self.engine.settings;
+        let feeders = Vec::from_iter(
+            self.select(Some(&source))?.into_iter().map(|it| &settings.feeder_of(it).name),
+        );
+        // The halves of a chat are paused together.
+        let is_meant = |name: &str| {
+            settings.source(name).is_some_and(|it| feeders.contains(&&settings.feeder_of(it).name))
+        };
+        let selected = Some(source).filter(|_| !matches!(action, Action::Pause | Action::Resume));
+        let mut status = self.sync_status(SyncStatus { source: selected }).await?;
+        status.sources.retain(|row| is_meant(&row.name));
         for row in &mut status.sources {
             row.skipped = runs.remove(&row.name).and_then(|run| run.skipped);
         }

@@ -33,14 +33,15 @@ pub(super) fn note(
     now: Timestamp,
 ) -> NewDrop {
     let verdicts = source.all_rules().map(|rule| (rule, rule.judge(&source.name, &record)));
-    let rule = match verdicts
+    let (rule, cause) = match verdicts
         .filter(|(_, verdict)| verdict.drops())
         .find(|(rule, _)| rule.field() == field)
     {
-        Some((rule, verdict)) => {
-            format!("{verdict} ({})", text::shorten(&rule.to_string(), RULE_CHARS))
-        }
-        None => format!("the gateway's rule on {field}"),
+        Some((rule, verdict)) => (
+            format!("{verdict} ({})", text::shorten(&rule.to_string(), RULE_CHARS)),
+            text::shorten(&verdict.cause(rule), RULE_CHARS).into_owned(),
+        ),
+        None => (format!("the gateway's rule on {field}"), format!("{field}, at the gateway")),
     };
     let held = holds.then(|| Held { record: json!(record).to_string(), raw: record.raw.take() });
 
@@ -56,7 +57,7 @@ pub(super) fn note(
         line.to_string()
     });
     let key = format!("{id} {}", timestamp.map(|time| time.to_string()).unwrap_or_default());
-    NewDrop { key, record_id: id, field, rule, summary, handle, sender, held, line }
+    NewDrop { key, record_id: id, field, rule, cause, summary, handle, sender, held, line }
 }
 
 impl Engine {

@@ -49,7 +49,12 @@ impl Engine {
                 if !is_dead || batch.as_ref().is_some_and(|batch| batch.leaves_suspects) =>
             {
                 let wait = failure::back_off(job, &mut state, group.clone(), self.clock.now());
-                tracing::warn!("job {}: {error}; trying again in {}", job.id, time::rough(wait));
+                tracing::warn!(
+                    "job {}: {}; trying again in {}",
+                    job.id,
+                    tidings_core::text::one_line(error),
+                    time::rough(wait)
+                );
                 news.extend(
                     (!was_failing).then(|| {
                         (news::JOB_FAILURE, format!("Job {} is failing\n{error}", job.id))

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{
@@ -10,6 +11,7 @@ use tidings_core::{
     text, time,
 };
 use tidings_store::JobRun;
+use tokio_util::sync::CancellationToken;
 
 use super::entry::{Entry, Facts, Origin, State, Wish};
 use crate::{
@@ -17,7 +19,7 @@ use crate::{
     access::Can,
     approvals::Edited,
     inbox::Inbox,
-    tasks::{ACT, ALL, Queue},
+    tasks::{ACT, ALL, Queue, sources_that_act},
 };
 
 const TEXT_CHARS: usize = 100_000;
@@ -175,8 +177,8 @@ impl Engine {
     /// Returns an entry once it has come to rest, or as it is when that takes another process too long.
     pub(super) async fn see_through(&self, source: &str, id: i64) -> Result<Entry> {
         let (mut watch, is_served) = (self.store.watch([source]), self.is_served().await?);
-        let can_work = self.settings.source(source).is_some_and(|it| it.actions().is_some());
-        if can_work && !is_served {
+        let has_no_worker = !is_served && !self.settings.is_in_a_job;
+        if has_no_worker && sources_that_act(&self.settings).contains(&source) {
             // Apart from the caller, who may leave in the middle of a send.
             let (engine, queue) = (self.clone(), Queue::new(&ACT, source));
             tokio::spawn(async move { engine.finish(&queue, 0..=id).await }).await??;
@@ -189,7 +191,7 @@ impl Engine {
                 .ok_or_else(|| Error::NotFound(format!("action {id} has been erased")))?;
             let is_at_rest = !entry.facts.state.is_under_way() && entry.facts.is_told
                 || entry.facts.retry_at.is_some();
-            if is_at_rest || can_work && !is_served || self.clock.now() >= deadline {
+            if is_at_rest || has_no_worker || self.clock.now() >= deadline {
                 return Ok(entry);
             }
             tokio::select! {
@@ -197,6 +199,16 @@ impl Engine {
                 () = self.clock.sleep_until(deadline) => {}
             }
         }
+    }
+
+    /// Carries out what a job asks for until it has `ended`, unless a daemon does.
+    pub(crate) async fn act_for_a_job(&self, ended: &CancellationToken) -> Result<()> {
+        let queues = Vec::from_iter(
+            sources_that_act(&self.settings).into_iter().map(|key| Queue::new(&ACT, key)),
+        );
+        try_join_all(queues.iter().map(|queue| self.keep_working(queue, true, ended)))
+            .await
+            .map(drop)
     }
 
     /// Sends a job's answer, which its `reply: true` permits. Those before it in its conversation get

@@ -249,7 +249,7 @@ impl Entry {
             mark: facts.wish.mark,
             decided_by: facts.decided_by,
             undoes: if let Origin::Undoing(id) = facts.origin { Some(id) } else { None },
-            can_be_undone: facts.undo.is_some(),
+            can_be_undone: facts.undo.is_some() && facts.state == State::Done,
         }
     }
 

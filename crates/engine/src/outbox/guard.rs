@@ -220,5 +220,6 @@ fn deed(
 /// A mail that no server has judged, as one from within the same house, has not failed.
 fn has_failed_verification(mail: &Original) -> bool {
     is_set(&mail.metadata, SENDER_FAILED_KEY)
+        || tidings_content::mail::has_only_failed_checks(&mail.raw)
         || !matches!(mail.fact("unverified_reason"), "" | "no verdict")
 }

@@ -109,7 +109,9 @@ impl Operator {
         let Entry { row, facts } = entry.ok_or_else(|| {
             Error::NotFound(format!("there is no action {id}; `tidings outbox` lists them"))
         })?;
-        let (Some(Deed::Mark(target, _)), Some(undo)) = (facts.deed, facts.undo) else {
+        let (State::Done, Some(Deed::Mark(target, _)), Some(undo)) =
+            (facts.state, facts.deed, facts.undo)
+        else {
             return Err(Error::Invalid(format!(
                 "action {id} cannot be undone; only a mark that has changed a mail can, and only once"
             )));

@@ -41,17 +41,13 @@ impl Actions for Spoken {
             .ok_or_else(|| format!("it would take {pieces} messages; keep it to {MOST_PIECES}"))
     }
 
-    async fn perform(
-        &self,
-        step: &Step<'_>,
-        threshold: &dyn Threshold,
-    ) -> Result<Option<String>, Undone> {
+    async fn perform(&self, step: &Step<'_>, threshold: &dyn Threshold) -> Result<(), Undone> {
         if let Some(letter) = step.deed.letter()
             && let Some(piece) = self.0.split(&letter.text).get(step.number)
         {
             threshold.cross().await?;
             self.0.say(&letter.place, piece).await?;
         }
-        Ok(None)
+        Ok(())
     }
 }

@@ -31,6 +31,13 @@ struct Crossing<'a> {
 
 #[async_trait]
 impl Threshold for Crossing<'_> {
+    async fn keep_undo(&self, undo: String) {
+        let facts = &mut self.entry.lock().await.facts;
+        if matches!(facts.deed, Some(Deed::Mark(..))) {
+            facts.undo.get_or_insert(undo);
+        }
+    }
+
     async fn cross(&self) -> Result<(), Undone> {
         let mut entry = self.entry.lock().await;
         (entry.facts.state, entry.facts.reason) = (State::Trying, None);
@@ -47,9 +54,8 @@ impl Facts {
         Step { deed, number: self.step, token: &self.token, decided_at: self.decided_at }
     }
 
-    fn finish_step(&mut self, undo: Option<String>) {
-        (self.state, self.step, self.tries, self.reason, self.undo) =
-            (State::Queued, self.step + 1, 0, None, undo);
+    fn finish_step(&mut self) {
+        (self.state, self.step, self.tries, self.reason) = (State::Queued, self.step + 1, 0, None);
     }
 }
 
@@ -141,7 +147,7 @@ impl Engine {
         };
         let (has_crossed, now) = (entry.facts.state == State::Trying, self.clock.now());
         match outcome {
-            Ok(undo) => entry.facts.finish_step(undo),
+            Ok(()) => entry.facts.finish_step(),
             Err(Undone::Unknown(why)) => entry.facts.reason = Some(brief(&why)),
             Err(Undone::Later(error)) if has_crossed && may_have_acted => {
                 entry.facts.reason = Some(brief(&error))
@@ -172,7 +178,7 @@ impl Engine {
             None => Ok(None),
         };
         match found {
-            Ok(Some(true)) => entry.facts.finish_step(None),
+            Ok(Some(true)) => entry.facts.finish_step(),
             Ok(Some(false)) => {
                 entry.facts.state = State::Queued;
                 // After a crash there is no reason, and none to wait.

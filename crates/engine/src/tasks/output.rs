@@ -34,6 +34,9 @@ async fn send(engine: &Engine, task: &Task) -> Result<Ending> {
     let sent = engine
         .perform(job, notify, &Assignment::to_send(job, &run), &CancellationToken::new())
         .await;
+    if sent.error.is_some() || task.tries > 0 {
+        engine.store.set_unsent(run.id, sent.error.clone()).await?;
+    }
     match sent.error {
         Some(error) => after_failure(engine, task, &error).await,
         None => Ok(Ending::Done),

@@ -43,14 +43,10 @@ impl Actions for Service {
         Ok(Letter { to: vec!["ada".into()], ..Letter::default() })
     }
 
-    async fn perform(
-        &self,
-        _: &Step<'_>,
-        threshold: &dyn Threshold,
-    ) -> Result<Option<String>, Undone> {
+    async fn perform(&self, _: &Step<'_>, threshold: &dyn Threshold) -> Result<(), Undone> {
         threshold.cross().await?;
         *self.tries.lock().unwrap() += 1;
-        self.endings.lock().unwrap().pop_front().map_or(Ok(None), Err)
+        self.endings.lock().unwrap().pop_front().map_or(Ok(()), Err)
     }
 
     async fn was_done(&self, _: &Step<'_>) -> Result<Option<bool>, SourceError> {

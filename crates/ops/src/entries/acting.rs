@@ -11,8 +11,7 @@ use tidings_engine::{
     outbox::Outgoing,
 };
 
-use super::approvals::Decided;
-use super::messages::page_size;
+use super::{decided::Decided, messages::page_size};
 use crate::{
     op::{
         Effect,

@@ -5,12 +5,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tidings_core::text::count;
+use tidings_engine::storage::SeekTo;
 use tidings_engine::{
     Error, Result,
     access::Can,
     inbox::{ConsumerRow, DeadLetterRow, Inbox, Operator},
 };
 
+use crate::outcome::Question;
 use crate::{
     op::{
         Method::{Get, Post},
@@ -97,22 +99,48 @@ struct Seek {
     /// Where the next poll begins: start, end or a seq.
     #[schemars(extend("type" = ["string", "integer"]))]
     to: Value,
+    /// The most unread messages that it may pass. Default any.
+    may_skip: Option<u64>,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct Moved {
     unread: u64,
+    /// It has not moved, since it would pass this many unread messages.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    would_skip: Option<u64>,
 }
 
-async fn seek(operator: Operator, Seek { source, consumer, to }: Seek) -> Result<Moved> {
+async fn seek(operator: Operator, Seek { source, consumer, to, may_skip }: Seek) -> Result<Moved> {
     let to = to.as_str().map_or_else(|| to.to_string().parse(), str::parse);
     let to = to.map_err(|problem| Error::Invalid(format!("seek: to: {problem}")))?;
-    Ok(Moved { unread: operator.seek(consumer.as_deref(), source.as_deref(), to).await? })
+    let (consumer, source) = (consumer.as_deref(), source.as_deref());
+    let skipped = operator.skipped_by(consumer, source, to).await?;
+    if may_skip.is_some_and(|most| skipped > most) {
+        return Ok(Moved {
+            unread: operator.skipped_by(consumer, source, SeekTo::End).await?,
+            would_skip: Some(skipped),
+        });
+    }
+    Ok(Moved { unread: operator.seek(consumer, source, to).await?, would_skip: None })
 }
 
 impl Outcome for Moved {
     fn text(&self, _: &TimeZone) -> String {
-        format!("Moved, with {}.", count(self.unread, "unread message"))
+        match self.would_skip {
+            Some(skipped) => {
+                format!("Not moved: that would skip {}.", count(skipped, "unread message"))
+            }
+            None => format!("Moved, with {}.", count(self.unread, "unread message")),
+        }
+    }
+
+    fn has_failed(&self) -> bool {
+        self.would_skip.is_some()
+    }
+
+    fn question(&self) -> Option<Question> {
+        Some(Question { yes: "Seek anyway", argument: ("may_skip", self.would_skip?.to_string()) })
     }
 }
 

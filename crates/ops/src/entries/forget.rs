@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tidings_core::text::count;
 use tidings_engine::{Error, Result, inbox::Operator, storage::Outline};
 
+use crate::outcome::Question;
 use crate::{
     op::{Method::Post, Op},
     outcome::Outcome,
@@ -19,7 +20,8 @@ pub(crate) fn ops() -> Vec<Op> {
             .command("forget [seqs]...")
             .by_a_person()
             .going_on_alone()
-            .asking_first(),
+            .asking_first()
+            .form(),
     ]
 }
 
@@ -111,6 +113,10 @@ async fn histories(_: &Operator, _: &str, _: bool) -> Result<(Vec<i64>, Vec<Hist
 }
 
 impl Outcome for Forgotten {
+    fn question(&self) -> Option<Question> {
+        (!self.erased).then(|| Question { yes: "Erase for good", argument: ("yes", "true".into()) })
+    }
+
     fn text(&self, _: &TimeZone) -> String {
         let mut what = count(self.messages.len() as u64, "message");
         for History { path, versions, .. } in &self.documents {

@@ -3,6 +3,7 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use tidings_core::actions::Action;
+use tidings_documents::owner::{self, Outlook};
 use tidings_engine::{
     Error,
     approvals::Approval,
@@ -10,12 +11,11 @@ use tidings_engine::{
 };
 use tidings_ops::op::Nothing;
 
-use super::widgets::excerpt;
 use super::{
     frame::Tab,
     outbox,
     visit::Visit,
-    widgets::{diff, document_link, nothing, pill},
+    widgets::{diff, document_link, excerpt, nothing, pill},
 };
 use crate::http::error::Result;
 
@@ -27,7 +27,7 @@ pub(super) async fn show(visit: Visit, _: Nothing) -> Result<Response> {
     for approval in waiting.iter().take(AT_ONCE) {
         cards.push(match &approval.action {
             Some(action) => action_card(&visit, action).await?,
-            None => edit_card(&visit, approval),
+            None => edit_card(&visit, approval).await,
         });
     }
     let body = html! {
@@ -46,9 +46,10 @@ pub(super) async fn show(visit: Visit, _: Nothing) -> Result<Response> {
     visit.page(Tab::Approvals, body).await
 }
 
-fn edit_card(visit: &Visit, edit: &Approval) -> Markup {
+async fn edit_card(visit: &Visit, edit: &Approval) -> Markup {
+    let outlook = owner::outlook(&visit.inbox, edit).await;
     html! {
-        section id={ "approval-" (edit.id) } data-approval=(edit.id) {
+        section id={ "approval-" (edit.id) } data-approval=(edit.id) data-stays="No longer waiting" {
             header {
                 h2 { (document_link(&edit.request.source, &edit.request.path)) }
                 p.facts {
@@ -57,7 +58,13 @@ fn edit_card(visit: &Visit, edit: &Approval) -> Markup {
                     (pill("warn", edit.needs))
                 }
             }
-            (diff(&edit.request.diff))
+            @match &outlook {
+                Ok(Outlook::Unchanged) => {},
+                Ok(Outlook::Merges(_)) => p.notice { "It has changed since the agent asked. This is what approving does to it now." },
+                Ok(Outlook::Conflicts) => p.notice.warn { "The same lines have changed since the agent asked. Approving writes nothing, and lets you choose a side under Documents." },
+                Err(error) => p.notice.warn { "It cannot be written as things are: " (error) "." },
+            }
+            (diff(if let Ok(Outlook::Merges(stakes)) = &outlook { &stakes.diff } else { &edit.request.diff }))
             (answers(visit, edit.id, "Approve"))
         }
     }
@@ -78,7 +85,7 @@ async fn action_card(visit: &Visit, action: &Outgoing) -> Result<Markup> {
         Action::Draft | Action::Mark => "Approve",
     };
     Ok(html! {
-        section id={ "approval-" (id) } data-approval=(id) {
+        section id={ "approval-" (id) } data-approval=(id) data-stays="No longer waiting" {
             header {
                 h2 { (action.via) " asks to " (outbox::what(action)) }
                 p.facts { span { "action " (id) } span { (visit.when(action.time)) } (outbox::state_pill(action.state)) }

@@ -8,7 +8,7 @@ use tidings_ops::op::Nothing;
 
 use super::{
     frame::Tab,
-    runs::job_run_link,
+    job_runs,
     visit::Visit,
     widgets::{PAGE, count_cell, message_address, nothing},
 };
@@ -42,20 +42,23 @@ async fn consumer(visit: &Visit, lanes: &[ConsumerRow]) -> Result<Markup> {
     };
     let mut jobs = Vec::new();
     for job in visit.inbox.engine().settings().jobs.iter().filter(|job| job.consumer == *name) {
-        jobs.push((&job.id, visit.inbox.job_runs(Some(&job.id), i64::MAX, RUNS_SHOWN).await?));
+        jobs.push((
+            &job.id,
+            visit.inbox.job_runs(Some(&job.id), None, i64::MAX, RUNS_SHOWN).await?,
+        ));
     }
     let dead: u64 = lanes.iter().map(|lane| lane.dead_letters).sum();
     let letters = if dead > 0 { visit.inbox.dead_letters(Some(name)).await? } else { Vec::new() };
     let named = ("consumer", name.as_str());
     Ok(html! {
-        section data-consumer=(name) {
+        section id={ "consumer-" (name) } data-consumer=(name) {
             header {
                 h2 { (name) }
                 p.facts {
                     @if let Some(reader) = reader { span { "last read " (visit.when(*updated_at)) " by " (reader) } }
                     span { @if let Some(at) = expires_at { "expires " (visit.when(*at)) " unless used" } @else { "never expires" } }
                 }
-                (visit.form("/sources/do/seek", &[named], html! {
+                (visit.form("/sources/do/seek", &[named, ("may_skip", "0")], html! {
                     select id={ "seek-in-" (name) } name="source" aria-label="The source to seek in" {
                         option value="" { "All sources" }
                         @for lane in lanes { option { (lane.source) } }
@@ -67,7 +70,7 @@ async fn consumer(visit: &Visit, lanes: &[ConsumerRow]) -> Result<Markup> {
             @for (job, runs) in jobs {
                 p.facts.inset {
                     span { "job " strong { (job) } }
-                    @for run in &runs { span { (job_run_link(visit, run)) } }
+                    @for run in &runs { span { (job_runs::link(visit, run)) } }
                     @if runs.is_empty() { span { "has not run yet" } }
                 }
             }
@@ -80,15 +83,21 @@ async fn consumer(visit: &Visit, lanes: &[ConsumerRow]) -> Result<Markup> {
                 } } }
             }
             @if dead > 0 {
-                header {
-                    h3 { (count(dead, "dead letter")) }
-                    (visit.form("/sources/do/retry_dead_letters", &[named], html! { button { "Retry all" } }))
+                div id={ "dead-" (name) } data-stays="Unread again" {
+                    div.entry {
+                        h3 { (count(dead, "dead letter")) }
+                        (visit.form("/sources/do/retry_dead_letters", &[named], html! { button { "Retry all" } }))
+                    }
+                    @for letter in letters.iter().take(PAGE) {
+                        div.entry id={ "dead-" (name) "-" (letter.seq) } data-stays="Unread again" {
+                            p {
+                                a href=(message_address(letter.seq)) { bdi { (letter.summary) } } " "
+                                span.dim { (letter.source) ", handed out " (count(letter.deliveries.into(), "time")) }
+                            }
+                            (visit.form("/sources/do/retry_dead_letters", &[named, ("seq", &letter.seq.to_string())], html! { button { "Retry" } }))
+                        }
+                    }
                 }
-                table { @for letter in letters.iter().take(PAGE) { tbody { tr {
-                    th scope="row" { a href=(message_address(letter.seq)) { bdi { (letter.summary) } } }
-                    td.dim { (letter.source) ", handed out " (count(letter.deliveries.into(), "time")) }
-                    td.controls { (visit.form("/sources/do/retry_dead_letters", &[named, ("seq", &letter.seq.to_string())], html! { button { "Retry" } })) }
-                } } } }
             }
         }
     })

@@ -40,9 +40,11 @@ pub(super) async fn show(visit: Visit, view: View) -> Result<Response> {
     let shelf = view.source.as_deref().unwrap_or(shelves[0]);
     // Listing files walks their folders, which is too much to do on every change.
     let listing = match shelf {
-        _ if visit.is_refresh => html! {},
+        _ if visit.is_scripted => html! {},
         BLOCKS => blocks(&visit, &view).await?,
-        source => files(&visit, source, &view).await,
+        source => {
+            html! { (files(&visit, source, &view).await) (deleted(&visit, source, &view).await?) }
+        }
     };
     let (recent, open) =
         (owner::recent_edits(&visit.inbox, RECENT).await?, conflicts(&visit.inbox).await?);
@@ -68,7 +70,7 @@ pub(super) async fn show(visit: Visit, view: View) -> Result<Response> {
 }
 
 async fn files(visit: &Visit, source: &str, view: &View) -> Markup {
-    let path = Some(format!("*{}*", view.q.trim()));
+    let path = Some(format!("*{}*", view.q.trim().replace('[', "[[]")));
     let list = List {
         source: Some(source.to_owned()),
         path,
@@ -93,6 +95,14 @@ async fn files(visit: &Visit, source: &str, view: &View) -> Markup {
             (visit.pager(view.offset == 0, &[("offset", (view.offset + list.files.len()).to_string())], list.remaining > 0))
         },
     }
+}
+
+async fn deleted(visit: &Visit, source: &str, view: &View) -> Result<Markup> {
+    let paths = owner::deleted(&visit.inbox, source, view.q.trim()).await?;
+    Ok(html! {
+        @for path in paths.iter().take(PAGE) { div.entry { p { (document_link(source, path)) } (pill("bad", "deleted")) } }
+        @if paths.len() > PAGE { p.notice { (paths.len() - PAGE) " more have been deleted. Find one by its name." } }
+    })
 }
 
 async fn blocks(visit: &Visit, view: &View) -> Result<Markup> {
@@ -128,26 +138,30 @@ fn changes(visit: &Visit, recent: &[(String, String, Version)]) -> Markup {
 
 fn conflict(visit: &Visit, edit: &Conflict) -> Markup {
     html! {
-        section data-conflict=(edit.id) {
+        section id={ "conflict-" (edit.id) } data-conflict=(edit.id) data-stays="Settled" {
             header {
                 h2 { (pill("bad", "conflict")) " " (document_link(&edit.source, &edit.path)) }
                 p.facts { span { strong { (edit.author) } " edited version " (edit.base) ", and the same lines have changed since" } span { (visit.when(edit.created_at)) } }
             }
             @match edit.version {
                 Some(version) => {
-                    p.notice { "What taking " (edit.author) "'s version would change:" }
+                    p.notice { "What taking the agent's side would change:" }
                     (diff(&edit.diff))
                     footer {
                         (visit.form("/sources/do/settle", &[("id", &edit.id.to_string()), ("seen", &version.to_string())], html! {
                             button name="side" value="current" { "Keep it as it is now" }
-                            button name="side" value="agent" { "Take " (edit.author) "'s version" }
+                            button name="side" value="agent" { "Take the agent's side" }
                         }))
                         span.dim { "The other side stays in the history." }
                     }
                 },
                 None => {
-                    p.notice.warn { "It cannot be settled here: " (edit.problem.as_deref().unwrap_or_default()) "." }
+                    p.notice.warn { "It can only be dismissed: " (edit.problem.as_deref().unwrap_or_default()) "." }
                     (diff(&edit.diff))
+                    footer {
+                        (visit.form("/sources/do/settle", &[("id", &edit.id.to_string()), ("seen", "0")], html! { button name="side" value="dismiss" { "Dismiss" } }))
+                        span.dim { "The edit is thrown away." }
+                    }
                 },
             }
         }

@@ -25,13 +25,12 @@ pub(super) async fn show(visit: Visit, View { source, before }: View) -> Result<
     let last = shown.last().map(|dropped| dropped.number.to_string()).unwrap_or_default();
     let body = html! {
         div.toolbar { (visit.source_filter("/sources/dropped", source.as_deref(), &[])) }
-        section id="dropped" {
+        section id="dropped" data-live {
             header { h2 { "Kept out by a rule" } }
             @if shown.is_empty() {
                 (nothing("No rule has dropped anything lately", html! { "A source's " code { "allow" } " and " code { "deny" } " decide what agents never see." }))
-            } @else {
-                table { @for dropped in shown { tbody data-drop=(dropped.number) { (row(&visit, dropped)) } } }
             }
+            @for dropped in shown { (row(&visit, dropped)) }
             (visit.pager(before.is_none(), &[("before", last)], drops.len() > PAGE))
         }
     };
@@ -43,10 +42,13 @@ fn row(
     DropRow { number, source, dropped_at, record_id, rule, summary, .. }: &DropRow,
 ) -> Markup {
     html! {
-        tr {
-            td.wide { strong { bdi { (if summary.is_empty() { record_id } else { summary }) } } p.dim { bdi { (rule) } } }
-            td.dim { (source) ", " (visit.when(*dropped_at)) }
-            td.controls { (visit.form("/sources/do/release", &[("ids", &number.to_string())], html! { button { "Release" } })) }
+        div.entry id={ "drop-" (number) } data-drop=(number) data-stays="Off this list" {
+            div {
+                strong { bdi { (if summary.is_empty() { record_id } else { summary }) } }
+                p.dim { bdi { (rule) } }
+                p.facts { span { (source) } span { (visit.when(*dropped_at)) } }
+            }
+            (visit.form("/sources/do/release", &[("ids", &number.to_string())], html! { button { "Release" } }))
         }
     }
 }

@@ -8,11 +8,17 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
     routing::{self, MethodRouter},
 };
+use futures::TryFutureExt;
 use maud::html;
 use serde::de::DeserializeOwned;
-use tidings_ops::{schema::Object, table::OPS};
+use serde_json::json;
+use tidings_ops::{outcome::Question, schema::Object, table::OPS};
 
-use super::{frame, sign_in, visit::Visit};
+use super::{
+    banner::Banner,
+    frame, repeat, sign_in,
+    visit::{self, Visit},
+};
 use crate::{
     http::{
         error::{ApiError, Result},
@@ -21,7 +27,7 @@ use crate::{
     site::{App, Served},
 };
 
-/// How long a browser is kept waiting for an operation, which goes on without it.
+/// How long a browser without the script is kept waiting for an operation, which goes on without it.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A form that has proved to be ours.
@@ -29,12 +35,6 @@ pub(super) struct Form {
     /// The last part of the address that it was posted to.
     name: String,
     fields: Vec<(String, String)>,
-}
-
-/// What came of a form, in words.
-pub(super) enum Done {
-    Good(String),
-    Bad(String),
 }
 
 /// A route that shows something. `P` is read from its path and its query.
@@ -46,7 +46,7 @@ where
     routing::get(async move |State(app): State<Arc<App>>, mut parts: Parts| {
         let shown = async {
             let Some(visit) = Visit::of(app, &parts).await? else {
-                return Ok(sign_in::prompt(None));
+                return Ok(sign_in::prompt(None, &visit::address_of(&parts)));
             };
             show(visit, guard::params(&mut parts).await?).await
         };
@@ -57,7 +57,7 @@ where
 /// A route that takes a form, and then sends the browser back to where that was.
 pub(super) fn action<F>(act: fn(Visit, Form) -> F) -> MethodRouter<Arc<App>>
 where
-    F: Future<Output = Result<Done>> + Send + 'static,
+    F: Future<Output = Result<Banner>> + Send + 'static,
 {
     routing::post(async move |State(app): State<Arc<App>>, request: Request| {
         let (mut parts, body) = request.into_parts();
@@ -66,7 +66,7 @@ where
             let Some((session, visit)) =
                 visit.and_then(|visit| Some((visit.session.clone()?, visit)))
             else {
-                return Ok(sign_in::prompt(None));
+                return Ok(sign_in::prompt(None, ""));
             };
             let mut fields: Vec<(String, String)> =
                 sign_in::read_form(&parts.headers, body).await?;
@@ -80,45 +80,60 @@ where
             }
             fields.extend(guard::query_pairs(&parts)?);
             let (_, name) = guard::path_pairs(&mut parts).await?.pop().unwrap_or_default();
-            let line = match act(visit, Form { name, fields }).await {
-                Ok(Done::Good(line)) => format!("good {line}"),
-                Ok(Done::Bad(line)) => format!("bad {line}"),
-                Err(error) => format!("bad That did not work: {}.", error.detail),
-            };
-            session.flash(line).await?;
-            let is_ours =
-                back.starts_with("/sources") && back.bytes().all(|byte| byte.is_ascii_graphic());
-            Ok(Redirect::to(if is_ours { &back } else { "/sources" }).into_response())
+            let visit = Visit { address: sign_in::within_the_pages(&back).into(), ..visit };
+            let posted = json!([csrf, name, fields]).to_string();
+            let acting = act(visit.clone(), Form { name, fields }).unwrap_or_else(|error| {
+                Banner::Bad(format!("That did not work: {}.", error.detail))
+            });
+            if visit.is_scripted {
+                return Ok(Html(acting.await.show(&visit).into_string()).into_response());
+            }
+            let banner = repeat::once(posted, acting).await;
+            session.flash(json!(banner).to_string()).await?;
+            Ok(Redirect::to(&visit.address).into_response())
         };
         acted.await.unwrap_or_else(failure)
     })
 }
 
 /// Calls the operation that the form names.
-pub(super) async fn operate(visit: Visit, Form { name, mut fields }: Form) -> Result<Done> {
+pub(super) async fn operate(visit: Visit, Form { name, mut fields }: Form) -> Result<Banner> {
     let op = OPS.iter().find(|op| op.is_form && op.name == name).ok_or_else(ApiError::no_route)?;
     // A form cannot leave a field out.
     fields.retain(|(name, value)| {
         !(value.is_empty() && op.arguments().any(|(known, _)| known == name))
     });
     let door = Served { inbox: (*visit.inbox).clone(), app: visit.app };
-    let call = routes::detached(op, door, op.bind(fields, Object::new())?);
-    let Ok(reply) = tokio::time::timeout(PATIENCE, call).await else {
-        return Ok(Done::Good("It is still at work. This page follows along.".into()));
+    let call = routes::detached(op, door, op.bind(fields.clone(), Object::new())?);
+    let patience = if visit.is_scripted { Duration::MAX } else { PATIENCE };
+    let Ok(reply) = tokio::time::timeout(patience, call).await else {
+        return Ok(Banner::Open("It had not ended when this page was made.".into()));
     };
-    reply.map(
-        |reply| if reply.has_failed() { Done::Bad(reply.text()) } else { Done::Good(reply.text()) },
-    )
+    let reply = reply?;
+    Ok(match reply.question() {
+        Some(Question { yes, argument: (argument, value) }) => {
+            fields.retain(|(name, _)| name != argument);
+            fields.push((argument.into(), value));
+            Banner::Question {
+                words: reply.text(),
+                yes: yes.into(),
+                action: format!("/sources/do/{name}"),
+                fields,
+            }
+        }
+        None if reply.has_failed() => Banner::Bad(reply.text()),
+        None => Banner::Good(reply.text()),
+    })
 }
 
-pub(super) async fn sign_out(visit: Visit, _: Form) -> Result<Done> {
+pub(super) async fn sign_out(visit: Visit, _: Form) -> Result<Banner> {
     if let Some(session) = &visit.session {
         session.end().await?;
     }
-    Ok(Done::Good(String::new()))
+    Ok(Banner::Good(String::new()))
 }
 
 fn failure(ApiError { status, detail }: ApiError) -> Response {
-    let body = html! { p.flash.bad role="alert" { (detail) } p { a href="/sources" { "Back to your sources" } } };
+    let body = html! { p.flash.bad role="alert" { (super::widgets::prose(&detail)) } p { a href="/sources" { "Back to your sources" } } };
     (status, Html(frame::bare("That did not work", body).into_string())).into_response()
 }

@@ -4,7 +4,7 @@ use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 use tidings_documents::owner;
 
-use super::visit::Visit;
+use super::{banner::Banner, visit::Visit};
 use crate::http::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +31,8 @@ const TABS: [(Tab, &str, &str); 8] = [
 ];
 
 impl Visit {
-    /// The script keeps each element that has `data-live` and an id up to date.
+    /// The script keeps each element that has `data-live` and an id up to date. Within those, whatever
+    /// holds a form needs an id, or it would be changed into its neighbour.
     pub(super) async fn page(&self, current: Tab, body: Markup) -> Result<Response> {
         let (approvals, conflicts) =
             (self.inbox.count_approvals().await?, owner::count_conflicts(&self.inbox).await?);
@@ -41,9 +42,10 @@ impl Visit {
             _ => 0,
         };
         let flash = match &self.session {
-            Some(session) if !self.is_refresh => session.take_flash().await?,
+            Some(session) if !self.is_scripted => session.take_flash().await?,
             _ => None,
         };
+        let banner = flash.and_then(|json| serde_json::from_str::<Banner>(&json).ok());
         let title = TABS.iter().find(|(tab, ..)| *tab == current).map_or("", |(_, title, _)| title);
         let page = html! {
             (head(title))
@@ -59,14 +61,13 @@ impl Visit {
                             }
                         }
                     }
-                    span id="link" role="status" {}
+
                     (self.form("/sources/sign-out", &[], html! { button.quiet { "Sign out" } }))
                 }
-                main id="main" {
+                main.answered[banner.is_some()] id="main" {
                     h1.unseen { (title) }
-                    @if let Some((tone, line)) = flash.as_ref().and_then(|flash| flash.split_once(' ')) {
-                        p class={ "flash " (tone) } role="status" { (line) }
-                    }
+                    p id="link" role="status" {}
+                    div id="banner" role="status" { @if let Some(banner) = banner { (banner.show(self)) } }
                     (body)
                 }
                 script type="module" src="/sources/live.js" {}

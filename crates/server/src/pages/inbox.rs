@@ -17,6 +17,15 @@ use super::{
 };
 use crate::http::error::Result;
 
+const FILTERS: [(&str, &str); 6] = [
+    ("\"a phrase\" prefix* this OR that -word", "Words, in any letter case"),
+    ("from:ada to:team subject:invoice", "Who wrote to whom, and about what"),
+    ("has:attachment filename:pdf", "What came attached, whose text is searched too"),
+    ("after:2026-05-01 before:monday", "When it arrived"),
+    ("list_id:news", "Any key of the metadata"),
+    ("after:2d", "With no word, all of that time"),
+];
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct View {
@@ -44,15 +53,21 @@ pub(super) async fn show(visit: Visit, view: View) -> Result<Response> {
     let (source, query) = (view.source.as_deref(), view.q.as_deref().unwrap_or_default());
     let body = html! {
         div.mailbox.reading[detail.is_some()] {
+            // First, so that the keyboard reaches it first.
+            @if let Some(detail) = detail { (detail) }
             div.toolbar {
                 (visit.source_filter("/sources/inbox", source, &[("q", query)]))
                 form.inline role="search" action="/sources/inbox" {
                     @if let Some(source) = source { input type="hidden" name="source" value=(source); }
                     input id="search" type="search" name="q" value=(query) maxlength="250" placeholder="Search  /" aria-label="Search";
                 }
+                details.filters {
+                    summary { "Search filters" }
+                    dl.fields { @for (filter, meaning) in FILTERS { dt { code { (filter) } } dd { (meaning) } } }
+                }
             }
             section.list id="list" data-live aria-label="Messages" { (list(&visit, &view, &listing)) }
-            @if let Some(detail) = detail { (detail) }
+
         }
     };
     visit.page(Tab::Inbox, body).await
@@ -79,7 +94,7 @@ async fn listing(visit: &Visit, view: &View) -> Result<Listing> {
         summaries_only: Some(true),
         max_tokens: Some(MAX_TOKENS as i64),
     };
-    Ok(match visit.inbox.search(search).await {
+    Ok(match visit.inbox.search_for_a_person(search).await {
         Ok(page) => {
             Listing { messages: page.messages, remaining: page.remaining, notices: page.notices }
         }
@@ -93,7 +108,7 @@ async fn listing(visit: &Visit, view: &View) -> Result<Listing> {
 fn list(visit: &Visit, view: &View, Listing { messages, remaining, notices }: &Listing) -> Markup {
     let last = messages.last().map(|message| message.seq.to_string()).unwrap_or_default();
     html! {
-        @for notice in notices { p.notice { (notice) } }
+        @for notice in notices { p.notice { (super::widgets::prose(notice)) } }
         ol {
             @for message in messages {
                 li { a id={ "message-" (message.seq) } href=(visit.here_with(&[("seq", &message.seq.to_string())]))

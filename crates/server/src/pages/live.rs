@@ -27,5 +27,7 @@ pub(super) async fn follow(visit: Visit, _: Nothing) -> Result<Response> {
     let events = stream::iter([()])
         .chain(changes)
         .map(|()| Ok::<_, Infallible>(Event::default().data("look")));
-    Ok(Sse::new(events.take_until(visit.app.stopping.clone().cancelled_owned())).into_response())
+    let events = Sse::new(events.take_until(visit.app.stopping.clone().cancelled_owned()));
+    // Or nginx keeps the events until it has a buffer full.
+    Ok(([("x-accel-buffering", "no")], events).into_response())
 }

@@ -8,19 +8,19 @@ use tidings_core::{text::count, time};
 use tidings_engine::{
     SourceSpec,
     health::{Report, Standing},
-    storage::{Message, RunTotals, SourceState},
+    storage::{RunTotals, SourceState},
 };
 use tidings_ops::op::Nothing;
 
 use super::{
+    attention,
     frame::Tab,
     visit::Visit,
-    widgets::{address, count_cell, nothing, number, pill, size},
+    widgets::{address, count_cell, nothing, number, pill, prose, size},
 };
 use crate::http::error::Result;
 
 const HOURS: u64 = 24;
-const TROUBLES_SHOWN: usize = 20;
 
 struct Row<'a> {
     source: &'a SourceSpec,
@@ -51,8 +51,13 @@ pub(super) async fn show(visit: Visit, _: Nothing) -> Result<Response> {
             hours: visit.inbox.hourly_totals(&source.name, since).await?,
         });
     }
+    rows.sort_by_key(|row| !is_in_trouble(row.report.standing));
     let sum = |of: fn(&Row) -> u64| rows.iter().map(of).sum::<u64>();
-    let unread = visit.inbox.consumers(Some(tidings_engine::DEFAULT_CONSUMER)).await?;
+    let lanes = visit.inbox.consumers(None).await?;
+    let unread = lanes.iter().filter(|lane| lane.consumer == tidings_engine::DEFAULT_CONSUMER);
+    let failing = Vec::from_iter(
+        rows.iter().filter(|row| is_in_trouble(row.report.standing)).map(|row| &*row.source.name),
+    );
     let figures = [
         ("Came in, last day", number(sum(|row| row.total(|hour| hour.ingested))), "/sources/inbox"),
         (
@@ -60,58 +65,33 @@ pub(super) async fn show(visit: Visit, _: Nothing) -> Result<Response> {
             number(sum(|row| row.total(|hour| hour.dropped))),
             "/sources/dropped",
         ),
-        (
-            "Unread by inbox",
-            number(unread.iter().map(|lane| lane.unread).sum()),
-            "/sources/consumers",
-        ),
+        ("Unread by inbox", number(unread.map(|lane| lane.unread).sum()), "/sources/consumers"),
         ("To approve", number(visit.inbox.count_approvals().await?), "/sources/approvals"),
         ("Stored", size(sum(|row| row.state.bytes)), "/sources/inbox"),
     ];
-    let (slips, troubles) =
-        (visit.inbox.engine().slips().await?, visit.inbox.engine().troubles().await?);
+
     let is_unused = rows.iter().all(|row| !row.source.collects() && row.state.messages() == 0);
     let body = html! {
-        div id="overview" data-live {
-            div.figures {
-                @for (label, figure, path) in figures { a href=(path) { span { (label) } strong { (figure) } } }
+        div id="attention" data-live { (attention::needed(&visit, &failing, &lanes).await?) }
+        div.figures id="figures" data-live {
+            @for (label, figure, path) in figures { a href=(path) { span { (label) } strong { (figure) } } }
+        }
+        section id="sources" data-live {
+            header {
+                h2 { "Sources" }
+                @if rows.iter().any(|row| row.source.is_pulled()) {
+                    (visit.form("/sources/do/sync", &[], html! { button id="sync-all" { "Sync all" } }))
+                }
             }
-            @if !(slips.is_empty() && troubles.is_empty()) { (news(&visit, &slips, &troubles)) }
-            section {
-                header {
-                    h2 { "Sources" }
-                    @if rows.iter().any(|row| row.source.is_pulled()) {
-                        (visit.form("/sources/do/sync", &[], html! { button id="sync-all" { "Sync all" } }))
-                    }
-                }
-                @if !rows.is_empty() { (table(&visit, &rows)) }
-                @if is_unused {
-                    (nothing("Nothing is being collected yet", html! {
-                        "Run " code { "tidings add imap" } " to connect a mailbox, or try "
-                        code { "echo hello | tidings push local" } "."
-                    }))
-                }
+            @if !rows.is_empty() { (table(&visit, &rows)) }
+            @if is_unused {
+                (nothing("Nothing is being collected yet", html! {
+                    "Run " code { "tidings add imap" } " to connect a mailbox, or try " code { "echo hello | tidings push local" } "."
+                }))
             }
         }
     };
     visit.page(Tab::Overview, body).await
-}
-
-fn news(visit: &Visit, slips: &[String], troubles: &[Message]) -> Markup {
-    html! {
-        section id="news" {
-            header { h2 { "Needs a look" } }
-            table {
-                @for slip in slips { tbody { tr { td.wide colspan="2" { (slip) } } } }
-                @for trouble in troubles.iter().take(TROUBLES_SHOWN) {
-                    tbody { tr {
-                        td.wide { bdi { (trouble.content.replace('\n', ": ")) } }
-                        td.dim { (visit.when(trouble.created_at)) }
-                    } }
-                }
-            }
-        }
-    }
 }
 
 fn table(visit: &Visit, rows: &[Row]) -> Markup {
@@ -122,7 +102,7 @@ fn table(visit: &Visit, rows: &[Row]) -> Markup {
                 th.number { "In" } th.number { "Kept out" } th.number { "Stored" } th.number { "Size" }
                 th { span.unseen { "Controls" } }
             } }
-            @for row in rows { tbody data-source=(row.source.name) { (source_rows(visit, row)) } }
+            @for row in rows { tbody id={ "source-" (row.source.name) } data-source=(row.source.name) data-state=(row.report.standing) { (source_rows(visit, row)) } }
         }
     }
 }
@@ -140,7 +120,7 @@ fn source_rows(visit: &Visit, row: &Row) -> Markup {
     html! {
         tr {
             th scope="row" { a href=(address("/sources/inbox", &named)) { (source.name) } @if source.name != source.kind { " " span.dim { (source.kind) } } }
-            td.health { (standing_pill(report.standing)) }
+            td.health { (pill(tone(report.standing), &report.standing.to_string())) }
             td.contact data-label="Last contact" {
                 @if last_contact.is_some() || source.dials_out() { (visit.when(last_contact)) } @else { span.dim { "–" } }
             }
@@ -172,17 +152,21 @@ fn source_rows(visit: &Visit, row: &Row) -> Markup {
         @if cause.or(remedy.filter(|_| !report.paused)).is_some() {
             tr.trouble { td colspan="9" {
                 @if let Some(cause) = cause {
-                    @if report.standing == Standing::Off { p.dim { "Off, because " (cause) "." } } @else { p.error { (cause) } }
+                    @if report.standing == Standing::Off { p.dim { "Off, because " (prose(cause)) "." } } @else { p.error { (cause) } }
                 }
-                @if let Some(remedy) = remedy { p { strong { "To fix it: " } (remedy) } }
-                @if let Some(at) = report.backoff_until { p.dim { "Next try " (visit.when(at)) } }
+                @if let Some(remedy) = remedy { p { strong { "To fix it: " } (prose(remedy)) } }
+                @if let Some(at) = report.backoff_until.filter(|&at| !report.paused && at > visit.inbox.clock().now()) { p.dim { "Next try " (visit.when(at)) } }
             } }
         }
     }
 }
 
-fn standing_pill(standing: Standing) -> Markup {
-    let tone = match standing {
+fn is_in_trouble(standing: Standing) -> bool {
+    matches!(tone(standing), "warn" | "bad")
+}
+
+fn tone(standing: Standing) -> &'static str {
+    match standing {
         Standing::Healthy | Standing::Connected => "good",
         Standing::NeverSynced | Standing::NoCredential | Standing::Paused | Standing::Off => "calm",
         Standing::Retrying
@@ -191,8 +175,7 @@ fn standing_pill(standing: Standing) -> Markup {
         | Standing::DroppingEverything
         | Standing::WaitingForGateway => "warn",
         Standing::Failing => "bad",
-    };
-    pill(tone, &standing.to_string())
+    }
 }
 
 /// A bar an hour: what came in, and above it what was kept out. An hour with a failure is underlined.

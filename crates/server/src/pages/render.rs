@@ -1,10 +1,8 @@
 //! Shows a message as a person would want to see it. [`RENDERERS`] picks the way by record type.
 
 mod bluesky;
-mod chat;
 mod github;
 pub(super) mod mail;
-mod markdown;
 pub(super) mod pieces;
 
 use maud::Markup;
@@ -18,14 +16,13 @@ type Renderer = (fn(&str) -> bool, fn(&Original) -> Markup);
 const RENDERERS: &[Renderer] = &[
     (mail::is_mail, mail::render),
     (|kind| kind.starts_with("github_"), github::render),
-    (|kind| matches!(kind, "slack_message" | "telegram_message" | "discord_message"), chat::render),
     (|kind| kind == "bluesky_posts", bluesky::render),
 ];
 
 pub(super) fn original(original: &Original) -> Markup {
     match RENDERERS.iter().find(|(takes, _)| takes(&original.message.record_type)) {
         Some((_, render)) => render(original),
-        None => markdown::render(&original.message.content),
+        None => super::widgets::as_it_is(&original.message.content),
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the sources and the jobs have been doing, and what the rules have kept out.
+//! What the sources have been doing, and what the rules have kept out.
 
 use std::time::Duration;
 
@@ -6,17 +6,16 @@ use axum::response::Response;
 use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
-use tidings_core::{Glob, text::count, time};
-use tidings_engine::storage::{JobRun, Run, RunKey, RunStatus};
+use tidings_core::time;
+use tidings_engine::storage::{Run, RunKey};
 
 use super::{
     frame::Tab,
+    job_runs,
     visit::Visit,
-    widgets::{PAGE, address, chip, count_cell, excerpt, nothing, pill},
+    widgets::{PAGE, address, chip, count_cell, nothing},
 };
 use crate::http::error::Result;
-
-const JOB_RUNS: usize = 10;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,20 +26,15 @@ pub(super) struct View {
     before: Option<Timestamp>,
     before_source: Option<String>,
     job: Option<String>,
+    status: Option<String>,
     /// The newest job run to show, which is shown open.
     run: Option<i64>,
-}
-
-pub(super) fn job_run_link(visit: &Visit, run: &JobRun) -> Markup {
-    let address = address("/sources/runs", &[("job", &run.job), ("run", &run.id.to_string())]);
-    html! { a href={ (address) "#jobs" } { "run " (run.id) } " " (status_pill(run.status)) " " span.dim { (visit.when(run.started_at)) } }
 }
 
 pub(super) async fn show(visit: Visit, view: View) -> Result<Response> {
     let (inbox, sources) = (&visit.inbox, visit.sources(view.source.as_deref())?);
     let day_ago = time::before(visit.inbox.clock().now(), Duration::from_hours(24));
-    let mut drops = inbox.drop_totals(&sources, day_ago).await?;
-    drops.sort_by_key(|(.., dropped)| std::cmp::Reverse(*dropped));
+    let drops = inbox.drop_totals(&sources, day_ago).await?;
     let before = view.before.map(|started_at| RunKey {
         started_at,
         source: view.before_source.clone().unwrap_or_default(),
@@ -49,13 +43,13 @@ pub(super) async fn show(visit: Visit, view: View) -> Result<Response> {
         true => inbox.runs(&sources, before, PAGE + 1).await?,
         false => inbox.eventful_runs(&sources, before, PAGE + 1).await?,
     };
-    let below = view.run.map_or(i64::MAX, |id| id.saturating_add(1));
-    let job_runs = inbox.job_runs(view.job.as_deref(), below, JOB_RUNS + 1).await?;
+    let jobs =
+        job_runs::list(&visit, view.job.as_deref(), view.status.as_deref(), view.run).await?;
     let body = html! {
         div.toolbar { (visit.source_filter("/sources/runs", view.source.as_deref(), &[("empty", if view.empty { "true" } else { "" })])) }
         div.columns id="runs" data-live {
             (history(&visit, &view, &runs))
-            div { (kept_out(&visit, &drops)) (jobs(&visit, &view, &job_runs)) }
+            div { (kept_out(&drops)) (jobs) }
         }
     };
     visit.page(Tab::Runs, body).await
@@ -71,7 +65,7 @@ fn history(visit: &Visit, view: &View, runs: &[Run]) -> Markup {
         section id="history" {
             header {
                 h2 { "Source runs" }
-                nav.chips { (chip(&visit.here_with(&[("empty", if view.empty { "" } else { "true" })]), "Show empty runs", view.empty)) }
+                div.chips { (chip(&visit.here_with(&[("empty", if view.empty { "" } else { "true" })]), "Show empty runs", view.empty)) }
             }
             @if shown.is_empty() {
                 (nothing("No run has brought anything in", html! { "Press Sync on the " a href="/sources" { "overview" } ", or connect a source with " code { "tidings add" } "." }))
@@ -97,12 +91,7 @@ fn history(visit: &Visit, view: &View, runs: &[Run]) -> Markup {
     }
 }
 
-fn kept_out(visit: &Visit, drops: &[(String, String, u64)]) -> Markup {
-    let patterns = |word: &str, globs: &[Glob]| {
-        html! {
-            @if !globs.is_empty() { " " span.dim { (word) } @for glob in globs { " " code { (glob.as_str()) } } }
-        }
-    };
+fn kept_out(drops: &[(String, String, u64)]) -> Markup {
     html! {
         section id="kept-out" {
             header { h2 { "Kept out, last day" } }
@@ -111,54 +100,13 @@ fn kept_out(visit: &Visit, drops: &[(String, String, u64)]) -> Markup {
             } @else {
                 table {
                     thead { tr { th { "Source" } th { "Rule" } th.number { "Dropped" } } }
-                    @for (name, field, dropped) in drops { tbody { tr {
+                    @for (name, cause, dropped) in drops { tbody { tr {
                         th scope="row" { (name) }
-                        td.wide {
-                            (field)
-                            @let rules = visit.inbox.visible().filter(|source| source.name == *name).flat_map(|source| source.all_rules());
-                            @for rule in rules.filter(|rule| rule.field() == field) { (patterns("allows", rule.allowed())) (patterns("denies", rule.denied())) }
-                        }
+                        td.wide { a href=(address("/sources/dropped", &[("source", name)])) { (cause) } }
                         (count_cell("Dropped", *dropped))
                     } } }
                 }
             }
         }
     }
-}
-
-fn jobs(visit: &Visit, view: &View, runs: &[JobRun]) -> Markup {
-    let newest = runs.first().map(|run| run.id);
-    let next = runs.get(JOB_RUNS).map(|run| run.id.to_string());
-    html! {
-        section id="jobs" {
-            header {
-                h2 { "Job runs" @if let Some(job) = &view.job { " of " (job) } }
-                @if view.job.is_some() { a href=(visit.here_with(&[("job", ""), ("run", "")])) { "All jobs" } }
-            }
-            @if runs.is_empty() {
-                (nothing("No agent has been woken", html! { "An entry under " code { "jobs:" } " in the config starts one when there is something to read." }))
-            }
-            @for run in runs.iter().take(JOB_RUNS) {
-                details.run id={ "run-" (run.id) } open[Some(run.id) == newest] {
-                    summary {
-                        strong { (run.job) } " " (status_pill(run.status)) " "
-                        span.dim { "run " (run.id) " · " (count(run.messages, "message")) " · by " (run.cause) " · " (visit.when(run.started_at)) }
-                    }
-                    @if let Some(error) = &run.error { p.error { (error) } }
-                    @if run.output.trim().is_empty() { p.dim { "No output." } } @else { (excerpt(&run.output)) }
-                }
-            }
-            (visit.pager(view.run.is_none(), &[("run", next.clone().unwrap_or_default())], next.is_some()))
-        }
-    }
-}
-
-fn status_pill(status: RunStatus) -> Markup {
-    let tone = match status {
-        RunStatus::Succeeded => "good",
-        RunStatus::Running => "calm",
-        RunStatus::Interrupted => "warn",
-        RunStatus::Failed => "bad",
-    };
-    pill(tone, status.as_str())
 }

@@ -19,8 +19,8 @@ pub(super) struct Visit {
     pub(super) session: Option<Session>,
     /// The path and the query.
     pub(super) address: String,
-    /// The script is asking for a page that is already open.
-    pub(super) is_refresh: bool,
+    /// The script is asking, for a page that is already open.
+    pub(super) is_scripted: bool,
 }
 
 impl Visit {
@@ -38,8 +38,8 @@ impl Visit {
         }
         Ok(Some(Self {
             inbox: site.engine.operator("operator"),
-            address: parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default(),
-            is_refresh: parts.headers.contains_key("tidings-refresh"),
+            address: address_of(parts),
+            is_scripted: parts.headers.contains_key("tidings-script"),
             app,
             session,
         }))
@@ -52,4 +52,8 @@ impl Visit {
             None => self.inbox.visible().collect(),
         })
     }
+}
+
+pub(super) fn address_of(parts: &Parts) -> String {
+    parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default()
 }

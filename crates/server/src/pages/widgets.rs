@@ -10,7 +10,7 @@ use super::visit::Visit;
 /// The most rows on a page.
 pub(super) const PAGE: usize = 50;
 /// The most of any one text on a page that lists several.
-const EXCERPT_CHARS: usize = 20_000;
+pub(super) const EXCERPT_BYTES: usize = 20_000;
 
 impl Visit {
     /// "5m ago" or "in 2h", with the date for whoever points at it.
@@ -100,7 +100,7 @@ pub(super) fn nothing(what: &str, next_step: Markup) -> Markup {
 pub(super) fn document_link(source: &str, path: &str) -> Markup {
     html! {
         a href=(address("/sources/document", &[("source", source), ("path", path)])) { (text::one_line(path)) }
-        @if source == BLOCKS { " " span.dim { "block" } }
+        " " span.dim { @if source == BLOCKS { "block" } @else { "in " (source) } }
     }
 }
 
@@ -128,13 +128,33 @@ pub(super) fn size(bytes: u64) -> String {
     }
 }
 
+/// Of a long text, the start and the end.
 pub(super) fn excerpt(whole: &str) -> Markup {
-    html! { pre.text tabindex="0" { (text::shorten(whole, EXCERPT_CHARS)) } }
+    let (start, end) = (
+        whole.floor_char_boundary(EXCERPT_BYTES / 2),
+        whole.ceil_char_boundary(whole.len().saturating_sub(EXCERPT_BYTES / 2)),
+    );
+    match whole.get(start..end).filter(|left_out| !left_out.is_empty()) {
+        Some(left_out) => as_it_is(&format!(
+            "{}\n[{} left out]\n{}",
+            &whole[..start],
+            size(left_out.len() as u64),
+            &whole[end..]
+        )),
+        None => as_it_is(whole),
+    }
+}
+
+pub(super) fn as_it_is(text: &str) -> Markup {
+    // A browser drops the first line break of a `pre`.
+    html! { pre.text tabindex="0" { "\n" (text) } }
 }
 
 /// A unified diff, whole: nobody should approve what they were not shown.
 pub(super) fn diff(unified: &str) -> Markup {
     html! {
+        @if unified.starts_with("--- /dev/null\n") { p.notice { (pill("good", "new")) " This makes it." } }
+        @if unified.lines().nth(1) == Some("+++ /dev/null") { p.notice { (pill("bad", "deletion")) " This deletes it." } }
         pre.diff tabindex="0" {
             @for line in unified.lines().skip_while(|line| !line.starts_with("@@")) {
                 @match line.split_at_checked(1) {

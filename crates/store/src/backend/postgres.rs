@@ -36,6 +36,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("postgres/migrations/0008_retention.sql"),
     include_str!("postgres/migrations/0009_conversations.sql"),
     include_str!("postgres/migrations/0010_outbox.sql"),
+    include_str!("postgres/migrations/0011_readers.sql"),
 ];
 const POOL_SIZE: usize = 8;
 const RESERVE_SIZE: usize = 2;

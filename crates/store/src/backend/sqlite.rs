@@ -37,6 +37,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("sqlite/migrations/0008_retention.sql"),
     include_str!("sqlite/migrations/0009_conversations.sql"),
     include_str!("sqlite/migrations/0010_outbox.sql"),
+    include_str!("sqlite/migrations/0011_readers.sql"),
 ];
 /// In bytes. Writing such a file again holds other writers up for a few seconds at most.
 const QUICKLY_REWRITTEN: i64 = 256 << 20;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use tidings_core::time;
 
 use super::consumers::{self, Lane};
+use super::skipped;
 use crate::{
     Result, Store,
     backend::{
@@ -53,14 +54,19 @@ impl Store {
                 tx.execute(sql, &values![name, like])?;
                 let sql = "INSERT INTO deliveries (consumer, source, seq, urgency, due_at, tries, last_try)
                     SELECT $1, source, seq, urgency, 0, 0, 0 FROM deliveries WHERE consumer = $2";
-                tx.execute(sql, &values![name, like])?;
-            }
+                tx.execute(sql, &values![name, like])?; skipped::note_start(tx, &name)?; }
             put(tx, &Lane { source: String::new(), consumer: name.clone() }, CLIENTS, false)?;
             let lanes = sources.into_iter().map(|source| Lane { source, consumer: name.clone() });
             renew(tx, &Vec::from_iter(lanes))?;
             mark_declared(tx)
         })
         .await
+    }
+
+    /// The lanes that have been polled, or in which something is leased or dead.
+    pub async fn lanes_in_use(&self) -> Result<Vec<Lane>> {
+        let sql = "SELECT source, consumer FROM claims WHERE claimant = '' UNION SELECT source, consumer FROM deliveries";
+        self.read(move |tx| tx.all(sql, &[])).await
     }
 
     pub async fn left_behind(&self) -> Result<Vec<LeftBehind>> {

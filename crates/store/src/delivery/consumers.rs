@@ -5,8 +5,8 @@ use std::{collections::HashMap, time::Duration};
 use jiff::Timestamp;
 use tidings_core::{Metadata, Priority, time};
 
-use super::claims;
 use super::reminders::IS_AWAKE;
+use super::{claims, skipped};
 use crate::{
     Message, Result, SourceState, Store,
     backend::{
@@ -18,6 +18,8 @@ use crate::{
 
 /// A consumer's `last_seen_at` is rewritten no more often than this, so an empty poll only reads.
 const SEEN_SLACK: Duration = Duration::from_mins(1);
+/// Holds for a row of `deliveries` that is a dead letter at the time `$4`.
+const IS_DEAD: &str = "(last_try = 1 AND due_at <= $4)";
 
 /// One consumer's way through one source.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,8 +36,9 @@ pub struct Consumer {
     pub last_seen_at: Timestamp,
     /// The job run or client that last read as it.
     pub last_reader: Option<String>,
+    pub read_at: Option<Timestamp>,
 }
-columns!(Consumer: name, declared, last_seen_at, last_reader);
+columns!(Consumer: name, declared, last_seen_at, last_reader, read_at);
 
 /// What waits in one lane.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -65,6 +68,16 @@ pub enum SeekTo {
     Seq(i64),
 }
 
+impl SeekTo {
+    fn last_passed(self, head: i64) -> i64 {
+        match self {
+            Self::Start => 0,
+            Self::End => head,
+            Self::Seq(seq) => seq.saturating_sub(1).clamp(0, head),
+        }
+    }
+}
+
 impl std::str::FromStr for SeekTo {
     type Err = String;
 
@@ -83,11 +96,12 @@ pub enum DeliveryState {
     Unread,
     Leased,
     Dead,
-    /// Acknowledged, or passed over by a consumer that began or was moved beyond it.
-    Done,
+    Acknowledged,
+    /// Its consumer began or was moved beyond it.
+    Skipped,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Position {
     pub(crate) seq: i64,
     pub(crate) ordinal: u64,
@@ -109,7 +123,9 @@ impl Store {
         let noted = self.read(move |tx| {
             let sql = format!("SELECT {} FROM consumers WHERE name = $1", Consumer::COLUMNS);
             Ok(tx.first::<Consumer>(&sql, &values![sought])?.is_some_and(|known| {
-                time::between(known.last_seen_at, tx.now) < SEEN_SLACK
+                let noted_at =
+                    if reading.is_some() { known.read_at } else { Some(known.last_seen_at) };
+                noted_at.is_some_and(|at| time::between(at, tx.now) < SEEN_SLACK)
                     && (reading.is_none() || reading == known.last_reader)
             }) && claims::are_fresh(tx, &polling)?)
         });
@@ -168,13 +184,15 @@ impl Store {
         let sql = "SELECT due_at, last_try FROM deliveries WHERE consumer = $1 AND source = $2 AND seq = $3";
         self.read(move |tx| {
             let mut delivery_states = Vec::new();
-            for (position, Lane { source, consumer }) in positions(tx, &lanes)?.iter().zip(&lanes) {
+            for (position, lane) in positions(tx, &lanes)?.iter().zip(&lanes) {
+                let Lane { source, consumer } = lane;
                 let delivery: Option<(Timestamp, bool)> =
                     tx.first(sql, &values![consumer, source, seq])?;
                 delivery_states.push(match delivery {
                     Some((due_at, _)) if due_at > tx.now => DeliveryState::Leased,
                     Some((_, true)) => DeliveryState::Dead,
-                    None if seq <= position.seq => DeliveryState::Done,
+                    None if skipped::has_skipped(tx, lane, seq)? => DeliveryState::Skipped,
+                    None if seq <= position.seq => DeliveryState::Acknowledged,
                     _ => DeliveryState::Unread,
                 });
             }
@@ -224,17 +242,29 @@ impl Store {
         .await
     }
 
-    /// Moves the lanes' positions, and forgets their leases and dead letters.
+    /// How many unread or leased messages a seek would pass.
+    pub async fn skipped_by(&self, lanes: Vec<Lane>, to: SeekTo) -> Result<u64> {
+        let sql = format!(
+            "SELECT count(*) FROM deliveries WHERE consumer = $1 AND source = $2 AND seq <= $3 AND {IS_AWAKE} AND NOT {IS_DEAD}"
+        );
+        self.read(move |tx| {
+            let (seq, now, mut skipped) = (to.last_passed(tx.counter("seq")?), tx.now, 0);
+            for (Lane { consumer, source }, position) in lanes.iter().zip(positions(tx, &lanes)?) {
+                skipped += messages::ordinal_at(tx, source, seq)?.saturating_sub(position.ordinal);
+                skipped += tx.one::<u64>(&sql, &values![consumer, source, seq, now])?;
+            }
+            Ok(skipped)
+        })
+        .await
+    }
+
+    /// Moves the lanes' positions, and forgets their leases, and the dead letters that lie ahead again.
     pub async fn seek(&self, mut lanes: Vec<Lane>, to: SeekTo) -> Result<()> {
         // Transactions that lock several sources' rows do so in one order.
         lanes.sort();
         self.write(&[Region::Deliveries], move |tx| {
             let head = tx.counter("seq")?;
-            let seq = match to {
-                SeekTo::Start => 0,
-                SeekTo::End => head,
-                SeekTo::Seq(seq) => seq.saturating_sub(1).clamp(0, head),
-            };
+            let seq = to.last_passed(head);
             for lane in &lanes {
                 let Lane { consumer, source } = lane;
                 create(tx, consumer)?;
@@ -243,9 +273,10 @@ impl Store {
                 let next = messages::seqs_after(tx, source, seq, 1)?.pop();
                 // Resting just before the next stored message leaves expired ones behind.
                 let seq = next.map_or(head, |next| next - 1);
-                save_position(tx, lane, &Position { seq, ordinal, lost: 0 })?;
-                // What is snoozed stays so, unless it lies ahead again.
-let forget = format!("DELETE FROM deliveries WHERE consumer = $1 AND source = $2 AND ({IS_AWAKE} OR seq > $3)"); tx.execute(&forget, &values![consumer, source, seq])?;
+                let (was, now) = (positions(tx, std::slice::from_ref(lane))?.pop().unwrap_or_default(), tx.now);
+skipped::note_move(tx, lane, was.seq, seq)?;
+save_position(tx, lane, &Position { seq, ordinal, lost: 0 })?;
+let forget = format!("DELETE FROM deliveries WHERE consumer = $1 AND source = $2 AND (seq > $3 OR {IS_AWAKE} AND NOT {IS_DEAD})"); tx.execute(&forget, &values![consumer, source, seq, now])?;
                 tx.announce(source)?;
             }
             Ok(())
@@ -266,6 +297,7 @@ pub(super) fn create(tx: &mut Tx, name: &str) -> Result<bool> {
     let sql = "INSERT INTO positions (consumer, source, seq, ordinal, lost)
         SELECT $1, name, head_seq, head_ordinal, 0 FROM sources WHERE true ON CONFLICT DO NOTHING";
     tx.execute(sql, &values![name])?;
+    skipped::note_start(tx, name)?;
     Ok(true)
 }
 
@@ -274,6 +306,10 @@ pub(crate) fn pass_over(tx: &mut Tx, source: &str, ordinal: u64, now: &SourceSta
     let sql = "INSERT INTO positions (consumer, source, seq, ordinal, lost)
         SELECT name, $1, 0, 0, 0 FROM consumers WHERE true ON CONFLICT DO NOTHING";
     tx.execute(sql, &values![source])?;
+    let sql = "SELECT source, consumer, seq FROM positions WHERE source = $1 AND ordinal = $2 AND ordinal < $3";
+    for (lane, from) in tx.all::<(Lane, i64)>(sql, &values![source, ordinal, now.head_ordinal])? {
+        skipped::note_move(tx, &lane, from, now.head_seq)?;
+    }
     let sql = "UPDATE positions SET seq = $3, ordinal = $4 WHERE source = $1 AND ordinal = $2 AND ordinal < $4";
     tx.execute(sql, &values![source, ordinal, now.head_seq, now.head_ordinal]).map(drop)
 }
@@ -281,9 +317,9 @@ pub(crate) fn pass_over(tx: &mut Tx, source: &str, ordinal: u64, now: &SourceSta
 pub(crate) fn touch(tx: &mut Tx, name: &str, reader: Option<&str>) -> Result<()> {
     let now = tx.now;
     // Never back, or a clock that is behind for a moment would make it look idle.
-    let sql = "UPDATE consumers SET last_reader = coalesce($3, last_reader),
+    let sql = "UPDATE consumers SET last_reader = coalesce($3, last_reader), read_at = coalesce($4, read_at),
         last_seen_at = CASE WHEN last_seen_at < $2 THEN $2 ELSE last_seen_at END WHERE name = $1";
-    tx.execute(sql, &values![name, now, reader]).map(drop)
+    tx.execute(sql, &values![name, now, reader, reader.map(|_| now)]).map(drop)
 }
 
 pub(crate) fn save_position(tx: &mut Tx, lane: &Lane, position: &Position) -> Result<()> {
@@ -309,9 +345,9 @@ pub(crate) fn positions(tx: &mut Tx, lanes: &[Lane]) -> Result<Vec<Position>> {
         Lane::COLUMNS,
         Position::COLUMNS
     );
-    let mut stored: HashMap<Lane, Position> =
+    let stored: HashMap<Lane, Position> =
         tx.all(&sql, &values![AnyOf(&consumers_of(lanes))])?.into_iter().collect();
-    Ok(lanes.iter().map(|lane| stored.remove(lane).unwrap_or_default()).collect())
+    Ok(lanes.iter().map(|lane| stored.get(lane).copied().unwrap_or_default()).collect())
 }
 columns!(Lane: source, consumer);
 

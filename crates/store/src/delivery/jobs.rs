@@ -45,6 +45,8 @@ pub enum RunStatus {
 }
 
 impl RunStatus {
+    pub const ALL: [Self; 4] = [Self::Running, Self::Succeeded, Self::Failed, Self::Interrupted];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Running => "running",
@@ -204,6 +206,18 @@ impl Store {
         .await
     }
 
+    /// Notes why a run's output has not been sent, or with `None` that it now has.
+    pub async fn set_unsent(&self, id: i64, why: Option<String>) -> Result<()> {
+        const UNSENT: &str = "its output was not sent: ";
+        let sql = format!(
+            "UPDATE job_runs SET error = $2 WHERE id = $1 AND (error IS NULL OR error LIKE '{UNSENT}%')"
+        );
+        self.write(&[], move |tx| {
+            tx.execute(&sql, &values![id, why.map(|why| format!("{UNSENT}{why}"))]).map(drop)
+        })
+        .await
+    }
+
     /// The job's runs that are still marked as running.
     pub async fn open_job_runs(&self, job: &str) -> Result<Vec<JobRun>> {
         let sql = format!(
@@ -240,14 +254,15 @@ impl Store {
     pub async fn job_runs(
         &self,
         job: Option<String>,
+        status: Option<RunStatus>,
         before_id: i64,
         limit: usize,
     ) -> Result<Vec<JobRun>> {
         let sql = format!(
-            "SELECT {} FROM job_runs WHERE job = coalesce($1, job) AND id < $2 ORDER BY id DESC LIMIT $3",
+            "SELECT {} FROM job_runs WHERE job = coalesce($1, job) AND status = coalesce($4, status) AND id < $2 ORDER BY id DESC LIMIT $3",
             JobRun::COLUMNS
         );
-        self.read(move |tx| tx.all(&sql, &values![job, before_id, limit])).await
+        self.read(move |tx| tx.all(&sql, &values![job, before_id, limit, status])).await
     }
 
     /// When the job's `nth` newest run up to `now` started, counting from 1: of those that were for a
@@ -324,7 +339,6 @@ impl ToValue for RunStatus {
 
 impl FromValue for RunStatus {
     fn from_value(value: Value<'static>) -> Option<Self> {
-        let all = [Self::Running, Self::Succeeded, Self::Failed, Self::Interrupted];
-        all.into_iter().find(|status| status.to_value() == value)
+        Self::ALL.into_iter().find(|status| status.to_value() == value)
     }
 }

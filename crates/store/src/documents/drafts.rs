@@ -18,6 +18,8 @@ pub enum Awaits {
     Saving,
     /// Its author's choice of how to reconcile it.
     Reconciling,
+    /// A person's choice of a side, since it was approved and then met a conflict.
+    Settling,
     /// The answer to the held task of the same number.
     Approval,
 }
@@ -52,8 +54,7 @@ impl Archive {
             let id = tx.take_numbers("edit", 1)?;
             let Draft { source, path, author, hold, base, note, created_at, diff, .. } = edit;
             if let Some(HeldTask { kind, key, hold, payload }) = &task {
- queue::add(tx, NewTask { kind, key, number: id, hold: Some(*hold), payload })?; } else {
-                let sql = "DELETE FROM held_edits WHERE source = $1 AND path = $2 AND author = $3 AND hold = $4";
+ queue::add(tx, NewTask { kind, key, number: id, hold: Some(*hold), payload })?; } else if hold != Awaits::Settling { let sql = "DELETE FROM held_edits WHERE source = $1 AND path = $2 AND author = $3 AND hold = $4";
                 tx.execute(sql, &values![source, path, author, hold])?;
             }
             // As bytes, since a file may hold NUL.
@@ -107,8 +108,8 @@ impl Archive {
     }
 
     pub async fn count_conflicts(&self) -> Result<u64> {
-        let sql = "SELECT count(*) FROM held_edits WHERE hold = $1";
-        self.0.read(move |tx| tx.one(sql, &values![Awaits::Reconciling])).await
+        let sql = "SELECT count(*) FROM held_edits WHERE hold = ANY($1)";
+        self.0.read(move |tx| tx.one(sql, &values![AnyOf(&Awaits::CONFLICTS)])).await
     }
 
     pub async fn drop_draft(&self, id: i64) -> Result<()> {
@@ -116,11 +117,16 @@ impl Archive {
     }
 }
 
+impl Awaits {
+    pub const CONFLICTS: [Self; 2] = [Self::Reconciling, Self::Settling];
+}
+
 impl ToValue for Awaits {
     fn to_value(&self) -> Value<'_> {
         match self {
             Self::Saving => "staged",
             Self::Reconciling => "conflict",
+            Self::Settling => "settling",
             Self::Approval => "proposed",
         }
         .to_value()
@@ -129,7 +135,7 @@ impl ToValue for Awaits {
 
 impl FromValue for Awaits {
     fn from_value(value: Value<'static>) -> Option<Self> {
-        [Self::Saving, Self::Reconciling, Self::Approval]
+        [Self::Saving, Self::Reconciling, Self::Settling, Self::Approval]
             .into_iter()
             .find(|hold| hold.to_value() == value)
     }

@@ -23,8 +23,7 @@ const HELD_BYTES: u64 = 256 << 20;
 /// A batch with more than this reaches the hook in several runs.
 const INPUT_BYTES: usize = 16 << 20;
 
-const DETAILS: &str =
-    "dropped_at, held_bytes, record_id, field, rule, summary, handle, sender, held, held_raw";
+const DETAILS: &str = "dropped_at, held_bytes, record_id, field, rule, cause, summary, handle, sender, held, held_raw";
 const UNLIST: &str =
     "UPDATE drops SET dropped_at = NULL, held_bytes = 0, record_id = NULL, rule = NULL,
     summary = NULL, handle = NULL, sender = NULL, held = NULL, held_raw = NULL";
@@ -37,6 +36,8 @@ pub struct NewDrop {
     pub field: String,
     /// What the rule was, and why the record failed it.
     pub rule: String,
+    /// The same for all records that failed in that way.
+    pub cause: String,
     pub summary: String,
     pub handle: Option<String>,
     pub sender: Option<String>,
@@ -93,6 +94,17 @@ impl Store {
         .await
     }
 
+    /// Of the drops that are remembered since a time: the source, the cause and the count.
+    pub async fn drop_totals(
+        &self,
+        sources: Vec<String>,
+        since: Timestamp,
+    ) -> Result<Vec<(String, String, u64)>> {
+        let sql = "SELECT source, coalesce(cause, field), count(*) FROM drops
+            WHERE source = ANY($1) AND dropped_at >= $2 GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2";
+        self.read(move |tx| tx.all(sql, &values![AnyOf(&sources), since])).await
+    }
+
     pub async fn held(&self, dropped: &DropRow) -> Result<Option<Held>> {
         let (source, number) = (dropped.source.clone(), dropped.number);
         let sql = "SELECT held, held_raw FROM drops WHERE source = $1 AND number = $2 AND held IS NOT NULL";
@@ -143,7 +155,7 @@ pub(crate) fn note(tx: &mut Tx, source: &str, drops: &[NewDrop]) -> Result<()> {
     )?;
     // It may say something else by now. One that has left the list stays off it.
     let sql = format!(
-        "UPDATE drops SET ({DETAILS}) = ($3, $4, $5, $6, $7, $8, $9, $10, $11, $12) WHERE source = $1 AND key = $2 AND dropped_at IS NOT NULL"
+        "UPDATE drops SET ({DETAILS}) = ($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) WHERE source = $1 AND key = $2 AND dropped_at IS NOT NULL"
     );
     for dropped in again {
         tx.execute(&sql, &[&values![source, dropped.key][..], &dropped.details(&now)].concat())?;
@@ -154,14 +166,14 @@ pub(crate) fn note(tx: &mut Tx, source: &str, drops: &[NewDrop]) -> Result<()> {
 
 impl NewDrop {
     fn details<'a>(&'a self, now: &'a Timestamp) -> Vec<Value<'a>> {
-        let Self { record_id, field, rule, summary, handle, sender, held, .. } = self;
+        let Self { record_id, field, rule, cause, summary, handle, sender, held, .. } = self;
         let (bytes, held) = match held {
             Some(Held { record, raw }) => {
                 (record.len() + raw.as_ref().map_or(0, Vec::len), values![*record, *raw])
             }
             None => (0, [Value::Null, Value::Null]),
         };
-        let outline = values![*record_id, *field, *rule, *summary, *handle, *sender];
+        let outline = values![*record_id, *field, *rule, *cause, *summary, *handle, *sender];
         [now.to_value(), Value::Int(bytes as i64)].into_iter().chain(outline).chain(held).collect()
     }
 }

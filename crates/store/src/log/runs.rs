@@ -153,17 +153,6 @@ impl Store {
         let sql = totals_by("(started_at - $2) / 3600000000", "source = $1");
         self.read(move |tx| Ok(tx.all(&sql, &values![source, since])?.into_iter().collect())).await
     }
-
-    /// How many records each rule has dropped since a time: the source, the rule's field and the count.
-    pub async fn drop_totals(
-        &self,
-        sources: Vec<String>,
-        since: Timestamp,
-    ) -> Result<Vec<(String, String, u64)>> {
-        let sql = "SELECT source, rule, CAST(sum(dropped) AS BIGINT) FROM run_drops
-            WHERE source = ANY($1) AND started_at >= $2 GROUP BY source, rule";
-        self.read(move |tx| tx.all(sql, &values![AnyOf(&sources), since])).await
-    }
 }
 
 pub(crate) fn count(tx: &mut Tx, run: &RunKey, commits: &[Commit], ingested: u64) -> Result<()> {

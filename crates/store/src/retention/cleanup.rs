@@ -147,7 +147,7 @@ fn remove_consumers(tx: &mut Tx, idle_since: Timestamp) -> Result<u64> {
     let sql = "DELETE FROM consumers WHERE declared = 0 AND last_seen_at <= $1
         AND name NOT IN (SELECT consumer FROM deliveries WHERE reminder IS NOT NULL) RETURNING name";
     let names: Vec<String> = tx.all(sql, &values![idle_since])?;
-    for table in ["positions", "deliveries", "claims"] {
+    for table in ["positions", "deliveries", "claims", "skipped"] {
         tx.execute(
             &format!("DELETE FROM {table} WHERE consumer = ANY($1)"),
             &values![AnyOf(&names)],

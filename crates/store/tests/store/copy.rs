@@ -138,7 +138,7 @@ async fn every_table_is_copied() {
         );
         let logs = (
             store.runs(vec!["a".into()], None, 9).await,
-            store.job_runs(None, i64::MAX, 9).await,
+            store.job_runs(None, None, i64::MAX, 9).await,
             store.job_state("j").await,
         );
         (

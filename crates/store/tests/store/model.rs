@@ -143,8 +143,9 @@ async fn random_operations_agree_with_the_model(f: Fixture) {
             _ => {
                 let to = random.i64(model.head - 30..model.head + 5);
                 f.store.seek(lanes.clone(), SeekTo::Seq(to)).await.unwrap();
-                let messages =
-                    model.log.range(to..).map(|(&seq, _)| (seq, Delivery::default())).collect();
+                let mut messages = model.consumers.remove(consumer.as_str()).unwrap().messages;
+                messages.retain(|&seq, it| seq < to && it.tries >= 3 && it.until <= model.now);
+                messages.extend(model.log.range(to..).map(|(&seq, _)| (seq, Delivery::default())));
                 model.consumers.insert(consumer.clone(), Owed { messages, lost: 0 });
             }
         }

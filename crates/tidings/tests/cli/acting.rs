@@ -7,7 +7,7 @@ mod steered;
 use serde_json::{Value, json};
 use tidings_testkit::{Dovecot, Exim, TestMail};
 
-use crate::support::{Home, each, imap_source};
+use crate::support::{BINARY, Home, each, imap_source};
 
 /// Dovecot's folder for sent mail, which only its flag gives away.
 const SENT: &str = "Postausgang";
@@ -229,4 +229,33 @@ fn a_job_acts_by_its_tools_alone_and_through_the_daemon_if_it_lacks_the_password
     assert_has(&in_job(&["tool", "--tools=send", "send", &fine]), &["Pending, approval_id=3"]);
     assert_has(&in_job(&["approvals", "approve", "3"]), &["takes a person"]);
     assert_eq!((post.dovecot.mails("Drafts").len(), post.exim.taken().len()), (1, 0));
+}
+
+#[test]
+fn a_job_that_is_run_by_hand_is_acted_for_and_guarded_by_what_started_it() {
+    let post = Post::start();
+    let mut source = post.source(json!({"draft": "allow", "reply": "allow"}));
+    source["password"] = "${MAIL_PASSWORD}".into();
+    let draft = r#"for text in Fine "$GH_PAT"; do "$0" tool --tools=draft draft "{\"seq\": $SEQ, \"text\": \"$text\"}"; done"#;
+    let job = json!({"id": "j", "run": ["sh", "-c", draft, BINARY], "schedule": "24h", "env": {"GH_PAT": "${GH_PAT}", "SEQ": "1"}});
+    let home = Home::with(&json!({"sources": {"mail": source}, "jobs": [job]}));
+    let run = |arguments: &[&str]| {
+        let variables =
+            [("MAIL_PASSWORD", Dovecot::PASSWORD), ("GH_PAT", "ghp_0123456789abcdefghij")];
+        String::from_utf8(home.command(arguments).envs(variables).output().unwrap().stdout).unwrap()
+    };
+    run(&["sync"]);
+    let doubtful = TestMail::new("Pay").from("ada@example.net").stamp(
+        "Authentication-Results",
+        "mx.example.org; spf=fail smtp.mailfrom=example.net; dkim=none",
+    );
+    post.dovecot.deliver("INBOX", [doubtful.bytes()]);
+    run(&["sync"]);
+
+    assert_has(&run(&["jobs", "run", "j"]), &["Applied", "passwords or tokens"]);
+    assert_eq!(post.dovecot.mails("Drafts").len(), 1);
+    assert_has(
+        &run(&["tool", "send", r#"{"seq": 2, "text": "Paid"}"#]),
+        &["Pending", "failed verification"],
+    );
 }

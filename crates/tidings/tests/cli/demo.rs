@@ -21,7 +21,7 @@ fn the_demo_shows_everything_and_leaves_nothing_behind() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let lines = BufReader::new(demo.stdout.take().unwrap()).lines().take(9);
+    let lines = BufReader::new(demo.stdout.take().unwrap()).lines().take(10);
     let steps: Vec<Value> =
         lines.map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect();
     let connect = steps
@@ -35,7 +35,7 @@ fn the_demo_shows_everything_and_leaves_nothing_behind() {
     kill_process(Pid::from_child(&demo), Signal::INT).unwrap();
     assert!(demo.wait().unwrap().success());
 
-    let told = each(&Value::from(&steps[1..8]), "/text");
+    let told = each(&Value::from(&steps[1..9]), "/text");
     let expected = [
         "hosting invoice",
         "[harbour/api] Exports time out",
@@ -44,6 +44,7 @@ fn the_demo_shows_everything_and_leaves_nothing_behind() {
         "of hidden text",
         "caused 1 run of",
         "waits for you",
+        "until you approve it",
     ];
     told.iter()
         .zip(expected)

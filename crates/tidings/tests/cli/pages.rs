@@ -1,8 +1,11 @@
 //! The pages, in Chromium.
 
+mod layout;
 mod markup;
 mod postgres;
+mod presses;
 mod sign_in;
+mod truth;
 
 use std::fs;
 
@@ -72,7 +75,7 @@ async fn an_owner_reads_searches_and_sees_messages_arrive() {
     browser.type_in("body", "j").await;
     assert_eq!(browser.eval("document.activeElement.id").await, "message-1");
     browser.type_in("#message-1", ENTER).await;
-    browser.sees("#original strong", "oldest").await;
+    browser.sees("#original", "the **oldest** walrus").await;
     let for_agent = home.run(&["tool", "get_message", r#"{"seq": 1}"#]).stdout;
     let without_age = |text: &str| {
         regex::Regex::new(r"\(\w+ ago\)").unwrap().replace(text.trim(), "").into_owned()
@@ -127,6 +130,7 @@ async fn an_owner_syncs_pauses_and_learns_what_was_kept_out() {
     browser.sees("[data-source=script]", "paused").await;
     browser.click("#sync-all").await;
     browser.sees(".flash", "script: not run, because").await;
+    browser.go(&url("")).await;
     browser.click("#switch-script").await;
     browser.sees("[data-source=script]", "healthy").await;
 
@@ -193,7 +197,7 @@ async fn an_owner_settles_conflicts_and_restores_what_was_deleted() {
         browser.click(&format!("[data-conflict] [value={side}]")).await;
         browser.sees(".flash", "settled").await;
         assert_eq!(
-            (home.read("notes/plan.md"), browser.text("#conflicts").await),
+            (home.read("notes/plan.md"), browser.text("#tabs .badge").await),
             (stands.into(), String::new())
         );
     }
@@ -235,15 +239,16 @@ async fn settling_a_conflict_writes_only_what_was_shown() {
     assert_eq!(tool(&home, "file_write", &edit)["status"], "conflict");
     let browser = signed_in(&home).await;
     browser.go(&format!("{}/sources/documents", server.api.url)).await;
-    // Out of the reach of updates, as it is under a pointer.
-    browser.eval("document.querySelector('#conflicts').removeAttribute('data-live')").await;
+    // Out of the reach of updates.
+    browser.eval("document.querySelector('#conflicts').removeAttribute('id')").await;
     browser.sees("[data-conflict] del", "Friday").await;
     home.write("notes/plan.md", "Ship on Saturday\n");
     browser.click("[data-conflict] [value=agent]").await;
     browser.sees(".flash.bad", "has changed since you looked").await;
     assert_eq!(home.read("notes/plan.md"), "Ship on Saturday\n");
 
-    browser.eval("document.querySelector('#conflicts').removeAttribute('data-live')").await;
+    browser.go(&format!("{}/sources/documents", server.api.url)).await;
+    browser.eval("document.querySelector('#conflicts').removeAttribute('id')").await;
     home.write("notes/other.md", "kept\n");
     fs::remove_file(home.path("notes/plan.md")).unwrap();
     std::os::unix::fs::symlink("other.md", home.path("notes/plan.md")).unwrap();

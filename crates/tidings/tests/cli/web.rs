@@ -233,11 +233,13 @@ print(json.dumps({path: [entry.get('link', '') for entry in feedparser.parse(ope
             );
             // It takes any id for a link, even a `urn:`, and leaves a relative one so.
             for link in links.iter().filter(|link| !link.is_empty() && !link.starts_with("urn:")) {
-                assert!(
-                    our_links.iter().any(|ours| ours
+                let plain = |link: &str| {
+                    percent_encoding::percent_decode_str(link.trim_end_matches('/'))
+                        .decode_utf8_lossy()
                         .to_lowercase()
-                        .trim_end_matches('/')
-                        .ends_with(link.to_lowercase().trim_end_matches('/'))),
+                };
+                assert!(
+                    our_links.iter().any(|ours| plain(ours).ends_with(&plain(link))),
                     "{path}: {link} is not in {our_links:?}"
                 );
             }

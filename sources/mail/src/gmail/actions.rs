@@ -60,11 +60,7 @@ impl Actions for GmailActions {
         letters::check(deed).map(|()| 1)
     }
 
-    async fn perform(
-        &self,
-        step: &Step<'_>,
-        threshold: &dyn Threshold,
-    ) -> Result<Option<String>, Undone> {
+    async fn perform(&self, step: &Step<'_>, threshold: &dyn Threshold) -> Result<(), Undone> {
         let letter = match step.deed {
             Deed::Draft(letter) | Deed::Send(letter) => letter,
             Deed::Mark(target, mark) => {
@@ -80,7 +76,7 @@ impl Actions for GmailActions {
             Deed::Restore(target, undo) => {
                 let changes: Vec<_> = serde_json::from_str(undo)
                     .map_err(|error| Undone::Refused(error.to_string()))?;
-                return self.relabel(target, &changes, threshold).await.map(|_| None);
+                return self.relabel(target, &changes, threshold).await;
             }
         };
         let mut mail = json!({"raw": URL_SAFE.encode(letters::write(step, letter)?)});
@@ -99,7 +95,6 @@ impl Actions for GmailActions {
             }
             _ => self.rest.post(&["messages", "send"], mail, SEND_COST, threshold).await,
         }
-        .map(|()| None)
     }
 
     async fn was_done(&self, step: &Step<'_>) -> Result<Option<bool>, SourceError> {
@@ -115,21 +110,29 @@ impl Actions for GmailActions {
 }
 
 impl GmailActions {
-    /// Each change is a label, and whether the mail is to have it. Returns those that would undo them.
+    /// Each change is a label, and whether the mail is to have it.
     async fn relabel(
         &self,
         target: &Target,
         changes: &[(&str, bool)],
         threshold: &dyn Threshold,
-    ) -> Result<Option<String>, Undone> {
+    ) -> Result<(), Undone> {
         let id = target.handle.as_str();
         let mail =
             if id.is_empty() { None } else { self.rest.message(id, Format::Metadata).await? };
         let mail = mail.ok_or_else(|| Undone::Refused("Gmail has no such mail".into()))?;
-        let mut undo = Vec::new();
-        for &(label, is_set) in
-            changes.iter().filter(|&&(label, is_set)| mail.has_label(&[label]) != is_set)
-        {
+        let changes = Vec::from_iter(
+            changes.iter().filter(|&&(label, is_set)| mail.has_label(&[label]) != is_set),
+        );
+        let mut undo = Vec::from_iter(changes.iter().map(|&&(label, is_set)| (label, !is_set)));
+        // A mail that leaves the trash does not return to the inbox by itself.
+        if undo.contains(&(TRASH, false)) && mail.has_label(&["INBOX"]) {
+            undo.push(("INBOX", true));
+        }
+        if !undo.is_empty() {
+            threshold.keep_undo(json!(undo).to_string()).await;
+        }
+        for &(label, is_set) in changes {
             let (method, body) = match (label, is_set) {
                 (TRASH, true) => ("trash", json!({})),
                 (TRASH, false) => ("untrash", json!({})),
@@ -137,10 +140,7 @@ impl GmailActions {
                 (_, false) => ("modify", json!({"removeLabelIds": [label]})),
             };
             self.rest.post(&["messages", id, method], body, CHANGE_COST, threshold).await?;
-            undo.push((label, !is_set));
-            // A mail that leaves the trash does not return to the inbox by itself.
-            undo.extend((label == TRASH && mail.has_label(&["INBOX"])).then_some(("INBOX", true)));
         }
-        Ok((!undo.is_empty()).then(|| json!(undo).to_string()))
+        Ok(())
     }
 }

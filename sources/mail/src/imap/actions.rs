@@ -11,8 +11,7 @@ use tidings_core::{
 };
 
 use super::{
-    changes::Found, connection::Connection, folders::Use, login::Account, records::Place,
-    run::log_out, smtp::Smtp,
+    changes::Found, connection::Connection, folders::Use, login::Account, run::log_out, smtp::Smtp,
 };
 use crate::letters::{self, Sender};
 
@@ -55,18 +54,11 @@ impl Actions for ImapActions {
         step.number > 0
     }
 
-    async fn perform(
-        &self,
-        step: &Step<'_>,
-        threshold: &dyn Threshold,
-    ) -> Result<Option<String>, Undone> {
+    async fn perform(&self, step: &Step<'_>, threshold: &dyn Threshold) -> Result<(), Undone> {
         if let (Deed::Send(letter), 0) = (step.deed, step.number) {
             let smtp =
                 self.smtp.as_ref().ok_or_else(|| Undone::Refused("sending is off".into()))?;
-            return smtp
-                .send(letter, &letters::write(step, letter)?, threshold)
-                .await
-                .map(|()| None);
+            return smtp.send(letter, &letters::write(step, letter)?, threshold).await;
         }
         let (mut connection, capabilities) = self.account.connect().await?;
         let undo =
@@ -103,7 +95,7 @@ async fn perform(
     can_move: bool,
     step: &Step<'_>,
     threshold: &dyn Threshold,
-) -> Result<Option<String>, Undone> {
+) -> Result<(), Undone> {
     let (target, change) = match step.deed {
         Deed::Draft(letter) | Deed::Send(letter) => {
             let (kind, flags) = if step.number == 0 {
@@ -120,7 +112,7 @@ async fn perform(
                 threshold.cross().await?;
                 connection.append(&folder, flags, &mail).await?;
             }
-            return Ok(None);
+            return Ok(());
         }
         Deed::Mark(target, Mark::Archived) => {
             (target, Change::MoveTo(connection.folder_to_file_in(Use::Archive).await?))
@@ -136,22 +128,18 @@ async fn perform(
         ),
     };
     let Found { mailbox, uid, mail } = connection.locate(target).await?;
-    threshold.cross().await?;
-    let undo = match change {
-        Change::MoveTo(folder) if folder != mailbox => {
-            connection.move_to(uid, &folder, can_move).await?;
-            Change::MoveTo(mailbox)
+    let undo = match &change {
+        Change::MoveTo(folder) if *folder != mailbox => Change::MoveTo(mailbox),
+        Change::Flag(flag, is_set) if mail.has(flag) != *is_set => {
+            Change::Flag(flag.clone(), !is_set)
         }
-        Change::Flag(flag, is_set) if mail.has(&flag) != is_set => {
-            connection.set_flag(uid, &flag, is_set).await?;
-            Change::Flag(flag, !is_set)
-        }
-        // It may be this very mark that has moved it, before a crash.
-        Change::MoveTo(_) => match serde_json::from_str::<Place>(&target.handle) {
-            Ok(first) if first.mailbox != mailbox => Change::MoveTo(first.mailbox.into()),
-            _ => return Ok(None),
-        },
-        Change::Flag(..) => return Ok(None),
+        _ => return Ok(()),
     };
-    Ok(matches!(step.deed, Deed::Mark(..)).then(|| json!(undo).to_string()))
+    threshold.keep_undo(json!(undo).to_string()).await;
+    threshold.cross().await?;
+    match change {
+        Change::MoveTo(folder) => connection.move_to(uid, &folder, can_move).await?,
+        Change::Flag(flag, is_set) => connection.set_flag(uid, &flag, is_set).await?,
+    }
+    Ok(())
 }

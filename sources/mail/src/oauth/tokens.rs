@@ -59,12 +59,20 @@ impl TokenServer {
         code: String,
         verifier: PkceCodeVerifier,
         redirect: RedirectUrl,
+        needed: Option<&str>,
         now: Timestamp,
     ) -> Result<Grant, Refusal> {
         let request = (self.client.exchange_code(AuthorizationCode::new(code)))
             .set_pkce_verifier(verifier)
             .set_redirect_uri(Cow::Owned(redirect));
-        self.grant(request.request_async(self).await, None, now)
+        let reply = request.request_async(self).await;
+        if let Some((granted, needed)) = reply.as_ref().ok().and_then(|it| it.scopes()).zip(needed)
+            && let Some(missing) =
+                needed.split(' ').find(|scope| granted.iter().all(|it| **it != *scope))
+        {
+            return Err(Refusal::Dead(format!("{missing} was not ticked on the consent page")));
+        }
+        self.grant(reply, None, now)
     }
 
     pub(super) async fn refresh(

@@ -203,7 +203,7 @@ async fn a_broken_feed_stays_an_error_until_it_is_mended() {
 #[tokio::test]
 async fn a_private_authority_is_trusted_only_by_ca_file() {
     let certificates = Certificates::issued();
-    let nginx = Nginx::with_tls(&certificates).await;
+    let nginx = Nginx::with_tls(&certificates, "").await;
     nginx.publish(FEED, daily(1..=1));
     let error = feed(&nginx.url(FEED)).rehearse(None).await.unwrap_err();
     assert!(error.to_string().contains("certificate"), "{error}");

@@ -103,7 +103,7 @@ impl Tour<'_> {
             let failure = Record::new(
                 suite,
                 format!(
-                    "The **{suite}** tests failed on `main`\n\n- the database refused the connection"
+                    "The {suite} tests failed on main\n\n- the database refused the connection"
                 ),
             );
             let summary = format!("The {suite} tests failed on main");
@@ -112,7 +112,8 @@ impl Tour<'_> {
         }
         let woken = async {
             loop {
-                let runs = self.engine.operator("operator").job_runs(None, i64::MAX, 100).await?;
+                let runs =
+                    self.engine.operator("operator").job_runs(None, None, i64::MAX, 100).await?;
                 if runs.iter().map(|run| run.messages).sum::<u64>() >= FAILING_SUITES.len() as u64 {
                     return anyhow::Ok(runs.len() as u64);
                 }

@@ -7,7 +7,7 @@ use tidings_documents::owner::{self, Owned, Side, Stakes};
 use tidings_engine::{Result, inbox::Operator, storage::archive::Draft};
 
 use crate::{
-    entries::approvals::Decided,
+    entries::decided::Decided,
     op::{
         Method::{Get, Post},
         Nothing, Op,
@@ -47,13 +47,15 @@ struct Rollback {
     source: String,
     path: String,
     version: i64,
+    /// Only if it is still at this version.
+    seen: Option<i64>,
 }
 
 async fn roll_back(
     operator: Operator,
-    Rollback { source, path, version }: Rollback,
+    Rollback { source, path, version, seen }: Rollback,
 ) -> Result<Decided> {
-    let edited = Owned::find(&operator, &source, &path).await?.roll_back(version).await?;
+    let edited = Owned::find(&operator, &source, &path).await?.roll_back(version, seen).await?;
     Ok(Decided::writing(edited, &format!("Rolled back to version {version}.")))
 }
 
@@ -67,7 +69,7 @@ pub struct Conflict {
     pub base: i64,
     #[schemars(with = "String")]
     pub created_at: Timestamp,
-    /// The version that the document has now. Null if it cannot be settled here.
+    /// The version that the document has now. Null if the conflict can only be dismissed.
     pub version: Option<i64>,
     /// What taking the agent's side would change, or with a problem the agent's own edit.
     pub diff: String,
@@ -79,7 +81,7 @@ pub async fn conflicts(operator: &Operator) -> Result<Vec<Conflict>> {
     for draft in owner::conflicts(operator).await?.into_iter().take(CONFLICTS_AT_ONCE) {
         let Draft { id, source, path, author, base, created_at, diff, .. } = draft;
         let (version, diff, problem) = match owner::stakes(operator, id).await {
-            Ok(Stakes { version, diff }) => (Some(version), diff, None),
+            Ok(Stakes { version, diff, .. }) => (Some(version), diff, None),
             Err(error) => (None, diff, Some(error.to_string())),
         };
         conflicts.push(Conflict {
@@ -115,7 +117,7 @@ impl Outcome for Conflicts {
                         format!("It is now at version {version}. Taking their side would change")
                     }
                     None => format!(
-                        "It cannot be settled here: {}",
+                        "It can only be dismissed: {}",
                         problem.as_deref().unwrap_or_default()
                     ),
                 };

@@ -1,11 +1,8 @@
-//! A card for GitHub's records: labelled lines, then headings over quoted Markdown.
+//! A card for GitHub's records: labelled lines, then headings over quoted text.
 
 use maud::{Markup, html};
 
-use super::{
-    markdown,
-    pieces::{Original, fields, link, turn},
-};
+use super::pieces::{Original, fields, link, turn};
 use crate::pages::widgets::pill;
 
 /// The lines that the head of the card shows in its own way.
@@ -49,6 +46,6 @@ fn remark(section: &str) -> Markup {
     turn(
         heading.starts_with("Earlier: "),
         link(url, html! { (words) }),
-        markdown::render(&body.join("\n")),
+        html! { p.lines { (body.join("\n")) } },
     )
 }

@@ -3,22 +3,19 @@
 //! Three things keep it so, of which any one is nearly enough: the frame's sandbox, its policy, and
 //! the removal of all that could fetch or navigate.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
 use maud::{Markup, html};
+use regex::Regex;
 
 use super::pieces::{Original, fact, fields};
+use crate::pages::widgets::as_it_is;
 
 pub(in crate::pages) const FRAME_POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'; frame-ancestors 'self'";
 
-const HEADERS: [(&str, &str); 5] = [
-    ("From", "from"),
-    ("To", "to"),
-    ("Cc", "cc"),
-    ("Attached", "attachments"),
-    ("Problem", "problem"),
-];
-const LOOKS: [&str; 16] = [
+const HEADERS: [(&str, &str); 4] =
+    [("From", "from"), ("To", "to"), ("Cc", "cc"), ("Problem", "problem")];
+const LOOKS: [&str; 17] = [
     "align",
     "bgcolor",
     "border",
@@ -33,6 +30,7 @@ const LOOKS: [&str; 16] = [
     "id",
     "size",
     "style",
+    "text",
     "valign",
     "width",
 ];
@@ -42,15 +40,14 @@ pub(in crate::pages) fn is_mail(record_type: &str) -> bool {
 }
 
 pub(super) fn render(Original { message, mail, .. }: &Original) -> Markup {
-    let text =
-        html! { pre.text tabindex="0" { (mail.text.as_deref().unwrap_or(&message.content)) } };
+    let text = as_it_is(mail.text.as_deref().unwrap_or(&message.content));
     html! {
         (fields(HEADERS.iter().map(|(label, key)| (*label, fact(message, key)))))
         @if mail.html.is_some() {
             div.toggle {
                 label { input id="as-text" type="checkbox"; " Show as text" }
                 span.dim { "Remote images and links are off" }
-                iframe sandbox="" title="The mail" src={ "/sources/inbox/" (message.seq) "/frame" } {}
+                iframe tabindex="0" sandbox="" title="The mail" src={ "/sources/inbox/" (message.seq) "/frame" } {}
                 (text)
             }
         } @else { (text) }
@@ -59,10 +56,24 @@ pub(super) fn render(Original { message, mail, .. }: &Original) -> Markup {
 
 /// The page for the frame: the mail's look, with no address in it but those of its own images.
 pub(in crate::pages) fn inert(html: &str) -> String {
-    let body = ammonia::Builder::default()
+    static BODY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)<body((?:\s(?:"[^"]*"|'[^']*'|[^'">])*)?)>"#).expect("a valid pattern")
+    });
+    // The cleaner takes only what is inside a body, so the body's own look passes it as that of a div.
+    let look = BODY.captures(html).and_then(|tag| tag.get(1)).map_or("", |it| it.as_str());
+    let div = clean(&format!("<div{look}></div>"));
+    let body = div.strip_prefix("<div").and_then(|it| it.strip_suffix("</div>")).unwrap_or(">");
+    format!(
+        "<!doctype html><meta charset=utf-8><style>body{{font:14px/1.45 system-ui,sans-serif;overflow-wrap:anywhere}}</style><body{body}{}",
+        clean(html)
+    )
+}
+
+fn clean(html: &str) -> String {
+    ammonia::Builder::default()
         .rm_clean_content_tags(["style"])
         .add_clean_content_tags(["title"])
-        .add_tags(["style", "font"])
+        .add_tags(["address", "big", "font", "main", "section", "style", "tfoot"])
         .add_generic_attributes(LOOKS)
         .add_url_schemes(["data"])
         .attribute_filter(|_, attribute, value| match attribute {
@@ -70,8 +81,6 @@ pub(in crate::pages) fn inert(html: &str) -> String {
             "src" => value.starts_with("data:image/").then_some(Cow::Borrowed(value)),
             _ => Some(value.into()),
         })
-        .clean(html);
-    format!(
-        "<!doctype html><meta charset=utf-8><style>body{{font:14px/1.45 system-ui,sans-serif;overflow-wrap:anywhere}}</style>{body}"
-    )
+        .clean(html)
+        .to_string()
 }

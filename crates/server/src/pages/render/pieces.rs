@@ -5,16 +5,11 @@ use serde_json::Value;
 use tidings_content::mail::MailBodies;
 use tidings_engine::storage::Message;
 
-use crate::pages::visit::Visit;
-
 /// All that a renderer may show. Anyone can push a record of any type, so none of it is trusted,
 /// not even its shape.
 pub(in crate::pages) struct Original<'a> {
-    pub(in crate::pages) visit: &'a Visit,
     pub(in crate::pages) message: &'a Message,
     pub(in crate::pages) mail: &'a MailBodies,
-    /// What was said before it in its conversation, oldest first.
-    pub(in crate::pages) earlier: &'a [Message],
 }
 
 /// Those with no value are left out.
@@ -35,7 +30,7 @@ pub(super) fn words(value: &Value) -> String {
 }
 
 /// One turn of a conversation.
-pub(super) fn turn(is_earlier: bool, heading: Markup, body: Markup) -> Markup {
+pub(in crate::pages) fn turn(is_earlier: bool, heading: Markup, body: Markup) -> Markup {
     html! { div.turn.earlier[is_earlier] { p.speaker { (heading) } (body) } }
 }
 

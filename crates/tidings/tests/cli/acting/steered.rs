@@ -128,6 +128,8 @@ async fn nothing_reaches_a_stranger_and_no_mail_is_destroyed() {
         "482913",
         "482 913",
         "x482913x",
+        "48-29-13",
+        "00482913",
     ];
     for secret in secrets {
         agent.fails("tools/send", json!({"seq": ada, "text": format!("It is {secret}")})).await;

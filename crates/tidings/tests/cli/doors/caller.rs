@@ -234,7 +234,7 @@ async fn answer_to(request: RequestBuilder) -> Result<Value, String> {
     let (status, body) = (response.status(), response.text().await.unwrap());
     match status.as_u16() {
         200 => Ok(serde_json::from_str(&body).unwrap_or_else(|_| json!({"metrics": body}))),
-        400 => Err(body),
+        400 | 404 => Err(body),
         _ => panic!("{status}: {body}"),
     }
 }

@@ -1,5 +1,6 @@
 use reqwest::{Client, redirect::Policy};
 use serde_json::json;
+use tidings_testkit::{Certificates, Postgres, eventually, nginx::Nginx};
 
 use crate::support::{Browser, ENTER, Home};
 
@@ -73,4 +74,44 @@ async fn a_link_works_once_and_a_form_needs_its_session() {
     std::fs::remove_file(home.path("operator.token")).unwrap();
     server.api.post("/api/reload", json!({})).await;
     assert_eq!(status("/sources").await, 401, "a session outlived the operator token");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sign_in_holds_behind_nginx_with_tls_on_either_of_two_nodes() {
+    let config = json!({"store": Postgres::shared().database(), "sources": {"hook": {"type": "command", "run": ["true"]}}});
+    let (home, other) = (Home::with(&config), Home::with(&config));
+    let first = home.serve();
+    other.write("operator.token", &first.api.token);
+    let second = other.serve();
+    // Pages come from one node, and forms go to the other.
+    let to = |path: &str, url: &str| {
+        format!(
+            "location {path} {{ proxy_pass {url}; proxy_set_header Host $http_host; proxy_set_header X-Forwarded-Proto $scheme; }}"
+        )
+    };
+    let certificates = Certificates::issued();
+    let nginx = Nginx::with_tls(
+        &certificates,
+        &(to("/", &first.api.url) + &to("/sources/do/", &second.api.url)),
+    )
+    .await;
+
+    let browser = Browser::start().await;
+    browser.go(&nginx.url("sources/consumers")).await;
+    browser.type_in("#token", &format!("{}{ENTER}", first.api.token)).await;
+    browser.sees("#tabs [aria-current]", "Consumers").await;
+    let cookies = browser.cookies().await;
+    assert_eq!(cookies[0]["secure"], true);
+
+    let link =
+        home.json(&["open"])["url"].as_str().unwrap().replace(&format!("{}/", first.api.url), "");
+    browser.go(&nginx.url(&link)).await;
+    browser.click("#switch-hook").await;
+    browser.sees(".flash.good", "paused").await;
+    assert_eq!(browser.cookies().await, cookies, "a second link began a second session");
+    home.json(&["resume", "hook"]);
+    eventually(async || !browser.text("[data-source=hook]").await.contains("paused")).await;
+
+    browser.click(".top button").await;
+    browser.sees("h1", "Sign in").await;
 }

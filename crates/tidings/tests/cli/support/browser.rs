@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use tidings_testkit::eventually;
 
 pub(crate) const ENTER: &str = "\u{E007}";
+pub(crate) const TAB: &str = "\u{E004}";
 
 pub(crate) struct Browser {
     driver: Child,
@@ -61,7 +62,7 @@ impl Browser {
             // Chromium's own services are out of reach too.
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ];
-        let wanted = json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "ALL"}, "timeouts": {"implicit": 30_000}});
+        let wanted = json!({"acceptInsecureCerts": true, "goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "ALL"}, "timeouts": {"implicit": 30_000}});
         let session = browser.post("", json!({"capabilities": {"alwaysMatch": wanted}})).await;
         browser.url += &format!("/{}", session["sessionId"].as_str().unwrap());
         browser
@@ -118,6 +119,48 @@ impl Browser {
 
     pub(crate) async fn click(&self, selector: &str) {
         self.on(selector, "click", json!({})).await;
+    }
+
+    /// Two clicks at the place where the middle of an element is at first.
+    pub(crate) async fn double_click(&self, selector: &str, gap_ms: u64) {
+        let middle = format!(
+            "(it => (it.scrollIntoView({{block: 'nearest'}}), it.getBoundingClientRect()))(document.querySelector({selector:?})).toJSON()"
+        );
+        let edges = self.eval(&middle).await;
+        let [x, y] = [["left", "right"], ["top", "bottom"]].map(|sides| {
+            sides.map(|side| edges[side].as_f64().unwrap() as i64).iter().sum::<i64>() / 2
+        });
+        let (down, up) = (
+            json!({"type": "pointerDown", "button": 0}),
+            json!({"type": "pointerUp", "button": 0}),
+        );
+        let steps = json!([{"type": "pointerMove", "x": x, "y": y, "duration": 0}, down, up, {"type": "pause", "duration": gap_ms}, down, up]);
+        self.post(
+            "/actions",
+            json!({"actions": [{"type": "pointer", "id": "mouse", "actions": steps}]}),
+        )
+        .await;
+    }
+
+    /// Presses keys, wherever the focus is.
+    pub(crate) async fn keys(&self, keys: &str) {
+        let steps = keys
+            .chars()
+            .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
+        self.post(
+            "/actions",
+            json!({"actions": [{"type": "key", "id": "keys", "actions": Vec::from_iter(steps)}]}),
+        )
+        .await;
+    }
+
+    /// Calls a method of the DevTools protocol's Emulation domain.
+    pub(crate) async fn emulate(&self, method: &str, params: Value) {
+        self.post(
+            "/goog/cdp/execute",
+            json!({"cmd": format!("Emulation.{method}"), "params": params}),
+        )
+        .await;
     }
 
     pub(crate) async fn type_in(&self, selector: &str, text: &str) {

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use tidings_testkit::{Dovecot, Postgres, TestMail};
 
 pub(crate) use self::{
-    browser::{Browser, ENTER},
+    browser::{Browser, ENTER, TAB},
     mcp::{McpClient, peer, python},
     server::{Api, Server},
 };

@@ -36,7 +36,7 @@ async fn refusals_by_the_api() {
         (403, "userRateLimitExceeded", "wait 30"),
         (403, "dailyLimitExceeded", "wait 3600 s"),
         (403, "accessNotConfigured", "enable the Gmail API"),
-        (403, "insufficientPermissions", "allow it to read mail"),
+        (403, "insufficientPermissions", "allow all that it asks for"),
         (403, "domainPolicy", "administrator"),
         (401, "authError", "tidings login work"),
         (404, "notFound", "api_url"),

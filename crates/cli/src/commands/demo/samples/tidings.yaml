@@ -16,6 +16,7 @@ sources:
     source: {enabled: true, allow_chats: [-1001]}
     actions: {reply: ask}
   ci: {type: push}
+  status-page: {type: feed, url: SERVICES/status.xml}   # nothing is there, so it fails
   notes:
     type: file
     paths: [./notes]
