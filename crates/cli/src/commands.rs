@@ -100,9 +100,9 @@ pub(crate) enum Own {
     },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
-    /// Call a tool as an agent would
+    /// Call a tool as an agent would, or list the tools
     Tool {
-        name: String,
+        name: Option<String>,
         /// Its arguments, as a JSON object
         #[arg(default_value = "{}", value_name = "JSON")]
         arguments: String,
@@ -172,7 +172,8 @@ impl Own {
                 let script = String::from_utf8_lossy(&script);
                 out.print(json!({"script": script}), &script)
             }
-            Self::Tool { name, arguments, agent } => {
+            Self::Tool { name: None, agent, .. } => agent.list_tools(&door.engine().await?, out),
+            Self::Tool { name: Some(name), arguments, agent } => {
                 agent.call(&door.engine().await?, &name, &arguments, out).await
             }
             Self::Tail { source, after_seq } => {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Command, Subcommand};
 
-use crate::{commands::Own, made};
+use crate::{commands::Own, help, made};
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -22,7 +22,7 @@ pub(crate) struct Globals {
 
 pub(crate) fn grammar() -> Command {
     let commands = made::add_to(Own::augment_subcommands(Command::new("tidings")));
-    Globals::augment_args(commands)
+    help::in_sections(Globals::augment_args(commands))
         .version(env!("CARGO_PKG_VERSION"))
         .about("An inbox for AI agents")
         .subcommand_required(true)

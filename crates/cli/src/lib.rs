@@ -8,6 +8,7 @@ mod commands;
 mod doctor;
 mod door;
 mod grammar;
+mod help;
 mod input;
 mod made;
 mod output;

@@ -38,6 +38,18 @@ fn the_table_of_commands_has_them_all_and_no_other() {
 }
 
 #[test]
+fn the_help_has_each_command_in_one_section() {
+    let (cli, mut listed) = (
+        grammar(),
+        Vec::from_iter(crate::help::SECTIONS.iter().flat_map(|(_, names)| names.iter().copied())),
+    );
+    let mut commands = Vec::from_iter(cli.get_subcommands().map(|command| command.get_name()));
+    listed.sort_unstable();
+    commands.sort_unstable();
+    assert_eq!(listed, commands);
+}
+
+#[test]
 fn each_flag_that_the_manual_passes_to_a_command_exists() {
     fn has(command: &clap::Command, flag: &str) -> bool {
         command.get_arguments().any(|argument| argument.get_long() == Some(flag))

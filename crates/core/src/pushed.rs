@@ -5,10 +5,12 @@ use std::fmt;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
-use crate::{Metadata, Priority, Record, block::AttachedBlock, text, time};
+use crate::{Metadata, Priority, Record, block::AttachedBlock, limits, text, time};
 
+/// As a tree of values, JSON can take thirty times its room. No metadata that fits is this long, however it is spelt.
+const PARSED_FREELY: usize = 8 * limits::METADATA_BYTES;
 const NOT_A_RECORD: &str = r#"expected a record such as {"content": "some text"}"#;
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -49,8 +51,28 @@ impl PushedRecord {
 
     /// The same, from one line of JSON.
     pub fn read_line(line: &str, zone: &TimeZone) -> Result<Record, String> {
+        if line.len() > PARSED_FREELY {
+            #[derive(Deserialize)]
+            struct Bulk<'a> {
+                #[serde(borrow)]
+                metadata: Option<&'a RawValue>,
+            }
+            if serde_json::from_str::<Bulk>(line)
+                .map_err(not_json)?
+                .metadata
+                .is_some_and(|it| it.get().len() > PARSED_FREELY)
+            {
+                return Err(format!(
+                    "metadata is over {} KiB; move the bulk of it to content",
+                    limits::METADATA_BYTES >> 10
+                ));
+            }
+        }
         match serde_json::from_str::<Self>(line) {
             Ok(pushed) if line.starts_with('{') => pushed.into_record(zone),
+            Err(error) if line.len() > PARSED_FREELY => {
+                Err(text::shorten(&error.to_string(), 1000).into_owned())
+            }
             // Only a bad line pays for being read twice, to name the field that is wrong.
             _ => Self::read_value(serde_json::from_str(line).map_err(not_json)?, zone),
         }

@@ -34,11 +34,15 @@ impl HeldKind for HeldEdits {
         let (_, proposal) =
             editor.document.store.draft(id).await?.map(with_proposal).ok_or_else(gone)?;
         let submit = async |opened: &mut Opened<'_>| {
-            Edited::or_rejected(
-                editor.submit(opened, proposal, Step::ApprovedBy(approver.caller())).await,
-            )
+            editor.submit(opened, proposal, Step::ApprovedBy(approver.caller())).await
         };
-        editor.document.open(submit).await
+        // Neither a rule nor the disk overrules a person for good.
+        editor.document.open(submit).await.map_err(|error| match error {
+            Error::Forbidden(why) | Error::Invalid(why) => Error::Forbidden(format!(
+                "{why}; the edit still waits, until it can be written or is denied"
+            )),
+            error => error,
+        })
     }
 }
 

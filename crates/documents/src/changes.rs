@@ -3,7 +3,14 @@
 //! Whoever notices such a change records it as a numbered version. The source's cursor is the last
 //! number that reached the inbox, so each is reported once, whichever process saw it first.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use serde_json::json;
@@ -19,12 +26,16 @@ const ONE_SAVE: Duration = Duration::from_millis(100);
 const LONGEST_BURST: u32 = 30;
 const STILL_WATCHING: Duration = Duration::from_mins(1);
 const CHANGES_AT_ONCE: usize = 5000;
-const EVENTS_QUEUED: usize = 1000;
+const EVENTS_QUEUED: usize = 20_000;
 const DIFF_TOKENS: usize = 20_000;
 /// Marks a cursor that is still among the files that were there at the first run.
 const BASELINE: &str = " baseline";
 
-pub(crate) struct OutsideChanges(pub(crate) Shelf);
+pub(crate) struct OutsideChanges {
+    pub(crate) shelf: Shelf,
+    /// The history has all that the next batch is to tell, so that one needs no scan.
+    pub(crate) is_scanned: AtomicBool,
+}
 
 #[async_trait]
 impl Source for OutsideChanges {
@@ -33,7 +44,7 @@ impl Source for OutsideChanges {
     }
 
     async fn rehearse(&self, _: Option<&str>) -> Result<Rehearsal, SourceError> {
-        let files = self.0.files.clone();
+        let files = self.shelf.files.clone();
         blocking(move || files.list())
             .await
             .and_then(|listed| Ok(listed?))
@@ -51,11 +62,13 @@ impl Source for OutsideChanges {
 
 impl OutsideChanges {
     async fn next_batch(&self, cursor: Option<&str>, limit: usize) -> Result<Batch> {
-        let shelf = &self.0;
+        let shelf = &self.shelf;
         let is_baseline = cursor.is_none_or(|cursor| cursor.ends_with(BASELINE));
         let mut last: i64 =
             cursor.and_then(|cursor| cursor.trim_end_matches(BASELINE).parse().ok()).unwrap_or(0);
-        shelf.scan().await?;
+        if !self.is_scanned.swap(false, Relaxed) {
+            shelf.scan().await?;
+        }
         let changes = shelf.store.outside_changes(&shelf.source, last, CHANGES_AT_ONCE).await?;
 
         // Each path's first and last version in this batch.
@@ -76,13 +89,14 @@ impl OutsideChanges {
         for (path, first, version) in spans {
             records.extend(self.record(path, first - 1, version).await?);
         }
+        self.is_scanned.store(has_more, Relaxed);
         let cursor = format!("{last}{}", if is_baseline && has_more { BASELINE } else { "" });
         Ok(Batch { records, cursor: Some(cursor), has_more, ..Batch::default() })
     }
 
     /// `None` if the changes undid each other, or the file has since been excluded.
     async fn record(&self, path: &str, from: i64, to: i64) -> Result<Option<Record>> {
-        let document = self.0.document(path);
+        let document = self.shelf.document(path);
         let before = match document.text_at(from).await {
             // Retention has taken it, so the whole text is shown as new.
             Err(Error::NotFound(_)) => Some(String::new()),
@@ -94,7 +108,7 @@ impl OutsideChanges {
             after => after?,
         };
         let change = match (&before, &after) {
-            _ if before == after || self.0.files.locate(path).is_err() => return Ok(None),
+            _ if before == after || self.shelf.files.locate(path).is_err() => return Ok(None),
             (None, _) => "created",
             (_, None) => "deleted",
             _ => "modified",
@@ -129,22 +143,35 @@ impl OutsideChanges {
 
 #[async_trait]
 impl Stream for OutsideChanges {
-    /// Each save goes into the history at once, and a burst of them into the inbox when it has settled.
     async fn run(&self, _: Option<&str>, sink: &dyn Sink) -> Result<(), SourceError> {
-        let (Shelf { files, clock, .. }, shelf) = (&self.0, &self.0);
+        loop {
+            self.watch(sink).await?;
+        }
+    }
+}
+
+impl OutsideChanges {
+    /// Each save goes into the history at once, and a burst of them into the inbox when it has settled.
+    /// Returns when folders have changed or events were missed, which takes a new watch and a scan.
+    async fn watch(&self, sink: &dyn Sink) -> Result<(), SourceError> {
+        let (Shelf { files, clock, .. }, shelf) = (&self.shelf, &self.shelf);
         let (send, mut events) = mpsc::channel(EVENTS_QUEUED);
-        let watched = files.clone();
-        // A full queue loses nothing: the scan that ends each burst finds whatever was dropped.
-        let watching =
-            blocking(move || watched.watch(Box::new(move |path| drop(send.try_send(path)))));
+        let (whereabouts, has_missed) = (files.whereabouts(), Arc::new(AtomicBool::new(false)));
+        let (watched, missing) = (files.clone(), has_missed.clone());
+        let changed = move |path: Option<String>| {
+            if path.is_none() | send.try_send(path).is_err() {
+                missing.store(true, Relaxed);
+            }
+        };
+        let watching = blocking(move || watched.watch(Box::new(changed)));
         let _watching = watching
             .await
             .map_err(failure)?
             .map_err(|error| SourceError::Retry(error.to_string()))?;
+        self.is_scanned.store(false, Relaxed);
         sink.catch_up().await?;
 
-        let settle = files.policy().settle;
-        let mut burst = None;
+        let (settle, mut burst) = (files.policy().settle, None);
         loop {
             sink.alive().await?;
             let quiet_until =
@@ -155,8 +182,14 @@ impl Stream for OutsideChanges {
             tokio::select! {
                 biased;
                 () = clock.sleep_until(until) => {
+                    if has_missed.load(Relaxed) || files.whereabouts() != whereabouts {
+                        return Ok(());
+                    }
                     if burst.take().is_some() {
-                        sink.catch_up().await?;
+                        self.is_scanned.store(true, Relaxed);
+                        let caught_up = sink.catch_up().await;
+                        self.is_scanned.store(false, Relaxed);
+                        caught_up?;
                     }
                 }
                 Some(first) = events.recv() => {

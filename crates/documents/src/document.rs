@@ -231,7 +231,11 @@ impl Opened<'_> {
             return Ok(false);
         }
         written?;
-        self.record(vec![(text.clone(), credit)]).await?;
+        // It has been written, whatever happens now. The stored intent lets the history catch up.
+        if let Err(error) = self.record(vec![(text.clone(), credit)]).await {
+            tracing::warn!("{} was written, and its history will follow: {error}", key.path);
+            self.version += 1;
+        }
         self.text = text;
         Ok(true)
     }

@@ -126,16 +126,8 @@ impl Editor {
                 (None, _) => proposal.note.clone(),
             };
             let was_merged = merged != proposal.text;
-            self.retire_conflict(opened, &proposal).await?;
-            let written =
-                match opened.write(merged, Credit { author: self.author.clone(), note }).await {
-                    // What the disk refuses is no verdict on an edit that a person wants.
-                    Err(Error::Forbidden(why) | Error::Invalid(why)) if step != Step::Submit => {
-                        return Err(Error::Unavailable(format!("{why}; the edit still waits")));
-                    }
-                    written => written?,
-                };
-            if written {
+            self.retire_conflict(opened, &proposal, step).await?;
+            if opened.write(merged, Credit { author: self.author.clone(), note }).await? {
                 return Ok(edited(
                     Status::Applied,
                     opened,
@@ -207,9 +199,16 @@ impl Editor {
     }
 
     /// An author who goes on to another edit has given up its last conflict, which joins the history.
-    async fn retire_conflict(&self, opened: &mut Opened<'_>, next: &Proposal) -> Result<()> {
-        let Some((held, lost)) =
-            self.draft(Awaits::Reconciling).await?.filter(|(_, lost)| lost.text != next.text)
+    async fn retire_conflict(
+        &self,
+        opened: &mut Opened<'_>,
+        next: &Proposal,
+        step: Step<'_>,
+    ) -> Result<()> {
+        let Some((held, lost)) = self
+            .draft(Awaits::Reconciling)
+            .await?
+            .filter(|(_, lost)| step == Step::Submit && lost.text != next.text)
         else {
             return Ok(());
         };
@@ -234,7 +233,7 @@ impl Editor {
                 "read it and edit again, or choose a side with file_reconcile",
             ),
         };
-        self.retire_conflict(opened, proposal).await?;
+        self.retire_conflict(opened, proposal, step).await?;
         self.keep(awaits, proposal, base, None).await?;
         let reason = format!(
             "the same lines have changed since version {}, so nothing was written; {next}",

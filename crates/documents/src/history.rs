@@ -7,11 +7,17 @@
 //! Loro only records here. Its own merge would turn two edits of one line into text that nobody
 //! wrote, so merging is done on the text beforehand.
 
-use loro::{ExportMode, LoroDoc, UpdateOptions};
+use loro::{ExportMode, LoroDoc};
 use tidings_engine::storage::StoreError;
 
+use crate::{
+    merge::{self, Change},
+    text::lines,
+};
+
 const TEXT: &str = "text";
-const DIFF_TIME_LIMIT_MS: f64 = 500.0;
+/// A longer line is compared in pieces, so that a small change to it is stored as one.
+const LONG_LINE: usize = 1000;
 
 /// The state of a chain at its last version.
 pub(crate) struct Chain(LoroDoc);
@@ -40,12 +46,17 @@ impl Chain {
         time: jiff::Timestamp,
     ) -> Result<Vec<u8>, StoreError> {
         let (before, current) = (self.0.oplog_vv(), self.0.get_text(TEXT));
-        let options =
-            UpdateOptions { timeout_ms: Some(DIFF_TIME_LIMIT_MS), ..UpdateOptions::default() };
-        if current.is_empty() || current.update_by_line(text, options).is_err() {
+        let was = current.to_string();
+        let (old, new) = (pieces(&was), pieces(text));
+        let starts = Vec::from_iter(std::iter::once(0).chain(old.iter().scan(0, |end, piece| {
+            *end += piece.len();
+            Some(*end)
+        })));
+        for Change { old, new, .. } in merge::changes(&old, &new, true).into_iter().rev() {
+            let (start, end) = (starts[old.start], starts[old.end]);
             current
-                .delete_utf8(0, current.len_utf8())
-                .and_then(|()| current.insert_utf8(0, text))
+                .delete_utf8(start, end - start)
+                .and_then(|()| current.insert_utf8(start, &new.concat()))
                 .map_err(damaged)?;
         }
         self.0.set_next_commit_message(author);
@@ -59,4 +70,12 @@ impl Chain {
 
 pub(crate) fn damaged(error: impl std::fmt::Display) -> StoreError {
     StoreError::Failed(format!("a document's history cannot be used: {error}"))
+}
+
+fn pieces(text: &str) -> Vec<&str> {
+    let split = |line: &str| {
+        let is_long = line.len() > LONG_LINE;
+        move |it: char| is_long && matches!(it, ',' | ';' | '>' | '.' | '。')
+    };
+    lines(text).into_iter().flat_map(|line| line.split_inclusive(split(line))).collect()
 }

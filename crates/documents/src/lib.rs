@@ -64,13 +64,14 @@ pub async fn attach(
                 continue;
             }
         }
-        let changes = Arc::new(OutsideChanges(Shelf {
+        let shelf = Shelf {
             store: store.clone(),
             clock: clock.clone(),
             source: source.name.clone(),
             files,
             hides: None,
-        }));
+        };
+        let changes = Arc::new(OutsideChanges { shelf, is_scanned: false.into() });
         source.adapter.pull = Some(changes.clone());
         source.adapter.stream = Some(changes);
     }

@@ -17,9 +17,9 @@ pub(crate) enum Clash {
 }
 
 /// Lines of the base, and what one side has in their place.
-struct Change<'a> {
-    old: Range<usize>,
-    new: &'a [&'a str],
+pub(crate) struct Change<'a> {
+    pub(crate) old: Range<usize>,
+    pub(crate) new: &'a [&'a str],
     is_ours: bool,
 }
 
@@ -65,7 +65,7 @@ fn merge_lines(base: &[&str], ours: &[&str], theirs: &[&str], clash: Clash) -> O
     Some(merged + &base[copied..].concat())
 }
 
-fn changes<'a>(base: &[&str], side: &'a [&'a str], is_ours: bool) -> Vec<Change<'a>> {
+pub(crate) fn changes<'a>(base: &[&str], side: &'a [&'a str], is_ours: bool) -> Vec<Change<'a>> {
     let (mut changes, mut old, mut new) = (Vec::new(), 0, 0);
     let diff = differ().diff_slices(base, side);
     let kept = diff.ops().iter().filter(|op| matches!(op, DiffOp::Equal { .. }));

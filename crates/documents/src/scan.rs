@@ -1,6 +1,6 @@
 //! Brings the history of a whole source up to date with its files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tidings_core::block::OUTSIDE;
 use tidings_engine::{
@@ -17,6 +17,8 @@ use crate::{
 
 const FILES_AT_ONCE: usize = 200;
 const BYTES_AT_ONCE: u64 = 16 << 20;
+/// So many files do not all go at once, and leave their folder.
+const UNLIKELY_DELETED: usize = 10;
 
 impl Shelf {
     /// Reads only the files whose stamps have changed, and returns the paths of those whose
@@ -28,7 +30,9 @@ impl Shelf {
         let mut known: HashMap<String, Head> = known?.into_iter().collect();
 
         let (mut batches, mut bytes) = (Vec::<Vec<(Listed, Head)>>::new(), 0);
-        for file in listed?? {
+        let listed = listed??;
+        self.check_is_mounted(&listed, &known)?;
+        for file in listed {
             let head = known.remove(&file.path).unwrap_or_default();
             if file.stamp.is_none() || file.stamp != head.stamp {
                 bytes += file.bytes;
@@ -61,6 +65,22 @@ impl Shelf {
             }
         }
         Ok(recorded)
+    }
+
+    /// The place of a disk that is not mounted is an empty folder.
+    fn check_is_mounted(&self, listed: &[Listed], known: &HashMap<String, Head>) -> Result<()> {
+        let mut vanished = HashMap::<&str, usize>::new();
+        let roots = HashSet::<&str>::from_iter(listed.iter().map(|file| root_of(&file.path)));
+        for (path, head) in known.iter().filter(|(path, _)| !roots.contains(root_of(path))) {
+            *vanished.entry(root_of(path)).or_default() +=
+                usize::from(head.hash.is_some() && self.files.shows(path));
+        }
+        match vanished.into_iter().find(|(_, files)| *files >= UNLIKELY_DELETED) {
+            Some((root, files)) => Err(Error::Unavailable(format!(
+                "the folder {root} had {files} files and has none, as if its disk were not mounted; if you have emptied it, put any file in it"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Records what has happened to one path, and returns whether anything had. A path that has
@@ -110,4 +130,8 @@ impl Shelf {
         }
         Ok((sighted, differing))
     }
+}
+
+fn root_of(path: &str) -> &str {
+    path.split('/').next().unwrap_or(path)
 }

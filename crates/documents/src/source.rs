@@ -117,7 +117,12 @@ pub trait DocumentSource: Send + Sync {
         text: Option<&str>,
     ) -> Result<(), DocumentError>;
 
-    /// Reports changes until the returned value is dropped.
+    /// Differs once the documents lie elsewhere, as on a disk that has been mounted in their place.
+    fn whereabouts(&self) -> Vec<u64> {
+        Vec::new()
+    }
+
+    /// Reports changes until the returned value is dropped. After a `None` it is asked to watch anew.
     fn watch(&self, changed: OnChange) -> Result<Box<dyn Any + Send>, DocumentError>;
 }
 

@@ -1,5 +1,6 @@
 //! What an agent sees of a text, and how its changes are carried back to the real one.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use similar::{DiffOp, TextDiff, TextDiffConfig};
@@ -16,16 +17,17 @@ pub(crate) fn differ() -> TextDiffConfig {
 }
 
 fn split_end(line: &str) -> (&str, &str) {
-    let body = line.strip_suffix("\r\n").or_else(|| line.strip_suffix('\n')).unwrap_or(line);
+    let body =
+        line.strip_suffix("\r\n").or_else(|| line.strip_suffix(['\n', '\r'])).unwrap_or(line);
     line.split_at(body.len())
 }
 
 /// The text without what a person would not see, line for line, and how much that was.
 pub(crate) fn view(text: &str) -> (String, usize) {
     let (mut seen, mut hidden) = (String::with_capacity(text.len()), 0);
-    for (body, end) in text.strip_prefix(BOM).unwrap_or(text).split_inclusive('\n').map(split_end) {
+    for (body, end) in lines(text.strip_prefix(BOM).unwrap_or(text)).into_iter().map(split_end) {
         let (body, removed) = visible(body);
-        seen.extend([&body.replace('\n', " "), end]);
+        seen.extend([&*body.replace('\n', " "), if end == "\r" { "\n" } else { end }]);
         hidden += removed;
     }
     (seen, hidden)
@@ -96,6 +98,9 @@ pub(crate) fn replace(original: &str, old: &str, new: &str, all: bool) -> Result
 
 /// How most of its lines end.
 fn line_end(text: &str) -> &'static str {
+    if ends_lines_in_cr(text) {
+        return "\r";
+    }
     if text.matches("\r\n").count() * 2 > text.matches('\n').count() { "\r\n" } else { "\n" }
 }
 
@@ -104,13 +109,22 @@ fn is_uniform(text: &str) -> bool {
 }
 
 pub(crate) fn lines(text: &str) -> Vec<&str> {
-    text.split_inclusive('\n').collect()
+    text.split_inclusive(if ends_lines_in_cr(text) { '\r' } else { '\n' }).collect()
+}
+
+fn ends_lines_in_cr(text: &str) -> bool {
+    !text.contains('\n') && text.contains('\r')
 }
 
 /// A unified diff, in which invisible characters are spelt out so that no change can hide.
 pub(crate) fn diff(path: &str, from: Option<&str>, to: Option<&str>) -> String {
     let name = |text: Option<&str>| if text.is_some() { path } else { "/dev/null" };
-    let (old, new) = (lines(from.unwrap_or_default()), lines(to.unwrap_or_default()));
+    let [from_text, to_text] =
+        [from, to].map(Option::unwrap_or_default).map(|text| match ends_lines_in_cr(text) {
+            true => Cow::from(text.replace('\r', "\r\n")),
+            false => text.into(),
+        });
+    let (old, new) = (lines(&from_text), lines(&to_text));
     let diff = differ().newline_terminated(true).diff_slices(&old, &new);
     let unified = diff.unified_diff().header(name(from), name(to)).to_string();
     let spelt_out = |(body, _): (&str, &str)| match visible(body).0 == body {

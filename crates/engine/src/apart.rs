@@ -81,7 +81,7 @@ impl Apart {
     pub async fn take(
         &self,
         limit: usize,
-        fits: impl FnMut(&Message) -> bool + Send + 'static,
+        fits: impl FnMut(&Message) -> bool + Clone + Send + Sync + 'static,
     ) -> Result<Taken> {
         let request = LeaseRequest {
             lanes: self.lanes(),

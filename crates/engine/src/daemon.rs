@@ -47,6 +47,9 @@ impl Daemon {
     /// Starts the engine's duties in place of those of the engine before it.
     pub fn run(&mut self, engine: &Engine) {
         self.start(engine, true, || true);
+        self.duty("the store".into(), engine, async |engine| {
+            engine.keep_watching_the_store().await
+        });
         self.presence.get_or_insert_with(|| {
             let engine = engine.clone();
             AbortOnDropHandle::new(tokio::spawn(persist("presence".into(), move || {

@@ -2,6 +2,7 @@
 
 mod reach;
 mod report;
+mod store;
 
 use std::{collections::BTreeMap, time::Duration};
 

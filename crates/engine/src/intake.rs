@@ -131,13 +131,14 @@ impl Engine {
     pub fn prepare(
         &self,
         source: &SourceSpec,
-        records: Vec<Record>,
+        records: impl IntoIterator<Item = Record>,
         run_started_at: Timestamp,
     ) -> Prepared {
         let now = self.clock.now();
         let mut commit =
             Commit::new(RunKey { source: source.name.clone(), started_at: run_started_at });
-        commit.messages.reserve(records.len());
+        let records = records.into_iter();
+        commit.messages.reserve(records.size_hint().0);
         for mut record in records {
             let verdict = source.judge(&mut record);
             commit.notes.extend(outbox::notes_on(&record));
@@ -201,12 +202,12 @@ impl Engine {
 
     /// Adds a message of Tidings' own to a source. The source's rules are for outsiders, not for it.
     pub(crate) async fn post(&self, source: &str, record: Record) -> Result<Tally> {
-        self.commit(self.prepare(
+        let Prepared(commit) = self.prepare(
             &SourceSpec::new(source, "", Adapter::default()),
             vec![record],
             self.this_minute(),
-        ))
-        .await
+        );
+        self.commit(Prepared(Commit { is_own: true, ..commit })).await
     }
 
     /// What arrives outside any run is logged as one run a minute, so a busy stream does not

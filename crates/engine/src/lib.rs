@@ -105,17 +105,6 @@ impl Engine {
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
-
-    /// Gives what works less well than it could, if anything.
-    pub async fn try_the_store(&self) -> Result<Option<&'static str>> {
-        self.store.try_a_write().await?;
-        Ok(self.store.shortcoming().await)
-    }
-
-    /// Fails unless the store answers.
-    pub async fn check_store(&self) -> Result<()> {
-        Ok(self.store.head().await.map(drop)?)
-    }
 }
 
 /// Ends the name of a client's consumer, where a job has the plain one.

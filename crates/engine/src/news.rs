@@ -36,6 +36,8 @@ pub(crate) const HOOK_FAILURE: Kind = kind("hook_failure", "source", Priority::H
 pub(crate) const APPROVAL_WAITING: Kind = kind("approval_waiting", "approval_id", Priority::High);
 const EDIT_OUTCOME: Kind = kind(approvals::EDIT_OUTCOME, "path", Priority::Normal);
 pub(crate) const ACTION_FAILURE: Kind = kind("action_failure", "source", Priority::High);
+pub(crate) const STORE_LOW: Kind = kind("store_low", "store", Priority::High);
+pub(crate) const STORE_RECOVERY: Kind = kind("store_recovery", "store", Priority::Normal);
 pub(crate) const JOB_FAILURE: Kind = kind("job_failure", "job", Priority::High);
 pub(crate) const JOB_RECOVERY: Kind = kind("job_recovery", "job", Priority::Normal);
 pub(crate) const JOB_LIMITED: Kind = kind("job_limited", "job", Priority::Normal);
@@ -44,7 +46,8 @@ pub(crate) const MESSAGE_CUT: Kind = kind("message_cut", "job", Priority::Normal
 
 /// No notices: the one is the owner's business, and each reader is told its own count of the other.
 const UNTOLD: [Kind; 2] = [APPROVAL_WAITING, EXPIRED_UNREAD];
-const NO_TROUBLE: [Kind; 4] = [APPROVAL_WAITING, EDIT_OUTCOME, SOURCE_RECOVERY, JOB_RECOVERY];
+const NO_TROUBLE: [Kind; 5] =
+    [STORE_RECOVERY, APPROVAL_WAITING, EDIT_OUTCOME, SOURCE_RECOVERY, JOB_RECOVERY];
 /// Each trouble that ends, with the news that ends it.
 const ENDINGS: [(Kind, Kind); 2] = [(SOURCE_OUTAGE, SOURCE_RECOVERY), (JOB_FAILURE, JOB_RECOVERY)];
 

@@ -64,6 +64,7 @@ impl Engine {
         loop {
             self.clean_up_if_due().await?;
             self.store.end_leases_from_the_future().await?;
+            self.store.keep_a_reserve();
             let wait = self.store.cleanup_due_in().await?.clamp(Duration::from_secs(1), LOOK_AGAIN);
             self.clock.sleep_until(time::after(self.clock.now(), wait)).await;
         }

@@ -100,7 +100,7 @@ pub enum Secrets {
 pub struct Route {
     pub method: Method,
     pub path: &'static str,
-    /// The argument that the whole body is, and the most bytes for that.
+    /// The argument that the whole body is, unparsed, and the most bytes for that.
     pub body: Option<(&'static str, usize)>,
     pub answer: Answer,
 }

@@ -1,6 +1,8 @@
 //! What a database must supply for the store to run on it.
 
 pub(crate) mod changes;
+pub(crate) mod company;
+pub(crate) mod condition;
 pub(crate) mod copy;
 pub(crate) mod lock;
 #[cfg_attr(not(feature = "postgres"), path = "backend/no_postgres.rs")]
@@ -37,7 +39,11 @@ pub(crate) enum Region {
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Access {
     Read,
+    /// A read that sees the search index too.
+    Search,
     Write(&'static [Region]),
+    /// A write to the deliveries of some consumers alone, which have a bit each. Others may share that bit.
+    Deliver(u64),
     /// A write to the search index and its progress alone. It may read the rest.
     Index,
     /// A write that has the whole store to itself, and may take as long as it needs.
@@ -48,7 +54,7 @@ impl Access {
     #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "SQLite has one writer"))]
     pub(crate) fn regions(self) -> &'static [Region] {
         match self {
-            Self::Read => &[],
+            Self::Read | Self::Search | Self::Deliver(_) => &[],
             Self::Write(regions) => regions,
             Self::Index => &[Region::Search],
             Self::Exclusive => &[Region::Log, Region::Deliveries, Region::Search],
@@ -73,6 +79,16 @@ pub(crate) trait Backend: Send + Sync {
 
     /// What works less well than it could, with the remedy.
     async fn shortcoming(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Fails unless so many bytes of messages would leave room to read, acknowledge and clean up.
+    fn check_room(&self, _bytes: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Returns a warning if the disk is nearly full.
+    fn keep_a_reserve(&self) -> Option<String> {
         None
     }
 
@@ -170,4 +186,16 @@ pub(crate) fn group_columns(rows: Vec<Row>) -> Result<Vec<(String, Vec<String>)>
         tables.entry(row.take()?).or_default().push(row.take()?);
     }
     Ok(tables.into_iter().collect())
+}
+
+/// At each start and each write, since a newer Tidings may migrate a store that this one has open.
+pub(crate) fn check_format(
+    place: impl std::fmt::Display,
+    found: i64,
+    migrations: usize,
+) -> Result<()> {
+    match migrations as i64 {
+        known if found > known => Err(StoreError::Newer { place: place.to_string(), found, known }),
+        _ => Ok(()),
+    }
 }

@@ -8,3 +8,5 @@ pub(crate) mod jobs;
 pub(crate) mod leases;
 pub(crate) mod reminders;
 mod skipped;
+mod standing;
+pub(crate) mod taking;

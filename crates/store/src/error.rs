@@ -6,6 +6,9 @@ pub enum StoreError {
     /// Down, locked or full for now. Confirm nothing upstream, and try again later.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
+    /// It was damaged, and has been thrown away. Try again at once, with a new one.
+    #[error("the search index is being built again")]
+    IndexLost,
     /// Another node has taken over the work. Nothing was written; stop and leave it to them.
     #[error("{0}; nothing was written")]
     Superseded(String),

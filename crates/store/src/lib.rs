@@ -20,9 +20,8 @@ use std::{path::Path, sync::Arc};
 
 use tidings_core::Clock;
 
-use self::{
-    backend::{Access, Backend, Region, changes::Changes, sql::Tx},
-    log::company::Company,
+use self::backend::{
+    Access, Backend, Region, changes::Changes, company::Company, condition::Condition, sql::Tx,
 };
 pub use self::{
     backend::{
@@ -35,7 +34,8 @@ pub use self::{
         consumers::{Backlog, Consumer, DeliveryState, Lane, SeekTo},
         groups::{Pick, Waiting},
         jobs::{Backoff, JobRun, JobState, NewRun, RunEnd, RunStatus, Settling},
-        leases::{DeadLetter, Lease, LeaseRequest, Within},
+        leases::{DeadLetter, Within},
+        taking::{Lease, LeaseRequest},
     },
     documents::{
         Archive,
@@ -80,6 +80,7 @@ pub struct Store {
     backend: Arc<dyn Backend>,
     changes: Arc<Changes>,
     company: Arc<Company>,
+    condition: Arc<Condition>,
     veil: Option<Arc<Veil>>,
 }
 
@@ -99,6 +100,7 @@ impl Store {
         Self {
             changes: Arc::new(Changes::start(backend.clone())),
             company: Arc::default(),
+            condition: Arc::default(),
             veil: None,
             backend,
         }
@@ -112,14 +114,6 @@ impl Store {
     /// What works less well than it could, with the remedy.
     pub async fn shortcoming(&self) -> Option<&'static str> {
         self.backend.shortcoming().await
-    }
-
-    /// Fails unless the store takes a write.
-    pub async fn try_a_write(&self) -> Result<()> {
-        self.write(&[], |tx| {
-            tx.execute("UPDATE counters SET value = value WHERE name = 'leapt_at'", &[]).map(drop)
-        })
-        .await
     }
 
     /// Makes every process's writes to a SQLite store fail with this reason, or with `None` work again.
@@ -152,9 +146,18 @@ impl Store {
         regions: &'static [Region],
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.write_as(Access::Write(regions), work).await
+    }
+
+    async fn write_as<T: Send + 'static>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let work = |tx: &mut Tx| Ok((work(tx)?, tx.announced()));
-        let (value, announced) =
-            self.backend.clone().transact(Access::Write(regions), self.veiled(work)).await?;
+        let written = self.backend.clone().transact(access, self.veiled(work)).await;
+        self.condition.note(access, written.as_ref().err());
+        let (value, announced) = written?;
         if announced {
             self.changes.look_now();
         }

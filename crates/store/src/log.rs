@@ -3,7 +3,6 @@
 pub(crate) mod amending;
 pub(crate) mod append;
 pub(crate) mod browse;
-pub(crate) mod company;
 pub(crate) mod drops;
 
 mod folding;

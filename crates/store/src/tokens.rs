@@ -36,7 +36,7 @@ impl Store {
     pub async fn token(&self, id: &str) -> Result<Option<Token>> {
         let (sql, id) =
             (format!("SELECT {} FROM tokens WHERE id = $1", Token::COLUMNS), id.to_owned());
-        self.read(move |tx| tx.first(&sql, &values![id])).await
+        self.read_in_company(format!("token {id}"), move |tx| tx.first(&sql, &values![id])).await
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>> {

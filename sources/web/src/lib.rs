@@ -28,7 +28,7 @@ fn metadata<'a>(facts: impl IntoIterator<Item = (&'a str, Value)>) -> Metadata {
 
 /// Half a surrogate pair becomes U+FFFD. JSON allows one, and a text that was cut short in JavaScript
 /// often ends in one, but serde refuses it.
-fn read_json(json: &[u8]) -> serde_json::Result<Value> {
+fn mend_json(json: &[u8]) -> Cow<'_, [u8]> {
     let unit = |at: usize| {
         let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
@@ -45,7 +45,7 @@ fn read_json(json: &[u8]) -> serde_json::Result<Value> {
             Some(_) => 2,
         };
     }
-    serde_json::from_slice(&mended)
+    mended
 }
 
 fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {

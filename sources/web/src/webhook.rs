@@ -5,6 +5,7 @@ mod config;
 mod event;
 mod github;
 mod headers;
+mod json;
 mod pointers;
 mod signature;
 
@@ -83,8 +84,8 @@ impl Webhook {
         let (Event { mut record, json, sent }, delivery) = (event, self.headers.delivery(posted));
         record.record_type = "webhook_event".into();
         if record.id.is_empty() {
-            let own = self.own_id.and_then(|pointer| json.pointer(pointer)?.as_str());
-            record.id = match own.or(delivery) {
+            let own = self.own_id.and_then(|pointer| json.string(pointer));
+            record.id = match own.as_deref().or(delivery) {
                 Some(id) if at > 0 => format!("{id}#{at}"),
                 id => id.unwrap_or_default().into(),
             };

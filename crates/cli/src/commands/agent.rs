@@ -52,6 +52,19 @@ impl Agent {
         Ok(served?)
     }
 
+    pub(super) fn list_tools(self, engine: &Engine, out: Output) -> Result<()> {
+        let tools = Vec::from_iter(table::offered(&engine.inbox(self.scope()?)));
+        let rows = tools.iter().map(|tool| [tool.name.to_owned(), tool.summary.to_owned()]);
+        let listed =
+            Vec::from_iter(tools.iter().map(
+                |it| json!({"name": it.name, "description": it.summary, "arguments": it.input}),
+            ));
+        out.print(
+            json!({"tools": listed}),
+            tidings_ops::words::table(["TOOL", "WHAT IT DOES"], rows, ""),
+        )
+    }
+
     /// What an agent would be told as a tool's error is a result here too.
     pub(super) async fn call(
         self,

@@ -69,7 +69,7 @@ pub struct Request {
     pub op: Op,
     pub label: Option<String>,
     pub query: Option<String>,
-    /// Text, or any JSON for other schemas; a unified diff for patch.
+    /// Text or JSON; for patch, a unified diff.
     #[schemars(extend("type" = ["string", "number", "boolean", "array", "object"]))]
     #[schemars(extend("minLength" = 0))]
     pub content: Option<Value>,

@@ -3,7 +3,9 @@
 mod config;
 mod disk;
 mod patterns;
+mod watch;
 
+use std::os::unix::fs::MetadataExt;
 use std::{
     any::Any,
     fs,
@@ -12,7 +14,6 @@ use std::{
     sync::Arc,
 };
 
-use notify::{EventKindMask, RecursiveMode, Watcher};
 use tidings_core::{block::Permission, text};
 
 pub use self::config::FileConfig;
@@ -244,39 +245,23 @@ impl DocumentSource for Folders {
     }
 
     fn watch(&self, changed: OnChange) -> Result<Box<dyn Any + Send>, DocumentError> {
-        let roots: Vec<(String, PathBuf)> = self
-            .roots
-            .iter()
-            .map(|root| Ok((root.name.clone(), root.real()?)))
-            .collect::<Result<_, DocumentError>>()?;
-        let (watched, visibility) = (roots.clone(), self.visibility.clone());
-        let handle = move |event: notify::Result<notify::Event>| {
-            let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
-                return changed(None);
-            };
-            for real in &event.paths {
-                match watched.iter().find_map(|(name, root)| Root::path_of(name, root, real)) {
-                    Some(path) if visibility.shows(&path) && !real.is_dir() => changed(Some(path)),
-                    // It may be a folder, whose files came or went with it.
-                    Some(path) if visibility.shows_as(&path, true) => changed(None),
-                    _ => {}
-                }
-            }
-        };
-        let cannot = |error: notify::Error| {
+        let roots = self.roots.iter().map(|root| Ok((root.name.clone(), root.real()?)));
+        let watcher = watch::start(
+            roots.collect::<Result<_, DocumentError>>()?,
+            self.visibility.clone(),
+            changed,
+        );
+        Ok(Box::new(watcher.map_err(|error| {
             DocumentError::Unavailable(format!("the folders cannot be watched: {error}"))
-        };
-        let config = notify::Config::default()
-            .with_follow_symlinks(false)
-            .with_event_kinds(EventKindMask::CORE);
-        let mut watcher = notify::RecommendedWatcher::new(handle, config).map_err(cannot)?;
-        let depth = if self.visibility.recursive {
-            RecursiveMode::Recursive
-        } else {
-            RecursiveMode::NonRecursive
-        };
-        roots.iter().try_for_each(|(_, root)| watcher.watch(root, depth)).map_err(cannot)?;
-        Ok(Box::new(watcher))
+        })?))
+    }
+
+    fn whereabouts(&self) -> Vec<u64> {
+        self.roots
+            .iter()
+            .filter_map(|root| root.folder.metadata().ok())
+            .flat_map(|it| [it.dev(), it.ino()])
+            .collect()
     }
 }
 

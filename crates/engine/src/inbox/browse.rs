@@ -22,7 +22,7 @@ pub struct Read {
     pub limit: Option<i64>,
     /// Page back from here.
     pub before_seq: Option<i64>,
-    /// Page forward from here, oldest first.
+    /// Page forward from here.
     pub after_seq: Option<i64>,
     /// Arrived from: a time, today, monday, 6h, 2d.
     pub since: Option<String>,
@@ -37,14 +37,13 @@ pub struct Read {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetMessage {
-    #[serde(default, deserialize_with = "one_or_several")]
+    #[serde(default, deserialize_with = "one_or_several", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Option<i64>")]
     pub seq: Vec<i64>,
-    /// Several at once.
     pub seqs: Option<Vec<i64>>,
     /// An attachment, from 1.
     pub part: Option<u32>,
-    /// The character to start at.
+    /// In characters.
     pub offset: Option<usize>,
     /// Not folded or condensed.
     pub original: Option<bool>,
@@ -65,7 +64,10 @@ impl Inbox {
     /// Newest first, or oldest first after `after_seq`.
     pub async fn read(&self, read: Read) -> Result<Page> {
         let window = self.window(&read)?;
-        let notices = self.bring_up_to_date(&window.sources).await?;
+        let mut notices = self.bring_up_to_date(&window.sources).await?;
+        if window.after_seq > 0 {
+            notices.extend(self.doubt_about(window.after_seq).await?);
+        }
         let (budget, is_newest_first) = (
             self.budget(read.max_tokens, notices)?.summaries_if(read.summaries_only),
             !window.oldest_first,
@@ -177,6 +179,12 @@ impl Inbox {
             }
             watch.changed().await;
         }
+    }
+
+    /// What to tell a reader that resumes after a seq, if the log has not got that far.
+    pub async fn doubt_about(&self, seq: i64) -> Result<Option<String>> {
+        let head = self.head().await?;
+        Ok((seq > head).then(|| format!("The log ends at seq {head}, before {seq}. If the store was restored from a backup, the seqs after {head} will be given to other messages.")))
     }
 
     pub(super) fn window(&self, read: &Read) -> Result<Window> {

@@ -107,11 +107,14 @@ impl Budget {
     }
 
     /// Takes messages while they fit whole. The first is always taken, to be cut if need be.
-    pub(crate) fn fits(&self) -> impl FnMut(&Message) -> bool + Send + 'static {
+    pub(crate) fn fits(&self) -> impl FnMut(&Message) -> bool + Clone + Send + Sync + 'static {
         let budget = self.clone();
         let (mut spent, mut blocks, mut threads) = (0, HashSet::new(), HashSet::new());
         move |message| {
             let first = spent == 0;
+            if spent > budget.tokens {
+                return false;
+            }
             let labels = attached::labels(&message.source, &message.metadata)
                 .filter(|_| budget.view != View::Summaries);
             spent += attached::RESERVED_TOKENS
@@ -191,6 +194,11 @@ impl Budget {
 
     /// The dearest of its forms and its share of the lines, with its share of the trailer.
     fn cost(&self, message: &Shown) -> usize {
+        // Counting megabytes would only show what their length does.
+        let least = message.content.len() / 4;
+        if least > self.tokens && !(self.view == View::Passages && self.outlet.is_text_only) {
+            return least;
+        }
         let json = match self.outlet.is_text_only {
             true => 0,
             false => {

@@ -138,9 +138,22 @@ impl Inbox {
 
     /// Stores records, all of them or none, and returns once they are durable.
     pub async fn push(&self, source: &str, records: Vec<Record>) -> Result<Tally> {
+        self.push_each(source, records.into_iter().map(Ok)).await
+    }
+
+    /// The same for records that are read one by one, so that only their stored form is held. An error stores none.
+    pub async fn push_each(
+        &self,
+        source: &str,
+        records: impl Iterator<Item = Result<Record>> + Send,
+    ) -> Result<Tally> {
         let source = self.select_one(source)?;
-        let mark = self.engine.mark().await?;
-        let tally = self.engine.push(source, records).await?;
+        source.check_takes_pushes()?;
+        let (mark, mut read) = (self.engine.mark().await?, Ok(()));
+        let records = records.map_while(|record| record.map_err(|error| read = Err(error)).ok());
+        let batch = self.engine.prepare(source, records, self.engine.this_minute());
+        read?;
+        let tally = self.engine.commit(batch).await?;
         self.engine.follow_up(source, mark, tally).await?;
         Ok(tally)
     }

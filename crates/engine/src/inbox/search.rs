@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidings_core::{text::count, time};
-use tidings_store::{Found, Query, Window};
+use tidings_store::{Found, Query, StoreError, Window};
 
 use super::{Inbox, Page, Read, Shown};
 use crate::{Error, Result};
@@ -24,7 +24,6 @@ pub struct Search {
     pub source: Option<String>,
     #[schemars(range(min = 1, max = 1000), extend("default" = 20))]
     pub limit: Option<i64>,
-    /// Page back from here.
     pub before_seq: Option<i64>,
     /// As in read_source.
     pub since: Option<String>,
@@ -61,6 +60,20 @@ impl Inbox {
     }
 
     async fn search_among(
+        &self,
+        sources: Vec<String>,
+        search: Search,
+        notices: Vec<String>,
+    ) -> Result<Page> {
+        match self.ask_the_index(sources.clone(), search.clone(), notices.clone()).await {
+            Err(Error::Store(StoreError::IndexLost)) => {
+                self.ask_the_index(sources, search, notices).await
+            }
+            found => found,
+        }
+    }
+
+    async fn ask_the_index(
         &self,
         sources: Vec<String>,
         search: Search,

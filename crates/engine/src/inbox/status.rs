@@ -55,7 +55,6 @@ pub struct SourceRow {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SyncStatus {
-    /// Default all.
     pub source: Option<String>,
 }
 

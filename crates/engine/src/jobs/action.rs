@@ -55,7 +55,7 @@ impl Assignment {
     /// Sending what a run has printed.
     pub(crate) fn to_send(job: &Job, run: &JobRun) -> Self {
         Self {
-            id: job.assignment_id(&format!("output {}", run.id)),
+            id: job.assignment_id(&format!("output {} of {}", run.id, run.started_at)),
             run: run.id,
             seqs: Vec::new(),
             text: run.output.clone(),
@@ -67,6 +67,29 @@ impl Assignment {
 }
 
 impl Engine {
+    /// Through `notify`, for news that cannot be stored.
+    pub(crate) async fn tell_the_owner_at_once(&self, text: String) {
+        tracing::error!("{text}");
+        let Some(job) = self.settings.jobs.iter().find(|job| job.id == super::OWNER) else {
+            return;
+        };
+        let now = self.clock.now();
+        let assignment = Assignment {
+            id: job.assignment_id(&now.to_string()),
+            run: 0,
+            seqs: Vec::new(),
+            env: vec![("TIDINGS_JOB", job.id.clone())],
+            webhook_body: json!({"type": "store.failure", "timestamp": now, "text": text}),
+            time_limit: NOTIFY_TIME_LIMIT,
+            text,
+        };
+        if let Some(error) =
+            self.perform(job, &job.action, &assignment, &CancellationToken::new()).await.error
+        {
+            tracing::warn!("notify: {error}");
+        }
+    }
+
     pub(crate) async fn perform(
         &self,
         job: &Job,

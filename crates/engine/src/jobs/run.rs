@@ -180,10 +180,13 @@ impl Engine {
         }
         let seqs: Vec<i64> =
             page.iter().flat_map(|page| &page.messages).map(|message| message.seq).collect();
-        let work = match batch.map(|batch| batch.reached.offset) {
-            _ if seqs.is_empty() => format!("run {run}"),
-            Some(offset @ 1..) => format!("{seqs:?} from {offset}"),
-            _ => format!("{seqs:?}"),
+        // A store that is restored from a backup gives the same numbers to other runs and messages.
+        let messages = Vec::from_iter(
+            page.iter().flat_map(|page| &page.messages).map(|it| (it.seq, &it.id, it.timestamp)),
+        );
+        let work = match batch.filter(|_| !messages.is_empty()) {
+            Some(batch) => json!([messages, batch.reached.offset]).to_string(),
+            None => format!("run {run} of {}", self.clock.now()),
         };
         Assignment {
             run,

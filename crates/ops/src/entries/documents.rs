@@ -45,16 +45,11 @@ pub(crate) fn ops() -> Vec<Op> {
         ),
     ];
     let of_blocks = [
-        tool!(
-            "block",
-            Edits,
-            blocks::run,
-            "Keep notes that last, in blocks with a label and a history."
-        )
-        .only_reading_when(|arguments| {
-            let op = arguments.get("op").and_then(|op| serde_json::from_value(op.clone()).ok());
-            op.is_some_and(blocks::Op::only_reads)
-        }),
+        tool!("block", Edits, blocks::run, "Keep lasting notes in labelled, versioned blocks.")
+            .only_reading_when(|arguments| {
+                let op = arguments.get("op").and_then(|op| serde_json::from_value(op.clone()).ok());
+                op.is_some_and(blocks::Op::only_reads)
+            }),
         tool!("context", Reads, blocks::context, "Get your pinned blocks."),
     ];
     let of_files = of_files.map(|tool| tool.offered_for(|source| documents_of(source).is_some()));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use tidings_core::{PushedRecord, Record, limits, text::count};
 use tidings_engine::{
     Engine, Error, Result, SourceSpec,
@@ -111,8 +111,9 @@ fn counts(Tally { records_ingested, records_dropped, records_unchanged }: &Tally
 #[serde(deny_unknown_fields)]
 struct Records {
     source: String,
+    // As text, since a tree of values can take thirty times its room.
     #[schemars(schema_with = "one_or_many")]
-    records: Value,
+    records: String,
 }
 
 fn one_or_many(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
@@ -121,18 +122,22 @@ fn one_or_many(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
 }
 
 /// Each as a record, or as what is wrong with it.
-fn read(records: Value, zone: &TimeZone) -> Result<impl Iterator<Item = Result<Record, String>>> {
-    let values = match records {
-        Value::Array(values) if values.len() > MOST_IN_A_PUSH => {
-            return Err(Error::Invalid(format!(
-                "a push holds at most {MOST_IN_A_PUSH} records; send fewer at a time"
-            )));
-        }
-        Value::Array(values) => values,
-        value => vec![value],
+fn read(json: &str, zone: &TimeZone) -> Result<impl Iterator<Item = Result<Record, String>>> {
+    let json = json.trim_start_matches('\u{FEFF}').trim_start();
+    let values: serde_json::Result<Vec<&RawValue>> = match json.starts_with('[') {
+        true => serde_json::from_str(json),
+        false => serde_json::from_str(json).map(|one| vec![one]),
     };
-    let record = |(number, value): (usize, Value)| {
-        PushedRecord::read_value(value, zone)
+    let values = values.map_err(|error| {
+        Error::Invalid(format!("the body is not the JSON that this route takes: {error}"))
+    })?;
+    if values.len() > MOST_IN_A_PUSH {
+        return Err(Error::Invalid(format!(
+            "a push holds at most {MOST_IN_A_PUSH} records; send fewer at a time"
+        )));
+    }
+    let record = |(number, value): (usize, &RawValue)| {
+        PushedRecord::read_line(value.get(), zone)
             .map_err(|problem| format!("record {number}: {problem}"))
     };
     Ok((1..).zip(values).map(record))
@@ -149,10 +154,9 @@ struct Stored {
 async fn push(inbox: Inbox, Records { source, records }: Records) -> Result<Stored> {
     let source = inbox.select_one(&source)?;
     source.check_takes_pushes()?;
-    let records = read(records, inbox.zone())?.collect::<Result<_, _>>();
-    let records =
-        records.map_err(|problem| Error::Invalid(format!("{problem}; nothing was stored")))?;
-    Ok(Stored { source: source.name.clone(), tally: inbox.push(&source.name, records).await? })
+    let refused = |problem| Error::Invalid(format!("{problem}; nothing was stored"));
+    let records = read(&records, inbox.zone())?.map(move |record| record.map_err(refused));
+    Ok(Stored { source: source.name.clone(), tally: inbox.push_each(&source.name, records).await? })
 }
 
 impl Outcome for Stored {
@@ -169,7 +173,7 @@ pub struct Explained {
 }
 
 async fn explain(operator: Operator, Records { source, records }: Records) -> Result<Explained> {
-    Explained::of(operator.select_one(&source)?, read(records, operator.zone())?)
+    Explained::of(operator.select_one(&source)?, read(&records, operator.zone())?)
 }
 
 impl Explained {

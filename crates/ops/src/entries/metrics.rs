@@ -93,13 +93,15 @@ async fn metrics(inbox: Inbox, _: Nothing) -> Result<Metrics> {
     });
     out.add("dead_letters", "Messages set aside.", &consumers, |row| row.dead_letters);
 
-    let (mut jobs, mut model) = (Vec::new(), Vec::new());
+    let (mut jobs, mut model, mut store) = (Vec::new(), Vec::new(), Vec::new());
     if let Ok(operator) = inbox.operator() {
+        store.push((String::new(), operator.engine().check_store().await.is_ok()));
         jobs.extend(
             statuses(&operator).await?.into_iter().map(|job| (label("job_id", &job.id), job)),
         );
         model.extend(operator.model_use().await?.map(|used| (String::new(), used)));
     }
+    out.add("store_writable", "1 if this node can store messages.", &store, |&is| is.into());
     out.add("job_failures", "Failed runs in a row.", &jobs, |job| job.consecutive_failures.into());
     out.add(
         "job_last_run_seconds",

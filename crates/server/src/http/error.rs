@@ -15,13 +15,27 @@ pub(crate) type Result<T, E = ApiError> = std::result::Result<T, E>;
 pub(crate) struct ApiError {
     #[serde(skip)]
     pub(crate) status: StatusCode,
+    /// The kind of failure, in a word that does not change.
+    code: &'static str,
     /// The cause, and what to do about it.
     pub(crate) detail: String,
 }
 
 impl ApiError {
     pub(crate) fn new(status: StatusCode, detail: impl ToString) -> Self {
-        Self { status, detail: detail.to_string() }
+        let code = match status {
+            StatusCode::BAD_REQUEST => "invalid",
+            StatusCode::UNAUTHORIZED => "unauthenticated",
+            StatusCode::FORBIDDEN => "forbidden",
+            StatusCode::NOT_FOUND => "not_found",
+            StatusCode::METHOD_NOT_ALLOWED => "wrong_method",
+            StatusCode::REQUEST_TIMEOUT => "too_slow",
+            StatusCode::CONFLICT => "busy",
+            StatusCode::PAYLOAD_TOO_LARGE => "too_large",
+            StatusCode::SERVICE_UNAVAILABLE => "unavailable",
+            _ => "failed",
+        };
+        Self { status, code, detail: detail.to_string() }
     }
 
     pub(crate) fn invalid(detail: impl ToString) -> Self {
@@ -37,7 +51,10 @@ impl ApiError {
     }
 
     pub(crate) fn no_route() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
+        Self {
+            code: "no_such_route",
+            ..Self::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
+        }
     }
 
     pub(crate) fn wrong_method() -> Self {
@@ -52,7 +69,8 @@ impl From<Error> for ApiError {
             Error::NoSuchSource(_) | Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Forbidden(_) => StatusCode::FORBIDDEN,
             Error::Busy(_) | Error::Store(StoreError::Superseded(_)) => StatusCode::CONFLICT,
-            Error::Unavailable(_) | Error::Store(StoreError::Unavailable(_)) => {
+            Error::Unavailable(_)
+            | Error::Store(StoreError::Unavailable(_) | StoreError::IndexLost) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
             Error::Store(StoreError::Failed(_) | StoreError::Newer { .. }) => {
@@ -60,7 +78,12 @@ impl From<Error> for ApiError {
                 StatusCode::INTERNAL_SERVER_ERROR
             }
         };
-        Self::new(status, error)
+        let failure = Self::new(status, &error);
+        match error {
+            Error::NoSuchSource(_) => Self { code: "no_such_source", ..failure },
+            Error::Store(StoreError::Newer { .. }) => Self { code: "newer_format", ..failure },
+            _ => failure,
+        }
     }
 }
 

@@ -44,10 +44,14 @@ pub(crate) async fn follow(State(app): State<Arc<App>>, mut parts: Parts) -> Res
             .and_then(|id| id.parse().ok())
             .ok_or_else(|| ApiError::invalid("Last-Event-ID must be a seq"))
     });
-    let seq = match resumed.transpose()?.or(after_seq) {
-        Some(seq) => seq,
-        None => inbox.head().await?,
-    };
+    let (head, asked) = (inbox.head().await?, resumed.transpose()?.or(after_seq));
+    let seq = asked.map_or(head, |asked| asked.min(head));
+    let doubt = inbox.doubt_about(asked.unwrap_or(0)).await?;
+    let reset = doubt.map(|detail| {
+        Event::default()
+            .event("reset")
+            .json_data(serde_json::json!({"detail": detail, "head": head}))
+    });
 
     // Gives a client that has had no message yet a place to resume from.
     let start = Event::default().id(seq.to_string()).comment("following");
@@ -69,7 +73,8 @@ pub(crate) async fn follow(State(app): State<Arc<App>>, mut parts: Parts) -> Res
         }
         Err(error) => Event::default().event("error").json_data(error),
     });
-    let events = stream::iter([Ok(start)]).chain(events).take_until(stopping);
+    let events =
+        stream::iter([Ok(start)].into_iter().chain(reset)).chain(events).take_until(stopping);
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
 

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use axum::{
-    body::{Body, Bytes},
+    body::Body,
     extract::{FromRequestParts, Path, Request, State},
     http::{HeaderMap, StatusCode, Uri, header, request::Parts, uri::Authority},
     middleware::Next,
@@ -13,11 +13,19 @@ use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use tidings_core::text;
 use tidings_engine::inbox::Inbox;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::error::{ApiError, Result};
 use crate::site::App;
 
 const BODY_DEADLINE: Duration = Duration::from_mins(2);
+/// A longer body waits for one of a few turns, so that many at once cannot take all memory.
+const LARGE_BYTES: usize = 1 << 20;
+static LARGE_TURNS: Semaphore = Semaphore::const_new(3);
+const TURN_DEADLINE: Duration = Duration::from_secs(30);
+
+/// To be kept for as long as anything that is made from its body.
+pub(crate) type Turn = Option<SemaphorePermit<'static>>;
 
 /// Refuses requests that a web page made, directly or by pointing its own name at this machine.
 pub(crate) async fn check_host(
@@ -88,7 +96,11 @@ pub(crate) async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Inbox
 }
 
 /// Reads a body of at most `max_bytes`. One that is declared to be longer is refused unread.
-pub(crate) async fn read_body(headers: &HeaderMap, body: Body, max_bytes: usize) -> Result<Bytes> {
+pub(crate) async fn read_body(
+    headers: &HeaderMap,
+    body: Body,
+    max_bytes: usize,
+) -> Result<(Vec<u8>, Turn)> {
     let too_long = || {
         ApiError::new(
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -102,7 +114,7 @@ pub(crate) async fn read_body(headers: &HeaderMap, body: Body, max_bytes: usize)
         return Err(too_long());
     }
     let read = async {
-        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+        let (mut chunks, mut bytes, mut turn) = (body.into_data_stream(), Vec::new(), None);
         while let Some(chunk) = chunks.next().await {
             bytes
                 .extend_from_slice(&chunk.map_err(|error| {
@@ -111,8 +123,20 @@ pub(crate) async fn read_body(headers: &HeaderMap, body: Body, max_bytes: usize)
             if bytes.len() > max_bytes {
                 return Err(too_long());
             }
+            if bytes.len() > LARGE_BYTES && turn.is_none() {
+                let busy = |_| {
+                    ApiError::unavailable(
+                        "too many large requests are under way; send it again later",
+                    )
+                };
+                turn = tokio::time::timeout(TURN_DEADLINE, LARGE_TURNS.acquire())
+                    .await
+                    .map_err(busy)?
+                    .ok();
+                bytes.reserve_exact(declared.unwrap_or(0).saturating_sub(bytes.len()));
+            }
         }
-        Ok(bytes.into())
+        Ok((bytes, turn))
     };
     let too_slow = |_| {
         ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within two minutes")

@@ -30,7 +30,7 @@ pub(crate) async fn receive(
         })?;
 
     let (parts, body) = request.into_parts();
-    let body = guard::read_body(&parts.headers, body, receiver.max_bytes()).await?.into();
+    let (body, _turn) = guard::read_body(&parts.headers, body, receiver.max_bytes()).await?;
     let headers = parts.headers.iter().map(|(name, value)| {
         (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
     });

@@ -37,7 +37,7 @@ pub(crate) async fn serve(State(app): State<Arc<App>>, request: Request) -> Resu
     let last_reply = parts.extensions.get().cloned();
     let inbox = guard::authenticate(&app, &headers).await?;
     let Options { format } = guard::params(&mut parts).await?;
-    let body = guard::read_body(&headers, body, REQUEST_BYTES).await?;
+    let (body, _turn) = guard::read_body(&headers, body, REQUEST_BYTES).await?;
 
     let line =
         Line::Http(headers.get("mcp-name").and_then(|name| Some(name.to_str().ok()?.to_owned())));

@@ -66,13 +66,14 @@ async fn call(
     let is_nerves_token = |name: &str| name == "token" && route.path.starts_with("/api/sources");
     texts
         .extend(guard::query_pairs(&parts)?.into_iter().filter(|(name, _)| !is_nerves_token(name)));
-    let json = match route.body {
+    let (json, _turn) = match route.body {
         Some((name, max_bytes)) => {
-            let whole =
-                guard::parse_json(&guard::read_body(&parts.headers, body, max_bytes).await?)?;
-            Object::from_iter([(name.to_owned(), whole)])
+            let (body, turn) = guard::read_body(&parts.headers, body, max_bytes).await?;
+            let text =
+                String::from_utf8(body).map_err(|_| ApiError::invalid("the body is not UTF-8"))?;
+            (Object::from_iter([(name.to_owned(), text.into())]), turn)
         }
-        None => object_in(&parts, body).await?,
+        None => (object_in(&parts, body).await?, None),
     };
     let arguments = op.bind(texts, json)?;
     let reply = if op.goes_on_alone {
@@ -94,7 +95,7 @@ async fn call_tool(State(app): State<Arc<App>>, request: Request) -> Result<Resp
 }
 
 async fn object_in(parts: &Parts, body: Body) -> Result<Object> {
-    let body = guard::read_body(&parts.headers, body, REQUEST_BYTES).await?;
+    let (body, _turn) = guard::read_body(&parts.headers, body, REQUEST_BYTES).await?;
     if body.trim_ascii().is_empty() { Ok(Object::new()) } else { guard::parse_json(&body) }
 }
 

@@ -133,7 +133,7 @@ pub(super) async fn sign_out(visit: Visit, _: Form) -> Result<Banner> {
     Ok(Banner::Good(String::new()))
 }
 
-fn failure(ApiError { status, detail }: ApiError) -> Response {
+fn failure(ApiError { status, detail, .. }: ApiError) -> Response {
     let body = html! { p.flash.bad role="alert" { (super::widgets::prose(&detail)) } p { a href="/sources" { "Back to your sources" } } };
     (status, Html(frame::bare("That did not work", body).into_string())).into_response()
 }

@@ -103,13 +103,20 @@ async fn original(visit: &Visit, message: &Message) -> Result<Markup> {
 /// All of it, though an agent gets a long one page by page.
 async fn for_agent(visit: &Visit, message: &Message) -> Result<Markup> {
     let get = async |original| {
-        let get = GetMessage {
-            seq: vec![message.seq],
-            original,
-            max_tokens: Some(MAX_TOKENS as i64),
-            ..GetMessage::default()
-        };
-        visit.inbox.get_message(get).await.map(|page| page.to_string())
+        let (mut text, mut offset) = (String::new(), Some(0));
+        while offset.is_some() {
+            let get = GetMessage {
+                seq: vec![message.seq],
+                original,
+                offset,
+                max_tokens: Some(MAX_TOKENS as i64),
+                ..GetMessage::default()
+            };
+            let page = visit.inbox.get_message(get).await?;
+            (text, offset) =
+                (text + &page.to_string(), page.messages.first().and_then(|it| it.next_offset));
+        }
+        Ok::<_, Error>(text)
     };
     let text = get(None).await?;
     let hidden = message.metadata.get(HIDDEN_KEY).and_then(|hidden| hidden.as_u64());

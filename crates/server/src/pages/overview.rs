@@ -96,7 +96,7 @@ pub(super) async fn show(visit: Visit, _: Nothing) -> Result<Response> {
 
 fn table(visit: &Visit, rows: &[Row]) -> Markup {
     html! {
-        table.sources {
+        table.sources data-keeps-order {
             thead { tr {
                 th { "Source" } th { "Health" } th { "Last contact" } th { "Last day" }
                 th.number { "In" } th.number { "Kept out" } th.number { "Stored" } th.number { "Size" }

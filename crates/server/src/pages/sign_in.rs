@@ -81,7 +81,7 @@ pub(super) fn within_the_pages(address: &str) -> &str {
 }
 
 pub(super) async fn read_form<P: DeserializeOwned>(headers: &HeaderMap, body: Body) -> Result<P> {
-    let body = guard::read_body(headers, body, FORM_BYTES).await?;
+    let (body, _turn) = guard::read_body(headers, body, FORM_BYTES).await?;
     serde_urlencoded::from_bytes(&body)
         .map_err(|error| ApiError::invalid(format!("bad form: {error}")))
 }

@@ -169,6 +169,15 @@ pub(super) fn diff(unified: &str) -> Markup {
     }
 }
 
+/// Our own words, in which a command stands between backticks.
+pub(super) fn prose(words: &str) -> Markup {
+    html! {
+        @for (index, piece) in words.split('`').enumerate() {
+            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -183,14 +192,5 @@ mod tests {
     fn a_removed_line_of_dashes_is_not_taken_for_a_header() {
         let shown = diff("--- a\n+++ a\n@@ -1 +1 @@\n--- <b>\n+++ b\n").into_string();
         assert!(shown.contains("<del>-- &lt;b&gt;\n</del><ins>++ b\n</ins>"), "{shown}");
-    }
-}
-
-/// Our own words, in which a command stands between backticks.
-pub(super) fn prose(words: &str) -> Markup {
-    html! {
-        @for (index, piece) in words.split('`').enumerate() {
-            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
-        }
     }
 }

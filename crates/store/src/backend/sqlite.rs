@@ -2,6 +2,8 @@
 
 mod connection;
 mod index;
+mod readers;
+mod room;
 mod writer;
 
 use std::{
@@ -14,13 +16,13 @@ use std::{
 
 use async_trait::async_trait;
 use tidings_core::Clock;
-use tokio::{sync::Semaphore, task::spawn_blocking};
+use tokio::task::spawn_blocking;
 
-use self::{connection::Database, writer::Writer};
+use self::{connection::Database, index::Index, readers::Readers, writer::Writer};
 use crate::{
     Fence, Lock, Result, StoreError,
     backend::{
-        Access, Backend, Connection, Scrub, Work,
+        Access, Backend, Connection, Scrub, Work, check_format,
         lock::Grip,
         sql::{Tx, values},
     },
@@ -39,63 +41,43 @@ const MIGRATIONS: &[&str] = &[
     include_str!("sqlite/migrations/0010_outbox.sql"),
     include_str!("sqlite/migrations/0011_readers.sql"),
 ];
-/// In bytes. Writing such a file again holds other writers up for a few seconds at most.
-const QUICKLY_REWRITTEN: i64 = 256 << 20;
 const READERS: usize = 4;
 /// How often to ask whether another process has committed. Asking takes microseconds.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 pub(crate) struct Sqlite {
     path: PathBuf,
-    clock: Arc<dyn Clock>,
-    readers: Arc<Mutex<Vec<Database>>>,
-    reader_permits: Semaphore,
+    readers: Readers,
     /// A connection that never writes, and the `data_version` that it last saw.
     lookout: Mutex<(Database, i64)>,
     writer: Writer,
-    indexer: Writer,
+    index: Arc<Index>,
 }
 
 impl Sqlite {
     pub(crate) async fn open(path: &Path, clock: Arc<dyn Clock>) -> Result<Self> {
         let path = path.to_owned();
-        spawn_blocking(move || {
+        let sqlite = spawn_blocking(move || {
+            room::release_if_needed(&path);
             // Switching to WAL does not wait its turn as other statements do.
-            let opening = lock_file(&path, "open")?;
-            opening.lock().map_err(|error| io_error(&path, &error))?;
+            let _opening = hold_opening(&path)?;
             let mut database = Database::open(&path)?;
             migrate(&mut database, &path)?;
-            let start = |database, begin| {
-                Writer::start(database, begin, clock.clone())
-                    .map_err(|error| io_error(&path, &error))
-            };
-            Ok(Self {
+            Ok::<_, StoreError>(Self {
                 lookout: Mutex::new((Database::open(&path)?, 0)),
-                writer: start(database, "BEGIN IMMEDIATE")?,
-                indexer: start(index::prepare(&path)?, index::BEGIN)?,
-                readers: Arc::default(),
-                reader_permits: Semaphore::new(READERS),
+                writer: Writer::start(database, "BEGIN IMMEDIATE", clock.clone())
+                    .map_err(|error| io_error(&path, &error))?,
+                readers: Readers::new(&path, Database::open, READERS, clock.clone()),
+                index: Arc::new(Index::new(&path, clock)),
                 path,
-                clock,
             })
         })
-        .await?
-    }
-
-    async fn read(&self, work: Work) -> Result<()> {
-        let _permit = self.reader_permits.acquire().await;
-        let (path, clock, readers) = (self.path.clone(), self.clock.clone(), self.readers.clone());
-        spawn_blocking(move || {
-            let idle = || readers.lock().unwrap_or_else(PoisonError::into_inner);
-            let reader = idle().pop();
-            let mut reader = reader.map_or_else(|| index::connect(&path), Ok)?;
-            reader.run("BEGIN")?;
-            let outcome = work(&mut Tx::new(&mut reader, clock.now()));
-            reader.roll_back()?;
-            idle().push(reader);
-            outcome
-        })
-        .await?
+        .await??;
+        // Now, while an index that is ahead of its log can still be told by that.
+        if let Err(error) = sqlite.index.open().await {
+            tracing::warn!("search is out of order for now: {error}");
+        }
+        Ok(sqlite)
     }
 
     fn has_changed(&self) -> bool {
@@ -111,9 +93,12 @@ impl Sqlite {
 impl Backend for Sqlite {
     async fn run(&self, access: Access, work: Work) -> Result<()> {
         match access {
-            Access::Read => self.read(work).await,
-            Access::Write(_) | Access::Exclusive => self.writer.write(work).await,
-            Access::Index => self.indexer.write(work).await,
+            Access::Read => self.readers.read(work).await,
+            Access::Search | Access::Index => self.index.run(access, work).await,
+            Access::Write(_) | Access::Deliver(_) | Access::Exclusive => {
+                room::release_if_needed(&self.path);
+                self.writer.write(work).await
+            }
         }
     }
 
@@ -155,23 +140,21 @@ impl Backend for Sqlite {
         let merge = |tx: &mut Tx| {
             tx.execute("INSERT INTO search (search) VALUES ('optimize')", &[]).map(drop)
         };
-        self.indexer.write(Box::new(merge)).await?;
+        let merged = self.index.run(Access::Index, Box::new(merge)).await;
         let path = self.path.clone();
         spawn_blocking(move || {
-            let mut database = index::connect(&path)?;
-            for file in ["main", "finder"] {
-                let bytes = database.number(&format!("PRAGMA {file}.page_count"))? * database.number(&format!("PRAGMA {file}.page_size"))?;
-if scrub == Scrub::Thorough || bytes <= QUICKLY_REWRITTEN {
-                    database.run_script(&format!("PRAGMA temp_store = FILE; VACUUM {file}"))?;
-                }
-                if database.number(&format!("PRAGMA {file}.wal_checkpoint(TRUNCATE)"))? != 0 {
-                    let why = "a long read, such as a backup, keeps what was removed in the files; run `tidings cleanup` after it";
-                    return Err(StoreError::Unavailable(format!("{}: {why}", path.display())));
-                }
-            }
-            Ok(())
+            room::give_back(&path, scrub)?;
+            merged.and_then(|()| room::give_back(&index::file_of(&path), scrub))
         })
         .await?
+    }
+
+    fn check_room(&self, bytes: u64) -> Result<()> {
+        room::check(&self.path, bytes)
+    }
+
+    fn keep_a_reserve(&self) -> Option<String> {
+        room::keep_a_reserve(&self.path)
     }
 
     async fn backup(&self, to: &Path) -> Result<()> {
@@ -205,12 +188,13 @@ pub(crate) fn refuse_writes(database: &mut dyn Connection, reason: Option<&str>)
 }
 
 fn migrate(database: &mut Database, path: &Path) -> Result<()> {
-    let (found, known) = (database.number("PRAGMA user_version")?, MIGRATIONS.len() as i64);
-    if found > known {
-        return Err(StoreError::Newer { place: path.display().to_string(), found, known });
-    }
+    let found = database.number("PRAGMA user_version")?;
+    check_format(path.display(), found, MIGRATIONS.len())?;
     // Messages of a kilobyte or two leave much of a smaller page empty. A file keeps its first size.
-    database.run_script("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")?;
+    if found == 0 {
+        database.run_script("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")?;
+    }
+    database.run_script("PRAGMA journal_mode = WAL")?;
     for (version, sql) in (1..).zip(MIGRATIONS).filter(|&(version, _)| version > found) {
         database.run_script(&format!(
             "BEGIN IMMEDIATE; {sql}; PRAGMA user_version = {version}; COMMIT"
@@ -238,6 +222,13 @@ impl Drop for FileLock {
             tracing::warn!("cannot free a file lock: {error}");
         }
     }
+}
+
+/// Waits until no other process is opening the store or its index.
+fn hold_opening(database: &Path) -> Result<FileLock> {
+    let file = lock_file(database, "open")?;
+    file.lock().map_err(|error| io_error(database, &error))?;
+    Ok(FileLock(file))
 }
 
 fn lock_file(database: &Path, name: &str) -> Result<File> {

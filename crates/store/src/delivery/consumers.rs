@@ -6,14 +6,14 @@ use jiff::Timestamp;
 use tidings_core::{Metadata, Priority, time};
 
 use super::reminders::IS_AWAKE;
-use super::{claims, skipped};
+use super::{claims, skipped, standing};
 use crate::{
     Message, Result, SourceState, Store,
     backend::{
         Region,
         sql::{AnyOf, Tx, columns, values},
     },
-    log::{messages, sources},
+    log::messages,
 };
 
 /// A consumer's `last_seen_at` is rewritten no more often than this, so an empty poll only reads.
@@ -101,7 +101,7 @@ pub enum DeliveryState {
     Skipped,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Position {
     pub(crate) seq: i64,
     pub(crate) ordinal: u64,
@@ -120,15 +120,18 @@ impl Store {
     ) -> Result<bool> {
         let name = name.to_owned();
         let (sought, reading, polling) = (name.clone(), reader.clone(), polls.clone());
-        let noted = self.read(move |tx| {
-            let sql = format!("SELECT {} FROM consumers WHERE name = $1", Consumer::COLUMNS);
-            Ok(tx.first::<Consumer>(&sql, &values![sought])?.is_some_and(|known| {
-                let noted_at =
-                    if reading.is_some() { known.read_at } else { Some(known.last_seen_at) };
-                noted_at.is_some_and(|at| time::between(at, tx.now) < SEEN_SLACK)
-                    && (reading.is_none() || reading == known.last_reader)
-            }) && claims::are_fresh(tx, &polling)?)
-        });
+        let noted = self.read_in_company(
+            format!("has greeted {:?}", (&name, &reader, &polls)),
+            move |tx| {
+                let sql = format!("SELECT {} FROM consumers WHERE name = $1", Consumer::COLUMNS);
+                Ok(tx.first::<Consumer>(&sql, &values![sought])?.is_some_and(|known| {
+                    let noted_at =
+                        if reading.is_some() { known.read_at } else { Some(known.last_seen_at) };
+                    noted_at.is_some_and(|at| time::between(at, tx.now) < SEEN_SLACK)
+                        && (reading.is_none() || reading == known.last_reader)
+                }) && claims::are_fresh(tx, &polling)?)
+            },
+        );
         if noted.await? {
             return Ok(false);
         }
@@ -150,7 +153,7 @@ impl Store {
     ) -> Result<Vec<Message>> {
         let consumer = consumer.to_owned();
         let sql = "SELECT told_seq FROM consumers c JOIN sources s ON head_seq > told_seq WHERE c.name = $1 AND s.name = $2";
-        self.read(move |tx| {
+        self.read_in_company(format!("untold {:?}", (&consumer, source, limit)), move |tx| {
             let Some(told) = tx.first(sql, &values![consumer, source])? else {
                 return Ok(Vec::new());
             };
@@ -176,7 +179,10 @@ impl Store {
 
     /// What waits in each lane, in the order given.
     pub async fn backlogs(&self, lanes: Vec<Lane>) -> Result<Vec<Backlog>> {
-        self.read(move |tx| backlogs(tx, &lanes)).await
+        self.read_in_company(format!("backlogs {lanes:?}"), move |tx| {
+            standing::backlogs(tx, &lanes)
+        })
+        .await
     }
 
     /// How far a message has got in each lane, in the order given.
@@ -275,7 +281,7 @@ impl Store {
                 let seq = next.map_or(head, |next| next - 1);
                 let (was, now) = (positions(tx, std::slice::from_ref(lane))?.pop().unwrap_or_default(), tx.now);
 skipped::note_move(tx, lane, was.seq, seq)?;
-save_position(tx, lane, &Position { seq, ordinal, lost: 0 })?;
+save_positions(tx, &[(lane, Position { seq, ordinal, lost: 0 })])?;
 let forget = format!("DELETE FROM deliveries WHERE consumer = $1 AND source = $2 AND (seq > $3 OR {IS_AWAKE} AND NOT {IS_DEAD})"); tx.execute(&forget, &values![consumer, source, seq, now])?;
                 tx.announce(source)?;
             }
@@ -322,13 +328,12 @@ pub(crate) fn touch(tx: &mut Tx, name: &str, reader: Option<&str>) -> Result<()>
     tx.execute(sql, &values![name, now, reader, reader.map(|_| now)]).map(drop)
 }
 
-pub(crate) fn save_position(tx: &mut Tx, lane: &Lane, position: &Position) -> Result<()> {
-    let sql =
-        "INSERT INTO positions (consumer, source, seq, ordinal, lost) VALUES ($1, $2, $3, $4, $5)
-        ON CONFLICT (consumer, source) DO UPDATE
-        SET seq = excluded.seq, ordinal = excluded.ordinal, lost = excluded.lost";
-    let Position { seq, ordinal, lost } = position;
-    tx.execute(sql, &values![lane.consumer, lane.source, seq, ordinal, lost]).map(drop)
+pub(super) fn save_positions(tx: &mut Tx, moved: &[(&Lane, Position)]) -> Result<()> {
+    let rows = Vec::from_iter(moved.iter().map(|(lane, at)| {
+        Vec::from(values![lane.consumer, lane.source, at.seq, at.ordinal, at.lost])
+    }));
+    let replace = "ON CONFLICT (consumer, source) DO UPDATE SET seq = excluded.seq, ordinal = excluded.ordinal, lost = excluded.lost";
+    tx.db.insert("positions", "consumer, source, seq, ordinal, lost", &rows, replace)
 }
 
 pub(super) fn consumers_of(lanes: &[Lane]) -> Vec<&str> {
@@ -350,37 +355,3 @@ pub(crate) fn positions(tx: &mut Tx, lanes: &[Lane]) -> Result<Vec<Position>> {
     Ok(lanes.iter().map(|lane| stored.get(lane).copied().unwrap_or_default()).collect())
 }
 columns!(Lane: source, consumer);
-
-pub(crate) fn backlogs(tx: &mut Tx, lanes: &[Lane]) -> Result<Vec<Backlog>> {
-    let now = tx.now;
-    let positions = positions(tx, lanes)?;
-    let sources = sources::all(tx)?;
-    let sql = "SELECT source, consumer,
-            count(*) FILTER (WHERE due_at <= $2 AND last_try = 0),
-            count(*) FILTER (WHERE due_at > $2 AND (reminder IS NULL OR receipt IS NOT NULL)),
-            count(*) FILTER (WHERE due_at <= $2 AND last_try = 1),
-            count(*) FILTER (WHERE failures > 0 AND last_try = 0),
-            max(urgency) FILTER (WHERE due_at <= $2 AND last_try = 0),
-            min(due_at) FILTER (WHERE due_at > $2 AND last_try = 0)
-        FROM deliveries WHERE consumer = ANY($1) GROUP BY consumer, source";
-    type Outstanding = ((u64, u64, u64, u64), Option<Priority>, Option<Timestamp>);
-    let outstanding: HashMap<Lane, Outstanding> =
-        tx.all(sql, &values![AnyOf(&consumers_of(lanes)), now])?.into_iter().collect();
-
-    let backlog = |(lane, position): (&Lane, Position)| {
-        let source = sources.get(&lane.source);
-        let ((lapsed, leased, dead, failed), urgency, next_due) =
-            outstanding.get(lane).copied().unwrap_or_default();
-        Backlog {
-            position: position.seq,
-            unread: source.map_or(0, |source| source.head_ordinal - position.ordinal) + lapsed,
-            leased,
-            dead,
-            failed,
-            lost: position.lost,
-            urgency: urgency.max(source.and_then(|source| source.urgency_after(position.seq))),
-            next_lapse: next_due.map(|due| time::between(now, due)),
-        }
-    };
-    Ok(lanes.iter().zip(positions).map(backlog).collect())
-}

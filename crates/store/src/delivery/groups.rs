@@ -20,7 +20,7 @@ use crate::{
     },
     delivery::{
         consumers::{self, Position},
-        leases,
+        standing, taking,
     },
     log::messages,
 };
@@ -81,8 +81,7 @@ impl Store {
         key: Option<String>,
     ) -> Result<Vec<Waiting>> {
         self.read(move |tx| {
-            let positions = consumers::positions(tx, &request.lanes)?;
-            let seqs = leases::candidates(tx, &request, &positions)?.seqs;
+            let standings = standing::of(tx, &request.lanes)?; let seqs = taking::candidates(tx, &request, &standings)?.seqs;
             let column = if key.is_some() { "metadata" } else { "thread" };
             let sql =
                 format!("SELECT seq, source, quiet, id, revision, {column} FROM messages WHERE seq = ANY($1)");
@@ -190,7 +189,7 @@ pub(super) fn open_through(tx: &mut Tx, lanes: &[Lane], named: &[(&str, i64)]) -
         if let Some(seq) = own.map(|&(_, seq)| seq).max().filter(|&seq| seq > position.seq) {
             tx.execute(sql, &values![lane.consumer, lane.source, position.seq, seq])?;
             let ordinal = messages::ordinal_at(tx, &lane.source, seq)?;
-            consumers::save_position(tx, lane, &Position { seq, ordinal, ..position })?;
+            consumers::save_positions(tx, &[(lane, Position { seq, ordinal, ..position })])?;
         }
     }
     Ok(())

@@ -39,9 +39,13 @@ pub(super) fn leave_others(
     Ok(())
 }
 
-pub(super) fn hold(tx: &mut Tx, lane: &Lane, member: &str, messages: &[Message]) -> Result<()> {
-    let threads =
-        messages.iter().filter(|it| it.source == lane.source).filter_map(|it| it.thread.as_ref());
+pub(super) fn hold<'a>(
+    tx: &mut Tx,
+    lane: &Lane,
+    member: &str,
+    messages: impl Iterator<Item = &'a Message>,
+) -> Result<()> {
+    let threads = messages.filter_map(|it| it.thread.as_ref());
     notes::save(
         tx,
         NOTES,

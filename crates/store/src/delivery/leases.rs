@@ -11,59 +11,18 @@
 //!
 //! So nothing has to run for a lease to lapse. What is due at once has a `due_at` of 0, which no clock is behind.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
-use jiff::Timestamp;
 use tidings_core::time;
 
-use super::reminders::{self, IS_AWAKE, REMINDER_KEY};
+use super::reminders::IS_AWAKE;
 use crate::{
-    Backlog, Fence, Lane, Message, Pick, Result, Store,
+    Fence, Lane, Result, Store,
     backend::{
-        Region,
-        sql::{Tx, values},
+        Access, Region,
+        sql::{AnyOf, Tx, values},
     },
-    delivery::{
-        consumers::{self, Position},
-        groups, holders,
-    },
-    log::messages,
 };
-
-/// How many of another member's messages a lease looks past.
-const PASSED_AT_MOST: usize = 1000;
-
-#[derive(Debug, Clone)]
-pub struct LeaseRequest {
-    /// At most one lane for each source.
-    pub lanes: Vec<Lane>,
-    pub limit: usize,
-    pub limit_per_source: usize,
-    pub duration: Duration,
-    /// After this many lapses a message is a dead letter. With `None` this lease does not count.
-    pub max_deliveries: Option<u32>,
-    /// Takes only these. What it passes over stays unread.
-    pub only: Option<Pick>,
-    /// Who takes them, if some lanes are a shared group's. It leaves the other members their threads.
-    pub member: Option<String>,
-    pub fence: Option<Fence>,
-}
-
-impl LeaseRequest {
-    fn member_in(&self, lane: &Lane) -> Option<&str> {
-        self.member.as_deref().filter(|&member| member != lane.consumer)
-    }
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Lease {
-    /// Lapsed leases first, then new messages, each by seq.
-    pub messages: Vec<Message>,
-    /// Names the lease. It is empty if there are no messages.
-    pub receipt: String,
-    /// What is left in each lane. The losses in it are reported only this once.
-    pub backlogs: Vec<Backlog>,
-}
 
 /// The leases that a caller may settle. A receipt that reaches outside them settles nothing.
 #[derive(Debug, Clone)]
@@ -89,76 +48,13 @@ pub struct DeadLetter {
 }
 
 impl Store {
-    /// Hands out unread messages for as long as `fits` takes them. No two leases that are live
-    /// hold the same message of the same consumer.
-    pub async fn lease(
-        &self,
-        request: LeaseRequest,
-        fits: impl FnMut(&Message) -> bool + Send + 'static,
-    ) -> Result<Lease> {
-        self.write(&[Region::Deliveries], move |tx| {
-            if let Some(fence) = &request.fence {
-                tx.check(fence)?;
-            }
-            let positions = consumers::positions(tx, &request.lanes)?;
-            let Candidates { seqs, tries, has_passed_some } = candidates(tx, &request, &positions)?;
-            let messages = load(tx, &request, &seqs, !tries.is_empty(), fits)?;
-            for (lane, member) in
-                request.lanes.iter().filter_map(|lane| Some((lane, request.member_in(lane)?)))
-            {
-                holders::hold(tx, lane, member, &messages)?;
-            }
-            if request.only.is_some() || has_passed_some {
-                let taken: Vec<_> =
-                    messages.iter().map(|message| (&*message.source, message.seq)).collect();
-                groups::open_through(tx, &request.lanes, &taken)?;
-            }
-            let receipt = hand_out(tx, &request, &messages, &tries)?;
-
-            for (lane, position) in request.lanes.iter().zip(&positions) {
-                let taken = messages.iter().filter(|message| message.source == lane.source);
-                let from = (position.seq, position.ordinal);
-                let (seq, ordinal) =
-                    taken.map(|message| (message.seq, message.ordinal)).fold(from, Ord::max);
-                if seq > position.seq || position.lost > 0 {
-                    consumers::save_position(tx, lane, &Position { seq, ordinal, lost: 0 })?;
-                }
-            }
-            let mut backlogs = consumers::backlogs(tx, &request.lanes)?;
-            for (backlog, position) in backlogs.iter_mut().zip(positions) {
-                backlog.lost = position.lost;
-            }
-            Ok(Lease { messages, receipt, backlogs })
-        })
-        .await
-    }
-
-    /// The messages that [`Store::lease`] would hand out. Nothing changes.
-    pub async fn peek(
-        &self,
-        request: LeaseRequest,
-        fits: impl FnMut(&Message) -> bool + Send + 'static,
-    ) -> Result<Vec<Message>> {
-        self.read(move |tx| {
-            let positions = consumers::positions(tx, &request.lanes)?;
-            let Candidates { seqs, tries, .. } = candidates(tx, &request, &positions)?;
-            load(tx, &request, &seqs, !tries.is_empty(), fits)
-        })
-        .await
-    }
-
     /// Settles what the receipt still holds, lapsed or not, and returns how many that was.
     pub async fn ack(&self, receipt: &str, within: Option<Within>) -> Result<u64> {
-        let receipt = receipt.to_owned();
-        self.write(&[Region::Deliveries], move |tx| {
-            let sql = "SELECT DISTINCT source, consumer FROM deliveries WHERE receipt = $1";
-            let allowed = match within {
-                Some(within) => tx.all(sql, &values![receipt])?.iter().all(|lane| within.has(lane)),
-                None => true,
-            };
-            if allowed { settle(tx, &receipt) } else { Ok(0) }
-        })
-        .await
+        // It takes no lock: a lease that would take its messages again locks their rows first.
+        let serve = async |store: Self, acks: Vec<(String, Option<Within>)>| {
+            store.write_as(Access::Deliver(0), move |tx| settle_each(tx, &acks)).await
+        };
+        self.in_company(String::new(), (receipt.to_owned(), within), serve).await
     }
 
     /// Keeps a lease for `duration` from now.
@@ -268,140 +164,30 @@ impl Store {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Candidates {
-    /// What a lease may take, in order.
-    pub(super) seqs: Vec<i64>,
-    /// How often the lapsed ones have been tried.
-    tries: HashMap<i64, u32>,
-    /// Whether some are left for another member of a group.
-    has_passed_some: bool,
-}
-
-pub(super) fn candidates(
-    tx: &mut Tx,
-    request: &LeaseRequest,
-    positions: &[Position],
-) -> Result<Candidates> {
-    let limit = request
-        .only
-        .as_ref()
-        .map_or(request.limit.min(request.limit_per_source), |_| groups::REACH);
-    let mut found = Candidates::default();
-    for (lane, position) in request.lanes.iter().zip(positions) {
-        let (mut lapsed, mut new) = unread(tx, lane, position, limit)?;
-        if let Some(member) = request.member_in(lane) {
-            let mut free = Vec::from_iter(
-                lapsed.iter().filter(|it| it.1 == 0).map(|it| it.0).chain(new.clone()),
-            );
-            let count = free.len();
-            holders::leave_others(tx, lane, member, &mut free)?;
-            if free.len() < count {
-                (lapsed, new) = unread(tx, lane, position, limit + PASSED_AT_MOST)?;
-                // What a member has let lapse is anyone's, since it may well be dead.
-                new.splice(..0, lapsed.extract_if(.., |it| it.1 == 0).map(|it| it.0));
-                holders::leave_others(tx, lane, member, &mut new)?;
-                lapsed.truncate(limit);
-                new.truncate(limit - lapsed.len());
-                found.has_passed_some = true;
-            }
-        }
-        found.seqs.extend(lapsed.iter().map(|&(seq, _)| seq).chain(new));
-        found.tries.extend(lapsed);
-    }
-    let Candidates { seqs, tries, .. } = &mut found;
-    if let Some(pick) = &request.only {
-        let picked = pick.seqs(tx, &request.lanes, seqs.iter().copied().min().unwrap_or(0))?;
-        seqs.retain(|seq| picked.contains(seq));
-    }
-    seqs.sort_unstable_by_key(|seq| (!tries.contains_key(seq), *seq));
-    seqs.truncate(request.limit);
-    Ok(found)
-}
-
-/// Each with how often it has been tried.
-type Lapsed = Vec<(i64, u32)>;
-
-/// A lane's first unread messages: those behind its position, and the new ones.
-fn unread(
-    tx: &mut Tx,
-    Lane { consumer, source }: &Lane,
-    position: &Position,
-    limit: usize,
-) -> Result<(Lapsed, Vec<i64>)> {
-    let sql = "SELECT seq, tries FROM deliveries
-        WHERE consumer = $1 AND source = $2 AND last_try = 0 AND due_at <= $3 ORDER BY seq LIMIT $4";
-    let now = tx.now;
-    let lapsed: Lapsed = tx.all(sql, &values![consumer, source, now, limit])?;
-    let new = messages::seqs_after(tx, source, position.seq, limit - lapsed.len())?;
-    Ok((lapsed, new))
-}
-
-/// A message that has been snoozed comes with its note. Only one that lies behind its position can have one.
-fn load(
-    tx: &mut Tx,
-    request: &LeaseRequest,
-    seqs: &[i64],
-    any_is_behind: bool,
-    mut fits: impl FnMut(&Message) -> bool,
-) -> Result<Vec<Message>> {
-    let mut notes =
-        if any_is_behind { reminders::notes(tx, &request.lanes)? } else { HashMap::new() };
-    messages::load_changing(tx, seqs, |message| {
-        if let Some(note) = notes.remove(&message.seq) {
-            message.metadata.insert(REMINDER_KEY.into(), note.into());
-            message.quiet = false;
-        }
-        fits(message)
-    })
-}
-
-fn hand_out(
-    tx: &mut Tx,
-    request: &LeaseRequest,
-    messages: &[Message],
-    tries: &HashMap<i64, u32>,
-) -> Result<String> {
-    if messages.is_empty() {
-        return Ok(String::new());
-    }
-    let receipt = uuid::Uuid::new_v4().simple().to_string();
-    let due: Timestamp = time::after(tx.now, request.duration);
-    let mut leased = Vec::new();
-    for lane in &request.lanes {
-        for message in messages.iter().filter(|message| message.source == lane.source) {
-            let counted = u32::from(request.max_deliveries.is_some());
-            let tries = tries.get(&message.seq).unwrap_or(&0) + counted;
-            let last_try = request.max_deliveries.is_some_and(|most| tries >= most);
-            leased.push((
-                lane,
-                message.seq,
-                (!message.quiet).then_some(message.priority),
-                tries,
-                last_try,
-            ));
-        }
-    }
-    let rows = leased.iter().map(|(lane, seq, urgency, tries, last_try)| {
-        Vec::from(values![
-            lane.consumer,
-            lane.source,
-            *seq,
-            *urgency,
-            receipt,
-            due,
-            *tries,
-            *last_try
-        ])
-    });
-    tx.db.insert(
-        "deliveries",
-        "consumer, source, seq, urgency, receipt, due_at, tries, last_try",
-        &rows.collect::<Vec<_>>(),
-        "ON CONFLICT (consumer, source, seq) DO UPDATE SET receipt = excluded.receipt,
-            due_at = excluded.due_at, tries = excluded.tries, last_try = excluded.last_try",
+fn settle_each(tx: &mut Tx, acks: &[(String, Option<Within>)]) -> Result<Vec<u64>> {
+    let bounded = Vec::from_iter(
+        acks.iter().filter(|(_, within)| within.is_some()).map(|(receipt, _)| receipt),
+    );
+    let sql = "SELECT DISTINCT receipt, source, consumer FROM deliveries WHERE receipt = ANY($1)";
+    let reached: Vec<(String, Lane)> =
+        if bounded.is_empty() { Vec::new() } else { tx.all(sql, &values![AnyOf(&bounded)])? };
+    let is_allowed = |(receipt, within): &(String, Option<Within>)| {
+        within
+            .as_ref()
+            .is_none_or(|within| reached.iter().all(|(of, lane)| of != receipt || within.has(lane)))
+    };
+    let allowed =
+        Vec::from_iter(acks.iter().filter(|ack| is_allowed(ack)).map(|(receipt, _)| receipt));
+    let mut settled: Vec<String> = tx.all(
+        "DELETE FROM deliveries WHERE receipt = ANY($1) RETURNING receipt",
+        &values![AnyOf(&allowed)],
     )?;
-    Ok(receipt)
+    Ok(acks
+        .iter()
+        .map(|ack| {
+            settled.extract_if(.., |receipt| *receipt == ack.0 && is_allowed(ack)).count() as u64
+        })
+        .collect())
 }
 
 pub(crate) fn settle(tx: &mut Tx, receipt: &str) -> Result<u64> {

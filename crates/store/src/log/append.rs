@@ -22,6 +22,9 @@ use crate::{
 pub(crate) const SIGHTING_SLACK: Duration = Duration::from_hours(24);
 /// In place of the hash of a record that its author has deleted. No copy of it is news again.
 pub(crate) const ERASED: &[u8] = b"erased";
+/// The most bytes of a commit that shares its transaction.
+const SMALL_BYTES: u64 = 64 << 10;
+
 const REPLACE_SIGHTING: &str = "ON CONFLICT (source, id) DO UPDATE SET revision = excluded.revision,
     seq = excluded.seq, hash = excluded.hash, version = excluded.version, seen_at = excluded.seen_at";
 
@@ -96,6 +99,8 @@ pub struct Commit {
     pub drops: Vec<NewDrop>,
     /// Whether whoever has read all of the source so far counts as having read these too.
     pub is_history: bool,
+    /// Tidings' own words, which may use the room that is kept from others.
+    pub is_own: bool,
     pub cursor: Option<CursorMove>,
     pub fence: Option<Fence>,
 }
@@ -110,9 +115,23 @@ impl Commit {
             notes: Vec::new(),
             drops: Vec::new(),
             is_history: false,
+            is_own: false,
             cursor: None,
             fence: None,
         }
+    }
+
+    fn size(&self) -> u64 {
+        self.messages.iter().map(NewMessage::size).sum()
+    }
+
+    /// One with a cursor or a fence can be refused, which must not undo the others.
+    fn can_share(&self) -> bool {
+        self.cursor.is_none()
+            && self.fence.is_none()
+            && self.messages.iter().all(|message| message.blocks.is_empty())
+            && self.drops.iter().all(|dropped| dropped.held.is_none())
+            && self.size() <= SMALL_BYTES
     }
 }
 
@@ -150,15 +169,22 @@ impl Store {
 
     /// The same for several sources, in one transaction.
     pub async fn commit_all(&self, commits: Vec<Commit>) -> Result<u64> {
+        if let bytes @ 1.. = commits.iter().filter(|commit| !commit.is_own).map(Commit::size).sum()
+        {
+            self.check_room(bytes)?;
+        }
+        let serve = async |store: Self, commits| store.commit_each(commits).await;
         match <[Commit; 1]>::try_from(commits) {
-            Ok([commit]) if commit.can_share() => self.commit_in_company(commit).await,
+            Ok([commit]) if commit.can_share() => {
+                self.in_company(commit.run.source.clone(), commit, serve).await
+            }
             Ok(commit) => Ok(self.commit_each(commit.into()).await?.iter().sum()),
             Err(commits) => Ok(self.commit_each(commits).await?.iter().sum()),
         }
     }
 
     /// One transaction, and how many each of its commits appended.
-    pub(crate) async fn commit_each(&self, commits: Vec<Commit>) -> Result<Vec<u64>> {
+    async fn commit_each(&self, commits: Vec<Commit>) -> Result<Vec<u64>> {
         let has_history = commits.iter().any(|commit| commit.is_history);
         let regions: &[Region] =
             if has_history { &[Region::Log, Region::Deliveries] } else { &[Region::Log] };

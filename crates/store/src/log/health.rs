@@ -38,7 +38,10 @@ impl Store {
     /// The health of every part that has been tried, by source.
     pub async fn health(&self) -> Result<BTreeMap<(String, Half), Health>> {
         let sql = format!("SELECT source, part, {} FROM health", Health::COLUMNS);
-        self.read(move |tx| Ok(tx.all(&sql, &[])?.into_iter().collect())).await
+        self.read_in_company("health".into(), move |tx| {
+            Ok(tx.all(&sql, &[])?.into_iter().collect())
+        })
+        .await
     }
 
     /// Of a part that has a lock, only its holder may say how it is.

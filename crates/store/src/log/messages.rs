@@ -1,6 +1,7 @@
 //! Reading the log without moving anyone's position.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use jiff::Timestamp;
 use tidings_core::{Metadata, Priority, conversation::Turn};
@@ -11,8 +12,10 @@ use crate::{
     log::{folding, parts, sources, veil},
 };
 
-/// Few enough that little is read past the end of a budget, even if each is megabytes long.
-const LOADED_AT_ONCE: usize = 25;
+/// Few enough that little is read past the end of a budget. Each further load takes twice as many.
+const LOADED_AT_FIRST: usize = 25;
+const MOST_LOADED: usize = 200;
+const BYTES_AT_ONCE: u64 = 2 << 20;
 
 /// One stored revision of a record.
 #[derive(Debug, Clone, PartialEq)]
@@ -111,7 +114,7 @@ impl Store {
 
     /// The seq of the newest message ever stored.
     pub async fn head(&self) -> Result<i64> {
-        self.read(|tx| tx.counter("seq")).await
+        self.read_in_company("head".into(), |tx| tx.counter("seq")).await
     }
 }
 
@@ -154,13 +157,30 @@ pub(crate) fn load_changing(
     seqs: &[i64],
     mut fits: impl FnMut(&mut Message) -> bool,
 ) -> Result<Vec<Message>> {
-    let mut taken = Vec::new();
-    for chunk in seqs.chunks(LOADED_AT_ONCE) {
-        for mut message in select(tx, Message::COLUMNS, chunk)? {
-            if !fits(&mut message) {
-                return Ok(taken);
+    let (mut taken, mut at_once) = (Vec::new(), LOADED_AT_FIRST);
+    for mut rest in seqs.chunks(MOST_LOADED) {
+        let sizes: HashMap<i64, u64> = match rest {
+            [_] => HashMap::new(),
+            _ => tx
+                .all("SELECT seq, size FROM messages WHERE seq = ANY($1)", &values![AnyOf(rest)])?
+                .into_iter()
+                .collect(),
+        };
+        while !rest.is_empty() {
+            let mut bytes = 0;
+            let has_room = |seq: &&i64| {
+                bytes += sizes.get(seq).unwrap_or(&0);
+                bytes <= BYTES_AT_ONCE
+            };
+            let (chunk, later) =
+                rest.split_at(rest.iter().take(at_once).take_while(has_room).count().max(1));
+            for mut message in select(tx, Message::COLUMNS, chunk)? {
+                if !fits(&mut message) {
+                    return Ok(taken);
+                }
+                taken.push(message);
             }
-            taken.push(message);
+            (rest, at_once) = (later, MOST_LOADED.min(2 * at_once));
         }
     }
     Ok(taken)

@@ -17,7 +17,7 @@ use tidings_core::Metadata;
 pub use self::{passages::Passage, query::Query};
 use self::{query::Expression, terms::Indexed, words::Stems};
 use crate::{
-    Found, Message, Result, Store, Window,
+    Found, Message, Result, Store, StoreError, Window,
     backend::{
         Access,
         sql::{AnyOf, Tx, values},
@@ -38,14 +38,14 @@ const COUNTED: usize = 200;
 impl Store {
     /// Indexes a few more messages, and returns how many still wait.
     pub async fn index_some(&self) -> Result<u64> {
-        let waiting = self.index_next().await?;
+        let waiting = once_more(|| self.index_next()).await?;
         self.mend_index().await?;
         Ok(waiting)
     }
 
     async fn index_next(&self) -> Result<u64> {
-        let (from, head, texts) = self.read(next_texts).await?;
-        if from == head {
+        let (from, head, texts) = self.read_index(next_texts).await?;
+        if from == head || self.backend.check_room(0).is_err() {
             return Ok(0);
         }
         let through = texts.last().map_or(head, |last| last.seq);
@@ -68,6 +68,13 @@ impl Store {
         .await
     }
 
+    async fn read_index<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.backend.clone().transact(Access::Search, self.veiled(work)).await
+    }
+
     async fn write_index<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
@@ -77,7 +84,7 @@ impl Store {
 
     /// How many of the sources' messages a search would not find yet.
     pub async fn unindexed(&self, sources: Vec<String>) -> Result<u64> {
-        self.read(move |tx| {
+        self.read_index(move |tx| {
             let indexed = indexed(tx)?;
             let count = |source: &String| {
                 Ok(messages::ordinal_at(tx, source, i64::MAX)?
@@ -91,7 +98,7 @@ impl Store {
     /// Whether any of the sources' indexed messages has this key in its metadata.
     pub async fn has_key(&self, sources: Vec<String>, key: &str) -> Result<bool> {
         let key = Expression::term(terms::has_key(key));
-        self.read(move |tx| {
+        self.read_index(move |tx| {
             let (having, end) = (
                 Expression::All(vec![key, of_sources(&sources)], Vec::new()),
                 tx.counter("seq")? + 1,
@@ -108,7 +115,7 @@ impl Store {
         window: Window,
         fits: impl FnMut(&Message) -> bool + Send + 'static,
     ) -> Result<Found> {
-        self.read(move |tx| {
+        self.read_index(move |tx| {
             let mut all = vec![query.expression(&of_sources(&window.sources))];
             if let Some((since, until)) = window.period() {
                 // The last span that a clock may have reached, even a wrong one.
@@ -136,6 +143,14 @@ impl Store {
             Ok(Found { remaining: (keys.len() - messages.len()) as u64, messages })
         })
         .await
+    }
+}
+
+/// Work that has met a damaged index finds a new one the second time.
+async fn once_more<T, F: Future<Output = Result<T>>>(work: impl Fn() -> F) -> Result<T> {
+    match work().await {
+        Err(StoreError::IndexLost) => work().await,
+        outcome => outcome,
     }
 }
 

@@ -35,7 +35,7 @@ pub struct SourceState {
 }
 
 impl SourceState {
-    const COLUMNS: &'static str =
+    pub(crate) const COLUMNS: &'static str =
         "cursor, paused, bytes, dropped, head_seq, head_ordinal, removed_ordinal,
         low_seq, normal_seq, high_seq, critical_seq, erased";
 
@@ -75,7 +75,7 @@ impl FromRow for SourceState {
 impl Store {
     /// Every source that has ever stored something, whether or not it is still configured.
     pub async fn sources(&self) -> Result<BTreeMap<String, SourceState>> {
-        self.read(all).await
+        self.read_in_company("sources".into(), all).await
     }
 
     pub async fn source(&self, name: &str) -> Result<SourceState> {

@@ -48,6 +48,7 @@ mod serve;
 mod setting_up;
 mod slack;
 mod stored;
+mod strain;
 mod support;
 mod telegram;
 mod tokens;

@@ -12,7 +12,7 @@ use super::{
     download::{Download, FOR_THE_PUBLISHER, unusable},
     json, markup, xml,
 };
-use crate::{read_json, without_byte_order_mark};
+use crate::{mend_json, without_byte_order_mark};
 
 /// An empty element takes far more memory than its bytes.
 const MOST_TAGS: usize = 1_000_000;
@@ -66,7 +66,7 @@ pub(super) fn parse(download: &Download, deadline: Instant) -> Result<Parsed, So
         let malformed = |why: serde_json::Error| {
             refuse(&format!("is malformed: {}", shorten(&why.to_string(), 300)))
         };
-        json::read(&read_json(body).map_err(malformed)?, &download.base())
+        json::read(&serde_json::from_slice(&mend_json(body)).map_err(malformed)?, &download.base())
     } else {
         let text = charset::decode(&reply.body, Some(charset_of(reply)));
         let parsed = markup::read(&text, deadline)

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tidings_core::{Posted, Record, text::count};
 
-use crate::{metadata, read_json, without_byte_order_mark};
+use super::json::Json;
+use crate::{metadata, without_byte_order_mark};
 
 pub(super) const MOST_IN_A_BATCH: usize = 10_000;
 
 pub(super) struct Event {
     /// What it is without any pointers.
     pub record: Record,
-    /// What pointers point into. Null if it is not JSON.
-    pub json: Value,
+    /// What pointers point into.
+    pub json: Json,
     /// The original, for the operator.
     pub sent: Vec<u8>,
 }
@@ -22,30 +23,29 @@ impl Event {
     /// JSON is known by its looks, since `curl -d` and many devices call it something else.
     pub(super) fn plain(sent: &[u8], media_type: &str) -> Result<Self, String> {
         let body = without_byte_order_mark(sent).trim_ascii();
-        let (json, content) = match read_json(body) {
-            // Written anew, without indentation and without escapes that hide characters.
-            Ok(json @ (Value::Object(_) | Value::Array(_) | Value::String(_))) => {
-                let content = as_text(&json);
+        let (json, content) = match Json::read(body) {
+            Ok(json) if json.as_str().starts_with(['{', '[', '"']) => {
+                let content = json.text("").unwrap_or_default();
                 (json, content)
             }
-            _ if body.is_empty() => (Value::Null, "[The event has no data.]".into()),
+            _ if body.is_empty() => (Json::default(), "[The event has no data.]".into()),
             Err(error) if media_type.ends_with("json") => {
                 return Err(format!("the body is not the JSON that it is said to be: {error}"));
             }
             _ if media_type == "application/x-www-form-urlencoded" && is_a_form(body) => {
-                let json = form(body);
-                let content = json.to_string();
+                let json = Json::from(form(body));
+                let content = json.as_str().to_owned();
                 (json, content)
             }
             _ if media_type.starts_with("text/") || str::from_utf8(body).is_ok() => {
-                (Value::Null, String::from_utf8_lossy(body).into_owned())
+                (Json::default(), String::from_utf8_lossy(body).into_owned())
             }
             _ => {
                 let size = count(sent.len() as u64, "byte");
-                (Value::Null, format!("[The event has {size} of data that is not UTF-8 text.]"))
+                (Json::default(), format!("[The event has {size} of data that is not UTF-8 text.]"))
             }
         };
-        let kind = json["type"].as_str().or(json["event"]["event_type"].as_str());
+        let kind = json.string("/type").or_else(|| json.string("/event/event_type"));
         let metadata = metadata([("event", kind.into())]);
         let record = Record { content, metadata, ..Record::default() };
         Ok(Self { record, json, sent: sent.to_vec() })
@@ -59,7 +59,7 @@ impl Event {
         };
         let is_said =
             ["ndjson", "jsonl", "jsonlines"].iter().any(|name| media_type.ends_with(name));
-        let is_object = |line: &[u8]| line.starts_with(b"{") && read_json(line).is_ok();
+        let is_object = |line: &[u8]| line.starts_with(b"{") && Json::read(line).is_ok();
         if !(is_said || lines().nth(1).is_some() && lines().all(is_object)) {
             return Ok(None);
         }
@@ -87,11 +87,6 @@ fn form(body: &[u8]) -> Value {
     }
     let value = |mut all: Vec<Value>| if all.len() == 1 { all.remove(0) } else { all.into() };
     fields.into_iter().map(|(name, all)| (name, value(all))).collect()
-}
-
-/// A string as it is, and anything else as JSON.
-pub(super) fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
 /// In lower case, and without its parameters.

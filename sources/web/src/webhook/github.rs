@@ -24,15 +24,15 @@ pub(super) fn read(posted: &Posted) -> Result<Event, String> {
     let body = field.as_ref().map_or(&*posted.body, |(_, json)| json.as_bytes());
     let mut event = Event::plain(body, "application/json")?;
 
-    let text = |pointer: &str| event.json.pointer(pointer)?.as_str();
+    let text = |pointer: &str| event.json.string(pointer);
     let kind = posted.header("x-github-event").unwrap_or("event");
     let (action, repo, actor) =
         (text("/action"), text("/repository/full_name"), text("/sender/login"));
     let summary = [
-        repo.map(|repo| format!("[{repo}] ")),
+        repo.as_ref().map(|repo| format!("[{repo}] ")),
         Some(kind.to_owned()),
-        action.map(|action| format!(" {action}")),
-        actor.map(|actor| format!(" by {actor}")),
+        action.as_ref().map(|action| format!(" {action}")),
+        actor.as_ref().map(|actor| format!(" by {actor}")),
         TITLES.into_iter().find_map(text).map(|title| format!(": {title}")),
     ];
     event.record.summary = summary.into_iter().flatten().collect();
@@ -42,7 +42,7 @@ pub(super) fn read(posted: &Posted) -> Result<Event, String> {
         ("repo_name", repo.into()),
         ("actors", actor.into_iter().collect()),
     ]);
-    event.record.thread = CONVERSATIONS.into_iter().find_map(text).map(Into::into);
+    event.record.thread = CONVERSATIONS.into_iter().find_map(text);
     // It only says that the hook has been set up.
     event.record.quiet = kind == "ping";
     Ok(event)

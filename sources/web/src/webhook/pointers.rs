@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-use tidings_core::{InvalidSetting, Record};
+use tidings_core::{InvalidSetting, Record, limits};
 
-use super::event::as_text;
+use super::json::Json;
 
 pub(super) struct Pointers {
     pub id: Option<Pointer>,
@@ -26,19 +25,28 @@ impl Pointer {
         Err(InvalidSetting::new(key, problem))
     }
 
-    fn find<'a>(&self, json: &'a Value) -> Option<&'a Value> {
-        json.pointer(&self.0).filter(|value| !value.is_null() && *value != "")
+    fn text(&self, json: &Json) -> Option<String> {
+        json.text(&self.0).filter(|text| !text.is_empty())
+    }
+
+    /// What is too long for any metadata stays text, to be cut.
+    fn value(&self, json: &Json) -> Option<serde_json::Value> {
+        match json.at(&self.0)? {
+            r#""""# => None,
+            found if found.len() > limits::METADATA_BYTES => Some(found.into()),
+            found => serde_json::from_str(found).ok(),
+        }
     }
 }
 
 impl Pointers {
     /// A sender has events of many shapes, so a pointer that finds nothing refuses none. The
     /// record keeps its default and says so, which also shows up a misspelt pointer.
-    pub(super) fn apply(&self, json: &Value, record: &mut Record) {
+    pub(super) fn apply(&self, json: &Json, record: &mut Record) {
         let mut missing = Vec::new();
         let mut text_at = |pointer: &Option<Pointer>| {
             let pointer = pointer.as_ref()?;
-            let text = pointer.find(json).map(as_text);
+            let text = pointer.text(json);
             missing.extend(text.is_none().then(|| pointer.0.clone()));
             text
         };
@@ -52,7 +60,7 @@ impl Pointers {
             record.content = content;
         }
         for (key, pointer) in &self.metadata {
-            record.metadata.extend(pointer.find(json).map(|value| (key.clone(), value.clone())));
+            record.metadata.extend(pointer.value(json).map(|value| (key.clone(), value)));
         }
         if !missing.is_empty() {
             let problem = format!("the event has nothing at {}", missing.join(" or "));

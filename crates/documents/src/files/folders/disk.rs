@@ -12,7 +12,10 @@ use std::{
 };
 
 use rustix::{
-    fs::{AtFlags, Mode, OFlags, mkdirat, openat, renameat, unlinkat},
+    fs::{
+        AtFlags, Mode, OFlags, XattrFlags, fgetxattr, flistxattr, fsetxattr, mkdirat, openat,
+        renameat, unlinkat,
+    },
     io::Errno,
 };
 use tidings_content::part;
@@ -22,6 +25,7 @@ use crate::source::DocumentError;
 
 /// The coarsest clock of any file system in use. A file can change twice in this time unseen.
 const CLOCK_TICK: Duration = Duration::from_secs(2);
+const ATTRIBUTE_BYTES: usize = 64 << 10;
 const SAFELY: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK);
 
 pub(super) enum Fault {
@@ -101,6 +105,11 @@ pub(super) fn write(
     text: Option<&str>,
 ) -> Result<(), Fault> {
     let (folder, name) = open_folder(root, path, true)?;
+    if let Some((before, added)) =
+        expected.zip(text).and_then(|(before, text)| Some((before, text.strip_prefix(before)?)))
+    {
+        return append(&folder, name, before, added);
+    }
     let as_expected = || match read_in(&folder, name)? {
         found if found.as_ref().map(|(text, _)| text.as_str()) == expected => {
             Ok(found.map(|(_, metadata)| metadata))
@@ -136,16 +145,54 @@ pub(super) fn write(
                 );
             }
             file.set_permissions(old.permissions())?;
+            copy_attributes(&folder, name, &file)?;
         }
         file.sync_all()?;
         // Syncing is slow, so the last look comes after it, as near to the rename as can be.
         as_expected()?;
+        if old.as_ref().is_some_and(|old| old.nlink() > 1) {
+            // A rename would leave its other names behind. If this is cut off, the scratch file has the text.
+            let linked = File::from(openat(&folder, name, SAFELY | OFlags::WRONLY, Mode::empty())?);
+            linked.write_all_at(text.as_bytes(), 0)?;
+            linked.set_len(text.len() as u64)?;
+            return Ok(linked.sync_all()?);
+        }
         renameat(&folder, &scratch, &folder, name)?;
         Ok(folder.sync_all()?)
     };
     let outcome = replace();
     clear()?;
     outcome
+}
+
+/// To the file itself, which another program may hold open, and after whatever that has added meanwhile.
+fn append(folder: &File, name: &str, before: &str, added: &str) -> Result<(), Fault> {
+    if read_in(folder, name)?.is_none_or(|(found, _)| !found.starts_with(before)) {
+        return Err(Fault::Changed);
+    }
+    let mut file =
+        File::from(openat(folder, name, SAFELY | OFlags::WRONLY | OFlags::APPEND, Mode::empty())?);
+    let length = file.metadata()?.len();
+    if let Err(error) = file.write_all(added.as_bytes()) {
+        file.set_len(length)?;
+        return Err(error.into());
+    }
+    Ok(file.sync_all()?)
+}
+
+/// Those that the system keeps to itself, or that the disk has no place for, are passed over.
+fn copy_attributes(folder: &File, name: &str, to: &File) -> Result<(), Fault> {
+    let Some((from, _)) = open_in(folder, name)? else { return Ok(()) };
+    let (mut names, mut value) = (vec![0_u8; ATTRIBUTE_BYTES], vec![0_u8; ATTRIBUTE_BYTES]);
+    let length = flistxattr(&from, &mut names[..]).unwrap_or(0);
+    for attribute in names[..length].split(|&byte| byte == 0).filter(|it| !it.is_empty()) {
+        let copied = fgetxattr(&from, attribute, &mut value[..])
+            .and_then(|length| fsetxattr(to, attribute, &value[..length], XattrFlags::empty()));
+        if let Err(error) = copied {
+            tracing::debug!("{name} loses an extended attribute: {error}");
+        }
+    }
+    Ok(())
 }
 
 /// The folder that a path's file is in, and that file's name.

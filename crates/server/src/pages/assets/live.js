@@ -14,6 +14,7 @@ const banner = /** @type {HTMLElement} */ (document.getElementById("banner"));
 let events;
 /** @type {{x: number, y: number} | undefined} */
 let pointer;
+let isTouched = matchMedia("(pointer: coarse)").matches;
 let lastClick = { x: 0, y: 0, at: -Infinity };
 /** @type {WeakMap<HTMLFormElement, number>} */
 const pressedAt = new WeakMap();
@@ -34,24 +35,28 @@ function aim() {
 }
 
 /**
- * Holds back each part that would put another button under the pointer.
+ * Holds back each part that would put another button under the pointer. A finger may be over any
+ * button, so unless it has just asked for the change, none may move.
  * @param {Document} page
  */
-function show(page) {
+function show(page, isAsked = document.querySelector("[aria-busy]") !== null) {
   heldBack = undefined;
+  const nearFinger = isTouched && !isAsked ? [...document.querySelectorAll("main form[method] button")] : [];
+  const places = () => nearFinger.map((button) => button.getBoundingClientRect().top).join();
   for (const fresh of page.querySelectorAll("[data-live]")) {
     const part = document.getElementById(fresh.id);
     if (!part || part.isEqualNode(fresh)) continue;
-    const [before, aimed] = [part.cloneNode(true), aim()];
+    const [before, aimed, placed] = [part.cloneNode(true), aim(), places()];
     morph(part, fresh);
-    if (![aimed, ""].includes(aim())) {
+    if (![aimed, ""].includes(aim()) || places() !== placed) {
       const added = [...part.querySelectorAll("[data-stays]")].filter((card) => !contains(before, card));
       added.forEach((card) => card.remove());
       morph(part, before);
       heldBack = page;
     }
   }
-  link.textContent = heldBack ? "There is news. It is shown when you move the pointer." : "";
+  const how = isTouched ? "Tap here to see it." : "It is shown when you move the pointer.";
+  link.textContent = heldBack ? `There is news. ${how}` : "";
   if (!told.holds()) banner.replaceChildren();
 }
 
@@ -158,9 +163,9 @@ function onClick(event) {
 
 /** @param {PointerEvent} event */
 function onPointer(event) {
-  const hasLeft = event.type === "pointerleave" || event.pointerType === "touch";
-  pointer = hasLeft ? undefined : { x: event.x, y: event.y };
-  if (heldBack && !aim()) show(heldBack);
+  isTouched = event.pointerType === "touch";
+  pointer = isTouched || event.type === "pointerleave" ? undefined : { x: event.x, y: event.y };
+  if (heldBack && !isTouched && !aim()) show(heldBack);
 }
 
 /** @param {KeyboardEvent} event */
@@ -180,6 +185,7 @@ function onKey(event) {
 document.addEventListener("visibilitychange", follow);
 document.addEventListener("submit", onSubmit);
 document.addEventListener("click", onClick);
+link.addEventListener("click", () => heldBack && show(heldBack, true));
 document.addEventListener("keydown", onKey);
 document.addEventListener("pointermove", onPointer);
 document.documentElement.addEventListener("pointerleave", onPointer);

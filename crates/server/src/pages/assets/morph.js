@@ -33,7 +33,8 @@ export function morph(old, fresh) {
  * @param {Element} fresh
  */
 function morphChildren(old, fresh) {
-  const spare = [...old.childNodes];
+  const order = [...old.childNodes];
+  const spare = [...order];
   const wanted = [...fresh.childNodes].map((child) => {
     const at = spare.findIndex((other) => other.nodeName === child.nodeName && idOf(other) === idOf(child));
     if (at < 0) return document.importNode(child, true);
@@ -41,6 +42,11 @@ function morphChildren(old, fresh) {
     morph(twin, child);
     return twin;
   });
+  if (old.hasAttribute("data-keeps-order")) {
+    /** @param {ChildNode} node */
+    const rank = (node) => (order.includes(node) ? order.indexOf(node) : order.length);
+    wanted.sort((a, b) => rank(a) - rank(b));
+  }
   // A card that has been dealt with keeps its place, so that no other moves into it.
   const staying = new Set();
   for (const node of spare) {

@@ -1,11 +1,25 @@
 //! One transaction on PostgreSQL, run from a thread that may block.
 
-use std::{borrow::Cow, collections::BTreeMap, error::Error, fmt::Write, pin::pin};
+use std::{
+    borrow::Cow,
+    cell::Cell,
+    collections::BTreeMap,
+    error::Error,
+    fmt::Write,
+    pin::pin,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use deadpool_postgres::ClientWrapper;
-use futures::{TryStreamExt, executor::block_on};
+use futures::{
+    FutureExt, TryStreamExt,
+    executor::block_on,
+    future::{LocalBoxFuture, OptionFuture, join},
+};
 use jiff::Timestamp;
-use tidings_core::Clock;
+use tidings_core::{Clock, time};
+use tokio::time::Instant;
 use tokio_postgres::{
     SimpleQueryMessage,
     binary_copy::BinaryCopyInWriter,
@@ -14,11 +28,11 @@ use tokio_postgres::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::listener::CHANNEL;
+use super::{MIGRATIONS, listener::CHANNEL};
 use crate::{
     Fence, Result, StoreError,
     backend::{
-        Access, Connection, group_columns,
+        Access, Connection, Region, check_format, group_columns,
         sql::{AnyOf, Row, Tx, Value, values},
     },
     log::search::query::{Expression, Syntax},
@@ -26,10 +40,11 @@ use crate::{
 
 /// The first half of the key of our advisory locks: "tidi" in ASCII.
 const LOCK_SPACE: i32 = 0x7469_6469;
+const FIRST_CONSUMER_LOCK: i32 = 64;
 /// A frozen node's open transaction, and the locks in it, are ended by the server after this long. Plans are made once
 /// for each statement, and tables that were small then must still use indexes. A pooler keeps none of it any longer.
 const SETTINGS: &str =
-    "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL statement_timeout = '15s';
+    "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL statement_timeout = '12s';
     SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL client_min_messages = warning;";
 /// A `tsvector` holds no position beyond this, and no more than so many for one word.
 const LAST_POSITION: usize = 16_383;
@@ -37,10 +52,31 @@ const POSITIONS_PER_WORD: usize = 255;
 /// A copy takes a round trip more than an insert, and less for each row.
 const COPY_FROM_ROWS: usize = 64;
 
+/// How long the server's clock is gone by without asking it again.
+const TIME_HOLDS_FOR: Duration = Duration::from_secs(2);
+
+/// What the server's clock last said, and when.
+#[derive(Default)]
+pub(super) struct ServerTime(Mutex<Option<(Timestamp, Instant)>>);
+
+impl ServerTime {
+    fn told(&self) -> MutexGuard<'_, Option<(Timestamp, Instant)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn estimate(&self) -> Option<Timestamp> {
+        let (told, at) = self.told().filter(|(_, at)| at.elapsed() < TIME_HOLDS_FOR)?;
+        Some(time::after(told, at.elapsed()))
+    }
+}
+
 pub(super) struct Session<'a> {
     client: &'a ClientWrapper,
     is_pooled: bool,
     given_up: CancellationToken,
+    heard_at: &'a Mutex<Instant>,
+    /// A beginning that has yet to be sent, which goes with the first statement.
+    beginning: Cell<Option<LocalBoxFuture<'a, Result<Timestamp>>>>,
     idle: bool,
     stirred: bool,
 }
@@ -50,24 +86,52 @@ impl<'a> Session<'a> {
         client: &'a ClientWrapper,
         is_pooled: bool,
         given_up: CancellationToken,
+        heard_at: &'a Mutex<Instant>,
     ) -> Self {
-        Self { client, is_pooled, given_up, idle: true, stirred: false }
+        Self {
+            client,
+            is_pooled,
+            given_up,
+            heard_at,
+            beginning: Cell::new(None),
+            idle: true,
+            stirred: false,
+        }
     }
 
-    /// Whether the connection is known to be outside any transaction, and so fit to use again.
-    pub(super) fn is_idle(&self) -> bool {
+    /// Returns whether the connection is known to be outside any transaction, and so fit to use again.
+    pub(super) fn end(self) -> bool {
         self.idle
     }
 
     pub(super) fn transact<T>(
         &mut self,
         access: Access,
+        time: &ServerTime,
         clock: Option<&dyn Clock>,
         work: impl FnOnce(&mut Tx) -> Result<T>,
     ) -> Result<T> {
         self.idle = false;
-        let now = self.begin(access)?;
+        let only_reads = matches!(access, Access::Read | Access::Search);
+        let is_brisk = !self.is_pooled && (only_reads || matches!(access, Access::Deliver(_)));
+        let beginning = begin(self.client, access).boxed_local();
+        let now = match time.estimate().filter(|_| is_brisk) {
+            Some(now) => {
+                self.beginning.set(Some(beginning));
+                now
+            }
+            None => {
+                let now = self.block_on(beginning)??;
+                time.told().insert((now, Instant::now())).0
+            }
+        };
         let outcome = work(&mut Tx::new(self, clock.map_or(now, Clock::now)));
+        if is_brisk && only_reads && outcome.is_ok() {
+            // It is sent at once, and its answer is of no use.
+            self.idle = self.beginning.take().is_some()
+                || self.client.batch_execute("COMMIT").now_or_never().is_none();
+            return outcome;
+        }
         let end = match (&outcome, self.stirred) {
             (Ok(_), true) => &format!("NOTIFY {CHANNEL}; COMMIT"),
             (Ok(_), false) => "COMMIT",
@@ -82,45 +146,64 @@ impl<'a> Session<'a> {
         outcome.and_then(|value| ended.map(|()| value))
     }
 
-    /// Begins, takes the regions' locks and reads the clock, all in one round trip.
-    ///
-    /// The lock on the log is held until the commit is visible. So seqs appear in order, and a
-    /// reader that has seen one has seen all before it.
-    fn begin(&self, access: Access) -> Result<Timestamp> {
-        let (isolation, patience) = match access {
-            Access::Read => ("REPEATABLE READ READ ONLY", ""),
-            Access::Write(_) | Access::Index => ("READ COMMITTED", ""),
-            Access::Exclusive => (
-                "READ COMMITTED",
-                "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min';",
-            ),
-        };
-        let locks: String = access
-            .regions()
-            .iter()
-            .map(|&region| {
-                format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, {});", region as i32)
-            })
-            .collect();
-        let sql = format!(
-            "BEGIN ISOLATION LEVEL {isolation}; {SETTINGS} {patience} {locks}
-            SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
-        );
-        let replies = self.wait(self.client.simple_query(&sql))?;
-        let now = replies.iter().rev().find_map(|reply| match reply {
-            SimpleQueryMessage::Row(row) => {
-                Timestamp::from_microsecond(row.get(0)?.parse().ok()?).ok()
-            }
-            _ => None,
-        });
-        now.ok_or_else(|| StoreError::Failed("the database did not tell the time".into()))
+    fn wait<T>(&self, reply: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+        // Requests are sent in the order in which they are first polled.
+        let (begun, reply) =
+            self.block_on(join(OptionFuture::from(self.beginning.take()), reply))?;
+        begun.transpose()?;
+        Ok(reply?)
     }
 
-    fn wait<T>(&self, reply: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+    fn block_on<T>(&self, reply: impl Future<Output = T>) -> Result<T> {
         let reply = block_on(self.given_up.run_until_cancelled(reply));
-        Ok(reply
-            .ok_or_else(|| StoreError::Unavailable("the transaction was given up".into()))??)
+        *self.heard_at.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        reply.ok_or_else(|| StoreError::Unavailable("the transaction was given up".into()))
     }
+}
+
+/// Begins, takes the locks, and reads the clock and the format, all in one round trip.
+///
+/// The lock on the log is held until the commit is visible. So seqs appear in order, and a
+/// reader that has seen one has seen all before it.
+async fn begin(client: &ClientWrapper, access: Access) -> Result<Timestamp> {
+    let (isolation, patience, format) = match access {
+        Access::Read | Access::Search => ("REPEATABLE READ READ ONLY", "", "0"),
+        Access::Write(_) | Access::Deliver(_) | Access::Index => {
+            ("READ COMMITTED", "", "(SELECT max(version) FROM schema_version)")
+        }
+        Access::Exclusive => (
+            "READ COMMITTED",
+            "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min';",
+            "0",
+        ),
+    };
+    let lock = |key: i32| format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, {key});");
+    let mut locks: String = access.regions().iter().map(|&region| lock(region as i32)).collect();
+    if let Access::Deliver(consumers @ 1..) = access {
+        locks += &format!(
+            "SELECT pg_advisory_xact_lock_shared({LOCK_SPACE}, {});",
+            Region::Deliveries as i32
+        );
+        locks.extend(
+            (0..64)
+                .filter(|bit| consumers >> bit & 1 == 1)
+                .map(|bit| lock(FIRST_CONSUMER_LOCK + bit)),
+        );
+    }
+    let sql = format!(
+        "BEGIN ISOLATION LEVEL {isolation}; {SETTINGS} {patience} {locks}
+        SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, {format}"
+    );
+    let told = client.simple_query(&sql).await?.iter().rev().find_map(|reply| match reply {
+        SimpleQueryMessage::Row(row) => Some((
+            Timestamp::from_microsecond(row.get(0)?.parse().ok()?).ok()?,
+            row.get(1)?.parse().ok()?,
+        )),
+        _ => None,
+    });
+    let (now, found) =
+        told.ok_or_else(|| StoreError::Failed("the database did not tell the time".into()))?;
+    check_format("the store", found, MIGRATIONS.len()).map(|()| now)
 }
 
 impl Connection for Session<'_> {

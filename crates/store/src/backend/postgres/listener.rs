@@ -30,13 +30,21 @@ struct Server {
 pub(super) struct Listener {
     server: Server,
     heard: Arc<Notify>,
+    /// Says that the connections have been found cut.
+    retired: Arc<Notify>,
     /// Started by the first wait, since most commands never wait.
     task: OnceLock<AbortOnDropHandle<()>>,
 }
 
 impl Listener {
-    pub(super) fn new(config: Config, tls: MakeRustlsConnect, is_pooled: bool) -> Self {
+    pub(super) fn new(
+        config: Config,
+        tls: MakeRustlsConnect,
+        is_pooled: bool,
+        retired: Arc<Notify>,
+    ) -> Self {
         Self {
+            retired,
             server: Server { config, tls, is_pooled },
             heard: Arc::default(),
             task: OnceLock::new(),
@@ -45,18 +53,18 @@ impl Listener {
 
     pub(super) async fn stirred(&self) {
         self.task.get_or_init(|| {
-            let (server, heard) = (self.server.clone(), self.heard.clone());
+            let (server, heard, retired) = (self.server.clone(), self.heard.clone(), self.retired.clone());
             AbortOnDropHandle::new(tokio::spawn(async move {
                 if server.is_deaf().await {
                     return tracing::warn!("the store: {DEAF}");
                 }
                 loop {
                     // Something may have changed before we were listening.
-                    if let Err(error) = server.listen(CHANNEL, &heard, &heard).await {
-                        tracing::debug!(
-                            "not listening for changes: {}",
-                            tidings_io::with_causes(&error)
-                        );
+                    tokio::select! {
+                        listened = server.listen(CHANNEL, &heard, &heard) => if let Err(error) = listened {
+                            tracing::debug!("not listening for changes: {}", tidings_io::with_causes(&error));
+                        },
+                        () = retired.notified() => {}
                     }
                     tokio::time::sleep(LOOK_ANYWAY).await;
                 }

@@ -18,6 +18,8 @@ use crate::{
 /// SQLite's own steps grow to 100 ms, and would miss every gap in a bulk push.
 const BUSY_STEPS: i32 = 20_000;
 
+pub(super) const DAMAGED: &str = "restore it from a backup";
+
 pub(super) struct Database(rusqlite::Connection);
 
 impl Database {
@@ -216,10 +218,7 @@ fn classify(error: &rusqlite::Error, text: String) -> StoreError {
             StoreError::Unavailable(format!("{text}; check the disk and the file's permissions"))
         }
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-            // SQLite does not say which of the two files it means.
-            StoreError::Failed(format!(
-                "{text}; delete the folder tidings.search beside it, and if that does not help, restore it from a backup"
-            ))
+            StoreError::Failed(format!("{text}; {DAMAGED}"))
         }
         _ => StoreError::Failed(text),
     }

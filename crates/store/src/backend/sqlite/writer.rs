@@ -12,10 +12,10 @@ use std::{
 use tidings_core::Clock;
 use tokio::sync::oneshot;
 
-use super::Database;
+use super::{Database, MIGRATIONS};
 use crate::{
     Result, StoreError,
-    backend::{Work, sql::Tx},
+    backend::{Work, check_format, sql::Tx},
 };
 
 const MOST_TOGETHER: usize = 256;
@@ -83,6 +83,7 @@ fn commit_together(
     works: Vec<Work>,
 ) -> Result<Vec<Result<()>>> {
     database.run_script(begin)?;
+    check_format("the store", database.number("PRAGMA main.user_version")?, MIGRATIONS.len())?;
     let alone = works.len() == 1;
     let mut outcomes = Vec::with_capacity(works.len());
     for work in works {

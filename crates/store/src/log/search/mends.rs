@@ -24,8 +24,12 @@ fn owe(tx: &mut Tx, seqs: &[i64], is_removed: bool) -> Result<()> {
 impl Store {
     /// Making a mend twice does no harm, so nodes need not take turns.
     pub(crate) async fn mend_index(&self) -> Result<()> {
+        super::once_more(|| self.make_mends()).await
+    }
+
+    async fn make_mends(&self) -> Result<()> {
         loop {
-            let due = self.read(due).await?;
+            let due = self.read_index(due).await?;
             if due.is_empty() {
                 return Ok(());
             }

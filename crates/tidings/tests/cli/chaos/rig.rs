@@ -1,5 +1,6 @@
 //! A daemon on either store, and the ways to hurt it.
 
+use std::process::Command;
 use std::{
     fs::{self, File},
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -11,8 +12,9 @@ use serde_json::json;
 use tidings_testkit::{Postgres, eventually};
 use tokio::time::sleep;
 
+use super::beside::Beside;
 use super::{ledger::Wrong, traffic::Traffic};
-use crate::support::{Home, Server, each};
+use crate::support::{Home, Server, SmallDisk, each};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fault {
@@ -20,7 +22,7 @@ pub(super) enum Fault {
     Freeze,
     FullDisk,
     LockedStore,
-    /// PostgreSQL crashes. SQLite cannot be lost but with its process.
+    /// PostgreSQL crashes. SQLite is lost with its process, and on a small disk with the power.
     LostStore,
     ClockJump,
     UpstreamStalls,
@@ -62,7 +64,15 @@ const REFUSE_WRITES: &str = "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE 
 /// In hours. They stay within the time that messages are kept.
 const CLOCKS: [i64; 4] = [30, -5, 1, 0];
 
+pub(super) enum Breadth {
+    Messages,
+    /// Jobs, hooks, documents and an MCP process too. On a small disk, that really fills and loses power.
+    Everything(Option<SmallDisk>),
+}
+
 pub(super) struct Rig {
+    pub(super) beside: Option<Arc<Beside>>,
+    disk: Option<SmallDisk>,
     server: Server,
     pub(super) home: Home,
     pub(super) traffic: Arc<Traffic>,
@@ -71,29 +81,43 @@ pub(super) struct Rig {
 }
 
 fn serve(home: &Home) -> Server {
-    home.serve_by(&mut home.command_after(BEFORE_SERVING, &["serve", "--listen", "127.0.0.1:0"]))
+    let setup =
+        format!(r#"{BEFORE_SERVING}; [ ! -e power.so ] || LD_PRELOAD="$LD_PRELOAD $PWD/power.so""#);
+    home.serve_by(&mut home.command_after(&setup, &["serve", "--listen", "127.0.0.1:0"]))
 }
 
 impl Rig {
-    pub(super) fn start(postgres: Option<Postgres>) -> Self {
+    pub(super) fn start(postgres: Option<Postgres>, breadth: Breadth) -> Self {
         let postgres = postgres.map(|server| {
             let url = server.database();
             (server, url)
         });
-        let home = Home::with(&json!({
+        let mut config = json!({
             "store": postgres.as_ref().map_or("sqlite", |(_, url)| url),
-            "max_deliveries": 1000,
+            "max_deliveries": 1000, "consumers": {"inbox": {"sources": ["pushed", "pulled"]}},
             "sources": {
                 "pushed": {"type": "push"},
-                "pulled": {"type": "command", "run": ["sh", "upstream.sh"], "timeout_seconds": 1},
-            },
-        }));
+                "pulled": {"type": "command", "run": ["sh", "upstream.sh"], "timeout_seconds": 1}}, });
+        let (beside, disk) = match breadth {
+            Breadth::Messages => (None, None),
+            Breadth::Everything(disk) => (Some(Beside::add_to(&mut config)), disk),
+        };
+        let home = disk.as_ref().map_or_else(|| Home::with(&config), |disk| disk.home(&config));
+        if disk.is_some() {
+            let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/peers/power.c");
+            let compiled = Command::new("cc")
+                .args(["-Wall", "-Werror", "-shared", "-fPIC", source, "-o"])
+                .arg(home.path("power.so"))
+                .status();
+            assert!(compiled.unwrap().success());
+        }
+        beside.iter().for_each(|beside| beside.move_into(&home));
         home.write("upstream.sh", UPSTREAM);
         home.write("clock", "+0h");
         let upstream = File::create(home.path("upstream")).unwrap();
         let server = serve(&home);
         let traffic = Traffic::new(server.api.clone(), upstream);
-        Self { server, home, traffic, postgres, jumps: 0 }
+        Self { beside, disk, server, home, traffic, postgres, jumps: 0 }
     }
 
     pub(super) fn store(&self) -> &str {
@@ -105,6 +129,9 @@ impl Rig {
             (Fault::Kill, _) | (Fault::LostStore, None) => {
                 sleep(lasting).await;
                 self.server.signal(Signal::KILL);
+                if fault == Fault::LostStore && self.disk.is_some() {
+                    self.lose_power();
+                }
                 self.server = serve(&self.home);
                 *self.traffic.api() = self.server.api.clone();
             }
@@ -116,6 +143,11 @@ impl Rig {
                 self.server.signal(Signal::STOP);
                 sleep(lasting).await;
                 self.server.signal(Signal::CONT);
+            }
+            (Fault::FullDisk, None) if let Some(disk) = &self.disk => {
+                disk.fill();
+                self.refusals(lasting).await;
+                disk.clear();
             }
             (Fault::FullDisk, None) => {
                 self.limit_files(Some(1));
@@ -145,6 +177,17 @@ impl Rig {
                 self.traffic.reader_dies.store(true, Relaxed);
                 eventually(async || !self.traffic.reader_dies.load(Relaxed)).await;
             }
+        }
+    }
+
+    /// Puts the store's files back as they were when each was last synced.
+    fn lose_power(&mut self) {
+        self.server.process.wait().unwrap();
+        let _stopped = self.beside.as_ref().map(|beside| beside.stop_mcp());
+        fs::remove_file(self.home.path("tidings.db-shm")).ok();
+        for name in ["tidings.db", "tidings.db-wal"] {
+            let synced = self.beside.as_ref().unwrap().folder.path(&format!("synced/{name}"));
+            fs::copy(synced, self.home.path(name)).unwrap();
         }
     }
 
@@ -191,7 +234,8 @@ impl Rig {
         eventually(async || self.traffic.pull().await).await;
         eventually(async || {
             self.traffic.read().await;
-            let places = &self.server.api.get("/api/sources/consumers").await["consumers"];
+            let places =
+                &self.server.api.get("/api/sources/consumers?consumer=inbox").await["consumers"];
             [each(places, "/unread"), each(places, "/leased")]
                 .concat()
                 .iter()
@@ -199,6 +243,10 @@ impl Rig {
         })
         .await;
         let stored = ["pushed", "pulled"].map(|source| each(&json!(self.home.all(source)), "/id"));
-        self.traffic.ledger().check(stored.concat())
+        let mut wrong = self.traffic.ledger().check(stored.concat());
+        if let Some(beside) = &self.beside {
+            wrong.extend(beside.check(&self.home, &self.traffic).await);
+        }
+        wrong
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Traffic {
     api: Mutex<Api>,
     ledger: Mutex<Ledger>,
     upstream: File,
-    is_over: AtomicBool,
+    pub(super) is_over: AtomicBool,
     /// The reader's next messages die with it.
     pub(super) reader_dies: AtomicBool,
 }
@@ -111,7 +111,7 @@ impl Traffic {
         }
     }
 
-    async fn post(&self, path: &str, body: &Value) -> Value {
+    pub(super) async fn post(&self, path: &str, body: &Value) -> Value {
         loop {
             tokio::time::sleep(PACE).await;
             let api = self.api().clone();

@@ -66,7 +66,10 @@ fn an_approved_edit_is_written_or_stays_until_a_person_settles_it() {
         home.command_after(unprivileged, &["approvals", "approve", &id]).output().unwrap();
     assert!(String::from_utf8(refused.stderr).unwrap().contains("the edit still waits"));
     set_mode(0o755);
+    let clash = json!({"path": "notes/plan.md", "content": "eins\n", "base_version": 2});
+    assert_eq!(home.tool("file_write", clash)["status"], "conflict");
     assert_eq!(approve(&id).code, Some(0));
+    assert_eq!(each(&home.json(&["documents", "conflicts"])["conflicts"], "/author"), ["agent"]);
 }
 
 #[test]
@@ -263,4 +266,10 @@ async fn failures_drops_and_documents_are_told_with_their_own_causes() {
         browser.sees(part, wanted).await;
         assert!(!browser.text(part).await.contains(unwanted), "{path}");
     }
+
+    browser.go(&format!("{}/sources", server.api.url)).await;
+    browser.sees("[data-source=zed]", "Next try").await;
+    browser.click("#switch-zed").await;
+    browser.sees("#sources tbody:first-of-type", "paused").await;
+    assert!(!browser.text("[data-source=zed]").await.contains("Next try"));
 }

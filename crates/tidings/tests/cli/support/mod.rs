@@ -1,7 +1,9 @@
 //! A home folder with the binary pointed at it.
 
 mod browser;
+mod disk;
 mod mcp;
+mod relay;
 mod server;
 
 use std::{
@@ -17,7 +19,9 @@ use tidings_testkit::{Dovecot, Postgres, TestMail};
 
 pub(crate) use self::{
     browser::{Browser, ENTER, TAB},
+    disk::SmallDisk,
     mcp::{McpClient, peer, python},
+    relay::Relay,
     server::{Api, Server},
 };
 

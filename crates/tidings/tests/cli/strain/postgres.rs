@@ -1,0 +1,70 @@
+//! What a poll costs on PostgreSQL, and what becomes of the connections.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde_json::{Map, json};
+use tidings_testkit::{Postgres, eventually};
+
+use super::PUSH;
+use crate::support::{Home, Relay, each, record};
+
+const POLL: &str = "/api/tools/poll_all_sources";
+
+#[tokio::test(flavor = "multi_thread")]
+async fn more_sources_cost_a_poll_no_more_round_trips_and_polls_that_wait_share_theirs() {
+    let (relay, url) = Relay::before(&Postgres::shared().database()).await;
+    let sources =
+        Map::from_iter((0..10).map(|number| (format!("s{number}"), json!({"type": "push"}))));
+    let home = Home::with(&json!({"store": url, "sources": sources}));
+    let server = home.serve();
+    for source in sources.keys() {
+        let records = Vec::from_iter((0..20).map(|number| record(&format!("{source} {number}"))));
+        server.api.post(&format!("/api/sources/{source}/messages"), json!(records)).await;
+    }
+    let poll = async || each(&server.api.post(POLL, json!({"limit": 1})).await["messages"], "/id");
+    let (mut fewest, mut taken) = (u64::MAX, Vec::new());
+    // The least, since the daemon's chores add to some.
+    for _ in 0..20 {
+        let before = relay.round_trips();
+        taken.extend(poll().await);
+        fewest = fewest.min(relay.round_trips() - before);
+    }
+    let before = relay.round_trips();
+    taken.extend(join_all((0..180).map(|_| poll())).await.concat());
+    let together = (relay.round_trips() - before) as f64 / 180.0;
+    println!(
+        "An acknowledged poll of ten sources takes {fewest} round trips alone, and {together:.1} among 180"
+    );
+    assert!(fewest < 22);
+    taken.sort();
+    taken.dedup();
+    assert_eq!(taken.len(), 200);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn idle_connections_are_given_back_and_one_failure_retires_all_that_were_cut() {
+    let database = Postgres::shared().database();
+    let (relay, url) = Relay::before(&database).await;
+    let home = Home::with(&json!({"store": url, "sources": {"in": {"type": "push"}}}));
+    let server = home.serve();
+    let use_them_all =
+        async || join_all((0..40).map(|_| server.api.get("/api/sources/runs"))).await;
+    let open = || {
+        let sql = "SELECT count(*) - 1 FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
+        Postgres::sql(&database, sql).trim().parse::<u32>().unwrap()
+    };
+    use_them_all().await;
+    eventually(async || {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        open() <= 3
+    })
+    .await;
+
+    use_them_all().await;
+    relay.cut();
+    assert_eq!(server.api.try_post(PUSH, record("cut")).await.0, 503);
+    for text in ["one", "two", "three"] {
+        server.api.post(PUSH, record(text)).await;
+    }
+}
