@@ -29,7 +29,7 @@ fn add_keys(schema: &Value, keys: &mut BTreeSet<String>) {
 
 #[test]
 fn the_table_of_commands_has_them_all_and_no_other() {
-    let table = include_str!("../../../docs/commands.md").lines();
+    let table = include_str!("../../../docs/reference/commands.md").lines();
     let cells = table.filter_map(|row| Some(row.strip_prefix("| ")?.split_once(" | ")?.0));
     let listed = captured("`([a-z-]+)[^`]*`", &Vec::from_iter(cells).join(" "));
     let cli = grammar();

@@ -1,4 +1,4 @@
-//! The limits on one record. `docs/limits.md` lists them for users.
+//! The limits on one record. `docs/reference/limits.md` lists them for users.
 
 /// The most that is read for one record: a line of JSON, a text file or a whole mail.
 pub const INPUT_BYTES: usize = 64 << 20;

@@ -17,17 +17,18 @@ pub(crate) fn differ() -> TextDiffConfig {
 }
 
 fn split_end(line: &str) -> (&str, &str) {
-    let body =
-        line.strip_suffix("\r\n").or_else(|| line.strip_suffix(['\n', '\r'])).unwrap_or(line);
+    let body = line.strip_suffix("\r\n").or_else(|| line.strip_suffix('\n')).unwrap_or(line);
     line.split_at(body.len())
 }
 
 /// The text without what a person would not see, line for line, and how much that was.
 pub(crate) fn view(text: &str) -> (String, usize) {
     let (mut seen, mut hidden) = (String::with_capacity(text.len()), 0);
-    for (body, end) in lines(text.strip_prefix(BOM).unwrap_or(text)).into_iter().map(split_end) {
+    for (body, end) in
+        with_line_feeds(text.strip_prefix(BOM).unwrap_or(text)).split_inclusive('\n').map(split_end)
+    {
         let (body, removed) = visible(body);
-        seen.extend([&*body.replace('\n', " "), if end == "\r" { "\n" } else { end }]);
+        seen.extend([&body.replace('\n', " "), end]);
         hidden += removed;
     }
     (seen, hidden)
@@ -43,6 +44,9 @@ fn plain(text: &str) -> String {
 pub(crate) fn restyle(original: &str, wanted: &str) -> String {
     if original.is_empty() {
         return wanted.to_owned();
+    }
+    if ends_lines_in_cr(original) {
+        return restyle(&with_line_feeds(original), wanted).replace('\n', "\r");
     }
     let (body, wanted) = (
         original.strip_prefix(BOM).unwrap_or(original),
@@ -112,6 +116,10 @@ pub(crate) fn lines(text: &str) -> Vec<&str> {
     text.split_inclusive(if ends_lines_in_cr(text) { '\r' } else { '\n' }).collect()
 }
 
+fn with_line_feeds(text: &str) -> Cow<'_, str> {
+    if ends_lines_in_cr(text) { text.replace('\r', "\n").into() } else { text.into() }
+}
+
 fn ends_lines_in_cr(text: &str) -> bool {
     !text.contains('\n') && text.contains('\r')
 }
@@ -119,11 +127,7 @@ fn ends_lines_in_cr(text: &str) -> bool {
 /// A unified diff, in which invisible characters are spelt out so that no change can hide.
 pub(crate) fn diff(path: &str, from: Option<&str>, to: Option<&str>) -> String {
     let name = |text: Option<&str>| if text.is_some() { path } else { "/dev/null" };
-    let [from_text, to_text] =
-        [from, to].map(Option::unwrap_or_default).map(|text| match ends_lines_in_cr(text) {
-            true => Cow::from(text.replace('\r', "\r\n")),
-            false => text.into(),
-        });
+    let [from_text, to_text] = [from, to].map(|text| with_line_feeds(text.unwrap_or_default()));
     let (old, new) = (lines(&from_text), lines(&to_text));
     let diff = differ().newline_terminated(true).diff_slices(&old, &new);
     let unified = diff.unified_diff().header(name(from), name(to)).to_string();

@@ -8,10 +8,10 @@ use std::{
 /// Each page's path and text.
 pub fn manual() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
+    let within = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let pages = within(root.join("docs")).filter(|path| path.is_dir()).flat_map(within);
     let read = |page: PathBuf| (page.clone(), fs::read_to_string(page).unwrap());
-    pages.chain([root.join("README.md")]).map(read).collect()
+    pages.chain(["README.md", "CONTRIBUTING.md"].map(|page| root.join(page))).map(read).collect()
 }
 
 /// The rows of a chat's table of what is collected: each kind of traffic, and whether it is.

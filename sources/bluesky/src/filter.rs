@@ -1,4 +1,4 @@
-//! Which posts are wanted, as far as a post alone can tell. `docs/bluesky.md` has the same order.
+//! Which posts are wanted, as far as a post alone can tell. `docs/sources/bluesky.md` has the same order.
 
 use std::collections::HashSet;
 

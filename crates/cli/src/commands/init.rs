@@ -24,7 +24,7 @@ type = "push"
 "#;
 
 const OFFER: &str = "# With `tidings serve` running, a job starts whenever there is something to read. This one has a
-# model sort messages into tasks, facts and noise. Any agent can take its place: see docs/jobs.md.";
+# model sort messages into tasks, facts and noise. Any agent can take its place: see docs/agents/jobs.md.";
 
 const YAML_PROCESSOR: &str = r#"
 model: {api: anthropic, name: claude-haiku-4-5, api_key: "${ANTHROPIC_API_KEY}"}

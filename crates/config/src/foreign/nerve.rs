@@ -21,7 +21,7 @@ const DEFAULT_WORKSPACE: &str = "~/nerve-workspace";
 const LEFTOVERS: [&str; 3] = ["processor", "prompt_hint", "model"];
 const FAST_MODEL: &str = "claude-haiku-4-5";
 const OUR_GATEWAY: &str = "Tidings has a gateway of its own, which does not speak Nerve's protocol. \
-    Give the source `gateway: {url, token}`; docs/gateway.md has the set-up";
+    Give the source `gateway: {url, token}`; docs/running/gateway.md has the set-up";
 
 type Variable<'a> = &'a dyn Fn(&str) -> Option<String>;
 

@@ -39,7 +39,7 @@ pub(super) fn translate(root: &mut Node, out: &mut Translation) -> Result<(), Co
                 source.take("strict_path_enforcement");
                 out.add(&name, "process", source)?;
             }
-            "discord" => out.warn(&source, "it is skipped: it has no token. Add a source of type discord, as docs/discord.md says"),
+            "discord" => out.warn(&source, "it is skipped: it has no token. Add a source of type discord, as docs/sources/discord.md says"),
             _ => out.warn(&source, &format!("it is skipped: Tidings has no type {kind} of Pattern's; the library can add one")),
         }
     }

@@ -194,7 +194,7 @@ impl Report {
             Standing::NoCredential => Some("ask the gateway's operator to connect one".into()),
             Standing::NeverSynced => Some(start.into()),
 Standing::Retrying | Standing::Failing if self.remedy.is_none() && !self.overdue => {
-Some("it is tried again by itself; if it keeps failing, check the service or the program that it calls".into())
+Some("it is tried again by itself; if that does not help, check the service or the program that it calls".into())
 }
             _ => self.remedy.clone().or_else(|| self.overdue.then(|| start.into())),
         };

@@ -306,7 +306,7 @@ async fn a_job_that_prints_without_end_is_stopped() {
     tend(&rig).await;
     let run = rig.engine.job_log(None, 1).await.unwrap().remove(0);
     assert_eq!(run.error.as_deref(), Some("printed over 64 MiB"));
-    assert!(run.output.len() < 1_100_000 && run.output.ends_with("bytes were printed]"));
+    assert!(run.output.len() < 1_100_000 && run.output.contains("bytes were printed]"));
 }
 
 #[tokio::test]

@@ -1,5 +1,5 @@
 //! Hosted mode as an agent has it: a source whose records come from a gateway, which holds the
-//! credential. `docs/gateway.md` describes the protocol.
+//! credential. `docs/running/gateway.md` describes the protocol.
 //!
 //! This crate is internal, and its API may change in any release.
 

@@ -13,7 +13,7 @@ use super::{
     frame::Tab,
     job_runs,
     visit::Visit,
-    widgets::{PAGE, address, chip, count_cell, nothing},
+    widgets::{PAGE, address, chip, count_cell, nothing, prose},
 };
 use crate::http::error::Result;
 
@@ -82,7 +82,7 @@ fn history(visit: &Visit, view: &View, runs: &[Run]) -> Markup {
                             (count_cell("Fetched", run.fetched)) (count_cell("In", run.ingested))
                             (count_cell("Kept out", run.dropped.values().sum()))
                         }
-                        @if let Some(error) = &run.error { tr.trouble { td colspan="5" { p.error { (error) } } } }
+                        @if let Some(error) = &run.error { tr.trouble { td colspan="5" { p.error { (prose(error)) } } } }
                     } }
                 }
             }

@@ -153,7 +153,7 @@ pub(super) fn as_it_is(text: &str) -> Markup {
 /// A unified diff, whole: nobody should approve what they were not shown.
 pub(super) fn diff(unified: &str) -> Markup {
     html! {
-        @if unified.starts_with("--- /dev/null\n") { p.notice { (pill("good", "new")) " This makes it." } }
+        @if unified.starts_with("--- /dev/null\n") { p.notice { (pill("good", "new")) " It did not exist before." } }
         @if unified.lines().nth(1) == Some("+++ /dev/null") { p.notice { (pill("bad", "deletion")) " This deletes it." } }
         pre.diff tabindex="0" {
             @for line in unified.lines().skip_while(|line| !line.starts_with("@@")) {

@@ -115,6 +115,7 @@ async fn fill(f: &Fixture) {
         })
         .await
         .unwrap();
+    store.greet("latecomer", None, Vec::new()).await.unwrap();
 }
 
 #[tokio::test]

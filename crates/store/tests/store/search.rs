@@ -114,16 +114,14 @@ async fn an_index_is_kept_only_beside_the_log_that_it_has_kept_step_with() {
 }
 
 #[tokio::test]
-async fn a_damaged_index_names_its_remedy() {
+async fn a_damaged_index_does_not_keep_the_store_from_opening() {
     let home = tempfile::TempDir::new().unwrap();
     let index = home.path().join("tidings.search");
     fs::create_dir(&index).unwrap();
     fs::write(index.join("index.db"), "junk".repeat(1000)).unwrap();
     let place = Place::Folder(home);
-    let refusal = place.open(ManualClock::new()).await.err().unwrap().to_string();
-    assert!(refusal.contains(&format!("delete {}", index.display())), "{refusal}");
-    fs::remove_dir_all(index).unwrap();
-    place.open(ManualClock::new()).await.unwrap();
+    let store = place.open(ManualClock::new()).await.unwrap();
+    assert_eq!(store.unindexed(vec!["a".into()]).await, Ok(0));
 }
 
 #[tokio::test]

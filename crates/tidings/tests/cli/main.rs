@@ -41,6 +41,7 @@ mod process;
 mod providers;
 mod push;
 mod readers;
+mod readme;
 mod retention;
 mod rules;
 mod search;

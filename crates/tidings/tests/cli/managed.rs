@@ -55,7 +55,7 @@ async fn pgbouncer_works_in_either_mode_with_the_guards() {
                 RETURN NULL; END $$;
             CREATE TRIGGER noting AFTER INSERT ON messages EXECUTE FUNCTION note()");
         home.push("local", ["last"]);
-        assert_eq!(Postgres::sql(&url, "SELECT seen FROM guards"), "5s15s");
+        assert_eq!(Postgres::sql(&url, "SELECT seen FROM guards"), "5s12s");
         assert_eq!(home.json(&["search", "last"])["messages"][0]["seq"], 101);
         assert_eq!(home.json(&["poll"])["remaining"], 51);
         let ran = home.run(&["doctor"]);

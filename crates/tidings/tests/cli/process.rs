@@ -34,7 +34,7 @@ fn example(page: &str, language: &str) -> String {
 
 #[test]
 fn the_command_in_the_docs_collects_each_row_once() {
-    let (page, home) = (include_str!("../../../../docs/command.md"), Home::empty());
+    let (page, home) = (include_str!("../../../../docs/sources/command.md"), Home::empty());
     home.write("tidings.yaml", example(page, "yaml"));
     home.write("orders.py", example(page, "python"));
     let shop = rusqlite::Connection::open(home.path("shop.db")).unwrap();

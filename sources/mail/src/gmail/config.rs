@@ -32,7 +32,7 @@ pub struct GmailConfig {
     #[serde(default)]
     pub via: Via,
     /// The ID of your OAuth client. At console.cloud.google.com, enable the Gmail API and create
-    /// a client of type "Desktop app"; docs/gmail.md has the steps.
+    /// a client of type "Desktop app"; docs/sources/gmail.md has the steps.
     #[schemars(extend("x-ask-if" = {"via": [null, "api"]}))]
     pub client_id: Option<String>,
     /// The secret of that client.

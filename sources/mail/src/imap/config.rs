@@ -55,7 +55,7 @@ pub struct ImapConfig {
     pub password: Option<Secret>,
     /// In place of a password, who logs the account in: google or microsoft.
     pub oauth: Option<Provider>,
-    /// With oauth: the ID of your OAuth client; docs/imap.md says how to make one.
+    /// With oauth: the ID of your OAuth client; docs/sources/imap.md says how to make one.
     #[schemars(extend("x-ask-if" = {"oauth": ["google", "microsoft"]}))]
     pub client_id: Option<String>,
     /// With oauth: the secret of that client, which Google needs and Microsoft does not.

@@ -217,7 +217,7 @@ pub(super) fn suggest(given: &Metadata) -> Suggestion {
         Login::Password(what) => what,
         Login::Microsoft => {
             settings.extend(text("password").is_none().then_some(("oauth", "microsoft")));
-            "OAuth, with a client that you register at https://entra.microsoft.com; docs/imap.md has the steps"
+            "OAuth, with a client that you register at https://entra.microsoft.com; docs/sources/imap.md has the steps"
         }
         Login::Bridge => {
             settings.extend([("port", "1143"), ("tls", "starttls")]);

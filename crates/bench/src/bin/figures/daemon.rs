@@ -67,8 +67,9 @@ pub(crate) async fn latency(backend: Backend) {
     );
     let (median, p99, bare) =
         (quantile(&mut delays, 0.5), quantile(&mut delays, 0.99), quantile(&mut baseline, 0.99));
+    let bare_median = quantile(&mut baseline, 0.5);
     println!(
-        "  push to a waiting reader at {RATE} records/s: median {median:.1?}, p99 {p99:.1?}; /healthz p99 {bare:.1?}"
+        "  push to a waiting reader at {RATE} records/s: median {median:.1?}, p99 {p99:.1?}; /healthz median {bare_median:.1?}, p99 {bare:.1?}"
     );
 }
 
@@ -84,5 +85,38 @@ pub(crate) async fn throughput(backend: Backend) {
     let polls = rate(api, "POST /api/tools/poll_all_sources", |_| r#"{"limit": 1}"#).await;
     println!(
         "  {CLIENTS} clients, one record a request: {pushes:.0} pushes/s, {polls:.0} acknowledged polls/s; /healthz {bare:.0}/s"
+    );
+}
+
+/// A poll with the default budget, in turns from a backlog of messages of 4 MB and one of 1 KB.
+pub(crate) async fn large_messages(backend: Backend) {
+    const POLLS: usize = 21;
+    let (home, _) = backend.home();
+    home.write("tidings.local.yaml", "sources: {large: {type: push}}");
+    let server = home.serve();
+    server.api.post(PUSH, json!(Vec::from_iter((0..50 * POLLS).map(record)))).await;
+    for number in 0..2 * POLLS {
+        server
+            .api
+            .post(
+                "/api/sources/large/messages",
+                json!({"content": crate::content(number).repeat(3950)}),
+            )
+            .await;
+    }
+    index_all(&home);
+    let mut times = [Vec::new(), Vec::new()];
+    for turn in 0..2 * POLLS {
+        let asked = Instant::now();
+        server
+            .api
+            .post("/api/tools/poll_source", json!({"source": (["large", "feed"][turn % 2])}))
+            .await;
+        times[turn % 2].push(asked.elapsed());
+    }
+    let [large, small] = times.map(|mut times| quantile(&mut times, 0.5));
+    println!(
+        "  a default poll: {large:.1?} over messages of 4 MB, {small:.1?} over those of 1 KB; ratio {:.1}",
+        large.div_duration_f64(small)
     );
 }

@@ -1,4 +1,4 @@
-//! The figures in `docs/performance.md`, taken from the release binary.
+//! The figures in `docs/reference/performance.md`, taken from the release binary.
 #![allow(clippy::unwrap_used)]
 
 mod attachments;
@@ -101,6 +101,7 @@ async fn main() {
         }
         if wanted("throughput") {
             daemon::throughput(backend).await;
+            daemon::large_messages(backend).await;
         }
         if wanted("documents") {
             documents::run(backend).await;

@@ -57,7 +57,7 @@ fn an_approved_edit_is_written_or_stays_until_a_person_settles_it() {
     }
 
     // Root may write anywhere, unless it gives that up.
-    let id = edit(&home, None, "four\n");
+    let id = edit(&home, Some("three"), "four");
     let set_mode =
         |mode| fs::set_permissions(home.path("notes"), fs::Permissions::from_mode(mode)).unwrap();
     set_mode(0o555);
@@ -252,7 +252,7 @@ async fn failures_drops_and_documents_are_told_with_their_own_causes() {
         (
             "/document?source=notes&path=notes/b.md&version=0",
             "#version",
-            "This makes it",
+            "did not exist before",
             "version 0",
         ),
         (

@@ -9,7 +9,7 @@ use tidings_testkit::eventually;
 use crate::support::{Home, each};
 
 fn with_notes() -> Home {
-    let notes = json!({"type": "file", "paths": "notes", "default_permission": "read_write", "exclude": ["vendor"], "settle_seconds": 0.1});
+    let notes = json!({"type": "file", "paths": "notes", "default_permission": "read_write", "exclude_patterns": ["vendor"], "settle_seconds": 0.1});
     let home = Home::with(&json!({"sources": {"notes": notes}}));
     fs::create_dir(home.path("notes")).unwrap();
     home

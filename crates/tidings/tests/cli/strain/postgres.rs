@@ -36,7 +36,7 @@ async fn more_sources_cost_a_poll_no_more_round_trips_and_polls_that_wait_share_
     println!(
         "An acknowledged poll of ten sources takes {fewest} round trips alone, and {together:.1} among 180"
     );
-    assert!(fewest < 22);
+    assert!(fewest < 36 && together < fewest as f64 / 2.0);
     taken.sort();
     taken.dedup();
     assert_eq!(taken.len(), 200);

@@ -4,6 +4,7 @@ use std::sync::{
     Arc,
     atomic::{AtomicU64, Ordering::Relaxed},
 };
+use std::time::Duration;
 
 use reqwest::Url;
 use tokio::{
@@ -39,7 +40,7 @@ impl Relay {
         let (mut asked, mut answer) = (vec![0; 1 << 16], vec![0; 1 << 16]);
         client.set_nodelay(true).and(server.set_nodelay(true))?;
         loop {
-            let (bytes, to, is_answer) = tokio::select! {
+            let (bytes, to, is_answer) = tokio::select! { biased;
                 length = client.read(&mut asked) => (&asked[..length?], &mut server, false),
                 length = server.read(&mut answer) => (&answer[..length?], &mut client, true),
             };
@@ -49,9 +50,14 @@ impl Relay {
             if bytes.is_empty() {
                 return Ok(());
             }
-            self.round_trips.fetch_add((is_answered && !is_answer).into(), Relaxed);
+            let begins_one = is_answered && !is_answer;
+            self.round_trips.fetch_add(begins_one.into(), Relaxed);
             is_answered = is_answer;
             to.write_all(bytes).await?;
+            if begins_one {
+                // The way there and back. What is sent meanwhile has waited for no answer.
+                tokio::time::sleep(Duration::from_millis(4)).await;
+            }
         }
     }
 
