@@ -31,11 +31,12 @@ const DIFF_TOKENS: usize = 20_000;
 /// Marks a cursor that is still among the files that were there at the first run.
 const BASELINE: &str = " baseline";
 
-pub(crate) struct OutsideChanges {
-    pub(crate) shelf: Shelf,
-    /// The history has all that the next batch is to tell, so that one needs no scan.
-    pub(crate) is_scanned: AtomicBool,
+tokio::task_local! {
+    /// Set around a run that the watcher asks for, when it has recorded each change already.
+    static NEEDS_NO_SCAN: ();
 }
+
+pub(crate) struct OutsideChanges(pub(crate) Shelf);
 
 #[async_trait]
 impl Source for OutsideChanges {
@@ -44,7 +45,7 @@ impl Source for OutsideChanges {
     }
 
     async fn rehearse(&self, _: Option<&str>) -> Result<Rehearsal, SourceError> {
-        let files = self.shelf.files.clone();
+        let files = self.0.files.clone();
         blocking(move || files.list())
             .await
             .and_then(|listed| Ok(listed?))
@@ -62,11 +63,11 @@ impl Source for OutsideChanges {
 
 impl OutsideChanges {
     async fn next_batch(&self, cursor: Option<&str>, limit: usize) -> Result<Batch> {
-        let shelf = &self.shelf;
+        let shelf = &self.0;
         let is_baseline = cursor.is_none_or(|cursor| cursor.ends_with(BASELINE));
         let mut last: i64 =
             cursor.and_then(|cursor| cursor.trim_end_matches(BASELINE).parse().ok()).unwrap_or(0);
-        if !self.is_scanned.swap(false, Relaxed) {
+        if NEEDS_NO_SCAN.try_get().is_err() {
             shelf.scan().await?;
         }
         let changes = shelf.store.outside_changes(&shelf.source, last, CHANGES_AT_ONCE).await?;
@@ -89,14 +90,14 @@ impl OutsideChanges {
         for (path, first, version) in spans {
             records.extend(self.record(path, first - 1, version).await?);
         }
-        self.is_scanned.store(has_more, Relaxed);
+
         let cursor = format!("{last}{}", if is_baseline && has_more { BASELINE } else { "" });
         Ok(Batch { records, cursor: Some(cursor), has_more, ..Batch::default() })
     }
 
     /// `None` if the changes undid each other, or the file has since been excluded.
     async fn record(&self, path: &str, from: i64, to: i64) -> Result<Option<Record>> {
-        let document = self.shelf.document(path);
+        let document = self.0.document(path);
         let before = match document.text_at(from).await {
             // Retention has taken it, so the whole text is shown as new.
             Err(Error::NotFound(_)) => Some(String::new()),
@@ -108,7 +109,7 @@ impl OutsideChanges {
             after => after?,
         };
         let change = match (&before, &after) {
-            _ if before == after || self.shelf.files.locate(path).is_err() => return Ok(None),
+            _ if before == after || self.0.files.locate(path).is_err() => return Ok(None),
             (None, _) => "created",
             (_, None) => "deleted",
             _ => "modified",
@@ -154,7 +155,7 @@ impl OutsideChanges {
     /// Each save goes into the history at once, and a burst of them into the inbox when it has settled.
     /// Returns when folders have changed or events were missed, which takes a new watch and a scan.
     async fn watch(&self, sink: &dyn Sink) -> Result<(), SourceError> {
-        let (Shelf { files, clock, .. }, shelf) = (&self.shelf, &self.shelf);
+        let (Shelf { files, clock, .. }, shelf) = (&self.0, &self.0);
         let (send, mut events) = mpsc::channel(EVENTS_QUEUED);
         let (whereabouts, has_missed) = (files.whereabouts(), Arc::new(AtomicBool::new(false)));
         let (watched, missing) = (files.clone(), has_missed.clone());
@@ -168,7 +169,7 @@ impl OutsideChanges {
             .await
             .map_err(failure)?
             .map_err(|error| SourceError::Retry(error.to_string()))?;
-        self.is_scanned.store(false, Relaxed);
+
         sink.catch_up().await?;
 
         let (settle, mut burst) = (files.policy().settle, None);
@@ -186,10 +187,7 @@ impl OutsideChanges {
                         return Ok(());
                     }
                     if burst.take().is_some() {
-                        self.is_scanned.store(true, Relaxed);
-                        let caught_up = sink.catch_up().await;
-                        self.is_scanned.store(false, Relaxed);
-                        caught_up?;
+                        NEEDS_NO_SCAN.scope((), sink.catch_up()).await?;
                     }
                 }
                 Some(first) = events.recv() => {

@@ -71,7 +71,7 @@ pub async fn attach(
             files,
             hides: None,
         };
-        let changes = Arc::new(OutsideChanges { shelf, is_scanned: false.into() });
+        let changes = Arc::new(OutsideChanges(shelf));
         source.adapter.pull = Some(changes.clone());
         source.adapter.stream = Some(changes);
     }

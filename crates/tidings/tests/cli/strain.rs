@@ -152,7 +152,7 @@ async fn a_large_push_or_webhook_peaks_under_five_times_its_size() {
         let (size, before) = (body.len(), peak_bytes(&server));
         post(body).await;
         let times = (peak_bytes(&server) - before) as f64 / size as f64;
-        println!("{path}: {size} bytes took {times:.1} times that");
+        println!("{size} bytes took {times:.1} times that");
         assert!(times < 5.0);
     }
 }

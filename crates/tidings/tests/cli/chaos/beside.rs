@@ -130,7 +130,8 @@ impl Beside {
             block_in_place(|| self.read_over_mcp());
         }
         eventually(async || {
-            api.post("/api/sources/notes/sync", json!({})).await["error"].is_null()
+            let report = api.post("/api/sources/notes/sync", json!({})).await;
+            report["error"].is_null() && report["skipped"].is_null()
         })
         .await;
 
