@@ -119,6 +119,10 @@ pub(crate) async fn editor(inbox: &Inbox, source: Option<&str>, path: &str) -> R
             Error::from,
         ));
     };
+    // It fails where a disk is not mounted, in whose place nothing must be written or taken for deleted.
+    if shelf.files.has_an_empty_root() {
+        shelf.list_beside_history().await?;
+    }
     Ok(Editor {
         inbox: inbox.clone(),
         document: shelf.document(&path),

@@ -53,10 +53,11 @@ impl Chain {
             Some(*end)
         })));
         for Change { old, new, .. } in merge::changes(&old, &new, true).into_iter().rev() {
-            let (start, end) = (starts[old.start], starts[old.end]);
+            let (start, new) = (starts[old.start], new.concat());
+            let (kept, removed, added) = between_like_ends(&was[start..starts[old.end]], &new);
             current
-                .delete_utf8(start, end - start)
-                .and_then(|()| current.insert_utf8(start, &new.concat()))
+                .delete_utf8(start + kept, removed)
+                .and_then(|()| current.insert_utf8(start + kept, added))
                 .map_err(damaged)?;
         }
         self.0.set_next_commit_message(author);
@@ -75,7 +76,17 @@ pub(crate) fn damaged(error: impl std::fmt::Display) -> StoreError {
 fn pieces(text: &str) -> Vec<&str> {
     let split = |line: &str| {
         let is_long = line.len() > LONG_LINE;
-        move |it: char| is_long && matches!(it, ',' | ';' | '>' | '.' | '。')
+        move |it: char| is_long && matches!(it, ' ' | ',' | ';' | '>' | '.' | '。')
     };
     lines(text).into_iter().flat_map(|line| line.split_inclusive(split(line))).collect()
+}
+
+/// How many bytes two texts start with alike, how many of the old then differ, and what the new has there.
+fn between_like_ends<'a>(old: &str, new: &'a str) -> (usize, usize, &'a str) {
+    let alike = |pairs: &mut dyn Iterator<Item = (char, char)>| {
+        pairs.take_while(|(a, b)| a == b).map(|(it, _)| it.len_utf8()).sum::<usize>()
+    };
+    let start = alike(&mut old.chars().zip(new.chars()));
+    let end = alike(&mut old[start..].chars().rev().zip(new[start..].chars().rev()));
+    (start, old.len() - start - end, &new[start..new.len() - end])
 }

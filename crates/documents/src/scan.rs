@@ -24,14 +24,10 @@ impl Shelf {
     /// Reads only the files whose stamps have changed, and returns the paths of those whose
     /// contents have too.
     pub(crate) async fn scan(&self) -> Result<Vec<String>> {
-        let files = self.files.clone();
-        let (listed, known) =
-            tokio::join!(blocking(move || files.list()), self.store.documents(&self.source));
-        let mut known: HashMap<String, Head> = known?.into_iter().collect();
+        let (listed, mut known) = self.list_beside_history().await?;
 
         let (mut batches, mut bytes) = (Vec::<Vec<(Listed, Head)>>::new(), 0);
-        let listed = listed??;
-        self.check_is_mounted(&listed, &known)?;
+
         for file in listed {
             let head = known.remove(&file.path).unwrap_or_default();
             if file.stamp.is_none() || file.stamp != head.stamp {
@@ -65,6 +61,14 @@ impl Shelf {
             }
         }
         Ok(recorded)
+    }
+
+    pub(crate) async fn list_beside_history(&self) -> Result<(Vec<Listed>, HashMap<String, Head>)> {
+        let files = self.files.clone();
+        let (listed, known) =
+            tokio::join!(blocking(move || files.list()), self.store.documents(&self.source));
+        let (listed, known) = (listed??, known?.into_iter().collect());
+        self.check_is_mounted(&listed, &known).map(|()| (listed, known))
     }
 
     /// The place of a disk that is not mounted is an empty folder.

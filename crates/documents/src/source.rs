@@ -117,6 +117,11 @@ pub trait DocumentSource: Send + Sync {
         text: Option<&str>,
     ) -> Result<(), DocumentError>;
 
+    /// Whether one of its roots has nothing at all in it.
+    fn has_an_empty_root(&self) -> bool {
+        false
+    }
+
     /// Differs once the documents lie elsewhere, as on a disk that has been mounted in their place.
     fn whereabouts(&self) -> Vec<u64> {
         Vec::new()

@@ -256,6 +256,12 @@ impl DocumentSource for Folders {
         })?))
     }
 
+    fn has_an_empty_root(&self) -> bool {
+        self.roots
+            .iter()
+            .any(|root| fs::read_dir(&root.folder).is_ok_and(|mut it| it.next().is_none()))
+    }
+
     fn whereabouts(&self) -> Vec<u64> {
         self.roots
             .iter()

@@ -1,11 +1,18 @@
 //! Whether the store takes writes. Reads go on working when its disk is full, or its lock is held.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
+use tidings_core::Note;
 use tokio::sync::Notify;
 
-use super::{Access, Region};
-use crate::{Result, Store, StoreError};
+use super::{Access, Region, sql::values};
+use crate::{Result, Store, StoreError, log::notes};
+
+const PROBES: &str = "@probes";
+const PROBE_BYTES: usize = 2 << 20;
 
 #[derive(Default)]
 pub(crate) struct Condition {
@@ -39,9 +46,21 @@ impl Store {
 
     /// Fails unless it takes a write, and has room for messages.
     pub async fn try_a_write(&self) -> Result<()> {
-        let sql = "UPDATE counters SET value = value WHERE name = 'leapt_at'";
-        self.write(&[Region::Log], move |tx| tx.execute(sql, &[])).await?;
-        self.backend.check_room(0)
+        let has_failed = self.condition.fault().is_some();
+        self.backend.check_room(0)?;
+        if !has_failed {
+            let sql = "UPDATE counters SET value = value WHERE name = 'leapt_at'";
+            return self.write(&[Region::Log], move |tx| tx.execute(sql, &[]).map(drop)).await;
+        }
+        // What has refused messages, such as a quota, may well take a write that needs no room.
+        let noise = (0..PROBE_BYTES / 64)
+            .map(|number: usize| blake3::hash(&number.to_le_bytes()).to_string());
+        let probe = Note::new("probe", String::from_iter(noise), Duration::ZERO);
+        self.write(&[Region::Log], |tx| notes::save(tx, PROBES, &[probe])).await?;
+        self.write(&[], |tx| {
+            tx.execute("DELETE FROM notes WHERE owner = $1", &values![PROBES]).map(drop)
+        })
+        .await
     }
 
     /// Returns when the next write fails.

@@ -204,3 +204,14 @@ async fn a_process_that_finds_a_newer_format_stops_writing() {
         assert_eq!(health(&server.api).await, 503);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_store_stays_unhealthy_while_a_quota_refuses_messages() {
+    let home = Home::with(&json!({"sources": {"in": {"type": "push"}}}));
+    let serve = ["serve", "--listen", "127.0.0.1:0"];
+    let server = home.serve_by(&mut home.command_after("trap '' XFSZ; ulimit -f 4000", &serve));
+    while server.api.try_post(PUSH, json!({"content": "-".repeat(900_000)})).await.0 == 200 {}
+    // Only a probe that fails too is told of.
+    eventually(async || home.read("log").contains("Tidings takes nothing in")).await;
+    assert_eq!(health(&server.api).await, 503);
+}

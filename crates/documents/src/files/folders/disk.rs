@@ -150,12 +150,9 @@ pub(super) fn write(
         file.sync_all()?;
         // Syncing is slow, so the last look comes after it, as near to the rename as can be.
         as_expected()?;
+        // A rename would leave its other names behind.
         if old.as_ref().is_some_and(|old| old.nlink() > 1) {
-            // A rename would leave its other names behind. If this is cut off, the scratch file has the text.
-            let linked = File::from(openat(&folder, name, SAFELY | OFlags::WRONLY, Mode::empty())?);
-            linked.write_all_at(text.as_bytes(), 0)?;
-            linked.set_len(text.len() as u64)?;
-            return Ok(linked.sync_all()?);
+            return overwrite(&folder, name, text.as_bytes());
         }
         renameat(&folder, &scratch, &folder, name)?;
         Ok(folder.sync_all()?)
@@ -177,6 +174,20 @@ fn append(folder: &File, name: &str, before: &str, added: &str) -> Result<(), Fa
         file.set_len(length)?;
         return Err(error.into());
     }
+    Ok(file.sync_all()?)
+}
+
+/// It grows first, so that a full disk leaves it as it was. After a crash the scratch file has the text.
+fn overwrite(folder: &File, name: &str, bytes: &[u8]) -> Result<(), Fault> {
+    let file = File::from(openat(folder, name, SAFELY | OFlags::WRONLY, Mode::empty())?);
+    let length = file.metadata()?.len();
+    let (over, beyond) = bytes.split_at(bytes.len().min(length as usize));
+    if let Err(error) = file.write_all_at(beyond, length) {
+        file.set_len(length)?;
+        return Err(error.into());
+    }
+    file.write_all_at(over, 0)?;
+    file.set_len(bytes.len() as u64)?;
     Ok(file.sync_all()?)
 }
 

@@ -18,8 +18,14 @@ pub(super) fn start(
     visibility: Arc<Visibility>,
     changed: OnChange,
 ) -> notify::Result<RecommendedWatcher> {
-    let mut folders = HashSet::new();
-    roots.iter().for_each(|(name, root)| gather(root, name, &visibility, &mut folders));
+    let (listed, seen) = (roots.clone(), visibility.clone());
+    let list = || {
+        let mut folders = HashSet::new();
+        listed.iter().for_each(|(name, root)| gather(root, name, &seen, &mut folders));
+        folders
+    };
+    let (folders, changed) = (list(), Arc::new(changed));
+    let (first, missed) = (folders.clone(), changed.clone());
     // On Linux each folder costs a watch of its own anyway. Elsewhere one covers a tree.
     let (watched, depth) = match cfg!(target_os = "linux") {
         true => (Vec::from_iter(folders.clone()), RecursiveMode::NonRecursive),
@@ -49,6 +55,10 @@ pub(super) fn start(
             }
             _ => {}
         }
+    }
+    // A folder that was made before its parent was watched has raised no event.
+    if list() != first {
+        missed(None);
     }
     Ok(watcher)
 }

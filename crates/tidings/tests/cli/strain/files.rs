@@ -66,7 +66,7 @@ fn history_grows_with_the_change_and_an_edit_that_was_written_is_applied() {
         (0..5000)
             .map(|number| format!("\"key{number}\":{}", fastrand::Rng::with_seed(number).u64(..))),
     );
-    home.write("notes/one-line.json", format!("{{{}}}", values.join(",")));
+    home.write("notes/one-line.json", format!("{{{}}}", values.concat()));
     let edit = |number: u32| {
         home.tool("file_edit", json!({"path": "one-line.json", "old": format!("\"key{number}\""), "new": format!("\"new{number}\"")}))
     };
@@ -124,6 +124,10 @@ async fn a_replaced_folder_is_watched_again_and_an_empty_place_is_an_outage() {
     let before = home.all("notes").len();
     fs::rename(home.path("notes"), home.path("unmounted")).unwrap();
     fs::create_dir(home.path("notes")).unwrap();
+    assert!(
+        home.tool_text("file_write", json!({"path": "new.md", "content": "x"}))
+            .contains("not mounted")
+    );
     assert!(home.run(&["sync"]).stdout.contains("not mounted"));
     assert_eq!(home.all("notes").len(), before);
 }
