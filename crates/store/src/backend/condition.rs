@@ -55,7 +55,7 @@ impl Store {
         // What has refused messages, such as a quota, may well take a write that needs no room.
         let noise = (0..PROBE_BYTES / 64)
             .map(|number: usize| blake3::hash(&number.to_le_bytes()).to_string());
-        let probe = Note::new("probe", String::from_iter(noise), Duration::ZERO);
+        let probe = Note::new("probe", String::from_iter(noise), Duration::from_mins(1));
         self.write(&[Region::Log], |tx| notes::save(tx, PROBES, &[probe])).await?;
         self.write(&[], |tx| {
             tx.execute("DELETE FROM notes WHERE owner = $1", &values![PROBES]).map(drop)

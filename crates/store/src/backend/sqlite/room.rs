@@ -65,7 +65,7 @@ pub(super) fn keep_a_reserve(log: &Path) -> Option<String> {
         Ok(fallocate(File::create(&reserve)?, FallocateFlags::empty(), 0, RESERVE)?)
     };
     if free >= KEPT_FREE + 2 * RESERVE
-        && !reserve.exists()
+        && !reserve.metadata().is_ok_and(|it| it.len() == RESERVE)
         && let Err(error) = fill()
     {
         tracing::debug!("no room is kept in {}: {error}", reserve.display());
