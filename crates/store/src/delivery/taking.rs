@@ -65,8 +65,38 @@ type Fits = Box<dyn FnMut(&Message) -> bool>;
 /// One of the leases that are taken together.
 struct Taker {
     limit: usize,
+    limit_per_source: usize,
     /// Gives a test that has yet to see a message.
     fits: Box<dyn Fn() -> Fits + Send + Sync>,
+}
+
+/// What a taker has room for, during one choice.
+struct Hand {
+    room: usize,
+    per_source: usize,
+    taken: HashMap<String, usize>,
+    fits: Fits,
+}
+
+impl Hand {
+    fn of(taker: &Taker) -> Self {
+        Self {
+            room: taker.limit,
+            per_source: taker.limit_per_source,
+            taken: HashMap::new(),
+            fits: (taker.fits)(),
+        }
+    }
+
+    fn takes(&mut self, message: &Message) -> bool {
+        if self.room == 0 || self.taken.get(&message.source) >= Some(&self.per_source) {
+            return false;
+        }
+        let fits = (self.fits)(message);
+        self.room = if fits { self.room - 1 } else { 0 };
+        *self.taken.entry(message.source.clone()).or_default() += 1;
+        fits
+    }
 }
 
 struct Choice {
@@ -84,11 +114,12 @@ impl Store {
         request: LeaseRequest,
         fits: impl FnMut(&Message) -> bool + Clone + Send + Sync + 'static,
     ) -> Result<Lease> {
-        let taker = Taker { limit: request.limit, fits: Box::new(move || Box::new(fits.clone())) };
-        if request.only.is_some()
-            || request.fence.is_some()
-            || request.limit_per_source < request.limit
-        {
+        let taker = Taker {
+            limit: request.limit,
+            limit_per_source: request.limit_per_source.min(request.limit),
+            fits: Box::new(move || Box::new(fits.clone())),
+        };
+        if request.only.is_some() || request.fence.is_some() {
             return Ok(self.lease_together(request, vec![taker]).await?.pop().unwrap_or_default());
         }
         let likeness = format!(
@@ -97,7 +128,8 @@ impl Store {
         );
         let serve = move |store: Self, takers: Vec<Taker>| {
             let limit = takers.iter().map(|taker| taker.limit).sum();
-            let request = LeaseRequest { limit, limit_per_source: limit, ..request.clone() };
+            let limit_per_source = takers.iter().map(|taker| taker.limit_per_source).sum();
+            let request = LeaseRequest { limit, limit_per_source, ..request.clone() };
             async move { store.lease_together(request, takers).await }
         };
         self.in_company(likeness, taker, serve).await
@@ -152,22 +184,24 @@ impl Store {
     }
 }
 
-/// Each taker in turn gets what follows the share of the one before.
+/// Each message goes to the first taker that has room for it. The first that none takes ends the choice.
 fn choose(tx: &mut Tx, request: &LeaseRequest, takers: &[Taker]) -> Result<Choice> {
     let standings = standing::of(tx, &request.lanes)?;
     let candidates = candidates(tx, request, &standings)?;
-    let mut tests = Vec::from_iter(takers.iter().map(|taker| (taker.fits)()));
-    let (mut counts, mut turn) = (vec![0; takers.len()], 0);
+    let (mut hands, mut takers_of_each) = (Vec::from_iter(takers.iter().map(Hand::of)), Vec::new());
     let anyone_takes = |message: &Message| {
-        while turn < takers.len() && !(counts[turn] < takers[turn].limit && tests[turn](message)) {
-            turn += 1;
-        }
-        counts.get_mut(turn).map(|count| *count += 1).is_some()
+        hands
+            .iter_mut()
+            .position(|hand| hand.takes(message))
+            .map(|taker| takers_of_each.push(taker))
+            .is_some()
     };
-    let mut messages =
-        load(tx, request, &candidates.seqs, !candidates.tries.is_empty(), anyone_takes)?
-            .into_iter();
-    let shares = counts.into_iter().map(|count| messages.by_ref().take(count).collect()).collect();
+    let messages = load(tx, request, &candidates.seqs, !candidates.tries.is_empty(), anyone_takes)?;
+    let mut shares = vec![Vec::new(); takers.len()];
+    messages
+        .into_iter()
+        .zip(takers_of_each)
+        .for_each(|(message, taker)| shares[taker].push(message));
     Ok(Choice { standings, candidates, shares })
 }
 

@@ -19,7 +19,7 @@ async fn more_sources_cost_a_poll_no_more_round_trips_and_polls_that_wait_share_
     let home = Home::with(&json!({"store": url, "sources": sources}));
     let server = home.serve();
     for source in sources.keys() {
-        let records = Vec::from_iter((0..20).map(|number| record(&format!("{source} {number}"))));
+        let records = Vec::from_iter((0..200).map(|number| record(&format!("{source} {number}"))));
         server.api.post(&format!("/api/sources/{source}/messages"), json!(records)).await;
     }
     let poll = async || each(&server.api.post(POLL, json!({"limit": 1})).await["messages"], "/id");
@@ -39,7 +39,7 @@ async fn more_sources_cost_a_poll_no_more_round_trips_and_polls_that_wait_share_
     assert!(fewest < 36 && together < fewest as f64 / 2.0);
     taken.sort();
     taken.dedup();
-    assert_eq!(taken.len(), 200);
+    assert_eq!(taken.len(), 2000);
 }
 
 #[tokio::test(flavor = "multi_thread")]
