@@ -3,7 +3,8 @@
 use std::{
     fs::{self, File, Permissions},
     io::{BufRead, BufReader, Write},
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
+    ops::Deref,
     os::unix::{
         fs::{MetadataExt, PermissionsExt, chown},
         process::CommandExt,
@@ -17,14 +18,13 @@ use std::{
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use tempfile::TempDir;
 
-use crate::{Certificates, fake_oauth::FakeOAuth};
+use crate::{MailPorts, fake_oauth::FakeOAuth};
 
 /// Dovecot 2.3 with one account, on free loopback ports. It stops when dropped.
 pub struct Dovecot {
     master: Child,
     folder: TempDir,
-    certificates: Certificates,
-    ports: [u16; 2],
+    ports: MailPorts,
     delivered: AtomicU32,
 }
 
@@ -41,19 +41,6 @@ impl Dovecot {
     /// It takes only XOAUTH2, and asks the provider about each token.
     pub fn with_oauth(provider: &FakeOAuth) -> Self {
         Self::start_with(Some(provider))
-    }
-
-    /// The port with TLS from the first byte.
-    pub fn port(&self) -> u16 {
-        self.ports[0]
-    }
-
-    pub fn starttls_port(&self) -> u16 {
-        self.ports[1]
-    }
-
-    pub fn ca_file(&self) -> PathBuf {
-        self.certificates.ca_file()
     }
 
     /// Delivers mails in this order. A mailbox is made if need be; give its name as IMAP spells it. Only its
@@ -162,16 +149,14 @@ impl Dovecot {
         let folder = TempDir::with_prefix_in("dovecot", "/tmp").unwrap();
         let root = folder.path();
         fs::set_permissions(root, Permissions::from_mode(0o755)).unwrap();
-        let certificates = Certificates::issued();
-        let listeners = [(); 2].map(|()| TcpListener::bind((Self::HOST, 0)).unwrap());
-        let ports = listeners.map(|listener| listener.local_addr().unwrap().port());
+        let ports = MailPorts::free();
 
         // Dovecot keeps no mail as root.
         let user = if geteuid().is_root() { "nobody".into() } else { id(&["-un"]) };
         let [uid, gid] = ["-u", "-g"].map(|which| id(&[which, &user]).parse().unwrap());
         fs::create_dir(root.join("mail")).unwrap();
         chown(root.join("mail"), Some(uid), Some(gid)).unwrap();
-        let conf = config(root, &certificates, ports, &user) + &logins(root, provider);
+        let conf = config(root, &ports, &user) + &logins(root, provider);
         fs::write(root.join("conf"), conf).unwrap();
 
         let log = File::options().create(true).append(true).open(root.join("log")).unwrap();
@@ -184,7 +169,7 @@ impl Dovecot {
             .stderr(log)
             .spawn()
             .expect("these tests need Dovecot: `apt-get install dovecot-imapd`");
-        Self { master, folder, certificates, ports, delivered: AtomicU32::new(0) }
+        Self { master, folder, ports, delivered: AtomicU32::new(0) }
     }
 
     /// Waits for a greeting. The pid file shows that it comes from this instance.
@@ -237,6 +222,14 @@ impl Dovecot {
     }
 }
 
+impl Deref for Dovecot {
+    type Target = MailPorts;
+
+    fn deref(&self) -> &MailPorts {
+        &self.ports
+    }
+}
+
 impl Drop for Dovecot {
     /// Kills the whole group, since an orderly stop takes a second and has nothing to save.
     fn drop(&mut self) {
@@ -286,9 +279,10 @@ fn logins(root: &Path, provider: Option<&FakeOAuth>) -> String {
     )
 }
 
-fn config(root: &Path, certificates: &Certificates, ports: [u16; 2], user: &str) -> String {
-    let (root, [tls, starttls], group) = (root.display(), ports, id(&["-gn", user]));
-    let (cert, key) = (certificates.cert_file(), certificates.key_file());
+fn config(root: &Path, ports: &MailPorts, user: &str) -> String {
+    let (root, group) = (root.display(), id(&["-gn", user]));
+    let (tls, starttls) = (ports.port(), ports.starttls_port());
+    let (cert, key) = (ports.certificates.cert_file(), ports.certificates.key_file());
     let (cert, key, host) = (cert.display(), key.display(), Dovecot::HOST);
     let unprivileged = if geteuid().is_root() {
         String::new()

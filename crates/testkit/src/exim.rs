@@ -3,7 +3,8 @@
 use std::{
     fs::{self, File, Permissions},
     io::{BufRead, BufReader},
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
+    ops::Deref,
     os::unix::{
         fs::{PermissionsExt, chown},
         process::CommandExt,
@@ -17,7 +18,7 @@ use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use tempfile::TempDir;
 
 use crate::{
-    Certificates, Dovecot,
+    Dovecot, MailPorts,
     dovecot::{id, program},
 };
 
@@ -25,8 +26,7 @@ use crate::{
 pub struct Exim {
     daemon: Child,
     folder: TempDir,
-    certificates: Certificates,
-    ports: [u16; 2],
+    ports: MailPorts,
 }
 
 /// A mail that it has taken.
@@ -51,19 +51,6 @@ impl Exim {
             log = fs::read_to_string(exim.folder.path().join("log")).unwrap();
         }
         panic!("Exim did not start:\n{log}");
-    }
-
-    /// The port with TLS from the first byte.
-    pub fn port(&self) -> u16 {
-        self.ports[0]
-    }
-
-    pub fn starttls_port(&self) -> u16 {
-        self.ports[1]
-    }
-
-    pub fn ca_file(&self) -> PathBuf {
-        self.certificates.ca_file()
     }
 
     /// Reads its queue, oldest first.
@@ -105,12 +92,11 @@ impl Exim {
     }
 
     fn spawn() -> Self {
-        let (folder, certificates) = (TempDir::new().unwrap(), Certificates::issued());
+        let (folder, ports) = (TempDir::new().unwrap(), MailPorts::free());
         let root = folder.path();
         fs::set_permissions(root, Permissions::from_mode(0o755)).unwrap();
-        let listeners = [(); 2].map(|()| TcpListener::bind((Dovecot::HOST, 0)).unwrap());
-        let ports @ [tls, starttls] =
-            listeners.map(|listener| listener.local_addr().unwrap().port());
+        let (tls, starttls, certificates) =
+            (ports.port(), ports.starttls_port(), &ports.certificates);
         let user = if geteuid().is_root() { "nobody".into() } else { id(&["-un"]) };
         let [uid, gid] = ["-u", "-g"].map(|which| id(&[which, &user]).parse::<u32>().unwrap());
         fs::create_dir(root.join("spool")).unwrap();
@@ -160,7 +146,7 @@ impl Exim {
             .stderr(log)
             .spawn()
             .expect("these tests need Exim: `apt-get install exim4-daemon-light`");
-        Self { daemon, folder, certificates, ports }
+        Self { daemon, folder, ports }
     }
 
     fn comes_up(&mut self) -> bool {
@@ -175,6 +161,14 @@ impl Exim {
             std::thread::sleep(Duration::from_millis(5));
         }
         false
+    }
+}
+
+impl Deref for Exim {
+    type Target = MailPorts;
+
+    fn deref(&self) -> &MailPorts {
+        &self.ports
     }
 }
 

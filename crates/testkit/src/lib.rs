@@ -19,6 +19,7 @@ mod mail;
 pub mod manual;
 pub mod nginx;
 mod pgbouncer;
+mod ports;
 mod postgres;
 mod wait;
 pub mod week;
@@ -31,6 +32,7 @@ pub use exim::{Exim, Taken};
 pub use fuzz::{fuzz, fuzz_text};
 pub use mail::TestMail;
 pub use pgbouncer::Pgbouncer;
+pub use ports::{MailPorts, free_port};
 pub use postgres::Postgres;
 pub use wait::{eventually, is_running};
 

@@ -2,7 +2,6 @@
 
 use std::{
     fs::{self, File},
-    net::TcpListener,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::atomic::{AtomicU64, Ordering},
@@ -87,7 +86,7 @@ impl Nginx {
     fn spawn(scheme: &str, directives: &str) -> Self {
         let folder = TempDir::with_prefix("nginx").unwrap();
         let root = folder.path();
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let address = format!("127.0.0.1:{}", crate::free_port());
         let tls = if scheme == "https" { "ssl http2" } else { "" };
         fs::create_dir(root.join("site")).unwrap();
         fs::write(

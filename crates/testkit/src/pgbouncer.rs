@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, Permissions},
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     os::unix::fs::PermissionsExt,
     path::Path,
     process::{Child, Stdio},
@@ -25,7 +25,7 @@ impl Pgbouncer {
     pub async fn before(database_url: &str, settings: &str) -> Self {
         let (upstream, database) =
             database_url.rsplit_once(':').unwrap().1.split_once('/').unwrap();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = crate::free_port();
         let folder = TempDir::with_prefix_in("pgbouncer", "/tmp").unwrap();
         fs::set_permissions(folder.path(), Permissions::from_mode(0o755)).unwrap();
         let config = format!(

@@ -2,7 +2,6 @@
 
 use std::{
     fs::{self, Permissions},
-    net::TcpListener,
     os::unix::{
         fs::{PermissionsExt, chown},
         process::CommandExt,
@@ -38,10 +37,12 @@ impl Postgres {
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<Postgres> = LazyLock::new(|| {
             let server = Postgres::start();
-            // It is never made to crash.
-            for sql in ["ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()"] {
-                Postgres::sql(&server.url("postgres"), sql);
+            // It is never made to crash, and many tests use it at once.
+            for setting in ["fsync = off", "max_connections = 200"] {
+                Postgres::sql(&server.url("postgres"), &format!("ALTER SYSTEM SET {setting}"));
             }
+            run(server.pg_ctl().arg("stop"));
+            server.resume();
             server
         });
         &SHARED
@@ -75,7 +76,7 @@ impl Postgres {
             Self { folder, port: 0, certificates, databases: AtomicU32::new(0), keeper };
         // Another test may take a port between our finding it free and the server binding it.
         for _ in 0..5 {
-            server.port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            server.port = crate::free_port();
             if server.try_resume() {
                 return server;
             }
@@ -131,8 +132,7 @@ impl Postgres {
     }
 
     fn try_resume(&self) -> bool {
-        let options =
-            format!("-p {} -h 127.0.0.1 -k '' -c ssl=on -c max_connections=200", self.port);
+        let options = format!("-p {} -h 127.0.0.1 -k '' -c ssl=on", self.port);
         self.pg_ctl()
             .args(["-o", &options, "-l"])
             .arg(self.folder.join("log"))

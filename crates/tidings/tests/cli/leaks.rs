@@ -1,6 +1,6 @@
 //! Where secrets, and a stranger's words, must not get to.
 
-use std::{net::TcpListener, path::Path};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -136,7 +136,7 @@ fn a_stray_key_makes_no_config_nerves_and_nerves_default_workspace_is_read() {
 
 #[tokio::test]
 async fn the_address_for_webhooks_serves_nothing_else() {
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let address = format!("127.0.0.1:{}", tidings_testkit::free_port());
     let secret = "a secret that is long enough";
     let home = Home::with(
         &json!({"hooks_listen": address, "sources": {"a": {"type": "webhook", "signature": "token", "secret": secret}}}),

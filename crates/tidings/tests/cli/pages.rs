@@ -77,10 +77,9 @@ async fn an_owner_reads_searches_and_sees_messages_arrive() {
     browser.type_in("#message-1", ENTER).await;
     browser.sees("#original", "the **oldest** walrus").await;
     let for_agent = home.run(&["tool", "get_message", r#"{"seq": 1}"#]).stdout;
-    let without_age = |text: &str| {
-        regex::Regex::new(r"\(\w+ ago\)").unwrap().replace(text.trim(), "").into_owned()
-    };
-    assert_eq!(without_age(&browser.text("#for-agent pre").await), without_age(&for_agent));
+    let timeless =
+        |text: &str| regex::Regex::new("as of .*").unwrap().replace(text.trim(), "").into_owned();
+    assert_eq!(timeless(&browser.text("#for-agent pre").await), timeless(&for_agent));
     home.json(&["poll", "a"]);
     home.json(&["poll", "--consumer", "slow", "--lease", "600"]);
     browser.sees("#readers", "inbox read").await;

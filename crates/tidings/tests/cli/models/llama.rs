@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    net::TcpListener,
     process::{Child, Command, Stdio},
 };
 
@@ -19,7 +18,7 @@ struct Llama {
 
 impl Llama {
     async fn start(arguments: &[&str]) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = tidings_testkit::free_port();
         let process = Command::new(peer("llama/bin/llama-server"))
             .current_dir(peer("models"))
             .args([

@@ -10,7 +10,7 @@ use reqwest::{Client, Method};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tidings_testkit::eventually;
+use tidings_testkit::{eventually, free_port};
 
 pub(crate) const ENTER: &str = "\u{E007}";
 pub(crate) const TAB: &str = "\u{E004}";
@@ -25,26 +25,21 @@ pub(crate) struct Browser {
 
 impl Browser {
     pub(crate) async fn start() -> Self {
-        let profile = TempDir::new().unwrap();
+        // Left to choose, the driver takes a port that is free for IPv6 and fails if it is not for IPv4.
+        let (profile, port) = (TempDir::new().unwrap(), free_port());
         let mut command = Command::new("chromedriver");
         command
-            .arg("--port=0")
+            .arg(format!("--port={port}"))
             .env("TMPDIR", profile.path())
             .process_group(0)
             .stdout(Stdio::piped());
         let mut driver =
             command.spawn().expect("chromedriver is missing; scripts/test installs it");
         let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines();
-        let port = lines
-            .find_map(|line| {
-                line.unwrap()
-                    .split_once("successfully on port ")?
-                    .1
-                    .trim_end_matches('.')
-                    .parse::<u16>()
-                    .ok()
-            })
-            .unwrap();
+        assert!(
+            lines.any(|line| line.unwrap().contains("started successfully")),
+            "chromedriver did not start"
+        );
         let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let mut browser = Self {
             driver,
