@@ -11,7 +11,10 @@ use tidings_engine::{
     outbox::Outgoing,
 };
 
-use super::{decided::Decided, messages::page_size};
+use super::{
+    decided::Decided,
+    messages::{Latest, page_size},
+};
 use crate::{
     op::{
         Effect,
@@ -39,23 +42,12 @@ pub(crate) fn ops() -> Vec<Op> {
 
 told_as_displayed!(Edited);
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct List {
-    /// A name, family or glob. Default all.
-    source: Option<String>,
-    /// Default 50. More than 1,000 is taken as that.
-    limit: Option<usize>,
-    /// Page back from this id.
-    before: Option<i64>,
-}
-
 #[derive(Serialize, JsonSchema)]
 struct Outbox {
     outbox: Vec<Outgoing>,
 }
 
-async fn list(operator: Operator, List { source, limit, before }: List) -> Result<Outbox> {
+async fn list(operator: Operator, Latest { source, limit, before }: Latest) -> Result<Outbox> {
     Ok(Outbox {
         outbox: operator.outbox(source.as_deref(), before, page_size(limit, MOST_LISTED)?).await?,
     })

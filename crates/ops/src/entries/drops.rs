@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tidings_core::text;
 use tidings_engine::{Error, Result, inbox::Operator, storage::DropRow};
 
-use super::messages::page_size;
+use super::messages::{Latest, page_size};
 use crate::{
     op::{
         Method::{Get, Post},
@@ -35,17 +35,6 @@ pub(crate) fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct List {
-    /// A name, family or glob. Default all.
-    source: Option<String>,
-    /// Default 50. More than 1,000 is taken as that.
-    limit: Option<usize>,
-    /// Page back from this id.
-    before: Option<i64>,
-}
-
 #[derive(Serialize, JsonSchema)]
 struct Listed {
     dropped: Vec<Item>,
@@ -69,7 +58,7 @@ struct Item {
     held: bool,
 }
 
-async fn list(operator: Operator, List { source, limit, before }: List) -> Result<Listed> {
+async fn list(operator: Operator, Latest { source, limit, before }: Latest) -> Result<Listed> {
     let item =
         |DropRow { number, source, dropped_at, held_bytes, record_id, rule, summary, .. }| Item {
             id: number,

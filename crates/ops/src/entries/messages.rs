@@ -40,6 +40,18 @@ pub(crate) fn ops() -> Vec<Op> {
     ]
 }
 
+/// A page of a list that runs from the newest id back.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Latest {
+    /// A name, family or glob. Default all.
+    pub(super) source: Option<String>,
+    /// Default 50. More than 1,000 is taken as that.
+    pub(super) limit: Option<usize>,
+    /// Page back from this id.
+    pub(super) before: Option<i64>,
+}
+
 /// The size of a page of messages or runs.
 pub(super) fn page_size(asked: Option<usize>, most: usize) -> Result<usize> {
     match asked.unwrap_or(50) {

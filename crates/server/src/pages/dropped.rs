@@ -2,27 +2,18 @@
 
 use axum::response::Response;
 use maud::{Markup, html};
-use serde::Deserialize;
 use tidings_engine::storage::DropRow;
 
 use super::{
     frame::Tab,
     visit::Visit,
-    widgets::{PAGE, nothing},
+    widgets::{Latest, PAGE, nothing},
 };
 use crate::http::error::Result;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct View {
-    source: Option<String>,
-    before: Option<i64>,
-}
-
-pub(super) async fn show(visit: Visit, View { source, before }: View) -> Result<Response> {
-    let drops = visit.inbox.dropped(source.as_deref(), before, PAGE + 1).await?;
-    let shown = &drops[..drops.len().min(PAGE)];
-    let last = shown.last().map(|dropped| dropped.number.to_string()).unwrap_or_default();
+pub(super) async fn show(visit: Visit, Latest { source, before }: Latest) -> Result<Response> {
+    let mut shown = visit.inbox.dropped(source.as_deref(), before, PAGE + 1).await?;
+    let pager = visit.page_back(&mut shown, before, |dropped| dropped.number);
     let body = html! {
         div.toolbar { (visit.source_filter("/sources/dropped", source.as_deref(), &[])) }
         section id="dropped" data-live {
@@ -30,8 +21,8 @@ pub(super) async fn show(visit: Visit, View { source, before }: View) -> Result<
             @if shown.is_empty() {
                 (nothing("No rule has dropped anything lately", html! { "A source's " code { "allow" } " and " code { "deny" } " decide what agents never see." }))
             }
-            @for dropped in shown { (row(&visit, dropped)) }
-            (visit.pager(before.is_none(), &[("before", last)], drops.len() > PAGE))
+            @for dropped in &shown { (row(&visit, dropped)) }
+            (pager)
         }
     };
     visit.page(Tab::Dropped, body).await

@@ -2,27 +2,18 @@
 
 use axum::response::Response;
 use maud::{Markup, html};
-use serde::Deserialize;
 use tidings_engine::outbox::{Outgoing, State};
 
 use super::{
     frame::Tab,
     visit::Visit,
-    widgets::{PAGE, message_address, nothing, pill, prose},
+    widgets::{Latest, PAGE, message_address, nothing, pill, prose},
 };
 use crate::http::error::Result;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct View {
-    source: Option<String>,
-    before: Option<i64>,
-}
-
-pub(super) async fn show(visit: Visit, View { source, before }: View) -> Result<Response> {
-    let all = visit.inbox.outbox(source.as_deref(), before, PAGE + 1).await?;
-    let shown = &all[..all.len().min(PAGE)];
-    let last = shown.last().map(|action| action.id.to_string()).unwrap_or_default();
+pub(super) async fn show(visit: Visit, Latest { source, before }: Latest) -> Result<Response> {
+    let mut shown = visit.inbox.outbox(source.as_deref(), before, PAGE + 1).await?;
+    let pager = visit.page_back(&mut shown, before, |action| action.id);
     let body = html! {
         div.toolbar { (visit.source_filter("/sources/outbox", source.as_deref(), &[])) }
         section id="outbox" data-live {
@@ -33,8 +24,8 @@ pub(super) async fn show(visit: Visit, View { source, before }: View) -> Result<
                     code { "actions: {draft: allow, reply: ask}" } " or the like."
                 }))
             }
-            @for action in shown { (entry(&visit, action)) }
-            (visit.pager(before.is_none(), &[("before", last)], all.len() > PAGE))
+            @for action in &shown { (entry(&visit, action)) }
+            (pager)
         }
     };
     visit.page(Tab::Outbox, body).await

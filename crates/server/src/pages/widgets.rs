@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
+use serde::Deserialize;
 use tidings_core::{text, time};
 use tidings_engine::{select::SYSTEM_SOURCE, storage::archive::BLOCKS};
 
@@ -61,6 +62,19 @@ impl Visit {
         }
     }
 
+    /// Cuts a list, of which one more than a page was fetched, to the page, and gives its pager.
+    pub(super) fn page_back<T>(
+        &self,
+        items: &mut Vec<T>,
+        before: Option<i64>,
+        id: fn(&T) -> i64,
+    ) -> Markup {
+        let has_more = items.len() > PAGE;
+        items.truncate(PAGE);
+        let last = items.last().map(|item| id(item).to_string()).unwrap_or_default();
+        self.pager(before.is_none(), &[("before", last)], has_more)
+    }
+
     /// Links to the first page and to the next. `place` is the part of the query that turns pages.
     pub(super) fn pager(&self, is_first: bool, place: &[(&str, String)], has_more: bool) -> Markup {
         let first: Vec<_> = place.iter().map(|(key, _)| (*key, "")).collect();
@@ -74,6 +88,14 @@ impl Visit {
             }
         }
     }
+}
+
+/// The query of a list that runs from the newest id back.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Latest {
+    pub(super) source: Option<String>,
+    pub(super) before: Option<i64>,
 }
 
 /// Empty values are left out.
