@@ -200,16 +200,18 @@ impl Engine {
     }
 
     async fn await_kind(&self, kind: &'static Kind, keys: &[&str]) -> Result<()> {
-        let queues: Vec<Queue> = keys.iter().map(|key| Queue::new(kind, key)).collect();
-        let stored: Vec<_> = queues.iter().map(|queue| queue.stored.clone()).collect();
+        let names = Vec::from_iter(keys.iter().map(|&key| key.to_owned()));
         let mut watch = self.store.watch(keys.iter().copied());
-        let (head, mut is_taken_on) = (self.store.head().await?, false);
-        while let Some(age) = self.store.newest_untried(stored.clone(), head).await?
+        // Tasks that come during the wait are not waited for.
+        let (mut through, mut is_taken_on) = (i64::MAX, false);
+        while let Some((age, last)) =
+            self.store.newest_untried(kind.name, names.clone(), through).await?
             && age < kind.awaited_for
         {
+            through = last;
             if !std::mem::replace(&mut is_taken_on, true) && !self.is_served().await? {
                 // Apart from this reader, since a late answer is still wanted.
-                queues.iter().for_each(|queue| self.work_apart(queue.clone(), 0..=head));
+                keys.iter().for_each(|key| self.work_apart(Queue::new(kind, key), 0..=last));
             }
             tokio::select! {
                 () = watch.changed() => {}

@@ -133,6 +133,11 @@ pub(crate) trait Connection {
     /// Returns how many rows changed.
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64>;
 
+    /// A write that need not be waited for. It may go with the next statement or the commit, and fail that.
+    fn post(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.execute(sql, params).map(drop)
+    }
+
     /// Gives each row of the result to `each`.
     fn scan(
         &mut self,
@@ -150,7 +155,7 @@ pub(crate) trait Connection {
         Ok(rows)
     }
 
-    /// Inserts many rows as fast as the database can. `then` is an `ON CONFLICT` clause or empty.
+    /// Posts many rows as fast as the database can. `then` is an `ON CONFLICT` clause or empty.
     fn insert(&mut self, table: &str, columns: &str, rows: &[Vec<Value>], then: &str)
     -> Result<()>;
 

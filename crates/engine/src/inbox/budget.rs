@@ -115,6 +115,10 @@ impl Budget {
             if spent > budget.tokens {
                 return false;
             }
+            if budget.view == View::Whole && least_cost(message.text()) > budget.tokens {
+                spent = usize::MAX;
+                return first;
+            }
             let labels = attached::labels(&message.source, &message.metadata)
                 .filter(|_| budget.view != View::Summaries);
             spent += attached::RESERVED_TOKENS
@@ -194,8 +198,7 @@ impl Budget {
 
     /// The dearest of its forms and its share of the lines, with its share of the trailer.
     fn cost(&self, message: &Shown) -> usize {
-        // Counting megabytes would only show what their length does.
-        let least = message.content.len() / 4;
+        let least = least_cost(&message.content);
         if least > self.tokens && !(self.view == View::Passages && self.outlet.is_text_only) {
             return least;
         }
@@ -246,6 +249,11 @@ impl Budget {
         content[..char_start(&content, fitting)].clone_into(&mut message.content);
         message.next_offset = (fitting < length).then_some(offset + fitting);
     }
+}
+
+/// Copying and counting megabytes would only show what their length does.
+fn least_cost(text: &str) -> usize {
+    text.len() / 4
 }
 
 fn char_start(text: &str, chars: usize) -> usize {

@@ -102,9 +102,10 @@ pub struct Shown {
 
 impl From<Message> for Shown {
     fn from(message: Message) -> Self {
-        let (content, marks) = (message.text().to_owned(), heading::marks(&message));
-        let is_it = |text: &Option<String>| text.as_ref() == Some(&content);
+        let marks = heading::marks(&message);
+        let is_it = |text: &Option<String>| text.as_deref() == Some(message.text());
         let (condensed, folded) = (is_it(&message.condensed), is_it(&message.folded));
+        let shorter = (condensed || folded).then(|| message.text().to_owned());
         let Message {
             seq,
             source,
@@ -112,6 +113,7 @@ impl From<Message> for Shown {
             revision,
             record_type,
             summary,
+            content,
             timestamp,
             metadata,
             priority,
@@ -126,7 +128,7 @@ impl From<Message> for Shown {
             revision,
             record_type,
             summary,
-            content,
+            content: shorter.unwrap_or(content),
             timestamp,
             metadata,
             priority,

@@ -6,6 +6,7 @@ mod pooler;
 mod pools;
 mod tenure;
 mod url;
+mod values;
 
 use std::{path::Path, sync::Arc};
 

@@ -227,6 +227,10 @@ impl<'a> Tx<'a> {
         self.db.execute(sql, params)
     }
 
+    pub(crate) fn post(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.db.post(sql, params)
+    }
+
     pub(crate) fn all<T: FromRow>(&mut self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
         self.db.query(sql, params)?.iter_mut().map(T::from_row).collect()
     }
@@ -250,8 +254,7 @@ impl<'a> Tx<'a> {
     }
 
     pub(crate) fn set_counter(&mut self, name: &str, value: impl ToValue) -> Result<()> {
-        self.execute("UPDATE counters SET value = $2 WHERE name = $1", &values![name, value])
-            .map(drop)
+        self.post("UPDATE counters SET value = $2 WHERE name = $1", &values![name, value])
     }
 
     pub(crate) fn set_to_now(&mut self, name: &str) -> Result<()> {
@@ -280,7 +283,7 @@ impl<'a> Tx<'a> {
 
     /// Wakes, after the commit, whoever watches the source.
     pub(crate) fn announce(&mut self, source: &str) -> Result<()> {
-        self.execute("UPDATE sources SET version = version + 1 WHERE name = $1", &values![source])?;
+        self.post("UPDATE sources SET version = version + 1 WHERE name = $1", &values![source])?;
         self.announced = true;
         self.db.stir()
     }

@@ -19,7 +19,7 @@ use crate::{
         Access,
         sql::{AnyOf, Tx, values},
     },
-    log::messages,
+    log::messages::{self, BYTES_AT_ONCE, Fit},
 };
 
 /// After other processes have got there first so often, the choice is made under the lock.
@@ -70,6 +70,19 @@ struct Taker {
     fits: Box<dyn Fn() -> Fits + Send + Sync>,
 }
 
+impl Taker {
+    fn of(
+        request: &LeaseRequest,
+        fits: impl FnMut(&Message) -> bool + Clone + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            limit: request.limit,
+            limit_per_source: request.limit_per_source.min(request.limit),
+            fits: Box::new(move || Box::new(fits.clone())),
+        }
+    }
+}
+
 /// What a taker has room for, during one choice.
 struct Hand {
     room: usize,
@@ -93,7 +106,9 @@ impl Hand {
             return false;
         }
         let fits = (self.fits)(message);
-        self.room = if fits { self.room - 1 } else { 0 };
+        // A huge message ends its lease, which bounds the memory even of one that shows only summaries.
+        let is_huge = message.content.len() as u64 > BYTES_AT_ONCE;
+        self.room = if fits && !is_huge { self.room - 1 } else { 0 };
         *self.taken.entry(message.source.clone()).or_default() += 1;
         fits
     }
@@ -114,11 +129,7 @@ impl Store {
         request: LeaseRequest,
         fits: impl FnMut(&Message) -> bool + Clone + Send + Sync + 'static,
     ) -> Result<Lease> {
-        let taker = Taker {
-            limit: request.limit,
-            limit_per_source: request.limit_per_source.min(request.limit),
-            fits: Box::new(move || Box::new(fits.clone())),
-        };
+        let taker = Taker::of(&request, fits);
         if request.only.is_some() || request.fence.is_some() {
             return Ok(self.lease_together(request, vec![taker]).await?.pop().unwrap_or_default());
         }
@@ -173,14 +184,11 @@ impl Store {
     pub async fn peek(
         &self,
         request: LeaseRequest,
-        fits: impl FnMut(&Message) -> bool + Send + 'static,
+        fits: impl FnMut(&Message) -> bool + Clone + Send + Sync + 'static,
     ) -> Result<Vec<Message>> {
-        self.read(move |tx| {
-            let standings = standing::of(tx, &request.lanes)?;
-            let Candidates { seqs, tries, .. } = candidates(tx, &request, &standings)?;
-            load(tx, &request, &seqs, !tries.is_empty(), fits)
-        })
-        .await
+        let taker = Taker::of(&request, fits);
+        self.read(move |tx| Ok(choose(tx, &request, &[taker])?.shares.pop().unwrap_or_default()))
+            .await
     }
 }
 
@@ -190,11 +198,11 @@ fn choose(tx: &mut Tx, request: &LeaseRequest, takers: &[Taker]) -> Result<Choic
     let candidates = candidates(tx, request, &standings)?;
     let (mut hands, mut takers_of_each) = (Vec::from_iter(takers.iter().map(Hand::of)), Vec::new());
     let anyone_takes = |message: &Message| {
-        hands
-            .iter_mut()
-            .position(|hand| hand.takes(message))
-            .map(|taker| takers_of_each.push(taker))
-            .is_some()
+        let Some(taker) = hands.iter_mut().position(|hand| hand.takes(message)) else {
+            return Fit::No;
+        };
+        takers_of_each.push(taker);
+        if hands.iter().any(|hand| hand.room > 0) { Fit::Yes } else { Fit::Last }
     };
     let messages = load(tx, request, &candidates.seqs, !candidates.tries.is_empty(), anyone_takes)?;
     let mut shares = vec![Vec::new(); takers.len()];
@@ -384,7 +392,7 @@ fn load(
     request: &LeaseRequest,
     seqs: &[i64],
     any_is_behind: bool,
-    mut fits: impl FnMut(&Message) -> bool,
+    mut fits: impl FnMut(&Message) -> Fit,
 ) -> Result<Vec<Message>> {
     let mut notes =
         if any_is_behind { reminders::notes(tx, &request.lanes)? } else { HashMap::new() };

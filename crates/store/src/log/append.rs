@@ -337,7 +337,7 @@ pub(crate) fn append(
         aliases.iter().map(|(id, &seq)| (&**id, named(seq))).collect(),
         REPLACE_SIGHTING,
     )?;
-    tx.take_numbers("seq", placed.len())?;
+    tx.set_counter("seq", seq)?;
     Ok(is_news)
 }
 

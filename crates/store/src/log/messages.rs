@@ -15,7 +15,7 @@ use crate::{
 /// Few enough that little is read past the end of a budget. Each further load takes twice as many.
 const LOADED_AT_FIRST: usize = 25;
 const MOST_LOADED: usize = 200;
-const BYTES_AT_ONCE: u64 = 2 << 20;
+pub(crate) const BYTES_AT_ONCE: u64 = 2 << 20;
 
 /// One stored revision of a record.
 #[derive(Debug, Clone, PartialEq)]
@@ -149,13 +149,21 @@ pub(crate) fn load(
     seqs: &[i64],
     mut fits: impl FnMut(&Message) -> bool,
 ) -> Result<Vec<Message>> {
-    load_changing(tx, seqs, |message| fits(message))
+    load_changing(tx, seqs, |message| if fits(message) { Fit::Yes } else { Fit::No })
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Fit {
+    No,
+    Yes,
+    /// No more will, so the next need not be loaded to be refused.
+    Last,
 }
 
 pub(crate) fn load_changing(
     tx: &mut Tx,
     seqs: &[i64],
-    mut fits: impl FnMut(&mut Message) -> bool,
+    mut fits: impl FnMut(&mut Message) -> Fit,
 ) -> Result<Vec<Message>> {
     let (mut taken, mut at_once) = (Vec::new(), LOADED_AT_FIRST);
     for mut rest in seqs.chunks(MOST_LOADED) {
@@ -175,10 +183,11 @@ pub(crate) fn load_changing(
             let (chunk, later) =
                 rest.split_at(rest.iter().take(at_once).take_while(has_room).count().max(1));
             for mut message in select(tx, Message::COLUMNS, chunk)? {
-                if !fits(&mut message) {
+                let fit = fits(&mut message);
+                taken.extend((fit != Fit::No).then_some(message));
+                if fit != Fit::Yes {
                     return Ok(taken);
                 }
-                taken.push(message);
             }
             (rest, at_once) = (later, MOST_LOADED.min(2 * at_once));
         }

@@ -166,7 +166,7 @@ pub(crate) fn count(tx: &mut Tx, run: &RunKey, commits: &[Commit], ingested: u64
     let sql = "INSERT INTO runs (source, started_at, fetched, ingested, dropped) VALUES ($1, $2, $3, $4, $5)
         ON CONFLICT (source, started_at) DO UPDATE SET fetched = runs.fetched + $3,
             ingested = runs.ingested + $4, dropped = runs.dropped + $5";
-    tx.execute(sql, &values![source, started_at, fetched, ingested, dropped])?;
+    tx.post(sql, &values![source, started_at, fetched, ingested, dropped])?;
 
     let mut by_rule: BTreeMap<&str, u64> = BTreeMap::new();
     for rule in dropped_on {
@@ -175,7 +175,7 @@ pub(crate) fn count(tx: &mut Tx, run: &RunKey, commits: &[Commit], ingested: u64
     let sql = "INSERT INTO run_drops (source, started_at, rule, dropped) VALUES ($1, $2, $3, $4)
         ON CONFLICT (source, started_at, rule) DO UPDATE SET dropped = run_drops.dropped + $4";
     for (rule, dropped) in by_rule {
-        tx.execute(sql, &values![source, started_at, rule, dropped])?;
+        tx.post(sql, &values![source, started_at, rule, dropped])?;
     }
     Ok(())
 }

@@ -154,5 +154,5 @@ pub(crate) fn save(tx: &mut Tx, name: &str, state: &SourceState) -> Result<()> {
         critical,
         state.erased
     ];
-    tx.execute(&sql, &params).map(drop)
+    tx.post(&sql, &params)
 }

@@ -12,7 +12,7 @@ use crate::{
     Fence, Hold, Result, Reworded, RunKey, Store, StoreError,
     backend::{
         Region,
-        sql::{Tx, columns, values},
+        sql::{AnyOf, Tx, columns, values},
     },
     log::rewording,
 };
@@ -111,19 +111,21 @@ impl Store {
         self.read(move |tx| tx.one(sql, &values![kind, key])).await
     }
 
-    /// The age of the queues' newest task, up to a number, that awaits its first try.
+    /// Of the tasks up to a number that await their first try: the age of the newest, and the last number.
     pub async fn newest_untried(
         &self,
-        queues: Vec<TaskQueue>,
+        kind: &'static str,
+        keys: Vec<String>,
         through: i64,
-    ) -> Result<Option<Duration>> {
-        let sql = "SELECT max(created_at) FROM tasks WHERE kind = $1 AND key = $2 AND number <= $3 AND tries = 0";
-        self.read(move |tx| {
-            let mut newest: Option<Timestamp> = None;
-            for TaskQueue { kind, key } in &queues {
-                newest = newest.max(tx.one(sql, &values![kind, key, through])?);
-            }
-            Ok(newest.map(|at| time::between(at, tx.now)))
+    ) -> Result<Option<(Duration, i64)>> {
+        let sql = "SELECT max(created_at), max(number) FROM tasks
+            WHERE kind = $1 AND key = ANY($2) AND number <= $3 AND tries = 0";
+        self.read_in_company(format!("untried {:?}", (kind, &keys, through)), move |tx| {
+            let rows: Vec<(Option<Timestamp>, Option<i64>)> =
+                tx.all(sql, &values![kind, AnyOf(&keys), through])?;
+            let (times, numbers): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+            let age = times.into_iter().flatten().max().map(|at| time::between(at, tx.now));
+            Ok(age.zip(numbers.into_iter().flatten().max()))
         })
         .await
     }

@@ -29,7 +29,8 @@ async fn tasks_end_in_place_or_as_a_revision_and_leave_with_their_messages(f: Fi
     f.commit("a", batch.to_vec()).await;
     store.index_some().await.unwrap();
     f.lease("c", 1).await;
-    assert!(store.newest_untried(vec![queue("image")], 4).await.unwrap().is_some());
+    let untried = store.newest_untried("image", vec!["a".into(), "b".into()], i64::MAX).await;
+    assert_eq!(untried.unwrap().map(|(_, last)| last), Some(3));
 
     for task in f.tasks("image").await {
         let content = format!("read{}", task.number);

@@ -2,33 +2,30 @@
 
 use std::{
     borrow::Cow,
-    cell::Cell,
     collections::BTreeMap,
+    convert::identity,
     error::Error,
     fmt::Write,
-    pin::pin,
+    pin::{Pin, pin},
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use deadpool_postgres::ClientWrapper;
 use futures::{
-    FutureExt, TryStreamExt,
+    FutureExt, TryFutureExt, TryStreamExt,
     executor::block_on,
-    future::{LocalBoxFuture, OptionFuture, join},
+    future::{LocalBoxFuture, join, join_all, maybe_done},
 };
 use jiff::Timestamp;
 use tidings_core::{Clock, time};
 use tokio::time::Instant;
 use tokio_postgres::{
-    SimpleQueryMessage,
-    binary_copy::BinaryCopyInWriter,
-    error::SqlState,
-    types::{IsNull, ToSql, Type, private::BytesMut, to_sql_checked},
+    SimpleQueryMessage, Statement, binary_copy::BinaryCopyInWriter, error::SqlState,
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{MIGRATIONS, listener::CHANNEL};
+use super::{MIGRATIONS, listener::CHANNEL, values::owned};
 use crate::{
     Fence, Result, StoreError,
     backend::{
@@ -51,6 +48,9 @@ const LAST_POSITION: usize = 16_383;
 const POSITIONS_PER_WORD: usize = 255;
 /// A copy takes a round trip more than an insert, and less for each row.
 const COPY_FROM_ROWS: usize = 64;
+/// A posted write is kept as a copy until it is sent, so a large one is sent at once.
+const POSTED_BYTES: usize = 256 << 10;
+const MOST_UNSENT: usize = 32;
 
 /// How long the server's clock is gone by without asking it again.
 const TIME_HOLDS_FOR: Duration = Duration::from_secs(2);
@@ -75,8 +75,8 @@ pub(super) struct Session<'a> {
     is_pooled: bool,
     given_up: CancellationToken,
     heard_at: &'a Mutex<Instant>,
-    /// A beginning that has yet to be sent, which goes with the first statement.
-    beginning: Cell<Option<LocalBoxFuture<'a, Result<Timestamp>>>>,
+    /// The beginning and the posted writes, which go with the next statement that is waited for.
+    unsent: Vec<LocalBoxFuture<'a, Result<()>>>,
     idle: bool,
     stirred: bool,
 }
@@ -93,7 +93,7 @@ impl<'a> Session<'a> {
             is_pooled,
             given_up,
             heard_at,
-            beginning: Cell::new(None),
+            unsent: Vec::new(),
             idle: true,
             stirred: false,
         }
@@ -114,10 +114,10 @@ impl<'a> Session<'a> {
         self.idle = false;
         let only_reads = matches!(access, Access::Read | Access::Search);
         let is_brisk = !self.is_pooled && (only_reads || matches!(access, Access::Deliver(_)));
-        let beginning = begin(self.client, access).boxed_local();
+        let beginning = begin(self.client, access);
         let now = match time.estimate().filter(|_| is_brisk) {
             Some(now) => {
-                self.beginning.set(Some(beginning));
+                self.unsent.push(beginning.map_ok(drop).boxed_local());
                 now
             }
             None => {
@@ -128,7 +128,7 @@ impl<'a> Session<'a> {
         let outcome = work(&mut Tx::new(self, clock.map_or(now, Clock::now)));
         if is_brisk && only_reads && outcome.is_ok() {
             // It is sent at once, and its answer is of no use.
-            self.idle = self.beginning.take().is_some()
+            self.idle = !self.unsent.is_empty()
                 || self.client.batch_execute("COMMIT").now_or_never().is_none();
             return outcome;
         }
@@ -146,12 +146,26 @@ impl<'a> Session<'a> {
         outcome.and_then(|value| ended.map(|()| value))
     }
 
-    fn wait<T>(&self, reply: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+    fn wait<T>(
+        &mut self,
+        reply: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    ) -> Result<T> {
         // Requests are sent in the order in which they are first polled.
-        let (begun, reply) =
-            self.block_on(join(OptionFuture::from(self.beginning.take()), reply))?;
-        begun.transpose()?;
+        let mut earlier = Vec::from_iter(self.unsent.drain(..).map(maybe_done));
+        earlier.iter_mut().for_each(|request| _ = request.now_or_never());
+        let (_, reply) = self.block_on(join(join_all(&mut earlier), reply))?;
+        // The first error is the cause of all after it.
+        earlier
+            .iter_mut()
+            .filter_map(|request| Pin::new(request).take_output())
+            .try_for_each(identity)?;
         Ok(reply?)
+    }
+
+    /// It leaves unsent what is, unless a pooler needs the transaction to have begun.
+    fn prepared(&mut self, sql: &str) -> Result<Statement> {
+        let statement = self.client.prepare_cached(sql);
+        if self.is_pooled { self.wait(statement) } else { Ok(self.block_on(statement)??) }
     }
 
     fn block_on<T>(&self, reply: impl Future<Output = T>) -> Result<T> {
@@ -208,9 +222,21 @@ async fn begin(client: &ClientWrapper, access: Access) -> Result<Timestamp> {
 
 impl Connection for Session<'_> {
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
-        self.wait(async {
-            self.client.execute_raw(&self.client.prepare_cached(sql).await?, params).await
-        })
+        let client = self.client;
+        self.wait(async { client.execute_raw(&client.prepare_cached(sql).await?, params).await })
+    }
+
+    fn post(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        if self.unsent.len() >= MOST_UNSENT
+            || params.iter().map(Value::bytes).sum::<usize>() > POSTED_BYTES
+        {
+            return self.execute(sql, params).map(drop);
+        }
+        let (client, statement) = (self.client, self.prepared(sql)?);
+        let params = Vec::from_iter(params.iter().map(Value::to_static));
+        let write = async move { Ok(client.execute_raw(&statement, params).await.map(drop)?) };
+        self.unsent.push(write.boxed_local());
+        Ok(())
     }
 
     fn scan(
@@ -219,10 +245,9 @@ impl Connection for Session<'_> {
         params: &[Value],
         each: &mut dyn FnMut(Row) -> Result<()>,
     ) -> Result<()> {
-        let sql = once_for_each_item(sql, params);
-        let rows = self.wait(async {
-            self.client.query_raw(&self.client.prepare_cached(&sql).await?, params).await
-        })?;
+        let (client, sql) = (self.client, once_for_each_item(sql, params));
+        let rows = self
+            .wait(async { client.query_raw(&client.prepare_cached(&sql).await?, params).await })?;
         let mut rows = pin!(rows);
         while let Some(row) = self.wait(rows.try_next())? {
             each(Row::new(
@@ -243,39 +268,29 @@ impl Connection for Session<'_> {
         if rows.is_empty() {
             return Ok(());
         }
-        self.wait(async {
-            let shape =
-                self.client.prepare_cached(&format!("SELECT {columns} FROM {table}")).await?;
-            if then.is_empty() && rows.len() >= COPY_FROM_ROWS {
-                let types: Vec<Type> =
-                    shape.columns().iter().map(|column| column.type_().clone()).collect();
-                let copy = self
-                    .client
-                    .prepare_cached(&format!("COPY {table} ({columns}) FROM STDIN BINARY"))
-                    .await?;
+        let (client, shape) =
+            (self.client, self.prepared(&format!("SELECT {columns} FROM {table}"))?);
+        let types = Vec::from_iter(shape.columns().iter().map(|column| column.type_().clone()));
+        if then.is_empty() && rows.len() >= COPY_FROM_ROWS {
+            let copy = self.prepared(&format!("COPY {table} ({columns}) FROM STDIN BINARY"))?;
+            return self.wait(async {
                 let mut writer =
-                    pin!(BinaryCopyInWriter::new(self.client.copy_in(&copy).await?, &types));
+                    pin!(BinaryCopyInWriter::new(client.copy_in(&copy).await?, &types));
                 for row in rows {
                     writer.as_mut().write_raw(row).await?;
                 }
-                return writer.finish().await;
-            }
-            let arrays = (1..)
-                .zip(shape.columns())
-                .map(|(number, column)| format!("${number}::{}[]", column.type_()));
-            let sql = format!(
-                "INSERT INTO {table} ({columns}) SELECT * FROM unnest({}) {then}",
-                arrays.collect::<Vec<_>>().join(", ")
-            );
-            let column = |index: usize| rows.iter().map(|row| &row[index]).collect::<Vec<_>>();
-            self.client
-                .execute_raw(
-                    &self.client.prepare_cached(&sql).await?,
-                    (0..shape.columns().len()).map(column),
-                )
-                .await
-        })
-        .map(drop)
+                writer.finish().await.map(drop)
+            });
+        }
+        let arrays =
+            Vec::from_iter((1..).zip(&types).map(|(number, kind)| format!("${number}::{kind}[]")));
+        let sql = format!(
+            "INSERT INTO {table} ({columns}) SELECT * FROM unnest({}) {then}",
+            arrays.join(", ")
+        );
+        let column =
+            |index: usize| Value::List(rows.iter().map(|row| row[index].borrowed()).collect());
+        self.post(&sql, &Vec::from_iter((0..types.len()).map(column)))
     }
 
     /// Given a plain `=`, the planner drops `source` from the order and may then prefer the primary key.
@@ -389,42 +404,6 @@ fn tsvector(words: &str) -> String {
         write!(vector, "'{word}':{} ", seen.join(",")).ok();
     }
     vector
-}
-
-fn owned(
-    row: &tokio_postgres::Row,
-    column: usize,
-) -> Result<Value<'static>, tokio_postgres::Error> {
-    let value = match *row.columns()[column].type_() {
-        Type::INT8 => row.try_get::<_, Option<i64>>(column)?.map(Value::Int),
-        Type::BYTEA => {
-            row.try_get::<_, Option<Vec<u8>>>(column)?.map(|bytes| Value::Blob(bytes.into()))
-        }
-        _ => row.try_get::<_, Option<String>>(column)?.map(|text| Value::Text(text.into())),
-    };
-    Ok(value.unwrap_or(Value::Null))
-}
-
-impl ToSql for Value<'_> {
-    fn to_sql(
-        &self,
-        wanted: &Type,
-        out: &mut BytesMut,
-    ) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
-        match self {
-            Value::Null => Ok(IsNull::Yes),
-            Value::Int(number) => number.to_sql_checked(wanted, out),
-            Value::Text(text) => text.to_sql_checked(wanted, out),
-            Value::Blob(bytes) => bytes.to_sql_checked(wanted, out),
-            Value::List(items) => items.to_sql_checked(wanted, out),
-        }
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
-    }
-
-    to_sql_checked!();
 }
 
 impl From<tokio_postgres::Error> for StoreError {

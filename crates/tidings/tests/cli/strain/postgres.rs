@@ -1,10 +1,14 @@
 //! What a poll costs on PostgreSQL, and what becomes of the connections.
 
-use std::time::Duration;
+use std::{process::Stdio, time::Duration};
 
 use futures::future::join_all;
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use tidings_testkit::{Postgres, eventually};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    process::{Child, Command},
+};
 
 use super::PUSH;
 use crate::support::{Home, Relay, each, record};
@@ -36,7 +40,7 @@ async fn more_sources_cost_a_poll_no_more_round_trips_and_polls_that_wait_share_
     println!(
         "An acknowledged poll of ten sources takes {fewest} round trips alone, and {together:.1} among 180"
     );
-    assert!(fewest < 36 && together < fewest as f64 / 2.0);
+    assert!(fewest < 20 && together < fewest as f64 / 2.0);
     taken.sort();
     taken.dedup();
     assert_eq!(taken.len(), 2000);
@@ -50,14 +54,11 @@ async fn idle_connections_are_given_back_and_one_failure_retires_all_that_were_c
     let server = home.serve();
     let use_them_all =
         async || join_all((0..40).map(|_| server.api.get("/api/sources/runs"))).await;
-    let open = || {
-        let sql = "SELECT count(*) - 1 FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
-        Postgres::sql(&database, sql).trim().parse::<u32>().unwrap()
-    };
+
     use_them_all().await;
     eventually(async || {
         tokio::time::sleep(Duration::from_millis(300)).await;
-        open() <= 3
+        connections(&database) <= 3
     })
     .await;
 
@@ -67,4 +68,52 @@ async fn idle_connections_are_given_back_and_one_failure_retires_all_that_were_c
     for text in ["one", "two", "three"] {
         server.api.post(PUSH, record(text)).await;
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn thirty_mcp_processes_and_a_daemon_fit_in_the_default_hundred_connections() {
+    let postgres = Postgres::start();
+    let database = postgres.database();
+
+    let home = Home::with(&json!({"store": database, "sources": {"in": {"type": "push"}}}));
+    let server = home.serve();
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    let poll = json!({"name": "poll_all_sources", "arguments": {"wait_seconds": 1}});
+    let ask = async |process: &mut Child, method: &str, params: &Value| {
+        let request =
+            json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": params});
+        process.stdin.as_mut().unwrap().write_all(format!("{request}\n").as_bytes()).await.unwrap();
+        BufReader::new(process.stdout.as_mut().unwrap()).lines().next_line().await.unwrap().unwrap()
+    };
+    let start = async |number: usize| {
+        let mut command =
+            Command::from(home.command(&["mcp", "--consumer", &format!("c{number}")]));
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
+        ask(&mut process, "initialize", &hello).await;
+        let answer = ask(&mut process, "tools/call", &poll).await;
+        assert!(answer.contains("No messages"), "{answer}");
+        process
+    };
+    let mut processes = join_all((0..30).map(start)).await;
+
+    server.api.post(PUSH, record("for all")).await;
+    for answer in join_all(processes.iter_mut().map(|it| ask(it, "tools/call", &poll))).await {
+        assert!(answer.contains("for all"), "{answer}");
+    }
+    eventually(async || {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        connections(&database) <= 70
+    })
+    .await;
+}
+
+/// Besides the one that asks.
+fn connections(database: &str) -> u32 {
+    let sql = "SELECT count(*) - 1 FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
+    Postgres::sql(database, sql).trim().parse().unwrap()
 }
