@@ -3,6 +3,7 @@
 //! The seed fixes the faults and their order. Where in the traffic each lands is up to the machine.
 
 mod beside;
+mod chat;
 mod ledger;
 mod rig;
 mod traffic;
@@ -32,9 +33,12 @@ async fn campaign(postgres: Option<Postgres>, breadth: Breadth) {
     let mut plan: Vec<Fault> = FAULTS.into_iter().cycle().take(faults).collect();
     random.shuffle(&mut plan);
 
-    let mut rig = Rig::start(postgres, breadth);
-    let traffic = rig.traffic.start();
-    let beside = rig.beside.as_ref().map(|it| it.start(&rig.traffic));
+    let mut rig = Rig::start(postgres, breadth).await;
+    let mut tasks = rig.traffic.start();
+    tasks.extend(rig.beside.as_ref().map(|it| it.start(&rig.traffic)));
+    if let Some(chat) = &rig.chat {
+        tasks.push(chat.start(&rig.traffic).await);
+    }
     for fault in plan {
         rig.traffic.flows().await;
         let times = dealt.entry(fault).or_default();
@@ -44,11 +48,12 @@ async fn campaign(postgres: Option<Postgres>, breadth: Breadth) {
         let brief = Duration::from_millis(random.u64(20..300));
         rig.inflict(fault, if is_long { PAST_EVERY_WAIT } else { brief }).await;
     }
-    rig.traffic.stop(traffic.into_iter().chain(beside).collect()).await;
+    rig.traffic.stop(tasks).await;
     assert_eq!(rig.check().await, [], "with seed {seed}:\n{}", rig.home.read("log"));
     assert!(!rig.home.read("log").contains("panicked"));
     println!("{}, seed {seed}: {} after {dealt:?}", rig.store(), rig.traffic.ledger());
     rig.beside.iter().for_each(|beside| println!("  beside those, {beside}"));
+    rig.chat.iter().for_each(|chat| println!("  and {chat}"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -63,7 +68,7 @@ async fn on_postgres_all_that_was_accepted_is_acknowledged() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_checker_finds_a_planted_loss() {
-    let rig = Rig::start(None, Breadth::Messages);
+    let rig = Rig::start(None, Breadth::Messages).await;
     rig.traffic.push(record("planted")).await;
     let purge = rig.traffic.api().request(Method::DELETE, "/api/sources/messages?source=pushed");
     assert_eq!(Api::send(purge).await.0, 200);

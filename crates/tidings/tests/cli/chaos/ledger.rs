@@ -20,6 +20,8 @@ pub(super) enum Wrong {
     NeverSent(String),
     StoredTwice(String),
     BackAfterItsAck(String),
+    /// The outbox says one thing of an action, and the service another.
+    Misreported(String),
 }
 
 impl Ledger {

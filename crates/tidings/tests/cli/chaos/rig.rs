@@ -1,8 +1,8 @@
 //! A daemon on either store, and the ways to hurt it.
 
-use std::process::Command;
 use std::{
     fs::{self, File},
+    process::Command,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
@@ -12,8 +12,7 @@ use serde_json::json;
 use tidings_testkit::{Postgres, eventually};
 use tokio::time::sleep;
 
-use super::beside::Beside;
-use super::{ledger::Wrong, traffic::Traffic};
+use super::{beside::Beside, chat::Chat, ledger::Wrong, traffic::Traffic};
 use crate::support::{Home, Server, SmallDisk, each};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,12 +65,13 @@ const CLOCKS: [i64; 4] = [30, -5, 1, 0];
 
 pub(super) enum Breadth {
     Messages,
-    /// Jobs, hooks, documents and an MCP process too. On a small disk, that really fills and loses power.
+    /// Jobs, hooks, documents, an MCP process, a chat and the outbox too. On a small disk, that really fills and loses power.
     Everything(Option<SmallDisk>),
 }
 
 pub(super) struct Rig {
     pub(super) beside: Option<Arc<Beside>>,
+    pub(super) chat: Option<Arc<Chat>>,
     disk: Option<SmallDisk>,
     server: Server,
     pub(super) home: Home,
@@ -87,7 +87,7 @@ fn serve(home: &Home) -> Server {
 }
 
 impl Rig {
-    pub(super) fn start(postgres: Option<Postgres>, breadth: Breadth) -> Self {
+    pub(super) async fn start(postgres: Option<Postgres>, breadth: Breadth) -> Self {
         let postgres = postgres.map(|server| {
             let url = server.database();
             (server, url)
@@ -98,9 +98,11 @@ impl Rig {
             "sources": {
                 "pushed": {"type": "push"},
                 "pulled": {"type": "command", "run": ["sh", "upstream.sh"], "timeout_seconds": 1}}, });
-        let (beside, disk) = match breadth {
-            Breadth::Messages => (None, None),
-            Breadth::Everything(disk) => (Some(Beside::add_to(&mut config)), disk),
+        let (beside, chat, disk) = match breadth {
+            Breadth::Messages => (None, None, None),
+            Breadth::Everything(disk) => {
+                (Some(Beside::add_to(&mut config)), Some(Chat::add_to(&mut config).await), disk)
+            }
         };
         let home = disk.as_ref().map_or_else(|| Home::with(&config), |disk| disk.home(&config));
         if disk.is_some() {
@@ -117,7 +119,7 @@ impl Rig {
         let upstream = File::create(home.path("upstream")).unwrap();
         let server = serve(&home);
         let traffic = Traffic::new(server.api.clone(), upstream);
-        Self { beside, disk, server, home, traffic, postgres, jumps: 0 }
+        Self { beside, chat, disk, server, home, traffic, postgres, jumps: 0 }
     }
 
     pub(super) fn store(&self) -> &str {
@@ -246,6 +248,9 @@ impl Rig {
         let mut wrong = self.traffic.ledger().check(stored.concat());
         if let Some(beside) = &self.beside {
             wrong.extend(beside.check(&self.home, &self.traffic).await);
+        }
+        if let Some(chat) = &self.chat {
+            wrong.extend(chat.check(&self.home, &self.server.api).await);
         }
         wrong
     }

@@ -109,6 +109,12 @@ impl World {
         event["ts"].as_str().unwrap().into()
     }
 
+    /// The text of each message in a conversation, replies included.
+    pub fn texts_in(&self, channel: &str) -> Vec<String> {
+        let messages = self.messages.get(channel).into_iter().flat_map(BTreeMap::values);
+        messages.filter_map(|message| Some(message["text"].as_str()?.to_owned())).collect()
+    }
+
     /// Changes a message's text without an event, and returns the event that it would have had.
     pub fn edit(&mut self, channel: &str, ts: &str, text: &str) -> Value {
         let now = self.next_ts();
