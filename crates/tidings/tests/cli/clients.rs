@@ -6,6 +6,7 @@ use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tidings_testkit::{Dovecot, TestMail};
 
 use crate::support::{BINARY, Home, peer};
 
@@ -309,5 +310,43 @@ fn a_connected_client_shows_its_model_each_message_that_it_marks_as_read_once_an
                 [last.matches(&marker).count(), last.matches(&format!("> {marker}")).count()];
             assert_eq!(times, [usize::from(number < read); 2], "{client}: {marker}");
         }
+    }
+}
+
+/// `scripts/test-installs` names its binaries in `TIDINGS_INSTALLED`, as in a `PATH`.
+#[test]
+#[ignore = "a slow peer: run scripts/test --all"]
+fn each_installed_binary_takes_mail_from_dovecot_to_a_client() {
+    let binaries = std::env::var_os("TIDINGS_INSTALLED").unwrap_or(BINARY.into());
+    for binary in std::env::split_paths(&binaries) {
+        let (scene, dovecot) = (Scene::new("claude-code"), Dovecot::start());
+        let tidings = |arguments: &[&str]| {
+            let mut command = Command::new(&binary);
+            command
+                .args(arguments)
+                .current_dir(scene.user.path())
+                .env("TIDINGS_HOME", scene.home.path(""));
+            let ran = command.output().unwrap();
+            assert!(ran.status.success(), "{binary:?}: {}", String::from_utf8_lossy(&ran.stderr));
+            String::from_utf8(ran.stdout).unwrap()
+        };
+        let (port, ca_file) = (dovecot.port().to_string(), dovecot.ca_file().display().to_string());
+        let server = ["--host", Dovecot::HOST, "--port", &port, "--ca-file", &ca_file];
+        tidings(
+            &[
+                &["add", "imap", "--username", Dovecot::USERNAME, "--password", Dovecot::PASSWORD],
+                &server[..],
+            ]
+            .concat(),
+        );
+        let setup = tidings(&["connect", "claude-code"]);
+        assert!(setup.contains(binary.canonicalize().unwrap().to_str().unwrap()), "{setup}");
+        scene.run(&[], &["sh", "-c", &setup]);
+        dovecot.deliver("INBOX", [TestMail::new("Lunch").bytes()]);
+        // The client's network has no Dovecot.
+        tidings(&["sync"]);
+
+        let (last, _) = scene.run(&[scene.call("poll_all_sources", json!({}))], scene.headless());
+        assert_eq!(last.matches("> This is about Lunch").count(), 1, "{binary:?}: {last}");
     }
 }
