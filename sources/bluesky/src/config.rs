@@ -44,9 +44,9 @@ pub struct BlueskyConfig {
     /// Only posts with one of these words or phrases.
     #[schemars(extend("x-offered" = true))]
     pub keywords: OneOrMany<String>,
-    /// Whether keywords match as a whole word, or as any substring.
+    /// How keywords and exclude_keywords match: word unless set, or substring.
     pub keyword_match: KeywordMatch,
-    /// Only posts in these languages, such as en.
+    /// Only posts in these languages, such as en, which covers en-US.
     pub languages: OneOrMany<String>,
     /// The DIDs of accounts whose posts are kept whatever they are about.
     pub friends: OneOrMany<String>,
@@ -60,21 +60,24 @@ pub struct BlueskyConfig {
     pub exclude_keywords: OneOrMany<String>,
     /// Whether mentions count from accounts that are in neither friends nor dids.
     pub allow_any_mentions: bool,
-    /// Whether to keep only threads that the agent or a friend takes part in.
+    /// Whether to keep only threads that the agent or a friend takes part in. It needs agent_did or
+    /// handle.
     pub require_agent_participation: bool,
     /// The DID of the agent's own account.
     pub agent_did: Option<String>,
-    /// The agent's handle, to log in with instead of giving agent_did.
+    /// The agent's handle, in place of agent_did. It logs in at each start, only to learn the DID.
     pub handle: Option<String>,
     /// An app password for that handle.
     pub app_password: Option<Secret>,
-    /// How long the posts of one thread are collected: 20 unless set.
+    /// How long the posts of one thread are collected: 20 unless set, and at most 3,600.
     pub batch_seconds: Option<u64>,
-    /// A Jetstream address, or several to fail over between: Bluesky's own unless set.
+    /// A Jetstream address, or several to fail over between: Bluesky's own unless set. The path is
+    /// /subscribe for v1, or /xrpc/network.bsky.jetstream.subscribeEvents for v2.
     pub jetstream_endpoint: OneOrMany<String>,
     /// Where threads and profiles come from: https://public.api.bsky.app unless set.
     pub appview_url: Option<String>,
-    /// Who knows where the agent has replied: https://constellation.microcosm.blue unless set.
+    /// An independent index, asked only for require_agent_participation:
+    /// https://constellation.microcosm.blue unless set.
     pub constellation_url: Option<String>,
     /// Where to log in: https://bsky.social unless set.
     pub pds_url: Option<String>,

@@ -35,14 +35,15 @@ pub struct GithubConfig {
     /// login of gh is used.
     #[schemars(extend("x-offered" = true))]
     pub token: Option<Secret>,
-    /// For GitHub Enterprise, such as https://github.example.net/api/v3.
+    /// For GitHub Enterprise: https://HOST/api/v3, or https://api.NAME.ghe.com.
     pub api_url: Option<String>,
     /// A PEM file of authorities to trust besides the platform's.
     pub ca_file: Option<PathBuf>,
     /// Whether to take only threads that you take part in: true unless set. False adds watched
     /// repositories and CI runs.
     pub participating: Option<bool>,
-    /// Whether to report reviews, comments, CI results and merges of your open pull requests.
+    /// Whether to report reviews, comments, CI results and merges of your open pull requests. Off
+    /// unless set or hosted.
     #[schemars(extend("x-offered" = true))]
     pub pr_watch: Option<bool>,
     /// Only these repositories, such as acme/*.
@@ -53,15 +54,15 @@ pub struct GithubConfig {
     pub allow_actors: OneOrMany<String>,
     /// No thread of these logins. What they write elsewhere is withheld.
     pub deny_actors: OneOrMany<String>,
-    /// What becomes of text by logins outside allow_actors: withhold or keep.
+    /// What becomes of text by logins outside allow_actors: withhold unless set, or keep.
     pub unlisted_authors: UnlistedAuthors,
-    /// Only these reasons, such as mention.
+    /// Only these reasons, such as mention. Prefer denying, since GitHub adds reasons.
     pub allow_reasons: OneOrMany<String>,
     /// Never these reasons, such as subscribed.
     pub deny_reasons: OneOrMany<String>,
     /// No CI runs on these branches.
     pub deny_ci_branches: OneOrMany<String>,
-    /// Who collects: poll for this machine, or hosted for a gateway.
+    /// Who collects: poll (this machine) unless set, or hosted (a gateway).
     pub mode: Mode,
     /// The gateway's url, and this agent's token there.
     pub gateway: Option<GatewayConfig>,
@@ -83,11 +84,11 @@ pub struct EventsConfig {
     /// A token. Without one, GH_TOKEN or the login of gh is used.
     #[schemars(extend("x-offered" = true))]
     pub token: Option<Secret>,
-    /// For GitHub Enterprise, such as https://github.example.net/api/v3.
+    /// For GitHub Enterprise: https://HOST/api/v3, or https://api.NAME.ghe.com.
     pub api_url: Option<String>,
     /// A PEM file of authorities to trust besides the platform's.
     pub ca_file: Option<PathBuf>,
-    /// Whose events to read: the token's user unless set.
+    /// Whose events to read: the token's user unless set. Private events show only for that user.
     pub username: Option<String>,
     /// Only these repositories, such as acme/*.
     pub repos: OneOrMany<String>,
@@ -102,7 +103,7 @@ pub struct ReposConfig {
     /// A token. Without one, GH_TOKEN or the login of gh is used.
     #[schemars(extend("x-offered" = true))]
     pub token: Option<Secret>,
-    /// For GitHub Enterprise, such as https://github.example.net/api/v3.
+    /// For GitHub Enterprise: https://HOST/api/v3, or https://api.NAME.ghe.com.
     pub api_url: Option<String>,
     /// A PEM file of authorities to trust besides the platform's.
     pub ca_file: Option<PathBuf>,

@@ -16,7 +16,7 @@ use crate::{GithubConfig, UnlistedAuthors};
 pub struct GithubCredential {
     /// A classic token with the notifications and repo scopes.
     pub token: Secret,
-    /// For GitHub Enterprise, such as https://github.example.net/api/v3.
+    /// For GitHub Enterprise: https://HOST/api/v3, or https://api.NAME.ghe.com.
     pub api_url: Option<String>,
     /// A PEM file of authorities to trust besides the platform's.
     pub ca_file: Option<PathBuf>,

@@ -32,22 +32,25 @@ const COMMAND_TIMEOUT: Duration = Duration::from_mins(5);
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProcessConfig {
-    /// What agents may run: read_only, read_write or admin. With watch and without this, nothing.
+    /// What agents may run: read_only, read_write or admin. Unless set it is read_only, or with
+    /// watch nothing.
     #[schemars(extend("x-offered" = true))]
     permission: Option<Level>,
     /// More commands that agents may run, such as "git log ...".
     allow_commands: OneOrMany<String>,
     /// The folders, besides cwd, that agents' commands may name.
     allowed_paths: OneOrMany<PathBuf>,
-    /// A command that has one of these texts in it is refused.
+    /// A command that has one of these texts in it is refused, at admin too. It is easy to evade.
     custom_denied_patterns: OneOrMany<String>,
-    /// A program and its arguments, to be kept running.
+    /// A program and its arguments, to be kept running without a shell. Records name only the
+    /// program, since arguments may hold secrets.
     watch: Option<Vec<String>>,
     /// Only its lines that match one of these regular expressions.
     include_lines: OneOrMany<String>,
     /// None of its lines that match one of these.
     exclude_lines: OneOrMany<String>,
-    /// When it is started again: always, on_failure or never.
+    /// When it is started again: always unless set, on_failure or never. A reload or a restart of
+    /// Tidings starts it in any case.
     restart: Option<Restart>,
     /// It is ended, and has failed, if it prints nothing for this long.
     idle_seconds: Option<f64>,
@@ -58,7 +61,8 @@ pub struct ProcessConfig {
     /// Where commands start: the first of allowed_paths, or the config's folder, unless set.
     #[schemars(extend("x-offered" = true))]
     cwd: Option<PathBuf>,
-    /// Variables for the commands, which inherit no secrets.
+    /// Variables for the commands, besides those that a job gets, TERM=dumb, PAGER=cat and
+    /// GIT_PAGER=cat.
     env: BTreeMap<String, Secret>,
 }
 
@@ -72,7 +76,7 @@ pub struct CommandConfig {
     timeout_seconds: Option<f64>,
     /// Where it runs: the config's folder unless set.
     cwd: Option<PathBuf>,
-    /// Variables for it, since it inherits no secrets.
+    /// Its variables, besides those that a job gets. Secrets go here.
     #[serde(default)]
     env: BTreeMap<String, Secret>,
 }

@@ -22,10 +22,11 @@ pub struct AccountConfig {
     pub api_id: i32,
     /// The hash that is shown beside it.
     pub api_hash: Secret,
-    /// Chats to skip, each by the chat_id that its records have.
+    /// Chats to skip, each by the chat_id that its records have. A group stays excluded as a
+    /// supergroup.
     #[serde(default)]
     pub exclude_chats: OneOrMany<String>,
-    /// Only chats in these folders, by name. With none, all chats.
+    /// Only chats in these folders, by name in any letter case. An unknown name stops the source.
     #[serde(default)]
     pub monitored_folders: OneOrMany<String>,
     /// An IPv4 address and port to dial in place of every one of Telegram's data centres.

@@ -28,7 +28,8 @@ const DISCORD: Service = Service {
 pub struct DiscordConfig {
     /// The token from the Bot page of your application in Discord's developer portal.
     pub bot_token: Secret,
-    /// The ids of the users whose mentions and direct messages go to the live route.
+    /// The ids of the users whose mentions and direct messages go to the live route. Nobody unless
+    /// set.
     #[serde(default)]
     #[schemars(extend("x-offered" = true))]
     pub allow_users: OneOrMany<String>,

@@ -45,7 +45,7 @@ pub struct SlackConfig {
     pub source: Grant,
     /// The Web API, if it is not https://slack.com/api.
     pub api_url: Option<String>,
-    /// Who connects to Slack: poll for this machine, or hosted for a gateway.
+    /// Who connects to Slack: poll (this machine) unless set, or hosted (a gateway).
     #[serde(default)]
     pub mode: Mode,
     /// The gateway's url, and this agent's token there.

@@ -24,7 +24,7 @@ pub(crate) const TELEGRAM: Service = Service {
 pub struct BotConfig {
     /// The token that @BotFather gave you. No other program may use it.
     pub bot_token: Secret,
-    /// The numeric ids of those whose messages take the live route.
+    /// The numeric ids of those whose messages take the live route. Nobody unless set.
     #[serde(default)]
     #[schemars(extend("x-offered" = true))]
     pub allowed_users: OneOrMany<String>,

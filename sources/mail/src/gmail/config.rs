@@ -26,7 +26,7 @@ const LEAST_QUOTA: u32 = 600;
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GmailConfig {
-    /// The account's address, such as me@gmail.com.
+    /// The account's main address, such as me@gmail.com.
     pub account: String,
     /// How Gmail is reached: api unless set, or gog if that program is logged in.
     #[serde(default)]
@@ -48,7 +48,7 @@ pub struct GmailConfig {
     /// How many days of old mail the first run takes. With 0 it takes none.
     #[serde(default = "default_lookback")]
     pub initial_lookback_days: u16,
-    /// How many days back it takes older mail as already read.
+    /// How many days back it takes older mail as already read. `tidings add` writes 14.
     #[serde(default)]
     #[schemars(extend("x-when-added" = [14, "initial_lookback_days"]))]
     pub history_days: u16,
@@ -58,14 +58,14 @@ pub struct GmailConfig {
     /// The servers whose Authentication-Results are believed: mx.google.com unless set.
     #[serde(default = "default_receivers")]
     pub trusted_receivers: OneOrMany<String>,
-    /// How many of Gmail's quota units it may use in a minute.
+    /// How many of Gmail's quota units it may use in a minute, at least 600.
     #[serde(default = "default_quota")]
     pub quota_per_minute: u32,
-    /// The address of the Gmail API.
+    /// The address of the Gmail API: Google's unless set.
     pub api_url: Option<String>,
-    /// The address of the consent page.
+    /// The address of the consent page: Google's unless set.
     pub auth_url: Option<String>,
-    /// The address of the token service.
+    /// The address of the token service: Google's unless set.
     pub token_url: Option<String>,
 }
 

@@ -40,12 +40,12 @@ pub struct ImapConfig {
     pub host: String,
     /// The server's port: 993 unless set, or 143 with STARTTLS.
     pub port: Option<u16>,
-    /// How the connection is encrypted.
+    /// How the connection is encrypted: implicit unless set, or starttls. It always is.
     #[serde(default)]
     pub tls: Tls,
     /// A PEM file of authorities to trust besides the platform's.
     pub ca_file: Option<PathBuf>,
-    /// A PEM file of the one certificate that the server must present.
+    /// In place of ca_file, a PEM file of the one certificate that the server must present.
     pub pinned_cert_file: Option<PathBuf>,
     /// The login name, usually the mail address.
     #[schemars(extend("x-argument" = "ADDRESS"))]
@@ -61,9 +61,9 @@ pub struct ImapConfig {
     /// With oauth: the secret of that client, which Google needs and Microsoft does not.
     #[schemars(extend("x-ask-if" = {"oauth": ["google"]}))]
     pub client_secret: Option<Secret>,
-    /// With oauth: the address of the consent page.
+    /// With oauth: the address of the consent page, the provider's unless set.
     pub auth_url: Option<String>,
-    /// With oauth: the address of the token service.
+    /// With oauth: the address of the token service, the provider's unless set.
     pub token_url: Option<String>,
     /// The mailbox to read, or several: INBOX and the sent mail unless set.
     #[serde(default)]
@@ -71,16 +71,16 @@ pub struct ImapConfig {
     /// How many days of old mail the first run takes. With 0 it takes none.
     #[serde(default = "default_lookback")]
     pub initial_lookback_days: u16,
-    /// How many days back it takes older mail as already read.
+    /// How many days back it takes older mail as already read. `tidings add` writes 14.
     #[serde(default)]
     #[schemars(extend("x-when-added" = [14, "initial_lookback_days"]))]
     pub history_days: u16,
     /// Opens each summary: the username up to its @ unless set.
     pub label: Option<String>,
-    /// Singles out mail by its sender or attachments.
+    /// Mail with any of these texts, in any letter case, has the metadata `matched`.
     #[serde(default)]
     pub r#match: MatchConfig,
-    /// Has a model read the image in each matched mail.
+    /// Has a model read its scans and photos, and with a prompt reword each matched mail.
     #[serde(default)]
     vision: VisionConfig,
     /// The servers whose Authentication-Results are believed, besides a well-known provider's own.
@@ -92,7 +92,8 @@ pub struct ImapConfig {
     /// Whether the daemon stays connected, to hear of new mail at once.
     #[serde(default = "default_idle")]
     pub idle: bool,
-    /// How long the server may stay silent when an answer is due.
+    /// How long the server may stay silent when an answer is due, at most 600. A whole reply may
+    /// take 15 times that.
     #[serde(default = "default_timeout")]
     pub timeout_seconds: u64,
     #[serde(default)]

@@ -40,9 +40,11 @@ pub struct SmtpConfig {
     pub port: Option<u16>,
     /// By its port unless set.
     pub tls: Option<Tls>,
-    /// This and the next two are the source's own unless set.
+    /// The source's own unless set.
     pub username: Option<String>,
+    /// The source's own, or its OAuth login, unless set.
     pub password: Option<Secret>,
+    /// The source's own unless set.
     pub ca_file: Option<PathBuf>,
 }
 

@@ -34,9 +34,13 @@ pub(super) struct VisionConfig {
     answer_key: String,
     /// The answer by which the model says that it cannot read the image.
     unknown_answer: String,
+    /// The template for the summary of a reworded mail.
     summary: String,
+    /// The template for its content.
     content: String,
+    /// In place of summary, if the model gives no answer.
     summary_unknown: String,
+    /// In place of content, if the model gives no answer.
     content_unknown: String,
 }
 

@@ -16,7 +16,8 @@ use super::{Feed, download};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FeedConfig {
-    /// The address of the feed, such as https://example.net/feed.xml.
+    /// The address of the feed itself, such as https://example.net/feed.xml. USER:PASSWORD@ before
+    /// the host logs in.
     url: String,
     /// A PEM file of authorities to trust besides the platform's.
     ca_file: Option<PathBuf>,
