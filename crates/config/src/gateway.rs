@@ -26,23 +26,26 @@ const SHORTEST_TOKEN: usize = 16;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct GatewaySection {
+    /// The agents, by name.
     #[serde(default, rename = "agents")]
     #[schemars(with = "BTreeMap<String, AgentConfig>")]
     _agents: BTreeMap<String, IgnoredAny>,
-    /// How many records wait for one agent from one provider. Default 10,000.
+    /// How many records and drops wait for one agent from one provider: 10,000 unless set.
     max_stored_messages: Option<NonZeroU64>,
-    /// How long a new stream has to publish. Default 10.
+    /// How long a new stream has to publish before it counts as unsubscribed: 10 unless set.
     grace_seconds: Option<NonZeroU64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct AgentConfig {
-    /// What the agent shows the gateway: 16 random characters or more.
+    /// What the agent shows the gateway: 16 random characters or more. It opens no other route.
     token: Secret,
+    /// A `token`, and optionally `api_url`, `ca_file` and `schedule`, which is 15m unless set.
     #[serde(rename = "github")]
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
     _github: Option<IgnoredAny>,
+    /// An app in Socket Mode that no other agent uses.
     #[serde(rename = "slack")]
     #[schemars(with = "Option<SlackCredential>")]
     _slack: Option<IgnoredAny>,

@@ -39,31 +39,48 @@ const TRIAGE_TOKENS: usize = 20_000;
 /// The keys of a job, besides those of its action.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct JobConfig {
+    /// The job's name.
     #[serde(rename = "id")]
     _id: String,
+    /// A note for yourself.
     #[serde(rename = "description")]
     _description: Option<String>,
+    /// False switches it off.
     #[serde(rename = "enabled")]
     _enabled: Option<bool>,
+    /// Gates, which must all be open for it to start.
     #[serde(rename = "run_if")]
     _run_if: Option<Vec<GateConfig>>,
+    /// Five crontab fields, or an interval such as 15m.
     schedule: Option<String>,
+    /// Whether arriving messages start it: true unless set, if it has no schedule.
     on_delivery: Option<bool>,
+    /// How long it waits after the first message of a burst: 60 unless set.
     debounce_seconds: Option<f64>,
+    /// The batch as `text` unless set, or as `json`; `none` if the agent polls by itself.
     #[serde(default)]
     input: Input,
+    /// Where its output goes: `run`, `webhook` or `chat`.
     #[serde(rename = "notify")]
     _notify: Option<ActionConfig>,
+    /// Whether its output is posted to the conversation that it has read.
     #[serde(default)]
     reply: bool,
+    /// Makes it the inbox processor.
     #[serde(default, rename = "triage")]
     #[schemars(with = "Option<triage::TriageConfig>")]
     _triage: Option<serde::de::IgnoredAny>,
+    /// When its process group is ended and the run fails: 1,800 unless set.
     timeout_seconds: Option<f64>,
+    /// The size of one batch: 50,000 unless set, or 20,000 with `triage`. A backlog gets further runs.
     max_tokens: Option<NonZeroU32>,
+    /// A metadata key, or `thread_id` for the thread. Each value gets its own runs, in order.
     group_by: Option<String>,
+    /// How many groups or conversations may run at a time: 1 unless set, or 4 with `reply`.
     runs_at_once: Option<NonZeroU32>,
+    /// 12 unless set, or 240 with `reply`. Runs for critical messages are counted apart.
     max_runs_per_hour: Option<NonZeroU32>,
+    /// No limit unless set.
     max_runs_per_day: Option<NonZeroU32>,
 }
 

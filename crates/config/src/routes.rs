@@ -23,6 +23,7 @@ pub(crate) struct ConsumerConfig {
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct GroupConfig {
     members: OneOrMany<String>,
+    /// Whether each message goes to every member or to one: broadcast unless set.
     #[serde(default)]
     deliver: Deliver,
 }

@@ -26,17 +26,18 @@ const MOST_IN_A_BATCH: usize = 10_000;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Common {
+    /// What it collects from. Each type has further keys.
     #[serde(rename = "type")]
     #[schemars(with = "String")]
     _kind: IgnoredAny,
-    /// False stops it collecting. What it has stored stays readable.
+    /// False stops it collecting. What it has stored stays readable, whereas removing the source hides that.
     #[serde(rename = "enabled")]
     _enabled: Option<bool>,
-    /// A crontab line, or an interval such as 15m.
+    /// Five crontab fields, or an interval such as 45s, 15m or 1h30m: the type's own unless set.
     schedule: Option<String>,
-    /// How many records are committed together.
+    /// How many records are committed together: the type's own number unless set.
     batch_size: Option<NonZeroUsize>,
-    /// How soon its messages wake a job.
+    /// How soon its messages wake a job: normal unless set.
     priority: Option<Priority>,
     /// The first of these that a record matches gives it its priority.
     #[serde(rename = "priorities")]
@@ -49,17 +50,20 @@ pub struct Common {
     /// The consumers or groups that are subscribed to it.
     #[serde(rename = "target")]
     _target: OneOrMany<String>,
-    /// How long its messages are kept, read or not.
+    /// How long its messages are kept, read or not: the top-level time unless set.
     #[serde(rename = "message_ttl_days")]
     _message_ttl_days: Option<f64>,
+    /// Patterns by field. A record is kept only if each field matches one of its patterns.
     #[serde(rename = "allow")]
     _allow: BTreeMap<String, OneOrMany<String>>,
+    /// Patterns by field. A record that matches any is dropped.
     #[serde(rename = "deny")]
     _deny: BTreeMap<String, OneOrMany<String>>,
     /// Whether a dropped record's content is kept for a while, for the operator to release.
     hold_dropped: bool,
     /// Whether the sign-in codes and links in its mail reach agents.
     reveal_codes: bool,
+    /// What agents may do through the source: nothing unless set.
     #[serde(rename = "actions")]
     #[schemars(with = "Permits")]
     _actions: IgnoredAny,

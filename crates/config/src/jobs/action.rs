@@ -15,10 +15,15 @@ use crate::{
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct ActionConfig {
+    /// A program and its arguments, run without a shell.
     run: Option<Vec<String>>,
+    /// An address that gets a signed POST.
     webhook: Option<WebhookConfig>,
+    /// A conversation to post to.
     chat: Option<ChatConfig>,
+    /// Where `run` starts. Unless set, a job starts in an empty folder, and a `notify` in the config's.
     cwd: Option<PathBuf>,
+    /// Further variables for the program.
     #[serde(default)]
     env: BTreeMap<String, Secret>,
 }

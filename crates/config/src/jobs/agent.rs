@@ -23,13 +23,14 @@ use crate::{
 pub(crate) struct AgentConfig {
     /// The client that is started, with no tools, files or servers of its own.
     agent: Client,
-    /// What it is asked, ahead of the messages.
+    /// What the client is asked, ahead of the messages.
     prompt: String,
     /// Those of Tidings' tools that it may call.
     #[serde(default)]
     tools: OneOrMany<String>,
-    /// As the client names it. Default the one in its own settings.
+    /// The model, as the client names it: the one in its own settings unless set.
     model: Option<String>,
+    /// Further variables for the client or the program.
     #[serde(default)]
     env: BTreeMap<String, Secret>,
 }

@@ -21,12 +21,17 @@ const PR_ACTIVITY_KEYS: [&str; 3] = ["author", "ignore_actors", "force_run_after
 pub(super) struct GateConfig {
     #[serde(rename = "type")]
     kind: GateKind,
+    /// The consumer that the job reads as: the job's `id` unless set.
     consumer: Option<String>,
+    /// Where a message must be unread. Unless set, the consumer's sources, or for pull requests all with `pr_watch`.
     #[serde(default)]
     sources: OneOrMany<String>,
+    /// For pull requests: only this login's.
     author: Option<String>,
+    /// For pull requests: logins whose changes do not open the gate. CI results always do.
     #[serde(default)]
     ignore_actors: OneOrMany<String>,
+    /// For pull requests: starts the job whenever it has not run for this long, whatever its gates say. 0 is never.
     #[serde(default)]
     force_run_after_hours: f64,
 }

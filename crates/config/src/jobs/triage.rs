@@ -11,7 +11,7 @@ use crate::{error::ConfigError, loading::Loading, tree::Node};
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub(super) struct TriageConfig {
-    /// The agent whose blocks get the tasks and the facts. Default agent.
+    /// Whose blocks `tasks` and `memory` are written: `agent` unless set.
     #[serde(rename = "as")]
     owner: Option<String>,
     /// What matters to you, added to the built-in instructions.

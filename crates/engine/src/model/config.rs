@@ -25,26 +25,26 @@ use super::{
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelConfig {
-    /// Which API the server speaks.
+    /// Which API the server speaks: anthropic unless set, or openai for any server with Chat Completions.
     #[serde(default)]
     api: Api,
     /// The model's name at that server.
     name: String,
-    /// A local server often needs none.
+    /// The key, which a local server often does not need.
     api_key: Option<Secret>,
     /// The server's address, if it is not the vendor's.
     base_url: Option<String>,
     /// A PEM file of authorities to trust besides the platform's.
     ca_file: Option<PathBuf>,
-    /// With openai: whether the server can hold an answer to a JSON Schema.
+    /// With openai: whether the server holds triage to its form. Small local models need it.
     #[serde(default)]
     json_schema: bool,
     /// Whether the scans and photos that come to any source go to it, to be read.
     #[serde(default, rename = "vision")]
     _vision: bool,
-    /// How long condensing one record may take. Default 30.
+    /// How long condensing one record may take: 30 unless set. An image gets 2 minutes at least.
     pub timeout_seconds: Option<NonZeroU32>,
-    /// Once this many tokens have been used in a day, nothing more is asked until the next.
+    /// Input and output tokens for a day of `timezone`: no limit unless set. Requests under way may overshoot it.
     pub daily_token_budget: Option<NonZeroU64>,
 }
 

@@ -1,5 +1,5 @@
 //! Hosted mode as an agent has it: a source whose records come from a gateway, which holds the
-//! credential. `docs/running/gateway.md` describes the protocol.
+//! credential. [`protocol`] has what the two say to each other.
 //!
 //! This crate is internal, and its API may change in any release.
 

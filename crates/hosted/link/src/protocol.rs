@@ -1,4 +1,11 @@
 //! What an agent and a gateway say to each other, as JSON in the text frames of a WebSocket.
+//!
+//! Each request goes to `/gateway/v1/PROVIDER` with the agent's token as a bearer, and another version gets 400.
+//! A plain `GET` gives the status, and a `POST` posts to a chat. A refusal's body is a [`SourceError`].
+//!
+//! An agent's frames are at most 8 MiB. A newer stream replaces an older one, and one delivery is under way at a
+//! time. An agent commits each receipt with its records, and publishes the last one when it connects. So a delivery
+//! is taken once, whichever side dies and whenever.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

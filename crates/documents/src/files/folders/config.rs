@@ -23,12 +23,12 @@ use crate::source::{DocumentPolicy, DocumentSource, Resolution};
 pub struct FileConfig {
     /// The folders. A file's path starts with its folder's name.
     paths: OneOrMany<PathBuf>,
-    /// Whether subfolders count. Default true.
+    /// Whether subfolders count: true unless set.
     recursive: Option<bool>,
-    /// Whether files and folders whose names start with a dot count. Default false.
+    /// Whether names that start with a dot count.
     #[serde(default)]
     include_hidden: bool,
-    /// Only the files that match one of these. Default all.
+    /// Only the files that match one of these: all unless set.
     #[serde(default)]
     include_patterns: OneOrMany<String>,
     /// Files that match one of these do not exist for agents.
@@ -37,15 +37,15 @@ pub struct FileConfig {
     /// The first that matches a file decides what agents may do to it.
     #[serde(default)]
     permission_rules: Vec<PermissionRule>,
-    /// For files that no rule matches. Default read_only.
+    /// For files that no rule matches.
     #[serde(default)]
     default_permission: Permission,
-    /// What file_reconcile does unless it is told. Default merge.
+    /// What `file_reconcile` does unless it is told.
     #[serde(default)]
     resolution: Resolution,
-    /// How many versions of each file are kept at least. Default 1000.
+    /// How many versions of each file are kept at least: 1,000 unless set.
     keep_versions: Option<NonZeroU32>,
-    /// How long changes must have stopped before they enter the inbox. Default 2.
+    /// How long changes must have stopped before they enter the inbox: 2 unless set.
     settle_seconds: Option<f64>,
     /// With several machines, the name of the one that has the folders.
     host: Option<String>,
