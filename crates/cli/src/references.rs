@@ -1,10 +1,10 @@
 //! Keeps the manual's references true: every command, flag, config key, tool and link.
 
-use std::{collections::BTreeSet, fs};
+mod pages;
+
+use std::{collections::BTreeSet, fs, path::Path};
 
 use regex::Regex;
-use serde_json::Value;
-use tidings_ops::table::built_in_tools;
 use tidings_testkit::manual::manual;
 
 use crate::grammar::grammar;
@@ -13,28 +13,30 @@ fn captured(pattern: &str, text: &str) -> BTreeSet<String> {
     Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
 }
 
-/// Every word that the manual sets as code.
-fn words_in_code() -> BTreeSet<String> {
-    let pages = manual().into_iter();
-    let code = pages.flat_map(|(_, text)| captured("`([^`]+)`", &text.replace("```", "`")));
-    captured(r"(\w+)", &Vec::from_iter(code).join(" "))
-}
-
-fn add_keys(schema: &Value, keys: &mut BTreeSet<String>) {
-    let properties = schema["properties"].as_object().into_iter().flatten();
-    keys.extend(properties.map(|(key, _)| key.clone()));
-    let inner = schema.as_object().into_iter().flat_map(|keywords| keywords.values());
-    inner.chain(schema.as_array().into_iter().flatten()).for_each(|inner| add_keys(inner, keys));
+fn anchor(heading: &str) -> String {
+    let kept = heading.chars().filter(|it| it.is_alphanumeric() || " -_".contains(*it));
+    String::from_iter(kept).to_lowercase().replace(' ', "-")
 }
 
 #[test]
-fn the_table_of_commands_has_them_all_and_no_other() {
-    let table = include_str!("../../../docs/reference/commands.md").lines();
-    let cells = table.filter_map(|row| Some(row.strip_prefix("| ")?.split_once(" | ")?.0));
-    let listed = captured("`([a-z-]+)[^`]*`", &Vec::from_iter(cells).join(" "));
-    let cli = grammar();
-    let shown = cli.get_subcommands().filter(|command| !command.is_hide_set());
-    assert_eq!(listed, shown.map(|command| command.get_name().to_owned()).collect());
+fn the_references_are_what_the_code_gives() {
+    const MARK: &str = "<!-- The rest is made from the code; see CONTRIBUTING.md. -->\n";
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference");
+    for (name, made) in [
+        ("commands.md", pages::commands()),
+        ("tools.md", pages::tools()),
+        ("keys.md", pages::keys()),
+    ] {
+        let page = fs::read_to_string(folder.join(name)).unwrap();
+        let (opening, rest) = page.split_once(MARK).unwrap();
+        match std::env::var_os("TIDINGS_WRITE_REFERENCES") {
+            Some(_) => fs::write(folder.join(name), [opening, MARK, &made].concat()).unwrap(),
+            None => assert!(
+                rest == made,
+                "{name} is out of date; run this test with TIDINGS_WRITE_REFERENCES=1"
+            ),
+        }
+    }
 }
 
 #[test]
@@ -69,39 +71,7 @@ fn each_flag_that_the_manual_passes_to_a_command_exists() {
 }
 
 #[test]
-fn every_config_key_tool_and_argument_is_in_the_manual() {
-    let mut names = BTreeSet::new();
-    add_keys(&tidings_config::schema(), &mut names);
-    for tool in built_in_tools() {
-        names.insert(tool.name.to_owned());
-        add_keys(&tool.input.clone().into(), &mut names);
-    }
-    assert!(names.len() > 100);
-    assert_eq!(Vec::from_iter(&names - &words_in_code()), [""; 0]);
-}
-
-#[test]
-fn the_tables_of_keys_have_none_that_the_config_lacks() {
-    let mut keys = BTreeSet::new();
-    add_keys(&tidings_config::schema(), &mut keys);
-    let mut checked = 0;
-    for (page, text) in manual() {
-        for table in captured(r"(?m)^\| Key\b.*\| Default.*\n((?:\|.*\n)+)", &text) {
-            let cells = Vec::from_iter(captured(r"(?m)^\| ([^|]*)", &table)).join(" ");
-            let listed = captured(r"([a-z_]+)`", &cells);
-            assert_eq!(Vec::from_iter(&listed - &keys), [""; 0], "{page:?}");
-            checked += listed.len();
-        }
-    }
-    assert!(checked > 100);
-}
-
-#[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    let anchor = |heading: &String| {
-        let kept = heading.chars().filter(|it| it.is_alphanumeric() || " -_".contains(*it));
-        String::from_iter(kept).to_lowercase().replace(' ', "-")
-    };
     let code = Regex::new("(?s)```.*?```|`[^`]*`").unwrap();
     for (page, text) in manual() {
         let prose = code.replace_all(&text, "");
