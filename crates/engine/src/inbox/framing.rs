@@ -105,13 +105,11 @@ impl fmt::Display for Framed<'_> {
         let lines = [message.title(self.previous, shows_body), message.facts(self.previous, view)];
         lines.iter().filter(|line| !line.is_empty()).try_for_each(|line| Quoted(line).fmt(f))?;
 
-        match snippet.clone().or_else(|| message.opening()) {
-            _ if shows_body => Quoted(body.trim_end()).fmt(f)?,
-            Some(snippet) => {
-                matched_part.iter().try_for_each(|part| writeln!(f, "[matched in part {part}]"))?;
-                Quoted(&snippet).fmt(f)?;
-            }
-            None => {}
+        if shows_body {
+            Quoted(body.trim_end()).fmt(f)?;
+        } else if let Some(snippet) = snippet.clone().or_else(|| message.opening()) {
+            matched_part.iter().try_for_each(|part| writeln!(f, "[matched in part {part}]"))?;
+            Quoted(&snippet).fmt(f)?;
         }
         message.parts.iter().try_for_each(|part| self.part(part, f))?;
         if is_cut_to_passage {

@@ -141,9 +141,11 @@ impl Shown {
 
     /// A summary often ends with the start of the content.
     fn summary_before_content(&self) -> &str {
-        let (summary, start) =
-            (&*self.summary, one_line(&self.content[..self.content.floor_char_boundary(4000)]));
-        let first_line = one_line(self.content.trim_start().lines().next().unwrap_or_default());
+        let (summary, content) = (&*self.summary, self.content.trim_start());
+        // Enough to hold the summary, with room for runs of white space.
+        let content = &content[..content.floor_char_boundary(8 * summary.len())];
+        let (start, first_line) =
+            (one_line(content), one_line(content.lines().next().unwrap_or_default()));
         let opens_content = |at: &usize| match summary[*at..].strip_suffix('…') {
             Some(cut) => start.starts_with(cut),
             None => summary[*at..] == start || summary[*at..] == first_line,

@@ -15,11 +15,7 @@ const SCALE: usize = 30;
 /// Few words are longer than this, so a longer run of letters is probably not made of words.
 const LONG_WORD: usize = 8;
 
-/// No other language has many of these. Each makes the next few words count as English.
-const ENGLISH: [&str; 24] = [
-    "the", "and", "you", "your", "that", "this", "with", "from", "have", "has", "will", "would",
-    "are", "our", "it", "can", "please", "about", "what", "they", "there", "which", "been", "if",
-];
+/// How many words count as English after one that is surely so.
 const ENGLISH_FOR: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,47 +28,60 @@ enum Kind {
 
 /// Never less than one for four bytes.
 pub fn estimate_tokens(text: &str) -> usize {
-    let (mut previous, mut run, mut english_left, mut total) = (' ', 0, 0_usize, 0);
-    for (at, character) in text.char_indices() {
-        let (kind, before) = (Kind::of(character), Kind::of(previous));
+    let (bytes, is_mark) = (text.as_bytes(), |byte| matches!(byte, b'"' | b',' | b':'));
+    let (mut previous, mut run, mut english_left, mut total) = (b' ', 0, 0_usize, 0);
+    for (at, &byte) in bytes.iter().enumerate() {
+        let (kind, before) = (Kind::of(byte), Kind::of(previous));
         if kind == Kind::Other && before == Kind::Lower {
-            english_left = if ENGLISH.contains(&&text[at - run..at]) {
-                ENGLISH_FOR
-            } else {
-                english_left.saturating_sub(1)
+            english_left = match is_surely_english(&bytes[at - run..at]) {
+                true => ENGLISH_FOR,
+                false => english_left.saturating_sub(1),
             };
         }
         run = if kind == before { run + 1 } else { 1 };
         let letter = if english_left > 0 { 8 } else { 10 };
-        total += match (kind, character.len_utf8()) {
-            (Kind::Lower, _) if run > LONG_WORD => 2 * letter,
-            (Kind::Lower, _) => letter,
-            (Kind::Other, _) if character == ' ' => letter,
+        total += match byte {
+            b'a'..=b'z' if run > LONG_WORD => 2 * letter,
+            b'a'..=b'z' | b' ' => letter,
             // JSON's marks come in runs that are one token.
-            (Kind::Other, 1) if "\",:".contains(character) && "\",:".contains(previous) => 10,
-            (_, 1) => 22,
-            (_, 2) => 36,
-            (_, 3) => 70,
-            _ => 100,
+            _ if is_mark(byte) && is_mark(previous) => 10,
+            ..0x80 => 22,
+            // A character of two, three or four bytes is charged at its first.
+            0x80..0xC0 => 0,
+            0xC0..0xE0 => 36,
+            0xE0..0xF0 => 70,
+            0xF0.. => 100,
         };
         // A change of kind inside a word nearly always starts a new token, but for that after its capital.
-        let is_after_capital = kind == Kind::Lower
-            && before == Kind::Upper
-            && !text[..at - 1].ends_with(char::is_alphanumeric);
-        if run == 1 && kind != Kind::Other && before != Kind::Other && !is_after_capital {
+        let is_after_capital = || {
+            kind == Kind::Lower
+                && before == Kind::Upper
+                && !text[..at - 1].ends_with(char::is_alphanumeric)
+        };
+        if run == 1 && kind != Kind::Other && before != Kind::Other && !is_after_capital() {
             total += 12;
         }
-        previous = character;
+        previous = byte;
     }
     usize::div_ceil(total, SCALE)
 }
 
+/// No other language has many of these.
+#[rustfmt::skip]
+fn is_surely_english(word: &[u8]) -> bool {
+    matches!(
+        word,
+        b"the" | b"and" | b"you" | b"your" | b"that" | b"this" | b"with" | b"from" | b"have" | b"has" | b"will" | b"would"
+            | b"are" | b"our" | b"it" | b"can" | b"please" | b"about" | b"what" | b"they" | b"there" | b"which" | b"been" | b"if"
+    )
+}
+
 impl Kind {
-    fn of(character: char) -> Self {
-        match character {
-            'a'..='z' => Self::Lower,
-            'A'..='Z' => Self::Upper,
-            '0'..='9' => Self::Digit,
+    fn of(byte: u8) -> Self {
+        match byte {
+            b'a'..=b'z' => Self::Lower,
+            b'A'..=b'Z' => Self::Upper,
+            b'0'..=b'9' => Self::Digit,
             _ => Self::Other,
         }
     }

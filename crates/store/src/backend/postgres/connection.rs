@@ -25,7 +25,7 @@ use tokio_postgres::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{MIGRATIONS, listener::CHANNEL, values::owned};
+use super::{MIGRATIONS, listener::CHANNEL, pooler, values::owned};
 use crate::{
     Fence, Result, StoreError,
     backend::{
@@ -38,11 +38,7 @@ use crate::{
 /// The first half of the key of our advisory locks: "tidi" in ASCII.
 const LOCK_SPACE: i32 = 0x7469_6469;
 const FIRST_CONSUMER_LOCK: i32 = 64;
-/// A frozen node's open transaction, and the locks in it, are ended by the server after this long. Plans are made once
-/// for each statement, and tables that were small then must still use indexes. A pooler keeps none of it any longer.
-const SETTINGS: &str =
-    "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL statement_timeout = '12s';
-    SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL client_min_messages = warning;";
+
 /// A `tsvector` holds no position beyond this, and no more than so many for one word.
 const LAST_POSITION: usize = 16_383;
 const POSITIONS_PER_WORD: usize = 255;
@@ -114,7 +110,7 @@ impl<'a> Session<'a> {
         self.idle = false;
         let only_reads = matches!(access, Access::Read | Access::Search);
         let is_brisk = !self.is_pooled && (only_reads || matches!(access, Access::Deliver(_)));
-        let beginning = begin(self.client, access);
+        let beginning = begin(self.client, access, self.is_pooled);
         let now = match time.estimate().filter(|_| is_brisk) {
             Some(now) => {
                 self.unsent.push(beginning.map_ok(drop).boxed_local());
@@ -129,7 +125,7 @@ impl<'a> Session<'a> {
         if is_brisk && only_reads && outcome.is_ok() {
             // It is sent at once, and its answer is of no use.
             self.idle = !self.unsent.is_empty()
-                || self.client.batch_execute("COMMIT").now_or_never().is_none();
+                || self.client.batch_execute("COMMIT").now_or_never().is_none_or(|it| it.is_ok());
             return outcome;
         }
         let end = match (&outcome, self.stirred) {
@@ -179,7 +175,7 @@ impl<'a> Session<'a> {
 ///
 /// The lock on the log is held until the commit is visible. So seqs appear in order, and a
 /// reader that has seen one has seen all before it.
-async fn begin(client: &ClientWrapper, access: Access) -> Result<Timestamp> {
+async fn begin(client: &ClientWrapper, access: Access, is_pooled: bool) -> Result<Timestamp> {
     let (isolation, patience, format) = match access {
         Access::Read | Access::Search => ("REPEATABLE READ READ ONLY", "", "0"),
         Access::Write(_) | Access::Deliver(_) | Access::Index => {
@@ -204,8 +200,9 @@ async fn begin(client: &ClientWrapper, access: Access) -> Result<Timestamp> {
                 .map(|bit| lock(FIRST_CONSUMER_LOCK + bit)),
         );
     }
+    let settings = if is_pooled { pooler::settings_of_a_transaction() } else { String::new() };
     let sql = format!(
-        "BEGIN ISOLATION LEVEL {isolation}; {SETTINGS} {patience} {locks}
+        "BEGIN ISOLATION LEVEL {isolation}; {settings} {patience} {locks}
         SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, {format}"
     );
     let told = client.simple_query(&sql).await?.iter().rev().find_map(|reply| match reply {

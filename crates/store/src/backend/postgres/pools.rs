@@ -77,9 +77,10 @@ impl Database {
         };
         let late = |_| StoreError::Unavailable(format!("{url}: no connection in time"));
         let is_pooled = timeout(CONNECT_DEADLINE, is_pooled).await.map_err(late)??;
+        let config = if is_pooled { url.config().clone() } else { pooler::marked(url.config()) };
         let database = Arc::new(Self {
-            pool: if is_pooled { pool(url.config(), POOL_SIZE)? } else { marked },
-            reserve: pool(url.config(), RESERVE_SIZE)?,
+            pool: if is_pooled { pool(&config, POOL_SIZE)? } else { marked },
+            reserve: pool(&config, RESERVE_SIZE)?,
             turns: Default::default(),
             era: Mutex::default(),
             retired: Arc::default(),

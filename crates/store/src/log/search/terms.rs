@@ -3,14 +3,15 @@
 //! Besides its words they are its stems, its fields, its source and its time, each behind a sign that no
 //! word has. So one lookup answers a query with filters, and either database needs only to match terms.
 
-use std::{collections::HashSet, ops::Range};
+use std::ops::Range;
 
+use foldhash::HashSet;
 use jiff::Timestamp;
 use serde_json::Value;
 use tidings_content::mail::{RECORD_TYPES, split_heading};
 use tidings_core::{Metadata, conversation::SPEAKER_KEYS};
 
-use super::words::{Stems, words};
+use super::words::{Stems, folded, split};
 
 /// They keep a message within the 1 MB that PostgreSQL's index holds for each.
 const TEXT_BYTES: usize = 400_000;
@@ -204,12 +205,19 @@ impl Terms {
     ) {
         let end = self.text.len() + room;
         for text in texts {
-            for word in words(&text[..text.floor_char_boundary(room)]) {
+            let text = folded(&text[..text.floor_char_boundary(room)]);
+            let mut seen = HashSet::default();
+            for word in split(&text) {
                 if self.text.len() > end {
                     return;
                 }
-                self.text.extend([field.sign(), &word, " "]);
-                let stem = stems.of(&word);
+                self.text += field.sign();
+                self.text += word;
+                self.text.push(' ');
+                if !seen.insert(word) {
+                    continue;
+                }
+                let stem = stems.of(word);
                 if stem != word
                     && self.stem_bytes < STEM_BYTES
                     && self.stemmed.insert(field.stem(stem))

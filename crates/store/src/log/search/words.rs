@@ -2,8 +2,7 @@
 //!
 //! Stored indexes depend on these rules: a change to them needs a migration that rebuilds those.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
@@ -14,19 +13,24 @@ const SHORT_DATES: [&str; 7] = ["wed", "sat", "sun", "mon", "mar", "may", "jan"]
 
 /// The words of a text, in lower case and without accents.
 pub(super) fn words(text: &str) -> Vec<String> {
+    split(&folded(text)).into_iter().map(String::from).collect()
+}
+
+pub(super) fn folded(text: &str) -> String {
     let is_accent = |character: &char| ('\u{300}'..='\u{36F}').contains(character);
-    let folded: String = match text.is_ascii() {
+    match text.is_ascii() {
         true => text.to_ascii_lowercase(),
         false => text.nfkd().filter(|c| !is_accent(c)).nfc().flat_map(char::to_lowercase).collect(),
-    };
+    }
+}
+
+pub(super) fn split<'a>(folded: &'a str) -> Vec<&'a str> {
     let (mut words, mut start) = (Vec::new(), 0);
-    let mut add = |word: &str| {
-        if !word.is_empty() {
-            words.push(
-                word[..word.char_indices().nth(WORD_CHARS).map_or(word.len(), |(at, _)| at)]
-                    .to_owned(),
-            );
-        }
+    let mut add = |word: &'a str| match word.len() {
+        0 => {}
+        1..=WORD_CHARS => words.push(word),
+        _ => words
+            .push(&word[..word.char_indices().nth(WORD_CHARS).map_or(word.len(), |(at, _)| at)]),
     };
     for (at, character) in folded.char_indices() {
         let in_word =
@@ -51,7 +55,7 @@ pub(super) struct Stems {
 
 impl Stems {
     pub(super) fn new() -> Self {
-        Self { stemmer: Stemmer::create(Algorithm::English), known: HashMap::new() }
+        Self { stemmer: Stemmer::create(Algorithm::English), known: HashMap::default() }
     }
 
     /// A word without its English ending.

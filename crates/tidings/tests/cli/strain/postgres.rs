@@ -117,3 +117,19 @@ fn connections(database: &str) -> u32 {
     let sql = "SELECT count(*) - 1 FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
     Postgres::sql(database, sql).trim().parse().unwrap()
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_busy_daemon_keeps_its_connections() {
+    let database = Postgres::shared().database();
+    let home = Home::with(&json!({"store": database, "sources": {"in": {"type": "push"}}}));
+    let server = home.serve();
+    let ask = async |_| {
+        for _ in 0..100 {
+            server.api.get("/api/sources/runs").await;
+        }
+    };
+    join_all((0..8).map(ask)).await;
+    let sql = "SELECT sessions FROM pg_stat_database WHERE datname = current_database()";
+    let sessions: u32 = Postgres::sql(&database, sql).trim().parse().unwrap();
+    assert!((1..40).contains(&sessions), "{sessions} connections were opened");
+}
