@@ -40,6 +40,8 @@ impl Listing {
         let deadline = Instant::now() + READING_TIME;
         let (feed, base) = (parse(download, deadline)?, download.base());
         let (mut records, mut bytes) = (Vec::with_capacity(feed.entries.len()), 0);
+        let heirs = feed.entries.iter().filter(|entry| entry.authors.is_empty()).count();
+        let inherited = heirs.saturating_mul(feed.authors.iter().map(String::len).sum());
         // By custom the newest entry comes first.
         for entry in feed.entries.iter().rev() {
             if Instant::now() > deadline {
@@ -47,7 +49,7 @@ impl Listing {
             }
             let record = entry::record(entry, &feed.authors);
             bytes += record.content.len() + json!(record.metadata).to_string().len();
-            if bytes > MOST_BYTES {
+            if bytes.max(inherited) > MOST_BYTES {
                 let problem =
                     format!("comes to over {} MiB with what its entries inherit", MOST_BYTES >> 20);
                 return Err(unusable(&base, &problem, FOR_THE_PUBLISHER));
