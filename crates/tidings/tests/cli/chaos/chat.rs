@@ -49,24 +49,35 @@ impl Chat {
         self.slack.until(|world| world.greeted > 0).await;
         let (chat, traffic) = (self.clone(), traffic.clone());
         tokio::spawn(async move {
+            let mut read_to = 0;
             for round in (0..).take_while(|_| !traffic.is_over.load(Relaxed)) {
                 let said = format!("said {round}.");
                 chat.slack.with(|world| world.retry());
                 chat.slack.post(OPS, ADA, &said);
                 chat.done.lock().unwrap().said.push(said);
                 tokio::time::sleep(PACE).await;
-                chat.answer(&traffic, format!("answer {round}.")).await;
+                chat.answer(&traffic, &mut read_to, format!("answer {round}.")).await;
             }
         })
     }
 
     /// It asks once, since asking again would be another answer.
-    async fn answer(&self, traffic: &Traffic, text: String) {
-        let newest =
-            traffic.post("/api/tools/read_source", &json!({"source": OBSERVED, "limit": 1})).await;
-        let send = json!({"seq": newest["messages"][0]["seq"], "text": text});
-        let request = traffic.api().request(Method::POST, "/api/tools/send").json(&send);
-        if !send["seq"].is_null() && request.send().await.is_ok_and(|reply| reply.status() == 200) {
+    async fn answer(&self, traffic: &Traffic, read_to: &mut i64, text: String) {
+        let page = traffic
+            .post("/api/tools/read_source", &json!({"source": OBSERVED, "after_seq": read_to}))
+            .await;
+        let said = page["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["record_type"] == "slack_message");
+        let Some(seq) = said.filter_map(|message| message["seq"].as_i64()).max() else { return };
+        *read_to = seq;
+        let request = traffic
+            .api()
+            .request(Method::POST, "/api/tools/send")
+            .json(&json!({"seq": seq, "text": text}));
+        if request.send().await.is_ok_and(|reply| reply.status() == 200) {
             self.done.lock().unwrap().asked.push(text);
         }
     }
@@ -110,7 +121,7 @@ impl Chat {
             }
             *done.endings.entry(state).or_default() += 1;
         }
-        assert!(done.endings.contains_key("done"), "{entries}");
+        assert!(done.endings.get("done") > Some(&(done.asked.len() / 2)), "{:?}", done.endings);
         wrong
     }
 }

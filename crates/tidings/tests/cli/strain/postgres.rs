@@ -112,10 +112,11 @@ async fn thirty_mcp_processes_and_a_daemon_fit_in_the_default_hundred_connection
     .await;
 }
 
-/// Besides the one that asks.
+/// Besides the one that asks, for which a full server has no room.
 fn connections(database: &str) -> u32 {
     let sql = "SELECT count(*) - 1 FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
-    Postgres::sql(database, sql).trim().parse().unwrap()
+    let asked = std::process::Command::new("psql").args(["-XAtc", sql, database]).output().unwrap();
+    String::from_utf8_lossy(&asked.stdout).trim().parse().unwrap_or(u32::MAX)
 }
 
 #[tokio::test(flavor = "multi_thread")]
