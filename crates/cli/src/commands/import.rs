@@ -26,7 +26,7 @@ use crate::output::Output;
 
 #[derive(Subcommand)]
 pub(crate) enum Import {
-    /// Nerve's messages, cursors and gated jobs. Stop Nerve first; nothing of its own is changed
+    /// Bring over Nerve's messages, cursors and gated jobs. Stop Nerve first; nothing of its own is changed
     Nerve {
         /// The folder of nerve.db and config.yaml, usually ~/.nerve
         dir: PathBuf,

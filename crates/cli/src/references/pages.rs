@@ -84,11 +84,8 @@ pub(super) fn keys() -> String {
     }
 
     let (mut page, mut first_in) = (String::new(), BTreeMap::new());
-    for (title, keys) in sections {
+    for (title, keys) in sections.into_iter().filter(|(_, keys)| !keys.is_empty()) {
         page += &format!("\n## {title}\n\n");
-        if keys.is_empty() {
-            page += "It has none of its own.\n";
-        }
         let mut repeated = BTreeMap::<_, Vec<String>>::new();
         let unexplained =
             Vec::from_iter(keys.iter().filter(|key| key.meaning.is_empty()).map(|key| &key.name));
@@ -131,6 +128,12 @@ impl Key {
 fn keys_in(prefix: &str, schema: &Value) -> Vec<Key> {
     let mut keys = Vec::new();
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        if property["description"]
+            .as_str()
+            .is_some_and(|text| text.contains(&format!("also written {name}")))
+        {
+            continue;
+        }
         let (name, mut sentences) = (format!("{prefix}{name}"), Vec::new());
         sentences.extend(property["description"].as_str().map(|text| text.replace('\n', " ")));
         let choices = property["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
