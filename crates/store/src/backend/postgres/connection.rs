@@ -6,7 +6,7 @@ use std::{
     convert::identity,
     error::Error,
     fmt::Write,
-    pin::{Pin, pin},
+    pin::pin,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -15,7 +15,7 @@ use deadpool_postgres::ClientWrapper;
 use futures::{
     FutureExt, TryFutureExt, TryStreamExt,
     executor::block_on,
-    future::{LocalBoxFuture, join, join_all, maybe_done},
+    future::{LocalBoxFuture, join, join_all},
 };
 use jiff::Timestamp;
 use tidings_core::{Clock, time};
@@ -147,14 +147,17 @@ impl<'a> Session<'a> {
         reply: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T> {
         // Requests are sent in the order in which they are first polled.
-        let mut earlier = Vec::from_iter(self.unsent.drain(..).map(maybe_done));
-        earlier.iter_mut().for_each(|request| _ = request.now_or_never());
-        let (_, reply) = self.block_on(join(join_all(&mut earlier), reply))?;
+        let mut earlier = Vec::new();
+        for mut request in self.unsent.drain(..) {
+            match (&mut request).now_or_never() {
+                // One that could not even be sent has aborted nothing, so no commit may follow it.
+                Some(outcome) => outcome?,
+                None => earlier.push(request),
+            }
+        }
+        let (outcomes, reply) = self.block_on(join(join_all(earlier), reply))?;
         // The first error is the cause of all after it.
-        earlier
-            .iter_mut()
-            .filter_map(|request| Pin::new(request).take_output())
-            .try_for_each(identity)?;
+        outcomes.into_iter().try_for_each(identity)?;
         Ok(reply?)
     }
 
@@ -224,7 +227,9 @@ impl Connection for Session<'_> {
     }
 
     fn post(&mut self, sql: &str, params: &[Value]) -> Result<()> {
-        if self.unsent.len() >= MOST_UNSENT
+        // Behind a pooler, a statement must be closed before the commit, and so be done with.
+        if self.is_pooled
+            || self.unsent.len() >= MOST_UNSENT
             || params.iter().map(Value::bytes).sum::<usize>() > POSTED_BYTES
         {
             return self.execute(sql, params).map(drop);
