@@ -112,7 +112,7 @@ impl Engine {
             source.check_permits(entry.facts.action)?;
         }
         if entry.facts.state == State::Asked
-            && time::between(entry.row.created_at, self.clock.now()) > TRIED_FOR
+            && time::between(entry.facts.decided_at, self.clock.now()) > TRIED_FOR
         {
             return Err(Error::Forbidden(
                 "no process could do it in time; keep `tidings serve` running".into(),
