@@ -27,7 +27,7 @@ pub(crate) fn ops() -> Vec<Op> {
         Op::scoped(
             "consumers",
             Can::Read,
-            "List each consumer's place in each source, and who last read as it",
+            "List each consumer's position in each source, and who last read as it",
             list,
         )
         .route(Get, "/api/sources/consumers")

@@ -36,6 +36,7 @@ pub(crate) fn ops() -> Vec<Op> {
         Op::operators("purge", "Delete the stored messages of some sources", purge)
             .route(Delete, "/api/sources/messages")
             .command("purge <source>")
+            .by_a_person()
             .going_on_alone(),
     ]
 }

@@ -89,7 +89,9 @@ async fn content_is_held_only_if_asked_for_and_no_agent_reaches_it() {
         let api = server.api.with_token(&token["token"]);
         assert_eq!(api.try_get("/api/dropped").await.0, 403);
         assert_eq!(api.try_post("/api/dropped/release", json!({"ids": [2]})).await.0, 403);
-        for arguments in [&["dropped"][..], &["release", "2"], &["tool", "dropped"]] {
+        for arguments in
+            [&["dropped"][..], &["release", "2"], &["purge", "*"], &["tool", "dropped"]]
+        {
             assert!(
                 !home.command(arguments).env("TIDINGS_JOB", "j").output().unwrap().status.success()
             );
