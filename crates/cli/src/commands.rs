@@ -49,6 +49,7 @@ pub(crate) enum Own {
     Add(Add),
     /// Log a source in to its service, then sync it
     Login {
+        /// The source's name
         source: String,
         /// Only print the address of a login page, without opening it
         #[arg(long)]
@@ -77,12 +78,13 @@ pub(crate) enum Own {
     },
     /// Print the set-up that connects an agent's program to this inbox
     Connect {
+        /// The agent's program
         #[arg(ignore_case = true)]
         client: Client,
     },
     /// Print or install a unit that keeps the daemon running, for systemd or launchd
     Service {
-        /// [default: this system's]
+        /// What keeps services running [default: this system's]
         #[arg(long = "for", ignore_case = true, value_name = "MANAGER")]
         manager: Option<Manager>,
         /// Write it where the manager looks, and say how to start it
@@ -99,9 +101,13 @@ pub(crate) enum Own {
         to: String,
     },
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
     /// Call a tool as an agent would, or list the tools
     Tool {
+        /// The tool's name [default: list them]
         name: Option<String>,
         /// Its arguments, as a JSON object
         #[arg(default_value = "{}", value_name = "JSON")]
@@ -119,6 +125,7 @@ pub(crate) enum Own {
     },
     /// Store records from files or standard input
     Push {
+        /// The source's name
         source: String,
         /// .eml, .mbox, .jsonl, .json or plain text
         #[arg(value_name = "FILE", default_value = "-")]
@@ -129,6 +136,7 @@ pub(crate) enum Own {
     },
     /// Say what a source's rules would do to a sample, storing nothing
     Explain {
+        /// The source's name
         source: String,
         /// Any file that `push` takes, or - for standard input
         file: PathBuf,

@@ -28,3 +28,25 @@ pub(crate) fn grammar() -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn unexplained(command: &Command) -> Vec<String> {
+        let is_bare = |help: String| help.is_empty() || help.starts_with("[default");
+        let own = command
+            .get_arguments()
+            .filter(|it| {
+                !it.is_hide_set() && it.get_help().is_none_or(|help| is_bare(help.to_string()))
+            })
+            .map(|it| it.get_id().to_string());
+        let all = own.chain(command.get_subcommands().flat_map(unexplained));
+        all.map(|rest| format!("{} {rest}", command.get_name())).collect()
+    }
+
+    #[test]
+    fn every_argument_has_help() {
+        assert_eq!(unexplained(&grammar()), [""; 0]);
+    }
+}

@@ -24,6 +24,19 @@ const GROUPS: [(&str, &str); 7] = [
     ("token", "Manage tokens for HTTP"),
 ];
 
+/// For the arguments that have no description, since each word in the list of tools costs every agent tokens.
+const HELP: [(&str, &str); 9] = [
+    ("before_seq", "Page back from here"),
+    ("limit", "The most to give"),
+    ("max_tokens", "The most that the reply may cost"),
+    ("receipt", "As a poll with --lease printed it"),
+    ("seq", "The message's number"),
+    ("source", "The source's name"),
+    ("summaries_only", "No contents, only snippets"),
+    ("until", "Arrived before this"),
+    ("waiting_for", "Who owes the next message: me or them"),
+];
+
 /// One way to call an operation, such as `dead-letters retry [seq]`.
 pub(crate) struct Usage {
     op: &'static Op,
@@ -119,7 +132,9 @@ impl Usage {
     }
 
     fn argument(&self, name: &str, schema: &Value) -> Arg {
-        let help = schema["description"].as_str().unwrap_or_default().replace('\n', " ");
+        let by_name = HELP.iter().find(|(known, _)| *known == name).map(|(_, help)| *help);
+        let help =
+            schema["description"].as_str().or(by_name).unwrap_or_default().replace('\n', " ");
         let default = schema["default"]
             .as_i64()
             .map(|default| format!(" [default: {default}]"))

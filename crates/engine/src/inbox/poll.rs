@@ -28,7 +28,7 @@ pub struct Poll {
     pub limit: Option<i64>,
     #[schemars(range(min = 1, max = 1_000_000), extend("default" = 8000))]
     pub max_tokens: Option<i64>,
-    /// If there is nothing yet; under 25.
+    /// If none is unread; MCP: under 25.
     pub wait_seconds: Option<f64>,
     /// They return after this unless acknowledged.
     pub lease_seconds: Option<f64>,

@@ -102,6 +102,7 @@ impl Outcome for Approvals {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Approve {
+    /// As `approvals` lists it.
     id: i64,
     /// For a draft or a send: other words in place of the agent's.
     text: Option<String>,
@@ -122,6 +123,7 @@ async fn approve(inbox: Inbox, Approve { id, text }: Approve) -> Result<Decided>
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Deny {
+    /// As `approvals` lists it.
     id: i64,
     /// What to tell its author.
     reason: Option<String>,

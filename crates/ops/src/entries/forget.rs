@@ -28,6 +28,7 @@ pub(crate) fn ops() -> Vec<Op> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Forget {
+    /// These messages.
     #[serde(default)]
     seqs: Vec<i64>,
     /// All that this address, login or id has sent.

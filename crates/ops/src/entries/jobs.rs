@@ -96,6 +96,7 @@ impl Outcome for Logged {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Run {
+    /// Its `id` in the config.
     job: String,
     /// Show the batch that it would get, and run nothing.
     dry_run: Option<bool>,

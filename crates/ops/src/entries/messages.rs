@@ -222,6 +222,7 @@ impl Outcome for Listed {
 #[serde(deny_unknown_fields)]
 struct Named {
     source: String,
+    /// The id that its source gave it.
     id: String,
 }
 

@@ -36,6 +36,7 @@ pub(crate) fn ops() -> Vec<Op> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Create {
+    /// What to list and revoke it by.
     name: String,
     /// The only consumer that it may read as. Default any.
     consumer: Option<String>,
@@ -96,6 +97,7 @@ impl Outcome for Tokens {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Revoke {
+    /// As `token list` shows it.
     name: String,
 }
 

@@ -45,7 +45,9 @@ pub(super) fn ops() -> [Op; 3] {
 struct Rollback {
     /// `@blocks` for a block.
     source: String,
+    /// The file's path, or the block's label.
     path: String,
+    /// The one whose text it gets again.
     version: i64,
     /// Only if it is still at this version.
     seen: Option<i64>,
@@ -133,6 +135,7 @@ impl Outcome for Conflicts {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Settle {
+    /// As `documents conflicts` lists it.
     id: i64,
     /// Whose text stands.
     side: Side,

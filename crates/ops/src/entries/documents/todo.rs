@@ -84,6 +84,7 @@ struct Close {
     /// The agent whose tasks they are. Default agent.
     #[serde(rename = "as")]
     owner: Option<String>,
+    /// As `tasks` lists them.
     ids: Vec<u64>,
 }
 
