@@ -429,3 +429,43 @@ impl From<tokio_postgres::Error> for StoreError {
         if lost || passing { Self::Unavailable(text) } else { Self::Failed(text) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use tidings_testkit::{Pgbouncer, Postgres};
+
+    use super::*;
+    use crate::{PostgresUrl, Store};
+
+    const ADD: &str = "INSERT INTO numbers VALUES ($1)";
+
+    async fn with_a_table(url: &str) -> Store {
+        Postgres::sql(url, "CREATE TABLE numbers (number bigint)");
+        Store::postgres(&PostgresUrl::parse(url, Path::new("")).unwrap(), None).await.unwrap()
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_write_that_cannot_be_sent_undoes_those_before_it() {
+        let url = Postgres::shared().database();
+        let store = with_a_table(&url).await;
+        let written = store.write(&[], |tx| {
+            tx.post(ADD, &values![1i64])?;
+            tx.post(ADD, &values!["no number"])
+        });
+        assert!(written.await.is_err());
+        store.write(&[], |tx| tx.post(ADD, &values![2i64])).await.unwrap();
+        assert_eq!(Postgres::sql(&url, "SELECT number FROM numbers"), "2");
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn no_statement_is_left_on_a_poolers_connection() {
+        let settings = "pool_mode = transaction\ndefault_pool_size = 1";
+        let pooler = Pgbouncer::before(&Postgres::shared().database(), settings).await;
+        let store = with_a_table(&pooler.url).await;
+        store.write(&[], |tx| tx.post(ADD, &values![1i64])).await.unwrap();
+        let sql = "SELECT (SELECT count(*) FROM numbers), count(*) FROM pg_prepared_statements";
+        assert_eq!(Postgres::sql(&pooler.url, sql), "1|0");
+    }
+}

@@ -67,9 +67,10 @@ impl Database {
                 .queue_mode(QueueMode::Lifo);
             pool.build().map_err(|error| StoreError::Failed(error.to_string()))
         };
-        let marked = pool(&pooler::marked(url.config()), POOL_SIZE)?;
+        let marked = pooler::marked(url.config());
+        let first = pool(&marked, POOL_SIZE)?;
         let is_pooled = async {
-            match take(&marked).await {
+            match take(&first).await {
                 Ok(client) => Ok(pooler::has_dropped_mark(&client).await?),
                 Err(PoolError::Backend(error)) if pooler::refuses_mark(&error) => Ok(true),
                 Err(error) => Err(unreachable(url, &error)),
@@ -77,10 +78,10 @@ impl Database {
         };
         let late = |_| StoreError::Unavailable(format!("{url}: no connection in time"));
         let is_pooled = timeout(CONNECT_DEADLINE, is_pooled).await.map_err(late)??;
-        let config = if is_pooled { url.config().clone() } else { pooler::marked(url.config()) };
+        let config = if is_pooled { url.config() } else { &marked };
         let database = Arc::new(Self {
-            pool: if is_pooled { pool(&config, POOL_SIZE)? } else { marked },
-            reserve: pool(&config, RESERVE_SIZE)?,
+            pool: if is_pooled { pool(config, POOL_SIZE)? } else { first },
+            reserve: pool(config, RESERVE_SIZE)?,
             turns: Default::default(),
             era: Mutex::default(),
             retired: Arc::default(),
