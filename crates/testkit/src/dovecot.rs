@@ -18,7 +18,7 @@ use std::{
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use tempfile::TempDir;
 
-use crate::{MailPorts, fake_oauth::FakeOAuth};
+use crate::{MailPorts, fake_oauth::FakeOAuth, ports::on_free_ports};
 
 /// Dovecot 2.3 with one account, on free loopback ports. It stops when dropped.
 pub struct Dovecot {
@@ -132,16 +132,10 @@ impl Dovecot {
     }
 
     fn start_with(provider: Option<&FakeOAuth>) -> Self {
-        let mut log = String::new();
-        // Another test may take a port between our finding it free and Dovecot binding it.
-        for _ in 0..5 {
+        on_free_ports("Dovecot", || {
             let mut dovecot = Self::spawn(provider);
-            if dovecot.comes_up() {
-                return dovecot;
-            }
-            log = dovecot.log();
-        }
-        panic!("Dovecot did not start:\n{log}");
+            if dovecot.comes_up() { Ok(dovecot) } else { Err(dovecot.log()) }
+        })
     }
 
     fn spawn(provider: Option<&FakeOAuth>) -> Self {

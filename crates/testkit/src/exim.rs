@@ -20,6 +20,7 @@ use tempfile::TempDir;
 use crate::{
     Dovecot, MailPorts,
     dovecot::{id, program},
+    ports::on_free_ports,
 };
 
 /// Exim on free loopback ports, with Dovecot's account. It stops when dropped.
@@ -41,16 +42,13 @@ impl Exim {
     pub const NOBODY: &str = "nobody@example.net";
 
     pub fn start() -> Self {
-        // Another test may take a port between our finding it free and Exim binding it.
-        let mut log = String::new();
-        for _ in 0..5 {
+        on_free_ports("Exim", || {
             let mut exim = Self::spawn();
-            if exim.comes_up() {
-                return exim;
+            match exim.comes_up() {
+                true => Ok(exim),
+                false => Err(fs::read_to_string(exim.folder.path().join("log")).unwrap()),
             }
-            log = fs::read_to_string(exim.folder.path().join("log")).unwrap();
-        }
-        panic!("Exim did not start:\n{log}");
+        })
     }
 
     /// Reads its queue, oldest first.

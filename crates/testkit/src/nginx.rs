@@ -10,7 +10,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{Certificates, eventually};
+use crate::{Certificates, eventually, ports::on_free_ports};
 
 /// nginx on a free loopback port, serving what is published, with gzip. It stops when dropped.
 pub struct Nginx {
@@ -22,15 +22,15 @@ pub struct Nginx {
 
 impl Nginx {
     /// The directives go into its `server` block.
-    pub async fn start(directives: &str) -> Self {
-        Self::start_with("http", directives).await
+    pub fn start(directives: &str) -> Self {
+        Self::start_with("http", directives)
     }
 
-    pub async fn with_tls(certificates: &Certificates, directives: &str) -> Self {
+    pub fn with_tls(certificates: &Certificates, directives: &str) -> Self {
         let (cert, key) = (certificates.cert_file(), certificates.key_file());
         let directives =
             format!("ssl_certificate {cert:?}; ssl_certificate_key {key:?}; {directives}");
-        Self::start_with("https", &directives).await
+        Self::start_with("https", &directives)
     }
 
     pub fn url(&self, name: &str) -> String {
@@ -59,26 +59,20 @@ impl Nginx {
         fs::read_to_string(self.folder.path().join(name)).unwrap_or_default()
     }
 
-    async fn start_with(scheme: &str, directives: &str) -> Self {
-        let mut log = String::new();
-        // Another test may take the port between our finding it free and nginx binding it.
-        for _ in 0..5 {
+    fn start_with(scheme: &str, directives: &str) -> Self {
+        on_free_ports("nginx", || {
             let mut nginx = Self::spawn(scheme, directives);
-            if nginx.comes_up().await {
-                return nginx;
-            }
-            log = nginx.read("error.log");
-        }
-        panic!("nginx did not start:\n{log}");
+            if nginx.comes_up() { Ok(nginx) } else { Err(nginx.read("error.log")) }
+        })
     }
 
     /// It writes its pid once it listens, and exits if it cannot.
-    async fn comes_up(&mut self) -> bool {
+    fn comes_up(&mut self) -> bool {
         while self.read("pid").is_empty() {
             if self.process.try_wait().unwrap().is_some() {
                 return false;
             }
-            tokio::time::sleep(Duration::from_millis(5)).await;
+            std::thread::sleep(Duration::from_millis(5));
         }
         true
     }

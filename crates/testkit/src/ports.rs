@@ -11,6 +11,13 @@ pub fn free_port() -> u16 {
     ports.take(100).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 
+/// Another test may take a port between our finding it free and a server binding it, so `start` gets
+/// several tries. Its error is the server's log.
+pub(crate) fn on_free_ports<T>(server: &str, mut start: impl FnMut() -> Result<T, String>) -> T {
+    let started = (1..5).fold(start(), |earlier, _| earlier.or_else(|_| start()));
+    started.unwrap_or_else(|log| panic!("{server} did not start:\n{log}"))
+}
+
 /// The two ports of a mail server, and the certificates that it shows on both.
 pub struct MailPorts {
     ports: [u16; 2],

@@ -17,7 +17,7 @@ use std::{
 use rustix::process::geteuid;
 use tempfile::TempDir;
 
-use crate::Certificates;
+use crate::{Certificates, free_port, ports::on_free_ports};
 
 /// PostgreSQL will not run as root, so root runs it as `nobody`.
 const NOBODY: u32 = 65_534;
@@ -74,17 +74,14 @@ impl Postgres {
         }
         let mut server =
             Self { folder, port: 0, certificates, databases: AtomicU32::new(0), keeper };
-        // Another test may take a port between our finding it free and the server binding it.
-        for _ in 0..5 {
-            server.port = crate::free_port();
-            if server.try_resume() {
-                return server;
-            }
-        }
-        panic!(
-            "PostgreSQL did not start:\n{}",
-            fs::read_to_string(server.folder.join("log")).unwrap()
-        );
+        on_free_ports("PostgreSQL", || {
+            server.port = free_port();
+            server
+                .try_resume()
+                .then_some(())
+                .ok_or_else(|| fs::read_to_string(server.folder.join("log")).unwrap())
+        });
+        server
     }
 
     /// Its first database takes only clients that have a certificate by its authority.
@@ -114,7 +111,11 @@ impl Postgres {
 
     /// Runs SQL in `psql`, and returns the bare rows.
     pub fn sql(url: &str, sql: &str) -> String {
-        run(Command::new(program("psql")).args(["-XAtq", "-c", sql, url]))
+        Self::try_sql(url, sql).unwrap()
+    }
+
+    pub fn try_sql(url: &str, sql: &str) -> Result<String, String> {
+        try_run(Command::new(program("psql")).args(["-XAtq", "-c", sql, url]))
     }
 
     pub fn ca_file(&self) -> PathBuf {
@@ -184,8 +185,14 @@ fn hand_over(path: &Path) {
 }
 
 fn run(command: &mut Command) -> String {
+    try_run(command).unwrap()
+}
+
+fn try_run(command: &mut Command) -> Result<String, String> {
     let output =
         command.output().expect("these tests need PostgreSQL: `apt-get install postgresql`");
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    match output.status.success() {
+        true => Ok(String::from_utf8(output.stdout).unwrap().trim().to_owned()),
+        false => Err(format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr))),
+    }
 }

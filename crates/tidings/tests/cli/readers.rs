@@ -1,15 +1,14 @@
 //! No reader takes another's messages, none loses its own, and no edit of the config skips any.
 
 use std::{
-    io::{BufRead, BufReader, Read, Write},
+    io::{Read, Write},
     net::TcpStream,
-    process::Stdio,
 };
 
 use serde_json::{Value, json};
 use tidings_testkit::{Dovecot, TestMail, eventually};
 
-use crate::support::{Home, McpClient, each, imap_source};
+use crate::support::{Home, McpClient, Wire, each, imap_source};
 
 fn unread(home: &Home, consumer: &str) -> u64 {
     each(&home.json(&["consumers", "--consumer", consumer])["consumers"], "/unread")
@@ -100,22 +99,15 @@ fn a_pipe_that_closes_early_acknowledges_nothing_however_often() {
 #[test]
 fn a_poll_that_waits_ends_with_the_input_of_mcp_and_marks_nothing() {
     let home = Home::empty();
-    let mut server =
-        home.command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut replies = BufReader::new(server.stdout.take().unwrap()).lines();
-    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
-    let mut input = server.stdin.take().unwrap();
-    for message in [
-        json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}),
-        json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
-        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "poll_all_sources", "arguments": {"wait_seconds": 3000}}}),
-    ] {
-        writeln!(input, "{message}").unwrap();
-    }
-    replies.next().unwrap().unwrap();
-    drop(input);
+    let mut wire = Wire::to(&home, &["mcp"]);
+    assert!(wire.shake_hands().is_object());
+    wire.request(
+        "tools/call",
+        json!({"name": "poll_all_sources", "arguments": {"wait_seconds": 3000}}),
+    );
+    drop(wire.process.stdin.take());
     home.push("local", ["late"]);
-    server.wait().unwrap();
+    wire.process.wait().unwrap();
     assert_eq!(unread(&home, "inbox"), 1);
 }
 

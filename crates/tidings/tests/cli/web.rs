@@ -139,7 +139,7 @@ async fn a_body_over_the_limit_is_refused_unread() {
 
 #[tokio::test]
 async fn a_feed_is_added_followed_and_reported_when_it_breaks() {
-    let (home, nginx) = (Home::empty(), Nginx::start("").await);
+    let (home, nginx) = (Home::empty(), Nginx::start(""));
     let publish = |entries: &[(u8, &str)]| {
         let item = |(id, title): &(u8, &str)| json!({"id": id, "title": title});
         let items: Value = entries.iter().map(item).collect();

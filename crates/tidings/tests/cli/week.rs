@@ -9,7 +9,7 @@ use tidings_testkit::{
     week::{Kind, LONG_THREAD, Week},
 };
 
-use crate::support::{Home, McpClient, imap_source};
+use crate::support::{Home, McpClient, Wire, imap_source};
 
 struct Agent {
     client: McpClient,
@@ -172,17 +172,9 @@ fn the_tool_list_of_a_home_with_mail_is_short() {
     let home = Home::with(
         &json!({"sources": {"mail": {"type": "imap", "host": "127.0.0.1", "username": "a@example.net", "password": "x"}}}),
     );
-    let requests = [
-        json!({"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "x", "version": "1"}}}),
-        json!({"method": "notifications/initialized"}),
-        json!({"id": 2, "method": "tools/list"}),
-    ];
-    let lines = requests.map(|mut request| {
-        request["jsonrpc"] = "2.0".into();
-        format!("{request}\n")
-    });
-    let replies = home.run_with_input(&["mcp"], &lines.concat()).stdout;
-    let list = replies.lines().last().unwrap();
+    let mut wire = Wire::to(&home, &["mcp"]);
+    wire.shake_hands();
+    let list = wire.ask("tools/list", json!({})).to_string();
     println!("The tool list has {} characters", list.len());
     assert!(list.contains("list_threads") && list.len() < 7500);
 }

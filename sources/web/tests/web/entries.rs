@@ -8,7 +8,7 @@ use tidings_testkit::{nginx::Nginx, specimen};
 use crate::support::{feed, rss, summaries};
 
 async fn read(body: impl AsRef<[u8]>) -> Vec<Record> {
-    let nginx = Nginx::start("").await;
+    let nginx = Nginx::start("");
     nginx.publish("feed", body);
     Inbox::new(feed(&nginx.url("feed")), 50).sync().await.unwrap()
 }
@@ -205,7 +205,7 @@ async fn entries_keep_their_identity_without_good_ids_and_only_an_edit_is_a_revi
         <item><title>All is well</title><pubDate>2 Mar 2026 08:00 GMT</pubDate></item>
         <item><link>/status</link><title>Down</title></item>
         <item><link>/status</link><title>Up</title></item>";
-    let nginx = Nginx::start("").await;
+    let nginx = Nginx::start("");
     let inbox = Inbox::new(feed(&nginx.url("feed")), 50);
     nginx.publish("feed", rss(old));
     assert_eq!(inbox.sync().await.unwrap().len(), 7);
@@ -348,7 +348,7 @@ async fn a_number_in_a_sentence_is_news_and_a_counter_or_a_signature_is_not() {
 #[tokio::test]
 async fn an_entry_without_a_date_makes_no_old_one_news() {
     let old = "<item><title>Old</title><pubDate>1 Mar 2020 08:00:00 GMT</pubDate></item>";
-    let nginx = Nginx::start("").await;
+    let nginx = Nginx::start("");
     nginx.publish("feed", rss(&format!("{old}<item><title>Undated</title></item>")));
     let first = feed(&nginx.url("feed")).fetch(None, 50).await.unwrap();
     assert_eq!((first.is_history, summaries(&first.records)), (true, vec!["Old"]));

@@ -17,7 +17,7 @@ use crate::support::{build, daily, feed, rss, summaries};
 const FEED: &str = "feed.xml";
 
 async fn site(directives: &str) -> (Nginx, Inbox) {
-    let nginx = Nginx::start(directives).await;
+    let nginx = Nginx::start(directives);
     nginx.publish(FEED, daily(1..=3));
     let inbox = Inbox::new(feed(&nginx.url(FEED)), 2);
     (nginx, inbox)
@@ -125,8 +125,7 @@ async fn a_login_goes_to_its_own_site_alone() {
         location /moved {{ return 301 /feed.xml; }}
         location /elsewhere {{ return 302 {}; }}",
         elsewhere.url()
-    ))
-    .await;
+    ));
     nginx.publish("users", "ada:{PLAIN}hunter2@home\n");
     nginx.publish(FEED, rss("<item><title>Hi</title><link>#hi</link></item>"));
     let fetch = async |name| {
@@ -150,8 +149,7 @@ async fn a_failure_names_its_cause_and_no_more_of_the_address_than_its_host() {
         location /down { return 503; } location /stale { return 304; }
         location /loop { return 302 /loop; } location /mail { return 302 mailto:a@example.net; }
         location /busy { add_header Retry-After 90 always; return 429; }",
-    )
-    .await;
+    );
     let long = "a".repeat(1 << 20);
     let signed = json!({"author": {"name": long}, "items": vec![json!({"id": "1"}); 200]});
     for (name, body) in [
@@ -203,7 +201,7 @@ async fn a_broken_feed_stays_an_error_until_it_is_mended() {
 #[tokio::test]
 async fn a_private_authority_is_trusted_only_by_ca_file() {
     let certificates = Certificates::issued();
-    let nginx = Nginx::with_tls(&certificates, "").await;
+    let nginx = Nginx::with_tls(&certificates, "");
     nginx.publish(FEED, daily(1..=1));
     let error = feed(&nginx.url(FEED)).rehearse(None).await.unwrap_err();
     assert!(error.to_string().contains("certificate"), "{error}");
@@ -223,7 +221,7 @@ fn a_url_must_be_on_the_web() {
 
 #[tokio::test]
 async fn a_first_run_makes_news_only_of_the_last_week() {
-    let nginx = Nginx::start("").await;
+    let nginx = Nginx::start("");
     nginx.publish(FEED, daily(1..=10));
     let (source, mut cursor, mut batches) = (feed(&nginx.url(FEED)), None, Vec::new());
     for _ in 0..3 {
@@ -244,7 +242,7 @@ async fn a_feed_that_breaks_off_gives_its_whole_entries_and_a_gap() {
 
 #[tokio::test]
 async fn a_charset_that_only_the_server_names_is_followed() {
-    let nginx = Nginx::start("types {} default_type 'application/rss+xml; charset=koi8-r';").await;
+    let nginx = Nginx::start("types {} default_type 'application/rss+xml; charset=koi8-r';");
     let body = rss("<item><title>\u{C4}\u{C1}</title></item>");
     nginx.publish(FEED, Vec::from_iter(body.chars().map(|letter| letter as u8)));
     assert_eq!(summaries(&Inbox::new(feed(&nginx.url(FEED)), 50).sync().await.unwrap()), ["да"]);

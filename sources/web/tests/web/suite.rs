@@ -40,8 +40,7 @@ impl Upstream for Site {
               if (-f $document_root/stall) {{ proxy_pass {}; }}
             }}",
             staller.url()
-        ))
-        .await;
+        ));
         nginx.publish("feed.xml", rss(""));
         Self { nginx, staller, items: Mutex::default() }
     }

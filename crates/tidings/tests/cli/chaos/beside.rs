@@ -4,9 +4,8 @@
 use std::{
     collections::BTreeSet,
     fmt, fs,
-    io::{BufRead, BufReader, Write},
     os::unix::fs::symlink,
-    process::{Child, Command, Stdio},
+    process::{Command, Stdio},
     sync::{Arc, Mutex, MutexGuard, atomic::Ordering::Relaxed},
     time::Duration,
 };
@@ -16,7 +15,7 @@ use tidings_testkit::eventually;
 use tokio::task::{JoinHandle, block_in_place};
 
 use super::{ledger::Wrong, traffic::Traffic};
-use crate::support::{Home, each};
+use crate::support::{Home, Wire, each};
 
 const PACE: Duration = Duration::from_millis(400);
 
@@ -30,7 +29,7 @@ pub(super) struct Beside {
 #[derive(Default)]
 pub(super) struct Mcp {
     command: Option<Command>,
-    process: Option<Child>,
+    wire: Option<Wire>,
 }
 
 #[derive(Default)]
@@ -64,14 +63,14 @@ impl Beside {
             "[ ! -e power.so ] || export LD_PRELOAD=$PWD/power.so",
             &["mcp", "--json", "--consumer", "mcp"],
         );
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.stderr(Stdio::null());
         self.mcp.lock().unwrap().command = Some(command);
     }
 
     /// It starts again once the guard is dropped.
     pub(super) fn stop_mcp(&self) -> MutexGuard<'_, Mcp> {
         let mut mcp = self.mcp.lock().unwrap();
-        mcp.stop();
+        mcp.wire = None;
         mcp
     }
 
@@ -173,50 +172,11 @@ impl fmt::Display for Beside {
 impl Mcp {
     /// `None` if it is refused, or the process cannot start for now.
     fn call(&mut self, tool: &str, arguments: Value) -> Option<Value> {
-        let answer = self.ask(tool, arguments);
-        if answer.is_none() {
-            self.stop();
+        if self.wire.is_none() {
+            self.wire.insert(Wire::start(self.command.as_mut()?).ok()?).shake_hands();
         }
-        answer
-            .filter(|answer| answer["result"]["isError"] == false)
-            .map(|mut it| it["result"]["structuredContent"].take())
-    }
-
-    fn ask(&mut self, tool: &str, arguments: Value) -> Option<Value> {
-        if self.process.is_none() {
-            self.process = self.command.as_mut()?.spawn().ok();
-            let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "chaos", "version": "1"}});
-            self.request("initialize", hello)?;
-            writeln!(
-                self.process.as_mut()?.stdin.as_mut()?,
-                r#"{{"jsonrpc": "2.0", "method": "notifications/initialized"}}"#
-            )
-            .ok()?;
-        }
-        self.request("tools/call", json!({"name": tool, "arguments": arguments}))
-    }
-
-    fn request(&mut self, method: &str, params: Value) -> Option<Value> {
-        let process = self.process.as_mut()?;
-        writeln!(
-            process.stdin.as_mut()?,
-            "{}",
-            json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": params})
-        )
-        .ok()?;
-        serde_json::from_str(&BufReader::new(process.stdout.as_mut()?).lines().next()?.ok()?).ok()
-    }
-
-    fn stop(&mut self) {
-        if let Some(mut process) = self.process.take() {
-            process.kill().unwrap();
-            process.wait().unwrap();
-        }
-    }
-}
-
-impl Drop for Mcp {
-    fn drop(&mut self) {
-        self.stop();
+        let mut answer = self.wire.as_mut()?.call(tool, arguments);
+        self.wire.take_if(|_| answer.is_null());
+        (answer["result"]["isError"] == false).then(|| answer["result"]["structuredContent"].take())
     }
 }

@@ -93,8 +93,7 @@ async fn a_sign_in_holds_behind_nginx_with_tls_on_either_of_two_nodes() {
     let nginx = Nginx::with_tls(
         &certificates,
         &(to("/", &first.api.url) + &to("/sources/do/", &second.api.url)),
-    )
-    .await;
+    );
 
     let browser = Browser::start().await;
     browser.go(&nginx.url("sources/consumers")).await;

@@ -1,17 +1,13 @@
 //! What a poll costs on PostgreSQL, and what becomes of the connections.
 
-use std::{process::Stdio, time::Duration};
+use std::time::Duration;
 
 use futures::future::join_all;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 use tidings_testkit::{Postgres, eventually};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    process::{Child, Command},
-};
 
 use super::PUSH;
-use crate::support::{Home, Relay, each, record};
+use crate::support::{Home, Relay, Wire, each, record};
 
 const POLL: &str = "/api/tools/poll_all_sources";
 
@@ -77,34 +73,20 @@ async fn thirty_mcp_processes_and_a_daemon_fit_in_the_default_hundred_connection
 
     let home = Home::with(&json!({"store": database, "sources": {"in": {"type": "push"}}}));
     let server = home.serve();
-    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-    let poll = json!({"name": "poll_all_sources", "arguments": {"wait_seconds": 1}});
-    let ask = async |process: &mut Child, method: &str, params: &Value| {
-        let request =
-            json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": params});
-        process.stdin.as_mut().unwrap().write_all(format!("{request}\n").as_bytes()).await.unwrap();
-        BufReader::new(process.stdout.as_mut().unwrap()).lines().next_line().await.unwrap().unwrap()
+    let mut wires = Vec::from_iter(
+        (0..30).map(|number| Wire::to(&home, &["mcp", "--consumer", &format!("c{number}")])),
+    );
+    wires.iter_mut().for_each(|wire| assert!(wire.shake_hands().is_object()));
+    let mut all_poll_and_get = |expected: &str| {
+        let poll = json!({"name": "poll_all_sources", "arguments": {"wait_seconds": 1}});
+        wires.iter_mut().for_each(|wire| wire.request("tools/call", poll.clone()));
+        for answer in wires.iter_mut().map(|wire| wire.next().to_string()) {
+            assert!(answer.contains(expected), "{answer}");
+        }
     };
-    let start = async |number: usize| {
-        let mut command =
-            Command::from(home.command(&["mcp", "--consumer", &format!("c{number}")]));
-        let mut process = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .unwrap();
-        ask(&mut process, "initialize", &hello).await;
-        let answer = ask(&mut process, "tools/call", &poll).await;
-        assert!(answer.contains("No messages"), "{answer}");
-        process
-    };
-    let mut processes = join_all((0..30).map(start)).await;
-
+    all_poll_and_get("No messages");
     server.api.post(PUSH, record("for all")).await;
-    for answer in join_all(processes.iter_mut().map(|it| ask(it, "tools/call", &poll))).await {
-        assert!(answer.contains("for all"), "{answer}");
-    }
+    all_poll_and_get("for all");
     eventually(async || {
         tokio::time::sleep(Duration::from_millis(300)).await;
         connections(&database) <= 70
@@ -115,8 +97,7 @@ async fn thirty_mcp_processes_and_a_daemon_fit_in_the_default_hundred_connection
 /// Besides the one that asks, for which a full server has no room.
 fn connections(database: &str) -> u32 {
     let sql = "SELECT count(*) - 1 FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
-    let asked = std::process::Command::new("psql").args(["-XAtc", sql, database]).output().unwrap();
-    String::from_utf8_lossy(&asked.stdout).trim().parse().unwrap_or(u32::MAX)
+    Postgres::try_sql(database, sql).map_or(u32::MAX, |count| count.parse().unwrap())
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -5,6 +5,7 @@ mod disk;
 mod mcp;
 mod relay;
 mod server;
+mod wire;
 
 use std::{
     fs,
@@ -23,6 +24,7 @@ pub(crate) use self::{
     mcp::{McpClient, peer, python},
     relay::Relay,
     server::{Api, Server},
+    wire::Wire,
 };
 
 /// Cargo builds one for the tests. The benchmarks take the one that `scripts/bench` has built.
