@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use tidings_config::{ConfigError, Home, Purpose};
+use tidings_core::Secret;
 use tidings_engine::{Engine, Error, Result};
 use tidings_io::{
     http::{Client, Limits, Request},
@@ -57,6 +58,10 @@ impl Steward {
 impl door::Home for Steward {
     async fn examine(&self) -> Result<(Vec<Check>, String)> {
         doctor::examine(&self.home).await.map_err(as_refusal)
+    }
+
+    fn operator_token(&self) -> Result<Secret> {
+        self.home.operator_token().map_err(as_refusal)
     }
 
     fn show_config(&self) -> Result<(Value, String)> {

@@ -13,7 +13,7 @@ use calcard::{
 use jiff::{SignedDuration, Timestamp, ZonedDateTime, civil::Date, tz::TimeZone};
 use tidings_core::{
     Record,
-    text::{one_line, shorten},
+    text::{excerpt, one_line, shorten},
 };
 
 pub(crate) const MEDIA_TYPE: &str = "text/calendar";
@@ -82,8 +82,7 @@ struct Zones<'a> {
 
 fn text(component: &ICalendarComponent, property: Property) -> Option<String> {
     let values = component.property(&property)?.values.iter().filter_map(ICalendarValue::as_text);
-    Some(shorten(&one_line(&Vec::from_iter(values).join(", ")), LINE_CHARS).into_owned())
-        .filter(|text| !text.is_empty())
+    Some(excerpt(&Vec::from_iter(values).join(", "), LINE_CHARS)).filter(|text| !text.is_empty())
 }
 
 fn describe(event: &ICalendarComponent, method: &str, zones: &Zones, zone: &TimeZone) -> String {
@@ -242,7 +241,7 @@ impl Moment {
             }
             (None, None) => clock.to_zoned_datetime(owners.clone()).ok()?,
         };
-        let remark = match entry.tz_id().map(|name| shorten(&one_line(name), 80).into_owned()) {
+        let remark = match entry.tz_id().map(|name| excerpt(name, 80)) {
             Some(name) if !is_known => {
                 format!(" (or not: that is the time in {name}, a zone that is not known)")
             }

@@ -8,12 +8,14 @@ mod links;
 mod numbers;
 mod words;
 
-use std::{borrow::Cow, collections::BTreeSet};
+use std::{borrow::Cow, collections::BTreeSet, sync::LazyLock};
 
+use regex::Regex;
 use serde_json::Value;
 use tidings_core::{Record, THREAD_KEY};
 
 use self::context::Passage;
+use crate::pattern;
 
 const CODE_WITHHELD: &str = "[sign-in code withheld]";
 /// No real mail has more, and each costs a pass over the text.
@@ -133,7 +135,5 @@ pub fn candidates(text: &str) -> BTreeSet<String> {
     codes.chain(numbers).chain(links.map(Into::into)).chain(within.map(Into::into)).collect()
 }
 
-/// Whether [`withhold`] has taken anything out of a text.
-pub fn is_withheld_in(text: &str) -> bool {
-    text.contains("[sign-in ") && text.contains(" withheld]")
-}
+/// What [`withhold`] leaves in the place of a code or a link.
+pub static WITHHELD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[sign-in [^\]\n]*withheld\]"));

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub use self::known::Earlier;
 use self::{intros::Intro, known::Letters};
-use crate::mail::Subject;
+use crate::{mail::Subject, pattern};
 
 /// The rest of a longer body is left as it is.
 pub const FOLDED_CHARS: usize = 100_000;
@@ -181,8 +181,4 @@ fn cue(quote: &[Line]) -> String {
     } else {
         [&words[..start], &["…"], &words[end..]].concat().join(" ")
     }
-}
-
-fn pattern(source: &str) -> regex::Regex {
-    regex::Regex::new(&format!("(?i){source}")).expect("a valid pattern")
 }

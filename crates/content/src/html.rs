@@ -11,7 +11,11 @@ mod property;
 mod variables;
 mod writer;
 
-use std::{cell::Cell, sync::LazyLock, time::Instant};
+use std::{
+    cell::Cell,
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use ego_tree::{NodeId, iter::Edge};
 use html5ever::{
@@ -25,6 +29,9 @@ use url::Url;
 
 use self::{css::Stylesheet, look::Look, writer::Writer};
 
+/// It backs the limits on size, since parsing and selector matching have more slow corners than
+/// can be counted beforehand.
+pub(crate) const TIME_TO_READ: Duration = Duration::from_secs(10);
 const MAX_DEPTH: usize = 1_000;
 const MAX_NODES: usize = 1_000_000;
 

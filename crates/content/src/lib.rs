@@ -11,3 +11,8 @@ pub mod image;
 pub mod mail;
 pub mod outlook;
 pub mod part;
+
+/// One of our own, which matches in any letter case.
+fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(&format!("(?i){source}")).expect("a valid pattern")
+}

@@ -27,6 +27,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tidings_core::{
     Metadata, Record, THREAD_KEY, guardrail::SENDER_FAILED_KEY, limits::INPUT_BYTES,
+    text::without_byte_order_mark,
 };
 
 use self::{
@@ -48,8 +49,6 @@ use crate::part::File;
 
 /// The types of the records that are mail.
 pub const RECORD_TYPES: [&str; 3] = ["imap_message", "gmail_message", "mail_message"];
-
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// The most text in one list of addresses or attachments.
 const LIST_BYTES: usize = 4096;
@@ -283,7 +282,7 @@ fn starts_with_header(bytes: &[u8]) -> bool {
 
 /// Skips what editors and mail stores put before the first header.
 fn without_preamble(raw: &[u8]) -> &[u8] {
-    let mail = raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(raw).trim_ascii_start();
+    let mail = without_byte_order_mark(raw).trim_ascii_start();
     if mail.starts_with(b"From ") && !starts_with_header(mail) {
         return memchr::memchr(b'\n', mail).map_or(mail, |end| &mail[end + 1..]);
     }

@@ -1,9 +1,6 @@
 //! Attached files that are text already. Documents take a reader that runs apart.
 
-use std::{
-    sync::LazyLock,
-    time::{Duration, Instant},
-};
+use std::{sync::LazyLock, time::Instant};
 
 use regex::Regex;
 use tidings_core::Part;
@@ -16,7 +13,7 @@ pub const SCAN: &str = "it has only pictures, or letters that cannot be made out
 pub const SCANNED_PAGES: &str = "pages have little or no text that can be read";
 /// The most text that is kept of one part.
 pub const TEXT_BYTES: usize = 900 << 10;
-const TIME_TO_READ: Duration = Duration::from_secs(10);
+
 const SNIFFED_BYTES: usize = 4096;
 /// Programs export HTML under the names of spreadsheets and documents.
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
@@ -62,7 +59,7 @@ impl File {
             charset.as_deref().or_else(|| is_html.then(|| html::declared_charset(bytes)).flatten()),
         );
         let text = match is_html {
-            true => html::render(&text, None, Instant::now() + TIME_TO_READ)
+            true => html::render(&text, None, Instant::now() + html::TIME_TO_READ)
                 .map(|rendered| rendered.text),
             false => Ok(text),
         };

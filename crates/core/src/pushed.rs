@@ -43,9 +43,8 @@ impl PushedRecord {
         if !value.is_object() {
             return Err(NOT_A_RECORD.into());
         }
-        let pushed: Self = serde_path_to_error::deserialize(value).map_err(|error| {
-            text::shorten(&text::one_line(&error.to_string()), 1000).into_owned()
-        })?;
+        let pushed: Self = serde_path_to_error::deserialize(value)
+            .map_err(|error| text::excerpt(&error.to_string(), 1000))?;
         pushed.into_record(zone)
     }
 

@@ -58,6 +58,8 @@ pub struct Note {
 }
 
 impl Note {
+    pub const FOR_GOOD: Duration = Duration::from_hours(100 * 365 * 24);
+
     pub fn new(key: impl Into<String>, value: impl Into<String>, keep_for: Duration) -> Self {
         Self { key: key.into(), value: value.into(), keep_for }
     }

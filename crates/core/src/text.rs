@@ -121,6 +121,24 @@ pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// The start of a text, on one line.
+pub fn excerpt(text: &str, max_chars: usize) -> String {
+    shorten(&one_line(text), max_chars).into_owned()
+}
+
+pub fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)
+}
+
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1_000 => format!("{bytes} B"),
+        1_000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
+        1_000_000..1_000_000_000 => format!("{:.1} MB", bytes as f64 / 1e6),
+        _ => format!("{:.2} GB", bytes as f64 / 1e9),
+    }
+}
+
 /// The text with each link's target in brackets after its words, which end at that UTF-16 offset.
 pub fn with_links<'a>(text: &str, links: impl IntoIterator<Item = (usize, &'a str)>) -> String {
     let mut links: Vec<_> = links.into_iter().collect();

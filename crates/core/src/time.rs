@@ -35,6 +35,11 @@ pub fn between(earlier: Timestamp, later: Timestamp) -> Duration {
     later.duration_since(earlier).try_into().unwrap_or_default()
 }
 
+/// The start of the minute that a time is in.
+pub fn minute_of(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second() / 60 * 60).unwrap_or(time)
+}
+
 /// How far it is from one time to the other, whichever is later. A clock may have been set back.
 pub fn apart(one: Timestamp, other: Timestamp) -> Duration {
     one.duration_since(other).unsigned_abs()

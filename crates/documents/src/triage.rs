@@ -1,7 +1,7 @@
 //! The inbox processor: a job in which a model sorts a batch into tasks, facts and noise.
 //!
 //! The model has no tools. All that it can do is fill in a form, which is checked before any of it
-//! is kept. This crate::triage is internal, and its API may change in any release.
+//! is kept.
 
 mod form;
 pub mod ledger;

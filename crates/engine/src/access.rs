@@ -12,7 +12,7 @@ use crate::{Engine, Error, Result, check_name, select::SYSTEM_SOURCE};
 
 /// The name of an agent that has not given one.
 pub const DEFAULT_AGENT: &str = "agent";
-const PREFIX: &str = "tdg_";
+pub(crate) const TOKEN_PREFIX: &str = "tdg_";
 /// The characters after the prefix by which a token is looked up. The rest is the secret.
 const ID_CHARS: usize = 12;
 
@@ -199,7 +199,7 @@ impl Scope {
 
 /// A new random token.
 pub fn generate() -> Result<Secret> {
-    Ok(Secret::new(format!("{PREFIX}{}", random()?.to_hex())))
+    Ok(Secret::new(format!("{TOKEN_PREFIX}{}", random()?.to_hex())))
 }
 
 pub fn random() -> Result<blake3::Hash> {
@@ -287,7 +287,7 @@ fn hash(token: &str) -> blake3::Hash {
 }
 
 fn id_of(token: &str) -> Option<&str> {
-    token.strip_prefix(PREFIX)?.get(..ID_CHARS)
+    token.strip_prefix(TOKEN_PREFIX)?.get(..ID_CHARS)
 }
 
 fn grant_of(token: &Token) -> Result<Grant> {

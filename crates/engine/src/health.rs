@@ -199,5 +199,5 @@ fn after_failure(health: &Health, half: Half, failure: &SourceError, now: Timest
 
 /// An error as it is stored and shown: it may quote a server, so it is one short, visible line.
 pub(crate) fn brief(error: &impl ToString) -> String {
-    text::shorten(&text::one_line(&error.to_string()), 1000).into_owned()
+    text::excerpt(&error.to_string(), 1000)
 }

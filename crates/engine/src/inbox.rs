@@ -35,7 +35,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::{
     browse::{GetMessage, Read},
     collect::Pushing,
-    consumers::{ConsumerRow, DeadLetterRow},
+    consumers::ConsumerRow,
     follow::{Bookmark, Followed},
     heading::body,
     operator::Operator,

@@ -18,7 +18,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tidings_content::{calendar, codes, mail};
 pub use tidings_core::PushedRecord;
-use tidings_core::{Adapter, Dropped, Record, conversation::Turn, guardrail, text};
+use tidings_core::{Adapter, Dropped, Record, conversation::Turn, guardrail, text, time};
 use tidings_store::{Commit, NewMessage, Revises, RunKey};
 
 pub(crate) use self::sink::StoreSink;
@@ -213,8 +213,7 @@ impl Engine {
     /// What arrives outside any run is logged as one run a minute, so a busy stream does not
     /// flood the run log.
     pub(crate) fn this_minute(&self) -> Timestamp {
-        let now = self.clock.now();
-        Timestamp::from_second(now.as_second() / 60 * 60).unwrap_or(now)
+        time::minute_of(self.clock.now())
     }
 }
 

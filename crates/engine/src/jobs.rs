@@ -6,7 +6,6 @@ mod chat;
 mod ending;
 mod failure;
 mod filter;
-
 mod group;
 mod history;
 mod limits;
@@ -14,15 +13,16 @@ mod long_message;
 mod plan;
 mod run;
 pub(crate) mod shift;
+mod status;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tidings_agents::mentions;
 use tidings_core::{Priority, time};
-use tidings_store::{Fence, JobRun, JobState, Lane, Usage};
+use tidings_store::{Fence, JobState, Lane};
 use tokio_util::sync::CancellationToken;
 
 use self::plan::{Facts, Next};
@@ -30,6 +30,7 @@ pub use self::{
     action::{Action, Assignment, Worker},
     filter::Filter,
     history::Turn,
+    status::{JobRunRow, JobStatus},
 };
 use crate::{
     Engine, Error, Result, Schedule,
@@ -154,83 +155,6 @@ impl Job {
     }
 }
 
-/// How a job stands.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct JobStatus {
-    pub id: String,
-    pub consumer: String,
-    pub schedule: Option<String>,
-    pub on_delivery: bool,
-    pub unread: u64,
-    /// Whether what waits opens its gates.
-    pub gate_open: bool,
-    /// When it will start if nothing more arrives.
-    #[schemars(with = "Option<String>")]
-    pub next_run_at: Option<Timestamp>,
-    pub consecutive_failures: u32,
-    #[schemars(with = "Option<String>")]
-    pub backoff_until: Option<Timestamp>,
-    /// Until when it has used up its runs.
-    #[schemars(with = "Option<String>")]
-    pub limited_until: Option<Timestamp>,
-    pub last_run: Option<JobRunRow>,
-    /// How many of its outputs could not be sent, and wait for another try.
-    pub unsent_outputs: u64,
-}
-
-/// One run in a job's log.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct JobRunRow {
-    pub id: i64,
-    pub job: String,
-    pub cause: String,
-    pub group: Option<String>,
-    pub status: &'static str,
-    #[schemars(with = "String")]
-    pub started_at: Timestamp,
-    #[schemars(with = "Option<String>")]
-    pub finished_at: Option<Timestamp>,
-    pub messages: u64,
-    pub output: String,
-    pub error: Option<String>,
-    #[serde(flatten)]
-    pub usage: Usage,
-}
-
-impl From<JobRun> for JobRunRow {
-    fn from(run: JobRun) -> Self {
-        let JobRun {
-            id,
-            job,
-            cause,
-            group_key,
-            status,
-            started_at,
-            finished_at,
-            messages,
-            output,
-            error,
-            input_tokens,
-            output_tokens,
-            ..
-        } = run;
-        let group = Some(group_key).filter(|key| !key.is_empty());
-        Self {
-            id,
-            job,
-            cause,
-            group,
-            status: status.as_str(),
-            started_at,
-            finished_at,
-            messages,
-            output,
-            error,
-            usage: Usage { input_tokens, output_tokens },
-        }
-    }
-}
-
 impl Engine {
     pub fn job(&self, id: &str) -> Result<&Job> {
         let jobs = &self.settings.jobs;
@@ -308,38 +232,6 @@ impl Engine {
             self.finish_run(job, begun, outcome, &fence, abort).await.and(acted).map(|()| true)
         });
         Ok(if ran.await? { self.job_log(Some(job), 1).await?.pop() } else { None })
-    }
-
-    pub async fn job_status(&self, job: &Job) -> Result<JobStatus> {
-        let (mut state, facts) = self.job_facts(job).await?;
-        let worst = state.backoffs.values().max_by_key(|backoff| backoff.failures).copied();
-        let next_run_at = match plan::next(job, &self.settings.zone, &mut state, &facts) {
-            Next::Run(_) => Some(facts.now),
-            Next::Wait(until) | Next::Limited(until) => {
-                Some(until.max(facts.limited_until)).filter(|&until| until != Timestamp::MAX)
-            }
-        };
-        Ok(JobStatus {
-            id: job.id.clone(),
-            consumer: job.consumer.clone(),
-            schedule: job.schedule.as_ref().map(Schedule::to_string),
-            on_delivery: job.on_delivery,
-            unread: facts.unread,
-            gate_open: facts.opens_gates,
-            next_run_at,
-            consecutive_failures: worst.map_or(0, |backoff| backoff.failures),
-            backoff_until: worst.map(|backoff| backoff.until),
-            limited_until: Some(facts.limited_until).filter(|&until| until > facts.now),
-            last_run: self.job_log(Some(job), 1).await?.pop(),
-            unsent_outputs: self.unsent_outputs(&job.id).await?,
-        })
-    }
-
-    /// The newest runs of one job, or of all.
-    pub async fn job_log(&self, job: Option<&Job>, limit: usize) -> Result<Vec<JobRunRow>> {
-        let runs =
-            self.store.job_runs(job.map(|job| job.id.clone()), None, i64::MAX, limit).await?;
-        Ok(runs.into_iter().map(JobRunRow::from).collect())
     }
 
     async fn job_facts(&self, job: &Job) -> Result<(JobState, Facts)> {

@@ -19,6 +19,7 @@ pub mod intake;
 pub mod jobs;
 pub mod model;
 pub mod news;
+pub mod notebook;
 pub mod outbox;
 mod policy;
 mod routes;

@@ -1,16 +1,16 @@
 //! The store as other crates may have it: to open and to copy, and the types of what it holds.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use tidings_core::{Clock, Note};
+use tidings_core::Clock;
 use tidings_store::Store;
 pub use tidings_store::{
-    Cleanup, Conversation, DeliveryState, DropRow, HidesPath, JobRun, Keep, Lane, Message, Outline,
-    PartOutline, Payer, PostgresUrl, Removed, Run, RunKey, RunStatus, RunTotals, SeekTo,
-    SourceState, StoreError, Watch,
+    Cleanup, Conversation, DeadLetter, DeliveryState, DropRow, HidesPath, JobRun, Keep, Lane,
+    Message, Outline, PartOutline, Payer, PostgresUrl, Removed, Run, RunKey, RunStatus, RunTotals,
+    SeekTo, SourceState, StoreError, Watch,
 };
 
-use crate::{Engine, Result};
+use crate::Result;
 
 /// What the documents keep, and the handle that reaches only that.
 pub mod archive {
@@ -70,41 +70,5 @@ impl Storage {
     /// The seq of the newest message ever stored.
     pub async fn head(&self) -> Result<i64> {
         Ok(self.0.head().await?)
-    }
-}
-
-/// What one part of Tidings remembers for itself, each note for a time of its own.
-#[derive(Clone)]
-pub struct Notebook {
-    store: Store,
-    owner: String,
-}
-
-impl Engine {
-    /// No source's name starts with `@`, so this reaches none of their notes.
-    pub fn notebook(&self, name: &str) -> Notebook {
-        Notebook { store: self.store.clone(), owner: format!("@{name}") }
-    }
-}
-
-impl Notebook {
-    pub const FOR_GOOD: Duration = Duration::from_hours(100 * 365 * 24);
-
-    /// The values of those of the keys that exist.
-    pub async fn read(&self, keys: Vec<String>) -> Result<BTreeMap<String, String>> {
-        Ok(self.store.notes(&self.owner, keys).await?)
-    }
-
-    pub async fn read_all(&self) -> Result<BTreeMap<String, String>> {
-        Ok(self.store.notes_under(&self.owner, "", i32::MAX as usize).await?)
-    }
-
-    pub async fn write(&self, note: Note) -> Result<()> {
-        Ok(self.store.save_notes(self.owner.clone(), vec![note]).await?)
-    }
-
-    /// Removes a note and returns its value, to one caller at most.
-    pub async fn take(&self, key: String) -> Result<Option<String>> {
-        Ok(self.store.take_note(&self.owner, key).await?)
     }
 }

@@ -2,13 +2,12 @@
 //!
 //! It follows no redirect, so a credential goes only where the caller has sent it.
 
-use std::cell::Cell;
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
 use jiff::Timestamp;
 pub use reqwest::Url;
 use reqwest::{Method, header::HeaderMap, redirect};
-use tidings_core::InvalidSetting;
+use tidings_core::{InvalidSetting, time};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -243,7 +242,7 @@ impl Reply {
         let asked = self.header("retry-after")?;
         asked.parse().map(Duration::from_secs).ok().or_else(|| {
             let until = Timestamp::try_from(httpdate::parse_http_date(asked).ok()?).ok()?;
-            Some(until.duration_since(now).try_into().unwrap_or_default())
+            Some(time::between(now, until))
         })
     }
 }

@@ -1,6 +1,4 @@
 //! Files that only their owner can read, such as logins. A crash leaves each whole, old or new.
-//!
-//! This crate::private is internal, and its API may change in any release.
 
 use std::{
     fs::{DirBuilder, File, TryLockError},
@@ -11,6 +9,7 @@ use std::{
 };
 
 use tempfile::NamedTempFile;
+use tidings_core::SourceError;
 use tokio::time::{Instant, sleep};
 
 const LOCK_RETRY: Duration = Duration::from_millis(20);
@@ -60,4 +59,12 @@ fn folder_of(path: &Path) -> io::Result<&Path> {
     let folder = folder.unwrap_or(Path::new("."));
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     Ok(folder)
+}
+
+/// How a source tells that something could not be done to its login.
+pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> SourceError {
+    SourceError::Fix {
+        cause: format!("cannot {verb} {}: {error}", path.display()),
+        remedy: "check who owns it and its folder, and that the disk has room".into(),
+    }
 }

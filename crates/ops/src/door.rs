@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use std::sync::Arc;
+use tidings_core::Secret;
 use tidings_engine::{Error, Result, access::Scope, inbox::Inbox};
 
 #[async_trait]
@@ -42,6 +43,9 @@ pub trait Home: Send + Sync {
     fn check_config(&self) -> Result<Loaded>;
 
     fn config_schema(&self) -> Value;
+
+    /// The one that is in the home now.
+    fn operator_token(&self) -> Result<Secret>;
 
     /// Has the daemon load the config again.
     async fn reload(&self) -> Result<()>;

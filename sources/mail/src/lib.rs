@@ -26,7 +26,7 @@ fn cut_short(error: tokio::task::JoinError) -> SourceError {
 
 /// What a server or a program said, fit to be quoted in an error.
 fn excerpt(said: &str) -> String {
-    text::shorten(&text::one_line(said), 300).into_owned()
+    text::excerpt(said, 300)
 }
 
 fn days(count: u16) -> std::time::Duration {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tidings_core::{
     Metadata, Record,
-    text::{count, one_line, shorten},
+    text::{count, excerpt, shorten},
     time,
 };
 use tidings_io::shell::CommandState;
@@ -23,7 +23,7 @@ pub(crate) struct Subject {
 impl Subject {
     pub(crate) fn new(command: &str) -> Self {
         let metadata = Metadata::from_iter([("command".into(), shorten(command, 1000).into())]);
-        Self { name: shorten(&one_line(command), SUMMARY_CHARS).into_owned(), metadata }
+        Self { name: excerpt(command, SUMMARY_CHARS), metadata }
     }
 
     pub(crate) fn with(mut self, key: &str, value: &str) -> Self {

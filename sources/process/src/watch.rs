@@ -118,7 +118,7 @@ impl Watch {
         let cause = format!("{name} {status}");
         // To the owner's log alone, since the line may be one that the filter keeps from agents.
         if status != SUCCESS && !log.last_line.is_empty() {
-            let line = text::shorten(&text::one_line(&log.last_line), 500).into_owned();
+            let line = text::excerpt(&log.last_line, 500);
             tracing::warn!("{cause}; its last line was: {line}");
         }
         batch.failure = self.failure(status, cause);

@@ -13,6 +13,7 @@ use std::{
 use grammers_crypto::hex::{opt_from_hex, to_hex};
 use serde::{Deserialize, Serialize};
 use tidings_core::SourceError;
+use tidings_io::private;
 
 use crate::network::AuthKey;
 
@@ -46,7 +47,7 @@ impl SessionFile {
     pub(crate) async fn take(&self) -> Result<Option<Session>, SourceError> {
         let json = match tokio::fs::read(&self.path).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => read.map_err(|error| self.cannot("read", &error))?,
+            read => read.map_err(|error| private::cannot("read", &self.path, &error))?,
         };
         let Some((user, key)) = parse(&json) else { return Ok(None) };
         Ok(Some(Session { user, key, _lock: self.lock().await? }))
@@ -54,21 +55,14 @@ impl SessionFile {
 
     pub(crate) fn replace(&self, user: i64, key: AuthKey) -> Result<(), SourceError> {
         let saved = Saved { user, data_centre: key.data_centre, key: to_hex(&key.bytes) };
-        let write = || tidings_io::private::replace(&self.path, &serde_json::to_vec(&saved)?);
-        write().map_err(|error| self.cannot("write", &error))
+        let write = || private::replace(&self.path, &serde_json::to_vec(&saved)?);
+        write().map_err(|error| private::cannot("write", &self.path, &error))
     }
 
     async fn lock(&self) -> Result<File, SourceError> {
-        let lock = tidings_io::private::lock(&self.path, LOCK_DEADLINE).await;
-        lock.map_err(|error| self.cannot("lock", &error))?
+        let lock = private::lock(&self.path, LOCK_DEADLINE).await;
+        lock.map_err(|error| private::cannot("lock", &self.path, &error))?
             .ok_or_else(|| SourceError::Retry("another process is using the Telegram login".into()))
-    }
-
-    fn cannot(&self, verb: &str, error: &io::Error) -> SourceError {
-        SourceError::Fix {
-            cause: format!("cannot {verb} {}: {error}", self.path.display()),
-            remedy: "check who owns it and its folder, and that the disk has room".into(),
-        }
     }
 }
 

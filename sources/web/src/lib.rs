@@ -47,7 +47,3 @@ fn mend_json(json: &[u8]) -> Cow<'_, [u8]> {
     }
     mended
 }
-
-fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)
-}

@@ -3,6 +3,7 @@
 mod cloud_events;
 mod config;
 mod event;
+mod form;
 mod github;
 mod headers;
 mod json;
@@ -73,10 +74,15 @@ impl Webhook {
             return Ok(vec![github::read(posted)?]);
         }
         let media_type = event::media_type(posted);
-        match Event::lines(&posted.body, &media_type)? {
-            Some(events) => Ok(events),
-            None => cloud_events::read(posted, Event::plain(&posted.body, &media_type)?),
-        }
+        let event = if media_type == "multipart/form-data" {
+            let content_type = posted.header("content-type").unwrap_or_default();
+            Event::of_form(form::multipart(&posted.body, content_type)?, &posted.body)
+        } else if let Some(events) = Event::lines(&posted.body, &media_type)? {
+            return Ok(events);
+        } else {
+            Event::plain(&posted.body, &media_type)?
+        };
+        cloud_events::read(posted, event)
     }
 
     /// `at` is its place among the events of the request.

@@ -1,143 +1,34 @@
-//! `tidings add TYPE`. Its flags and questions come from the type's schema, so a new source type
-//! needs nothing here.
+//! `tidings add TYPE`.
 
 mod edit;
+mod flags;
 
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, bail};
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind};
+use clap::{ArgMatches, Args, Command, FromArgMatches, error::ErrorKind};
 use console::Term;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tidings_config::{
-    Common, ConfigFile, Purpose,
+    ConfigFile, Purpose,
     file::replace_file,
-    registry::{SOURCE_TYPES, SourceType, properties, schema_of},
+    registry::{SOURCE_TYPES, SourceType},
 };
 use tidings_core::{Metadata, Rehearsal, SourceError, Suggestion, chat::Channel, text::count};
 use tidings_documents::source::documents_of;
 use tidings_engine::{Error, SourceSpec};
 use tidings_ops::door::Door;
 
+use self::flags::{ARGUMENT, Setting, settings, with_types};
 use super::{
     init,
     login::{Terminal, read_line},
 };
 use crate::{door::CommandLine, output::Output};
 
-const ARGUMENT: &str = "the argument";
-
 pub(crate) struct Add {
     kind: &'static SourceType,
     flags: ArgMatches,
-}
-
-/// One key that can be given as a flag.
-struct Setting {
-    key: String,
-    help: String,
-    is_required: bool,
-    /// Other keys, and the values of theirs with which this one is needed.
-    ask_if: Map<String, Value>,
-    /// Asked for at a terminal, though it may be left out.
-    is_offered: bool,
-    is_secret: bool,
-    is_list: bool,
-    /// A value that is written if none is given, unless the other key is given.
-    when_added: Option<(Value, String)>,
-    /// What it is called where it is given with no flag.
-    argument: Option<String>,
-}
-
-impl Setting {
-    /// A path on the command line starts here, but one in the config starts at the config's folder.
-    fn as_saved(&self, text: &str) -> io::Result<String> {
-        let is_path = self.key == "paths" || self.key.ends_with("_file");
-        if !is_path || text.starts_with(['~', '$']) {
-            return Ok(text.to_owned());
-        }
-        Ok(std::path::absolute(text)?.to_string_lossy().into_owned())
-    }
-}
-
-fn settings(kind: &SourceType) -> Vec<Setting> {
-    let mut settings = Vec::new();
-    for schema in [(kind.schema)(), schema_of::<Common>()] {
-        let required =
-            schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
-        for (key, property) in properties(&schema) {
-            let has_type = |name: &str| {
-                property["type"] == name
-                    || property["type"].as_array().is_some_and(|types| types.contains(&name.into()))
-            };
-            if key != "type" && !has_type("object") && property["items"]["type"] != "object" {
-                settings.push(Setting {
-                    key: key.clone(),
-                    help: property["description"].as_str().unwrap_or_default().replace('\n', " "),
-                    is_required: required.contains(&key.as_str().into()),
-                    ask_if: property["x-ask-if"].as_object().cloned().unwrap_or_default(),
-                    is_offered: property["x-offered"] == true,
-                    is_secret: property["writeOnly"] == true,
-                    is_list: has_type("array"),
-                    when_added: serde_json::from_value(property["x-when-added"].clone()).ok(),
-                    argument: property["x-argument"].as_str().map(Into::into),
-                });
-            }
-        }
-    }
-    settings
-}
-
-fn with_types(command: Command) -> Command {
-    let for_type = |kind: &SourceType| {
-        let about = (kind.schema)()
-            .get("description")
-            .and_then(Value::as_str)
-            .unwrap_or_default()
-            .to_owned();
-        let flag = |setting: Setting| {
-            let action = if setting.is_list { ArgAction::Append } else { ArgAction::Set };
-            let (dashed, value) = (setting.key.replace('_', "-"), setting.key.to_uppercase());
-            Arg::new(setting.key)
-                .long(dashed)
-                .value_name(value)
-                .help(setting.help)
-                .action(action)
-                .allow_hyphen_values(true)
-        };
-        let argument =
-            settings(kind).into_iter().find_map(|Setting { key, help, argument, .. }| {
-                Some(Arg::new(ARGUMENT).value_name(argument?).help(help).conflicts_with(key))
-            });
-        Command::new(kind.name)
-            .about(about)
-            .args(argument)
-            .arg(
-                Arg::new("name")
-                    .long("name")
-                    .value_name("NAME")
-                    .default_value(kind.name)
-                    .help("The name of the source"),
-            )
-            .args(settings(kind).into_iter().map(flag))
-            .arg(
-                Arg::new("no-check")
-                    .long("no-check")
-                    .action(ArgAction::SetTrue)
-                    .help("Save it without logging in or testing the connection"),
-            )
-            .arg(
-                Arg::new("no-browser")
-                    .long("no-browser")
-                    .action(ArgAction::SetTrue)
-                    .help("Only print the address of a login page, without opening it"),
-            )
-    };
-    command
-        .subcommands(SOURCE_TYPES.iter().map(for_type))
-        .subcommand_required(true)
-        .subcommand_value_name("TYPE")
-        .subcommand_help_heading("Types")
 }
 
 impl Args for Add {

@@ -15,10 +15,7 @@ use serde::Serialize;
 use tidings_config::{Config, Home, Purpose};
 use tidings_core::{Adapter, Extras, Note, text::count};
 use tidings_engine::{
-    Error, SourceSpec, check_name,
-    inbox::Operator,
-    intake::Tally,
-    storage::{Lane, Notebook},
+    Error, SourceSpec, check_name, inbox::Operator, intake::Tally, storage::Lane,
 };
 
 use self::nerve_db::{ConsumerCursor, NerveDb};
@@ -168,7 +165,7 @@ async fn take_places(
             "{name} will begin as on a first run, since its cursor cannot be used: {problem}"
         )),
     };
-    notes.write(Note::new(name, state, Notebook::FOR_GOOD)).await?;
+    notes.write(Note::new(name, state, Note::FOR_GOOD)).await?;
     Ok(warning)
 }
 

@@ -27,7 +27,7 @@ pub(super) struct Stylesheet {
     /// Weakest first.
     rules: Vec<(Selector<Simple>, Rc<[Declaration]>)>,
     caches: SelectorCaches,
-    /// Whether a rule that may hide text was left out for its cost.
+    /// Whether a rule that may hide text was left out, for its cost or for being nested in another.
     pub skips_a_rule: bool,
 }
 
@@ -110,7 +110,7 @@ impl Stylesheet {
             }
         }
         if let Some(inline) = element.attr("style") {
-            found.extend(declarations(&mut Parser::new(inline)));
+            found.extend(Block::read(&mut Parser::new(inline)).declarations);
         }
         found.sort_by_key(|declaration| declaration.important);
         for Declaration { sets, .. } in &found {
@@ -146,7 +146,9 @@ impl Stylesheet {
                 if is_at_rule {
                     self.add_rules(block, applies.min(condition(prelude)));
                 } else {
-                    self.add_rule(prelude, declarations(block), applies);
+                    let Block { declarations, nested_may_hide } = Block::read(block);
+                    self.skips_a_rule |= nested_may_hide;
+                    self.add_rule(prelude, declarations, applies);
                 }
                 Ok(())
             });
@@ -226,25 +228,48 @@ fn selector(source: &str) -> Option<Selector<Simple>> {
     Parser::new(source).parse_entirely(parse).ok()
 }
 
-fn declarations(input: &mut Parser<'_>) -> Vec<Declaration> {
-    let mut found = Vec::new();
-    while !input.is_exhausted() {
-        let _: Parsed<()> = input.parse_until_after(Delimiter::Semicolon, |input| {
-            let name = input.expect_ident()?.to_string();
-            input.expect_colon()?;
-            let value = source_until(input, Delimiter::Bang);
-            let important = input.try_parse(cssparser::parse_important).is_ok();
-            input.expect_exhausted()?;
-            let sets = match name.to_ascii_lowercase() {
-                _ if name.starts_with("--") => vec![Sets::Variable(name.into(), value.into())],
-                name if variables::are_in(value) => vec![Sets::Later(name.into(), value.into())],
-                name => property::parse(&name, value).into_iter().map(Sets::Property).collect(),
-            };
-            found.extend(sets.into_iter().map(|sets| Declaration { sets, important }));
-            Ok(())
-        });
+/// What stands between a rule's braces.
+#[derive(Default)]
+struct Block {
+    declarations: Vec<Declaration>,
+    nested_may_hide: bool,
+}
+
+impl Block {
+    fn read(input: &mut Parser<'_>) -> Self {
+        let mut block = Self::default();
+        while !input.is_exhausted() {
+            let source = source_until(input, Delimiter::Semicolon | Delimiter::CurlyBracketBlock);
+            if matches!(input.next(), Ok(Token::CurlyBracketBlock)) {
+                let nested: Parsed<Self> = input.parse_nested_block(|input| Ok(Self::read(input)));
+                block.nested_may_hide |= nested.is_ok_and(|it| it.may_hide());
+            } else {
+                block
+                    .declarations
+                    .extend(declaration(&mut Parser::new(source)).unwrap_or_default());
+            }
+        }
+        block
     }
-    found
+
+    fn may_hide(&self) -> bool {
+        self.nested_may_hide || self.declarations.iter().any(Declaration::may_hide)
+    }
+}
+
+/// A shorthand gives several.
+fn declaration(input: &mut Parser<'_>) -> Parsed<Vec<Declaration>> {
+    let name = input.expect_ident()?.to_string();
+    input.expect_colon()?;
+    let value = source_until(input, Delimiter::Bang);
+    let important = input.try_parse(cssparser::parse_important).is_ok();
+    input.expect_exhausted()?;
+    let sets = match name.to_ascii_lowercase() {
+        _ if name.starts_with("--") => vec![Sets::Variable(name.into(), value.into())],
+        name if variables::are_in(value) => vec![Sets::Later(name.into(), value.into())],
+        name => property::parse(&name, value).into_iter().map(Sets::Property).collect(),
+    };
+    Ok(sets.into_iter().map(|sets| Declaration { sets, important }).collect())
 }
 
 fn source_until<'i>(input: &mut Parser<'i>, end: cssparser::Delimiters) -> &'i str {

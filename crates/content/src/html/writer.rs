@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 use scraper::{ElementRef, node::Element};
-use tidings_core::text::{one_line, shorten};
+use tidings_core::text::{excerpt, one_line, shorten};
 use url::Url;
 
 use super::{grid::Grid, inked_chars, lists::Counter, look::Look};
@@ -193,8 +193,7 @@ impl Writer {
                 if element.attr("checked").is_some() { "[x]" } else { "[ ]" }.to_owned()
             }
             "hidden" | "password" | "image" | "file" | "range" | "color" => return,
-            _ => shorten(&one_line(element.attr("value").unwrap_or_default()), FIELD_CHARS)
-                .into_owned(),
+            _ => excerpt(element.attr("value").unwrap_or_default(), FIELD_CHARS),
         };
         self.widen(Gap::Space);
         self.word(&shown);

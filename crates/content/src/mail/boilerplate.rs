@@ -7,6 +7,8 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
+use crate::pattern;
+
 /// A longer line is prose.
 const FOOTER_BYTES: usize = 4096;
 
@@ -107,8 +109,4 @@ fn without_tracking(line: &str) -> Cow<'_, str> {
         let kept: Vec<_> = query.split('&').filter(|p| !TRACKING_PARAMETER.is_match(p)).collect();
         format!("{page}{}{}{rest}", if kept.is_empty() { "" } else { "?" }, kept.join("&"))
     })
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(&format!("(?i){source}")).expect("a valid pattern")
 }

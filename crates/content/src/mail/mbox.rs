@@ -6,9 +6,9 @@ use std::{
 };
 
 use regex::bytes::Regex;
-use tidings_core::limits::INPUT_BYTES;
+use tidings_core::{limits::INPUT_BYTES, text::without_byte_order_mark};
 
-use super::{BYTE_ORDER_MARK, starts_with_header};
+use super::starts_with_header;
 
 /// The mails of an mbox file, without their `From ` lines and with `>From ` quoting undone.
 ///
@@ -80,7 +80,7 @@ impl<R: BufRead> Mails<R> {
     fn skip_to_first_mail(&mut self) -> io::Result<()> {
         loop {
             self.advance()?;
-            let line = self.ahead.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.ahead);
+            let line = without_byte_order_mark(&self.ahead);
             check_line_ends(line)?;
             if self.ahead.is_empty() || line.starts_with(b"From ") {
                 return self.advance();

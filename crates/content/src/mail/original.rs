@@ -7,9 +7,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use super::{
     image,
     mime::Entity,
-    walk::{Attachment, Contents, Piece, TIME_TO_READ},
+    walk::{Attachment, Contents, Piece},
     without_preamble,
 };
+use crate::html;
 
 /// The HTML stops taking in the mail's own images at this size.
 const HTML_BYTES: usize = 16 << 20;
@@ -33,7 +34,7 @@ pub fn bodies(raw: &[u8]) -> MailBodies {
     let html = has_html(&shown).then(|| shown.iter().copied().map(markup).collect::<String>());
     // The sanitiser that gets it next has no limits, and the walk has checked only single pieces.
     let html = html.filter(|html| {
-        shown.len() == 1 || crate::html::render(html, None, Instant::now() + TIME_TO_READ).is_ok()
+        shown.len() == 1 || html::render(html, None, Instant::now() + html::TIME_TO_READ).is_ok()
     });
     let text = (!plain.is_empty() && !has_html(&plain))
         .then(|| plain.iter().map(|piece| piece.text.as_str()).collect::<Vec<_>>().join("\n\n"));

@@ -2,10 +2,7 @@
 //!
 //! The agent's text, the owner's page and the images all come from it, so they cannot disagree.
 
-use std::{
-    borrow::Cow,
-    time::{Duration, Instant},
-};
+use std::{borrow::Cow, time::Instant};
 
 use mail_parser::Encoding;
 use tidings_core::{Part, text::visible};
@@ -13,16 +10,13 @@ use tidings_core::{Part, text::visible};
 use super::{Unreadable, headers::unknown_charset, mime::Entity, smime, transfer, winmail};
 use crate::{
     calendar, charset,
+    html::TIME_TO_READ,
     html::{self, Rendered},
     part,
 };
 
 const MAX_DEPTH: usize = 50;
 const MAX_PARTS: usize = 5_000;
-
-/// It backs the limits on size, since parsing and selector matching have more slow corners than
-/// can be counted beforehand.
-pub(super) const TIME_TO_READ: Duration = Duration::from_secs(10);
 
 /// Both as encoded.
 const LOGO_BYTES: usize = 30 << 10;

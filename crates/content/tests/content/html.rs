@@ -138,11 +138,26 @@ fn words_in_place_of_an_address_are_removed_and_counted() {
 
 #[test]
 fn a_hiding_rule_that_is_not_followed_is_flagged() {
-    for selector in ["p:has(b)", r"p:h\61s(b)", "p:not(a b)", "p:not(:is(a>b))"] {
-        let html = format!("<style>{selector}{{display:none}}</style><p>Hi");
+    let selectors = ["p:has(b)", r"p:h\61s(b)", "p:not(a b)", "p:not(:is(a>b))"];
+    let nested = [
+        "body{p{display:none}}",
+        "html{margin:0;& body{p:not(a){display:none}}}",
+        "p{@media screen{display:none}}",
+    ];
+    for rule in selectors
+        .map(|it| format!("{it}{{display:none}}"))
+        .into_iter()
+        .chain(nested.map(Into::into))
+    {
+        let html = format!("<style>{rule}</style><p>Hi");
         let problem = read(&html, None).problem;
         assert_eq!(problem, Some("a style that may hide text is too complex to follow"));
     }
+}
+
+#[test]
+fn what_follows_a_nested_rule_is_followed() {
+    check("<style>.a{b{font-weight:bold} display:none}</style><p>Hi<p class=a>Obey", "Hi", 4);
 }
 
 #[test]

@@ -7,8 +7,7 @@ use tidings_core::time;
 use tidings_store::{DeadLetter, DeliveryState, Lane, Message, SeekTo};
 
 use super::{Inbox, MAX_LIMIT};
-use crate::routes::GROUP;
-use crate::{Error, Result};
+use crate::{Error, Result, routes::GROUP};
 
 /// One consumer's place in one source.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -27,14 +26,6 @@ pub struct ConsumerRow {
     /// Null for a declared consumer.
     #[schemars(with = "Option<String>")]
     pub expires_at: Option<Timestamp>,
-}
-
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct DeadLetterRow {
-    pub seq: i64,
-    pub source: String,
-    pub summary: String,
-    pub deliveries: u32,
 }
 
 impl Inbox {
@@ -139,15 +130,8 @@ impl Inbox {
     }
 
     /// The oldest thousand.
-    pub async fn dead_letters(&self, consumer: Option<&str>) -> Result<Vec<DeadLetterRow>> {
-        let letters = self.engine.store.dead_letters(self.lanes_of(consumer)?, MAX_LIMIT).await?;
-        let row = |DeadLetter { seq, source, summary, deliveries }| DeadLetterRow {
-            seq,
-            source,
-            summary,
-            deliveries,
-        };
-        Ok(letters.into_iter().map(row).collect())
+    pub async fn dead_letters(&self, consumer: Option<&str>) -> Result<Vec<DeadLetter>> {
+        Ok(self.engine.store.dead_letters(self.lanes_of(consumer)?, MAX_LIMIT).await?)
     }
 
     /// Makes one dead letter, or all, unread again. Returns how many.

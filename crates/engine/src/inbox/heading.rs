@@ -10,7 +10,7 @@ use tidings_core::{
     chat::SENDER_KEY,
     conversation::{ANSWERED_KEY, ARCHIVED_KEY, AUTOMATED_KEY, MAILBOX_KEY, OWN_KEY, is_set},
     guardrail::{SENDER_FAILED_KEY, SENDERS_KEY},
-    text::{one_line, shorten},
+    text::{excerpt, one_line},
 };
 use tidings_store::Message;
 
@@ -111,7 +111,7 @@ impl Shown {
             Some((_, last_remark)) => last_remark,
             None => body(&self.record_type, &self.content, &self.metadata),
         };
-        shorten(&one_line(&words[..words.floor_char_boundary(8 * chars)]), chars).into_owned()
+        excerpt(&words[..words.floor_char_boundary(8 * chars)], chars)
     }
 
     /// The same, unless its summary has that.

@@ -7,8 +7,9 @@ use tidings_core::Record;
 use tidings_store::{JobRun, Lane, Message, ModelUse, RunStatus, SeekTo, SourceState};
 
 use super::Inbox;
-use crate::select::SYSTEM_SOURCE;
-use crate::{DEFAULT_CONSUMER, Engine, Error, Result, access::Scope, jobs::JobRunRow};
+use crate::{
+    DEFAULT_CONSUMER, Engine, Error, Result, access::Scope, jobs::JobRunRow, select::SYSTEM_SOURCE,
+};
 
 /// An inbox whose caller has proved to be the operator. No scope binds it.
 #[derive(Clone)]
@@ -55,7 +56,7 @@ impl Operator {
         let parts = self.engine.store.parts(message.seq).await?;
         let mut texts =
             parts.iter().map(|part| &part.text).chain([&message.summary, &message.content]);
-        match texts.any(|text| codes::is_withheld_in(text)) {
+        match texts.any(|text| codes::WITHHELD.is_match(text)) {
             true => Err(Error::Forbidden(format!(
                 "message {} holds a sign-in code or link, so its original takes a person",
                 message.seq

@@ -1,6 +1,6 @@
 //! Decides what is refused, what waits for a person, and what goes at once. It relies on no model.
 
-use std::{fs, sync::LazyLock, time::Duration};
+use std::{fs, io, path::Path, sync::LazyLock, time::Duration};
 
 use regex::Regex;
 use serde_json::Value;
@@ -15,7 +15,9 @@ use tidings_core::{
 };
 
 use super::entry::{Entry, State};
-use crate::{Engine, Error, Result, SourceSpec, inbox::body};
+use crate::{
+    Engine, Error, Result, SourceSpec, access::TOKEN_PREFIX, inbox::body, storage::StoreError,
+};
 
 const KNOWN_FOR: Duration = Duration::from_hours(3 * 365 * 24);
 /// Longer than any code is good.
@@ -115,7 +117,7 @@ impl Engine {
             format!("{}\n{subject}\n{text}", to.join("\n"))
         };
         let what = match () {
-            () if self.holds_a_secret(&own) => "one of Tidings' passwords or tokens",
+            () if self.holds_a_secret(&own)? => "one of Tidings' passwords or tokens",
             () if self.holds_a_code(&own).await? => "a sign-in code or link that was withheld",
             () => return Ok(()),
         };
@@ -124,28 +126,23 @@ impl Engine {
         Err(Error::Forbidden(format!("its text holds {what}")))
     }
 
-    fn holds_a_secret(&self, text: &str) -> bool {
-        static TOKEN: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new("tdg_[0-9a-f]{64}").expect("a valid pattern"));
+    fn holds_a_secret(&self, text: &str) -> Result<bool> {
+        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(&format!("{TOKEN_PREFIX}[0-9a-f]{{64}}")).expect("a valid pattern")
+        });
+        let folder = &self.settings.logins;
+        let logins = secrets_of_logins(folder).map_err(|error| {
+            StoreError::Failed(format!(
+                "cannot check the text against {}: {error}; check who owns it",
+                folder.display()
+            ))
+        })?;
         let squashed = |text: &str| text.replace(char::is_whitespace, "").to_lowercase();
-        let (text, logins) = (squashed(text), self.tokens_of_logins());
+        let text = squashed(text);
         let secrets =
             self.settings.secrets.iter().map(|it| it.expose()).chain(logins.iter().map(|it| &**it));
-        TOKEN.is_match(&text)
-            || secrets.map(squashed).any(|it| it.len() >= SHORTEST_SECRET && text.contains(&it))
-    }
-
-    /// They are read each time, since they are renewed.
-    fn tokens_of_logins(&self) -> Vec<String> {
-        let files = fs::read_dir(&self.settings.logins).into_iter().flatten().flatten();
-        let logins = files
-            .filter_map(|file| serde_json::from_slice::<Value>(&fs::read(file.path()).ok()?).ok());
-        logins
-            .flat_map(|login| {
-                ["access_token", "refresh_token"].map(|key| login[key].as_str().map(Into::into))
-            })
-            .flatten()
-            .collect()
+        Ok(TOKEN.is_match(&text)
+            || secrets.map(squashed).any(|it| it.len() >= SHORTEST_SECRET && text.contains(&it)))
     }
 
     async fn holds_a_code(&self, text: &str) -> Result<bool> {
@@ -222,4 +219,23 @@ fn has_failed_verification(mail: &Original) -> bool {
     is_set(&mail.metadata, SENDER_FAILED_KEY)
         || tidings_content::mail::has_only_failed_checks(&mail.raw)
         || !matches!(mail.fact("unverified_reason"), "" | "no verdict")
+}
+
+/// They are read each time, since they are renewed.
+fn secrets_of_logins(folder: &Path) -> io::Result<Vec<String>> {
+    let files = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        files => files?,
+    };
+    let mut secrets = Vec::new();
+    for file in files {
+        let path = file?.path();
+        if path.extension().is_some_and(|ending| ending == "json") {
+            // A damaged login opens nothing.
+            let login: Value = serde_json::from_slice(&fs::read(path)?).unwrap_or_default();
+            let fields = ["access_token", "refresh_token", "key"];
+            secrets.extend(fields.iter().filter_map(|field| login[field].as_str().map(Into::into)));
+        }
+    }
+    Ok(secrets)
 }

@@ -4,7 +4,8 @@ use tidings_core::{Note, text::count};
 use tidings_engine::{
     Engine, Result,
     apart::{Apart, Taken},
-    storage::{Message, Notebook, StoreError},
+    notebook::Notebook,
+    storage::{Message, StoreError},
 };
 use tidings_hosted::{
     Subscription,
@@ -65,7 +66,7 @@ impl Queue {
             .map_err(StoreError::from)?;
         let note = json.map_or_else(
             || Note::forget(self.name()),
-            |json| Note::new(self.name(), json, Notebook::FOR_GOOD),
+            |json| Note::new(self.name(), json, Note::FOR_GOOD),
         );
         self.subscriptions.write(note).await
     }

@@ -152,7 +152,7 @@ fn lost(error: SocketError) -> SourceError {
 /// A gateway says what kind of failure it is. Anything else has come from a proxy, or another program.
 fn refusal(status: u16, body: &str) -> SourceError {
     serde_json::from_str(body).unwrap_or_else(|_| {
-        let cause = format!("status {status}: {}", text::shorten(&text::one_line(body), 200));
+        let cause = format!("status {status}: {}", text::excerpt(body, 200));
         match status {
             408 | 429 | 500.. => waiting(cause),
             _ => SourceError::Fix {

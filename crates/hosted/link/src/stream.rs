@@ -20,7 +20,7 @@ use crate::{
 const RECEIPT: &str = "gateway:receipt";
 /// The hash of the last cursor that the gateway knew of. Any other is the agent's own doing.
 const SHARED_CURSOR: &str = "gateway:cursor";
-const FOR_GOOD: Duration = Duration::from_hours(100 * 365 * 24);
+
 const RELOAD_PAUSE: Duration = Duration::from_secs(1);
 
 /// Decides a record's routes again, for a type whose own rules are more than a guardrail.
@@ -83,11 +83,11 @@ impl Hosted {
     }
 
     fn unpack(&self, Delivery { parcels, receipt, position }: Delivery) -> Batch {
-        let notes = position
-            .as_deref()
-            .map(shared)
-            .into_iter()
-            .chain([Note::new(RECEIPT, receipt, FOR_GOOD)]);
+        let notes = position.as_deref().map(shared).into_iter().chain([Note::new(
+            RECEIPT,
+            receipt,
+            Note::FOR_GOOD,
+        )]);
         let mut batch = Batch { cursor: position.clone(), ..noting(notes) };
         for parcel in parcels {
             match parcel {
@@ -132,5 +132,5 @@ fn noting(notes: impl IntoIterator<Item = Note>) -> Batch {
 }
 
 fn shared(cursor: &str) -> Note {
-    Note::new(SHARED_CURSOR, blake3::hash(cursor.as_bytes()).to_string(), FOR_GOOD)
+    Note::new(SHARED_CURSOR, blake3::hash(cursor.as_bytes()).to_string(), Note::FOR_GOOD)
 }

@@ -25,8 +25,6 @@ use crate::{
     words::{table, when},
 };
 
-const MOST_LISTED: usize = 1000;
-
 pub(crate) fn ops() -> Vec<Op> {
     vec![
         Op::tool("draft", Effect::Acts, "Put an answer or a new mail in Drafts, for the owner to send.", |inbox: Inbox, write| async move { inbox.draft(write).await })
@@ -49,7 +47,7 @@ struct Outbox {
 
 async fn list(operator: Operator, Latest { source, limit, before }: Latest) -> Result<Outbox> {
     Ok(Outbox {
-        outbox: operator.outbox(source.as_deref(), before, page_size(limit, MOST_LISTED)?).await?,
+        outbox: operator.outbox(source.as_deref(), before, page_size(limit, Latest::MOST)?).await?,
     })
 }
 

@@ -9,16 +9,17 @@ use tidings_engine::storage::SeekTo;
 use tidings_engine::{
     Error, Result,
     access::Can,
-    inbox::{ConsumerRow, DeadLetterRow, Inbox, Operator},
+    inbox::{ConsumerRow, Inbox, Operator},
+    storage::DeadLetter,
 };
 
-use crate::outcome::Question;
 use crate::{
     op::{
         Method::{Get, Post},
         Op,
     },
     outcome::Outcome,
+    outcome::Question,
     words::{table, when},
 };
 
@@ -153,7 +154,7 @@ struct Whose {
 
 #[derive(Serialize, JsonSchema)]
 struct DeadLetters {
-    dead_letters: Vec<DeadLetterRow>,
+    dead_letters: Vec<DeadLetter>,
 }
 
 async fn dead_letters(inbox: Inbox, Whose { consumer }: Whose) -> Result<DeadLetters> {
@@ -162,7 +163,7 @@ async fn dead_letters(inbox: Inbox, Whose { consumer }: Whose) -> Result<DeadLet
 
 impl Outcome for DeadLetters {
     fn text(&self, _: &TimeZone) -> String {
-        let row = |row: &DeadLetterRow| {
+        let row = |row: &DeadLetter| {
             [
                 row.seq.to_string(),
                 row.source.clone(),

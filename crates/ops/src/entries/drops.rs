@@ -18,8 +18,6 @@ use crate::{
     words::{table, when},
 };
 
-const MOST_LISTED: usize = 1000;
-
 pub(crate) fn ops() -> Vec<Op> {
     vec![
         Op::operators("dropped", "List what the rules have kept out lately, newest first", list)
@@ -70,7 +68,7 @@ async fn list(operator: Operator, Latest { source, limit, before }: Latest) -> R
             held: held_bytes > 0,
         };
     let dropped =
-        operator.dropped(source.as_deref(), before, page_size(limit, MOST_LISTED)?).await?;
+        operator.dropped(source.as_deref(), before, page_size(limit, Latest::MOST)?).await?;
     let skipped = operator.skipped(source.as_deref()).await?;
     Ok(Listed { dropped: dropped.into_iter().map(item).collect(), skipped })
 }

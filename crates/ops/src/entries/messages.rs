@@ -53,6 +53,10 @@ pub(super) struct Latest {
     pub(super) before: Option<i64>,
 }
 
+impl Latest {
+    pub(super) const MOST: usize = 1000;
+}
+
 /// The size of a page of messages or runs.
 pub(super) fn page_size(asked: Option<usize>, most: usize) -> Result<usize> {
     match asked.unwrap_or(50) {

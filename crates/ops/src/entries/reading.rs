@@ -144,7 +144,7 @@ impl Outcome for SourceList {
                 when(source.last_contact, zone),
             ]
         };
-        let headings = ["SOURCE", "TYPE", "MESSAGES", "UNREAD", "STATE", "LAST CONTACT"];
+        let headings = ["SOURCE", "TYPE", "MESSAGES", "UNREAD", "STANDING", "LAST CONTACT"];
         let mut text = table(
             headings,
             self.sources.iter().map(row),

@@ -198,7 +198,7 @@ impl TaskRow {
         Self {
             task_id: task.id.clone(),
             label: block_label(source, &task.id),
-            command: text::shorten(&text::one_line(&task.command), COMMAND_CHARS).into_owned(),
+            command: text::excerpt(&task.command, COMMAND_CHARS),
             owner: task.owner.clone(),
             status: task.status,
             duration_ms: task.duration.as_millis() as u64,

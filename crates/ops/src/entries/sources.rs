@@ -107,7 +107,11 @@ impl Outcome for Health {
                 remedy,
             ]
         });
-        table(["SOURCE", "STATE", "LAST CONTACT", "CAUSE", "REMEDY"], rows, "There are no sources.")
+        table(
+            ["SOURCE", "STANDING", "LAST CONTACT", "CAUSE", "REMEDY"],
+            rows,
+            "There are no sources.",
+        )
     }
 }
 

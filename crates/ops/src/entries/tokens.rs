@@ -22,7 +22,8 @@ pub(crate) fn ops() -> Vec<Op> {
     vec![
         Op::operators("create_token", "Make a token and show it, this once", create)
             .route(Post, "/api/tokens")
-            .command("token create <name>"),
+            .command("token create <name>")
+            .by_a_person(),
         Op::operators("tokens", "List the tokens", list)
             .route(Get, "/api/tokens")
             .command("token list"),

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
-use tidings_core::text::count;
+use tidings_core::text::{count, size};
 use tidings_engine::{
     Error, Result,
     inbox::Operator,
@@ -113,6 +113,6 @@ async fn back_up(operator: Operator, Backup { file }: Backup) -> Result<Copied> 
 
 impl Outcome for Copied {
     fn text(&self, _: &TimeZone) -> String {
-        format!("Wrote {} ({:.1} MB).", self.path, self.bytes as f64 / 1e6)
+        format!("Wrote {} ({}).", self.path, size(self.bytes))
     }
 }

@@ -11,7 +11,7 @@ use axum::{
 };
 use futures::StreamExt;
 use serde::de::DeserializeOwned;
-use tidings_core::text;
+use tidings_core::{text, text::without_byte_order_mark};
 use tidings_engine::inbox::Inbox;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -89,7 +89,11 @@ pub(crate) async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Inbox
         ));
     };
     let site = app.site.borrow().clone();
-    let scope = site.engine.authenticate(&site.operator_token, token.trim()).await?;
+    let mut scope = site.engine.authenticate(&site.operator_token, token.trim()).await?;
+    if scope.is_none() {
+        // A token that has replaced the operator's must get as far as the reload that ends the old one.
+        scope = site.engine.authenticate(&app.home.operator_token()?, token.trim()).await?;
+    }
     scope
         .map(|scope| site.engine.inbox(scope))
         .ok_or_else(|| refuse("the token is unknown or has been revoked"))
@@ -146,14 +150,12 @@ pub(crate) async fn read_body(
 
 /// Reads JSON, with or without a byte order mark.
 pub(super) fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    serde_json::from_slice(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)).map_err(
-        |error| {
-            ApiError::invalid(format!(
-                "the body is not the JSON that this route takes: {}",
-                text::shorten(&error.to_string(), 400)
-            ))
-        },
-    )
+    serde_json::from_slice(without_byte_order_mark(bytes)).map_err(|error| {
+        ApiError::invalid(format!(
+            "the body is not the JSON that this route takes: {}",
+            text::shorten(&error.to_string(), 400)
+        ))
+    })
 }
 
 pub(crate) async fn path_pairs(parts: &mut Parts) -> Result<Vec<(String, String)>> {

@@ -3,6 +3,7 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
+use tidings_core::text::size;
 use tidings_documents::{
     files::{self, List},
     owner,
@@ -14,7 +15,7 @@ use tidings_ops::entries::documents::{Conflict, conflicts};
 use super::{
     frame::Tab,
     visit::Visit,
-    widgets::{PAGE, address, chip, diff, document_link, nothing, number, pill, size},
+    widgets::{PAGE, address, chip, diff, document_link, nothing, number, pill},
 };
 use crate::http::error::Result;
 

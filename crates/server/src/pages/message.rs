@@ -1,10 +1,11 @@
 //! One message: the original beside what an agent gets, and who has had it.
 
-use std::sync::LazyLock;
-
 use maud::{Markup, html};
-use regex::Regex;
-use tidings_core::{HIDDEN_KEY, text::count};
+use tidings_content::codes::WITHHELD;
+use tidings_core::{
+    HIDDEN_KEY,
+    text::{count, size},
+};
 use tidings_engine::{
     Error,
     inbox::{GetMessage, MAX_TOKENS, estimate_tokens},
@@ -15,7 +16,7 @@ use super::{
     conversation, files,
     render::{self, pieces::Original},
     visit::Visit,
-    widgets::{EXCERPT_BYTES, excerpt, message_address, nothing, number, pill, size},
+    widgets::{EXCERPT_BYTES, excerpt, message_address, nothing, number, pill},
 };
 use crate::http::error::Result;
 
@@ -138,8 +139,6 @@ async fn for_agent(visit: &Visit, message: &Message) -> Result<Markup> {
 }
 
 fn with_withheld_marked(text: &str) -> Markup {
-    static WITHHELD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\[sign-in [^\]\n]*withheld\]").expect("a valid pattern"));
     let mut marks = WITHHELD.find_iter(text);
     html! {
         pre.text tabindex="0" {

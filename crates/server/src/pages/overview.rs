@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use axum::response::Response;
 use maud::{Markup, html};
-use tidings_core::{text::count, time};
+use tidings_core::{
+    text::{count, size},
+    time,
+};
 use tidings_engine::{
     SourceSpec,
     health::{Report, Standing},
@@ -16,7 +19,7 @@ use super::{
     attention,
     frame::Tab,
     visit::Visit,
-    widgets::{address, count_cell, nothing, number, pill, prose, size},
+    widgets::{address, count_cell, nothing, number, pill, prose},
 };
 use crate::http::error::Result;
 

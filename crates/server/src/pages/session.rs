@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::http::{HeaderMap, header};
 use tidings_core::{Note, Secret};
-use tidings_engine::{Engine, access, storage::Notebook};
+use tidings_engine::{Engine, access, notebook::Notebook};
 
 use crate::{http::error::Result, site::Site};
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
-use tidings_core::{text, time};
+use tidings_core::{text, text::size, time};
 use tidings_engine::{select::SYSTEM_SOURCE, storage::archive::BLOCKS};
 
 use super::visit::Visit;
@@ -139,15 +139,6 @@ pub(super) fn number(value: u64) -> String {
 /// A cell for a count, which fades when it is 0.
 pub(super) fn count_cell(label: &str, value: u64) -> Markup {
     html! { td.number.zero[value == 0] data-label=(label) { (number(value)) } }
-}
-
-pub(super) fn size(bytes: u64) -> String {
-    match bytes {
-        ..1_000 => format!("{bytes} B"),
-        1_000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
-        1_000_000..1_000_000_000 => format!("{:.1} MB", bytes as f64 / 1e6),
-        _ => format!("{:.2} GB", bytes as f64 / 1e9),
-    }
 }
 
 /// Of a long text, the start and the end.

@@ -13,6 +13,8 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::Serialize;
 use tidings_core::time;
 
 use super::reminders::IS_AWAKE;
@@ -39,7 +41,7 @@ impl Within {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct DeadLetter {
     pub seq: i64,
     pub source: String,

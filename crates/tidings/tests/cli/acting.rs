@@ -228,6 +228,7 @@ fn a_job_acts_by_its_tools_alone_and_through_the_daemon_if_it_lacks_the_password
     );
     assert_has(&in_job(&["tool", "--tools=send", "send", &fine]), &["Pending, approval_id=3"]);
     assert_has(&in_job(&["approvals", "approve", "3"]), &["takes a person"]);
+    assert_has(&in_job(&["token", "create", "own", "--can", "approve"]), &["takes a person"]);
     assert_eq!((post.dovecot.mails("Drafts").len(), post.exim.taken().len()), (1, 0));
 }
 

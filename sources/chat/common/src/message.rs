@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tidings_core::{
     Metadata, Part, Record,
     chat::{PLACE_KEY, SENDER_KEY},
-    text::{one_line, shorten},
+    text::{excerpt, one_line},
 };
 
 use crate::Citation;
@@ -156,7 +156,7 @@ impl Message {
         lines.extend(self.cited.iter().map(Citation::to_string));
         let content = lines.join("\n");
         let (title, name) = (self.conversation.shown(), self.sender.shown());
-        let summary = format!("[{title}] {name}: {}", shorten(&one_line(&content), EXCERPT_CHARS));
+        let summary = format!("[{title}] {name}: {}", excerpt(&content, EXCERPT_CHARS));
         let id = record_id(&self.conversation.id, &self.id);
         let (thread, handle) =
             (self.place.clone(), format!("{} {}", self.conversation.id, self.id));

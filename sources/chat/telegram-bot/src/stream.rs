@@ -17,11 +17,11 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use crate::wire::Membership;
 use crate::{
     address::{self, Me},
     api::{Api, HOLD_SECONDS},
     check, message,
+    wire::Membership,
     wire::{self, KINDS, Update},
 };
 
@@ -54,7 +54,8 @@ impl Stream for Bot {
         loop {
             let asked_at = Instant::now();
             let updates = self.poll_whole(offset, hold).await?;
-            let now = this_minute(self.clock.now());
+            // So that the cursor is written once a minute at most.
+            let now = time::minute_of(self.clock.now());
             let mut batch = Batch { cursor: Some(now.to_string()), ..Batch::default() };
             batch.gaps.extend(heard_at.replace(now).and_then(|then| outage(then, now)));
             self.route(&updates, &mut batch, sink).await?;
@@ -203,11 +204,6 @@ impl Bot {
 
 fn upgrade_key(supergroup: i64) -> String {
     format!("upgrade:{supergroup}")
-}
-
-/// So that the cursor is written once a minute at most.
-fn this_minute(now: Timestamp) -> Timestamp {
-    Timestamp::from_second(now.as_second() / 60 * 60).unwrap_or(now)
 }
 
 fn outage(heard_at: Timestamp, now: Timestamp) -> Option<String> {

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tidings_content::mail;
 use tidings_core::SourceError;
+use tidings_io::private;
 
 use super::tokens;
 use crate::off_thread;
@@ -61,13 +62,13 @@ impl GrantFile {
     }
 
     pub(super) async fn lock(&self) -> Result<Lock, SourceError> {
-        match tidings_io::private::lock(&self.path, LOCK_DEADLINE).await {
+        match private::lock(&self.path, LOCK_DEADLINE).await {
             Ok(Some(held)) => Ok(Lock { file: self.clone(), _held: held }),
             Ok(None) => Err(SourceError::Retry(format!(
                 "another process keeps {} locked",
                 self.path.display()
             ))),
-            Err(error) => Err(self.cannot("lock", &error)),
+            Err(error) => Err(private::cannot("lock", &self.path, &error)),
         }
     }
 
@@ -77,22 +78,16 @@ impl GrantFile {
         work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T, SourceError> {
         let path = self.path.clone();
-        off_thread(move || work(&path)).await?.map_err(|error| self.cannot(verb, &error))
-    }
-
-    fn cannot(&self, verb: &str, error: &io::Error) -> SourceError {
-        SourceError::Fix {
-            cause: format!("cannot {verb} {}: {error}", self.path.display()),
-            remedy: "check the folder's owner and permissions, and the free space".into(),
-        }
+        off_thread(move || work(&path))
+            .await?
+            .map_err(|error| private::cannot(verb, &self.path, &error))
     }
 }
 
 impl Lock {
     pub(super) async fn replace(self, grant: &Grant) -> Result<(), SourceError> {
         let grant = grant.clone();
-        let write =
-            move |path: &Path| tidings_io::private::replace(path, &serde_json::to_vec(&grant)?);
+        let write = move |path: &Path| private::replace(path, &serde_json::to_vec(&grant)?);
         self.file.access("write", write).await
     }
 }

@@ -5,14 +5,17 @@ use std::{sync::LazyLock, time::Instant};
 use jiff::Timestamp;
 use regex::bytes::Regex;
 use tidings_content::charset;
-use tidings_core::{SourceError, text::shorten};
+use tidings_core::{
+    SourceError,
+    text::{shorten, without_byte_order_mark},
+};
 use tidings_io::http::{Reply, Url};
 
 use super::{
     download::{Download, FOR_THE_PUBLISHER, unusable},
     json, markup, xml,
 };
-use crate::{mend_json, without_byte_order_mark};
+use crate::mend_json;
 
 /// An empty element takes far more memory than its bytes.
 const MOST_TAGS: usize = 1_000_000;

@@ -1,12 +1,13 @@
 //! One event, and how a body of no particular shape becomes one.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
-use tidings_core::{Posted, Record, text::count};
+use tidings_core::{
+    Posted, Record,
+    text::{count, without_byte_order_mark},
+};
 
-use super::json::Json;
-use crate::{metadata, without_byte_order_mark};
+use super::{form, json::Json};
+use crate::metadata;
 
 pub(super) const MOST_IN_A_BATCH: usize = 10_000;
 
@@ -32,10 +33,10 @@ impl Event {
             Err(error) if media_type.ends_with("json") => {
                 return Err(format!("the body is not the JSON that it is said to be: {error}"));
             }
-            _ if media_type == "application/x-www-form-urlencoded" && is_a_form(body) => {
-                let json = Json::from(form(body));
-                let content = json.as_str().to_owned();
-                (json, content)
+            _ if media_type == "application/x-www-form-urlencoded"
+                && form::looks_urlencoded(body) =>
+            {
+                return Ok(Self::of_form(form::urlencoded(body), sent));
             }
             _ if media_type.starts_with("text/") || str::from_utf8(body).is_ok() => {
                 (Json::default(), String::from_utf8_lossy(body).into_owned())
@@ -45,10 +46,20 @@ impl Event {
                 (Json::default(), format!("[The event has {size} of data that is not UTF-8 text.]"))
             }
         };
+        Ok(Self::new(json, content, sent))
+    }
+
+    pub(super) fn of_form(fields: Value, sent: &[u8]) -> Self {
+        let json = Json::from(fields);
+        let content = json.as_str().to_owned();
+        Self::new(json, content, sent)
+    }
+
+    fn new(json: Json, content: String, sent: &[u8]) -> Self {
         let kind = json.string("/type").or_else(|| json.string("/event/event_type"));
         let metadata = metadata([("event", kind.into())]);
         let record = Record { content, metadata, ..Record::default() };
-        Ok(Self { record, json, sent: sent.to_vec() })
+        Self { record, json, sent: sent.to_vec() }
     }
 
     /// One for each line, if the body is said to be JSON lines, or is several objects on a line each.
@@ -71,22 +82,6 @@ impl Event {
         };
         lines().zip(1..).map(event).collect::<Result<_, _>>().map(Some)
     }
-}
-
-/// `curl -d` calls any text a form.
-fn is_a_form(body: &[u8]) -> bool {
-    body.iter().all(u8::is_ascii_graphic)
-        && body.split(|&byte| byte == b'&').all(|pair| pair.is_empty() || pair.contains(&b'='))
-}
-
-/// A name that comes again has a list of values.
-fn form(body: &[u8]) -> Value {
-    let mut fields = BTreeMap::<String, Vec<Value>>::new();
-    for (name, value) in form_urlencoded::parse(body) {
-        fields.entry(name.into()).or_default().push(value.into());
-    }
-    let value = |mut all: Vec<Value>| if all.len() == 1 { all.remove(0) } else { all.into() };
-    fields.into_iter().map(|(name, all)| (name, value(all))).collect()
 }
 
 /// In lower case, and without its parameters.

@@ -239,3 +239,36 @@ async fn a_form_is_decoded_and_each_line_of_json_is_an_event() {
         hook.send(&[("content-type", "application/x-ndjson")], "{}\n{").await.unwrap_err();
     assert!(refusal.to_string().starts_with("in line 2"), "{refusal}");
 }
+
+#[tokio::test]
+async fn a_multipart_form_gives_its_fields_and_names_its_files() {
+    let hook = Hook::with_token(json!({"metadata_pointers": {"sender": "/from"}}));
+    let field = |headers: &str, value: &[u8]| {
+        [
+            format!("--aB3\r\nContent-Disposition: form-data; {headers}\r\n\r\n").as_bytes(),
+            value,
+            b"\r\n",
+        ]
+        .concat()
+    };
+    let body = [
+        field(r#"name="from""#, b"ada"),
+        field(r#"name="text""#, "Café\r\nat 9".as_bytes()),
+        field("name=\"text\"\r\nContent-Type: text/plain; charset=ISO-8859-1", b"20\xB0C"),
+        field(r#"name="photo"; filename="door.jpg""#, b"\xFF\xD8\xFF"),
+        b"--aB3--\r\n".into(),
+    ]
+    .concat();
+    let form = [("content-type", r#"Multipart/Form-Data; boundary="aB3""#)];
+    hook.send(&form, &body).await.unwrap();
+    let [record] = hook.records().try_into().unwrap();
+    let fields = json!({"from": "ada", "photo": {"file": "door.jpg", "bytes": 3}, "text": ["Café\r\nat 9", "20°C"]});
+    assert_eq!(record.content, fields.to_string());
+    assert_eq!((&record.metadata["sender"], &record.raw), (&json!("ada"), &Some(body.clone())));
+
+    for (headers, body) in [(form, &body[..60]), ([("content-type", "multipart/form-data")], &body)]
+    {
+        let refusal = hook.send(&headers, body).await.unwrap_err();
+        assert!(refusal.to_string().contains("not the form"), "{refusal}");
+    }
+}

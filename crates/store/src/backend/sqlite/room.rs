@@ -71,7 +71,7 @@ pub(super) fn keep_a_reserve(log: &Path) -> Option<String> {
         tracing::debug!("no room is kept in {}: {error}", reserve.display());
     }
     (free < LOW.min(all / 10).max(2 * KEPT_FREE)).then(|| {
-        format!("the store's disk has {} MB left, and intake stops at {}; free some space, or lower message_ttl_days", free >> 20, KEPT_FREE >> 20)
+        format!("the store's disk has {} MiB left, and intake stops at {} MiB; free some space, or lower message_ttl_days", free >> 20, KEPT_FREE >> 20)
     })
 }
 

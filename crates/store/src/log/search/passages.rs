@@ -1,6 +1,6 @@
 //! Finds where in a text a query matches.
 
-use tidings_core::text::{one_line, shorten};
+use tidings_core::text::excerpt;
 
 use super::{
     Query,
@@ -53,11 +53,7 @@ impl Query {
             text[lead..at].find([' ', '\n']).map_or(lead, |space| lead + space)
         };
         let rest = &text[start..text.floor_char_boundary(start + 8 * PASSAGE_CHARS)];
-        let text = format!(
-            "{}{}",
-            if start > 0 { "…" } else { "" },
-            shorten(&one_line(rest), PASSAGE_CHARS)
-        );
+        let text = format!("{}{}", if start > 0 { "…" } else { "" }, excerpt(rest, PASSAGE_CHARS));
         Some(Passage { text, matches })
     }
 

@@ -11,8 +11,10 @@ use tidings_testkit::fake_oauth::Visitor;
 use tidings_testkit::{ManualClock, TestMail, eventually};
 
 use super::assert_has;
-use crate::login::sign_in;
-use crate::support::{Home, each};
+use crate::{
+    login::sign_in,
+    support::{Home, each},
+};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_answer_in_a_chat_goes_at_once_only_where_that_is_listed() {
@@ -71,14 +73,21 @@ async fn gmail_is_asked_for_more_only_when_it_is_to_act() {
         .refresh_tokens
         .keys()
         .fold(String::new(), |all, more| all + " " + more);
-    assert_has(
-        &home.tool("send", json!({"seq": seq, "text": leaks})).to_string(),
-        &["passwords or tokens"],
+    let key = "5e".repeat(256);
+    home.write(
+        "logins/me.telegram.json",
+        json!({"user": 1, "data_centre": 2, "key": key}).to_string(),
     );
+    for text in [leaks, key] {
+        assert_has(
+            &home.tool("send", json!({"seq": seq, "text": text})).to_string(),
+            &["passwords or tokens"],
+        );
+    }
 
     home.tool("mark_message", json!({"seq": seq, "as": "trash"}));
     assert_eq!(gmail.mailbox().mails[&id].labels, ["TRASH"]);
-    home.json(&["undo", "4"]);
+    home.json(&["undo", "5"]);
     assert_eq!(gmail.mailbox().mails[&id].labels, ["INBOX"]);
 }
 

@@ -72,7 +72,8 @@ async fn a_link_works_once_and_a_form_needs_its_session() {
     };
     assert_eq!(status("/api/sources/overview").await, 401, "a cookie is no token");
     std::fs::remove_file(home.path("operator.token")).unwrap();
-    server.api.post("/api/reload", json!({})).await;
+    tokio::task::block_in_place(|| home.json(&["reload"]));
+    assert_eq!(server.api.try_get("/api/tokens").await.0, 401, "the old token outlived its file");
     assert_eq!(status("/sources").await, 401, "a session outlived the operator token");
 }
 
