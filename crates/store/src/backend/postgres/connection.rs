@@ -461,11 +461,17 @@ mod tests {
 
     #[tokio::test(flavor = "multi_thread")]
     async fn no_statement_is_left_on_a_poolers_connection() {
-        let settings = "pool_mode = transaction\ndefault_pool_size = 1";
+        let settings = "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1";
         let pooler = Pgbouncer::before(&Postgres::shared().database(), settings).await;
         let store = with_a_table(&pooler.url).await;
-        store.write(&[], |tx| tx.post(ADD, &values![1i64])).await.unwrap();
+        let url = pooler.url.clone();
+        let written = store.write(&[], move |tx| {
+            // This opens the other connection, which whatever follows the commit then goes to.
+            Postgres::sql(&url, "SELECT 1");
+            tx.post(ADD, &values![1i64])
+        });
+        written.await.unwrap();
         let sql = "SELECT (SELECT count(*) FROM numbers), count(*) FROM pg_prepared_statements";
-        assert_eq!(Postgres::sql(&pooler.url, sql), "1|0");
+        assert_eq!([(); 2].map(|()| Postgres::sql(&pooler.url, sql)), ["1|0"; 2]);
     }
 }
