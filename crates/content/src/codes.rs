@@ -136,4 +136,18 @@ pub fn candidates(text: &str) -> BTreeSet<String> {
 }
 
 /// What [`withhold`] leaves in the place of a code or a link.
-pub static WITHHELD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[sign-in [^\]\n]*withheld\]"));
+pub static WITHHELD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[sign-in .*? withheld\]"));
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_mark_is_recognised_whole() {
+        let links = ["https://example.net/a", "https://[2001:db8::1]/a", "no address"];
+        for mark in links.map(links::withheld).iter().map(String::as_str).chain([CODE_WITHHELD]) {
+            let text = format!("Use {mark} or {mark}.");
+            assert_eq!(Vec::from_iter(WITHHELD.find_iter(&text).map(|it| it.as_str())), [mark; 2]);
+        }
+    }
+}
