@@ -77,16 +77,15 @@ fn a_stream_of_events_has_heartbeats_and_marks_nothing_as_read() {
     wire.send(&request(7, "events/stream", json!({"name": "message", "heartbeatMs": 1000})));
     assert_eq!(wire.hears("events/active")["_meta"]["io.modelcontextprotocol/subscriptionId"], 7);
     home.push("b", ["news"]);
-    let event = std::iter::repeat_with(|| wire.next())
-        .find(|message| message["method"] != "notifications/events/heartbeat")
-        .unwrap();
+    let event =
+        wire.rest().find(|message| message["method"] != "notifications/events/heartbeat").unwrap();
     assert_eq!(event["params"]["data"]["summary"], "news");
     assert_eq!(wire.hears("events/heartbeat")["cursor"], event["params"]["cursor"]);
     assert_eq!(unread(&home), ["0", "1"]);
 
     // The end of the input ends the stream, which would otherwise hold up the exit.
     drop(wire.process.stdin.take());
-    let last = std::iter::repeat_with(|| wire.next()).find(|message| message["id"] == 7).unwrap();
+    let last = wire.rest().find(|message| message["id"] == 7).unwrap();
     assert_eq!(last["result"]["resultType"], "complete");
 }
 

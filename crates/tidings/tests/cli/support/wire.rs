@@ -39,6 +39,11 @@ impl Wire {
         }
     }
 
+    /// The messages until the process ends.
+    pub(crate) fn rest(&mut self) -> impl Iterator<Item = Value> {
+        std::iter::repeat_with(|| self.next()).take_while(|message| !message.is_null())
+    }
+
     pub(crate) fn request(&mut self, method: &str, params: Value) {
         let id = fastrand::u32(..);
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
