@@ -13,7 +13,6 @@ pub const SCAN: &str = "it has only pictures, or letters that cannot be made out
 pub const SCANNED_PAGES: &str = "pages have little or no text that can be read";
 /// The most text that is kept of one part.
 pub const TEXT_BYTES: usize = 900 << 10;
-
 const SNIFFED_BYTES: usize = 4096;
 /// Programs export HTML under the names of spreadsheets and documents.
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {

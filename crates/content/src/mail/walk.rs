@@ -10,8 +10,7 @@ use tidings_core::{Part, text::visible};
 use super::{Unreadable, headers::unknown_charset, mime::Entity, smime, transfer, winmail};
 use crate::{
     calendar, charset,
-    html::TIME_TO_READ,
-    html::{self, Rendered},
+    html::{self, Rendered, TIME_TO_READ},
     part,
 };
 

@@ -20,7 +20,6 @@ use crate::{
 const RECEIPT: &str = "gateway:receipt";
 /// The hash of the last cursor that the gateway knew of. Any other is the agent's own doing.
 const SHARED_CURSOR: &str = "gateway:cursor";
-
 const RELOAD_PAUSE: Duration = Duration::from_secs(1);
 
 /// Decides a record's routes again, for a type whose own rules are more than a guardrail.

@@ -18,8 +18,7 @@ use crate::{
         Method::{Get, Post},
         Op,
     },
-    outcome::Outcome,
-    outcome::Question,
+    outcome::{Outcome, Question},
     words::{table, when},
 };
 

@@ -11,7 +11,7 @@ use axum::{
 };
 use futures::StreamExt;
 use serde::de::DeserializeOwned;
-use tidings_core::{text, text::without_byte_order_mark};
+use tidings_core::text::{self, without_byte_order_mark};
 use tidings_engine::inbox::Inbox;
 use tokio::sync::{Semaphore, SemaphorePermit};
 

@@ -3,7 +3,10 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
-use tidings_core::{text, text::size, time};
+use tidings_core::{
+    text::{self, size},
+    time,
+};
 use tidings_engine::{select::SYSTEM_SOURCE, storage::archive::BLOCKS};
 
 use super::visit::Visit;

@@ -21,8 +21,7 @@ use crate::{
     address::{self, Me},
     api::{Api, HOLD_SECONDS},
     check, message,
-    wire::Membership,
-    wire::{self, KINDS, Update},
+    wire::{self, KINDS, Membership, Update},
 };
 
 const UPDATES_KEPT_FOR: Duration = Duration::from_hours(24);
